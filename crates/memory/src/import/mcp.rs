@@ -1,0 +1,38 @@
+//! The MCP memory server's `memory.jsonl`: a graph of entities and relations.
+//!
+//! Each observation and each relation becomes a note that names what it is about, so that it
+//! makes sense alone.
+
+use super::{Draft, fields::Fields};
+use crate::Note;
+
+fn kind(fields: &Fields) -> Option<String> {
+    Some(fields.peek("type")?.as_str()?.trim().to_lowercase())
+}
+
+pub(super) fn recognises(fields: &Fields) -> bool {
+    fields.peek("text").is_none() && matches!(kind(fields).as_deref(), Some("entity" | "relation"))
+}
+
+pub(super) fn drafts(line: u32, fields: &mut Fields, blank: &Note) -> Result<Vec<Draft>, String> {
+    let is_relation = kind(fields).as_deref() == Some("relation");
+    fields.take("type");
+    let texts = if is_relation {
+        let [from, relation, to] = ["from", "relationtype", "to"].map(|name| fields.required(name));
+        vec![format!("{} {} {}", from?.trim(), relation?.trim(), to?.trim())]
+    } else {
+        let mut subject = fields.required("name")?.trim().to_owned();
+        if let Some(kind) = fields.text("entitytype")? {
+            subject = format!("{subject} ({})", kind.trim());
+        }
+        let observations = fields.texts("observations")?;
+        let observations =
+            observations.iter().map(|text| text.trim()).filter(|text| !text.is_empty());
+        let texts: Vec<_> = observations.map(|text| format!("{subject}: {text}")).collect();
+        if texts.is_empty() { vec![subject] } else { texts }
+    };
+    let draft = |text: String| {
+        Draft::new(line, Note { text: text.clone(), ..blank.clone() }, &("mcp memory", text))
+    };
+    Ok(texts.into_iter().map(draft).collect())
+}

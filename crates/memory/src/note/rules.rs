@@ -1,0 +1,88 @@
+//! The events of a note, and how they merge.
+
+use std::collections::BTreeSet;
+
+use meshnode_proto::{Header, ShortDigest};
+use meshnode_store::Rule;
+use serde::{Deserialize, Serialize};
+
+use super::state::{MAX_MERGED_TAGS, MAX_RIVALS, MAX_TAGS, Note, Value, check_tags};
+
+/// Makes a note. When two devices import one record, the second does nothing.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Create(pub Note);
+
+impl Rule for Create {
+    type State = Note;
+    const NAME: &'static str = "note.create";
+
+    fn apply(self, state: Option<Note>, _: &Header) -> Option<Note> {
+        (state.is_none() && self.0.check().is_ok()).then_some(self.0)
+    }
+}
+
+/// Changes fields. It names the values that its author saw and meant to replace, so any other
+/// value that it finds in their place was written concurrently, and is kept as a rival.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Change {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set: Vec<Value>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub replaces: BTreeSet<ShortDigest>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub tag: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub untag: BTreeSet<String>,
+}
+
+impl Rule for Change {
+    type State = Note;
+    const NAME: &'static str = "note.edit";
+
+    fn apply(self, state: Option<Note>, _: &Header) -> Option<Note> {
+        let mut note = state?;
+        check_tags(&self.tag, MAX_TAGS).ok()?;
+        for value in self.set {
+            value.check().ok()?;
+            note.rivals.push(note.value_like(&value));
+            note.rivals
+                .retain(|rival| *rival != value && !self.replaces.contains(&rival.fingerprint()));
+            match value {
+                Value::Text(text) => note.text = text,
+                Value::Importance(importance) => note.importance = importance,
+            }
+        }
+        note.rivals.drain(..note.rivals.len().saturating_sub(MAX_RIVALS));
+        note.tags.retain(|tag| !self.untag.contains(tag));
+        let room = MAX_MERGED_TAGS - note.tags.len();
+        note.tags.extend(self.tag.into_iter().take(room));
+        Some(note)
+    }
+}
+
+/// Hides a note.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Forget {}
+
+impl Rule for Forget {
+    type State = Note;
+    const NAME: &'static str = "note.forget";
+
+    fn apply(self, state: Option<Note>, _: &Header) -> Option<Note> {
+        Some(Note { forgotten: true, ..state? })
+    }
+}
+
+/// Undoes [`Forget`].
+#[derive(Serialize, Deserialize)]
+pub(super) struct Recover {}
+
+impl Rule for Recover {
+    type State = Note;
+    const NAME: &'static str = "note.recover";
+
+    fn apply(self, state: Option<Note>, _: &Header) -> Option<Note> {
+        Some(Note { forgotten: false, ..state? })
+    }
+}

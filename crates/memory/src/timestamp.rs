@@ -1,0 +1,103 @@
+//! Times as people and files write them.
+
+use jiff::{
+    Timestamp,
+    civil::DateTime,
+    fmt::{rfc2822, strtime},
+    tz::TimeZone,
+};
+use meshnode_proto::Time;
+use serde::Serializer;
+
+/// Spellings in which the day and the month cannot be confused.
+const DATES: [&str; 8] = [
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d %b %Y", "%d-%b-%Y", "%B %d %Y", "%b %d %Y",
+];
+const CLOCKS: [&str; 5] = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"];
+
+/// The text is not a time, or could be more than one.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a time that can be read only one way; write it like 2026-05-08T13:56:00Z")]
+pub struct BadTime(String);
+
+/// Reads a time. One with no offset is in `zone`.
+pub fn parse(text: &str, zone: &TimeZone) -> Result<Time, BadTime> {
+    let text = text.trim();
+    let bad = || BadTime(text.chars().take(40).collect());
+    let (text, zone) =
+        text.strip_suffix(" UTC").map_or((text, zone.clone()), |text| (text, TimeZone::UTC));
+    let spelt = || {
+        let text = text.replace(',', "");
+        let mut formats =
+            DATES.iter().flat_map(|date| CLOCKS.map(|clock| format!("{date}{clock}")));
+        // A year of under four digits could as well be a day.
+        formats.find_map(|format| {
+            strtime::parse(format, &text).ok()?.to_datetime().ok().filter(|t| t.year() > 999)
+        })
+    };
+    let local = || zone.to_timestamp(text.parse::<DateTime>().ok().or_else(spelt)?).ok();
+    let instant =
+        text.parse::<Timestamp>().ok().or_else(|| Some(rfc2822::parse(text).ok()?.timestamp()));
+    Ok(Time(instant.or_else(local).ok_or_else(bad)?.as_millisecond()))
+}
+
+/// Reads Unix time, in seconds or milliseconds. A number that would be a date between 1973 and
+/// 5138 in neither is refused: it is more likely a year, or a spreadsheet's day.
+pub fn from_unix(number: f64) -> Result<Time, BadTime> {
+    let millis = [number * 1000.0, number].into_iter().find(|millis| (1e11..1e14).contains(millis));
+    millis.map(|millis| Time(millis.round() as i64)).ok_or_else(|| BadTime(number.to_string()))
+}
+
+/// `time` in the calendar's range. A device can claim any time at all.
+pub fn instant(time: Time) -> Timestamp {
+    Timestamp::from_millisecond(time.0).unwrap_or(if time.0 < 0 {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    })
+}
+
+/// For `#[serde(serialize_with)]`: writes RFC 3339.
+pub fn rfc3339<S: Serializer>(time: &Time, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_str(&instant(*time))
+}
+
+/// Like [`rfc3339`], for a time that may be absent.
+pub fn rfc3339_or_null<S: Serializer>(time: &Option<Time>, to: S) -> Result<S::Ok, S::Error> {
+    match time {
+        Some(time) => rfc3339(time, to),
+        None => to.serialize_none(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_moment_agree() {
+        let expected = Ok(Time(1_683_554_160_000));
+        for text in [
+            "2023-05-08T13:56:00Z",
+            " 2023-05-08t15:56:00.000+02:00 ",
+            "2023-05-08 13:56",
+            "2023-05-08 13:56:00 UTC",
+            "2023/5/8 13:56:00",
+            "8 May 2023 13:56",
+            "May 8, 2023 1:56 PM",
+            "Mon, 8 May 2023 13:56:00 GMT",
+        ] {
+            assert_eq!(parse(text, &TimeZone::UTC), expected, "{text}");
+        }
+        assert_eq!(from_unix(1_683_554_160.0), expected);
+        assert_eq!(from_unix(1_683_554_160_000.0), expected);
+    }
+
+    #[test]
+    fn what_could_be_two_dates_is_refused() {
+        for text in ["01/02/2024", "01/02/24", "1.2.24", "01-02-24", "2023-02-30", "soon", ""] {
+            assert!(parse(text, &TimeZone::UTC).is_err(), "{text}");
+        }
+        assert!(from_unix(45054.0).is_err());
+    }
+}

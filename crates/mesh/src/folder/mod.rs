@@ -1,0 +1,65 @@
+//! Sync through a folder that Syncthing, a USB stick or a network share carries.
+//!
+//! A device writes only immutable, uniquely named files in its own subfolder, so the carrier
+//! never sees a conflict. Nothing in the folder is trusted.
+
+mod files;
+mod name;
+mod pairing;
+mod pull;
+mod push;
+
+use std::path::{Path, PathBuf};
+
+use meshnode_store::{Result, View, Writer};
+pub use pull::{Pulled, Trouble};
+pub use push::Pushed;
+
+/// A directory of seeds.
+#[derive(Debug, Clone)]
+pub struct Folder {
+    root: PathBuf,
+}
+
+/// What is unfinished between a device and a folder, as of their last sync.
+#[derive(Debug, Default)]
+pub struct Backlog {
+    /// Events held here that are not in this device's seeds there.
+    pub unpushed: u64,
+    /// Seeds whose events wait for earlier ones.
+    pub early_seeds: usize,
+    /// Files that could not be used.
+    pub troubles: Vec<Trouble>,
+}
+
+impl Folder {
+    /// The folder at `root`.
+    pub fn new(root: &Path) -> Self {
+        Self { root: root.to_owned() }
+    }
+
+    /// The local records of the files that this device has read there.
+    fn read_space(&self) -> String {
+        format!("read {}", self.root.display())
+    }
+
+    /// The local records of the seeds that this device has written there.
+    fn written_space(&self) -> String {
+        format!("written {}", self.root.display())
+    }
+
+    pub(crate) fn forget(&self, writer: &Writer) -> Result<()> {
+        writer.clear_locals(&self.read_space())?;
+        writer.clear_locals(&self.written_space())
+    }
+
+    pub(crate) fn backlog(&self, view: &View) -> Result<Backlog> {
+        let pushed = self.written(view)?.values().map(|seed| seed.last).max().unwrap_or(0);
+        let mut backlog = Backlog { unpushed: view.event_count() - pushed, ..Backlog::default() };
+        for (name, record) in self.records(view)? {
+            backlog.early_seeds += usize::from(record.outcome == pull::Outcome::Early);
+            backlog.troubles.extend(self.trouble(&name, &record.outcome));
+        }
+        Ok(backlog)
+    }
+}

@@ -1,0 +1,78 @@
+//! Opening SQLCipher databases, and the tables of the log.
+
+use std::path::Path;
+
+use meshnode_proto::Digest;
+use rusqlite::{Connection, OpenFlags};
+
+use crate::{Error, Result};
+
+/// What cannot be rebuilt. The projections' tables are in `projection.rs`.
+pub(crate) const SCHEMA: &str = "
+CREATE TABLE certificates (n INTEGER PRIMARY KEY, received INTEGER NOT NULL, bytes BLOB NOT NULL);
+
+-- Rows are in order of arrival, which always puts an event after its predecessors.
+CREATE TABLE events (
+    n INTEGER PRIMARY KEY,
+    key INTEGER NOT NULL,     -- the first 48 bits of its id
+    branch INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    entity INTEGER NOT NULL,  -- the n of its entity's first event
+    received INTEGER NOT NULL,
+    header BLOB NOT NULL,
+    signature BLOB NOT NULL,
+    body BLOB
+);
+CREATE INDEX events_by_key ON events (key);
+CREATE INDEX events_by_place ON events (branch, seq);
+CREATE INDEX events_by_entity ON events (entity);
+
+CREATE TABLE branches (
+    n INTEGER PRIMARY KEY, parent INTEGER, first INTEGER NOT NULL,
+    author BLOB NOT NULL, last INTEGER NOT NULL, tip BLOB NOT NULL
+);
+
+-- Bodies destroyed or regained, so that the seeds that cover them can be written again.
+CREATE TABLE body_changes (n INTEGER PRIMARY KEY, event INTEGER NOT NULL);
+
+CREATE TABLE erasures (
+    entity INTEGER PRIMARY KEY, noticed INTEGER NOT NULL,
+    held INTEGER NOT NULL,    -- its bodies are still there
+    rationed INTEGER NOT NULL -- it used up some of the week's allowance
+);
+CREATE INDEX erasures_held ON erasures (noticed) WHERE held;
+
+CREATE TABLE local (
+    space TEXT NOT NULL, name TEXT NOT NULL, value BLOB NOT NULL, UNIQUE (space, name)
+);
+";
+
+/// Every table of [`SCHEMA`] that belongs to one household.
+pub(crate) const HOUSEHOLD_TABLES: [&str; 5] =
+    ["certificates", "events", "branches", "body_changes", "erasures"];
+
+fn connect(path: &Path, key: &Digest, settings: &str) -> Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    // SQLite takes a relative path that starts with "file:" for a URI.
+    let db =
+        Connection::open_with_flags(std::path::absolute(path).map_err(Error::at(path))?, flags)?;
+    db.set_prepared_statement_cache_capacity(64);
+    db.execute_batch(&format!(
+        "PRAGMA cipher_log_level = NONE; PRAGMA key = \"x'{key}'\"; PRAGMA busy_timeout = 60000;
+         PRAGMA cache_size = -32768; {settings}"
+    ))?;
+    Ok(db)
+}
+
+/// Opens a home's database, whose file must exist.
+pub(crate) fn open(path: &Path, key: &Digest) -> Result<Connection> {
+    let settings = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+                    PRAGMA journal_size_limit = 16777216;";
+    connect(path, key, settings)
+}
+
+/// A database under a throw-away `key`, in a file that has already lost its name.
+pub(crate) fn scratch(directory: &Path, key: &Digest) -> Result<Connection> {
+    let file = tempfile::NamedTempFile::new_in(directory).map_err(Error::at(directory))?;
+    connect(file.path(), key, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;")
+}

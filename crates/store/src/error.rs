@@ -1,0 +1,97 @@
+//! What can go wrong with a home.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use meshnode_proto::{EntityId, EventError, RemoveError, cbor::DecodeError, fold::Condition};
+use rusqlite::ErrorCode;
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure to read or change a home.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// No household has been created or joined there.
+    #[error("there is no meshnode home in {0}")]
+    NoHome(PathBuf),
+    /// A home is already there.
+    #[error("{0} already holds a meshnode home")]
+    HomeExists(PathBuf),
+    /// The directory holds files that are not meshnode's.
+    #[error("{0} already holds other files")]
+    NotEmpty(PathBuf),
+    /// A later version wrote the home.
+    #[error("this home is in format {0}, and this meshnode reads only format {current}", current = crate::home::FORMAT)]
+    NewerHome(u64),
+    /// The key file is missing or unreadable, or does not fit.
+    #[error("{0} does not hold this home's key")]
+    WrongKey(PathBuf),
+    /// The database does not decrypt or decode.
+    #[error("this home's data is damaged: {0}")]
+    Damaged(String),
+    /// There is no room to write. Nothing was changed.
+    #[error("the disk is full")]
+    DiskFull,
+    /// This device is no longer a member.
+    #[error("this device was removed from its household, so it no longer writes")]
+    Removed,
+    /// The entity is not whole.
+    #[error("{} cannot be changed: {}", .0.short(), match .1 {
+        Condition::Erased => "it was erased",
+        Condition::Unknown => "a newer meshnode has changed it",
+        _ => "part of its history has not arrived yet",
+    })]
+    ReadOnly(EntityId, Condition),
+    /// The rule would do nothing to the entity, or the event breaks a limit.
+    #[error("the change is not valid: {0}")]
+    Invalid(#[from] EventError),
+    /// Several ids start with what was typed.
+    #[error("more than one id starts with {0}")]
+    Ambiguous(String),
+    /// See [`RemoveError`].
+    #[error(transparent)]
+    Remove(#[from] RemoveError),
+    /// The system refused a file operation.
+    #[error("{path}: {source}")]
+    Io {
+        /// The file or directory.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// Any other database failure.
+    #[error("the database failed: {0}")]
+    Database(rusqlite::Error),
+}
+
+impl Error {
+    /// For `map_err`: names the path that an operation failed on.
+    pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| match source.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::DiskFull,
+            _ => Self::Io { path: path.to_owned(), source },
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::ffi::SQLITE_IOERR_SHMSIZE;
+        match error.sqlite_error().map(|e| (e.code, e.extended_code)) {
+            Some((ErrorCode::DiskFull, _) | (_, SQLITE_IOERR_SHMSIZE)) => Self::DiskFull,
+            Some((ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase, _)) => {
+                Self::Damaged("a page of the database does not decrypt".into())
+            }
+            _ => Self::Database(error),
+        }
+    }
+}
+
+impl From<DecodeError> for Error {
+    fn from(error: DecodeError) -> Self {
+        Self::Damaged(format!("a stored record cannot be read: {error}"))
+    }
+}

@@ -1,0 +1,148 @@
+//! Taking in events that other devices wrote.
+
+use meshnode_proto::{
+    Event, EventError, EventId, Place, RawEvent, Waiting, sync::Intake, verify_signatures,
+};
+
+use crate::{Entity, Result, Store, View, Writer, log, refold};
+
+impl Store {
+    /// Checks `events` and durably keeps the genuine ones. The caller has checked their sender.
+    pub(crate) fn ingest(&mut self, events: Vec<RawEvent>) -> Result<Intake> {
+        let mut intake = Intake::default();
+        // The costly checks come before the write lock is taken.
+        let mut news = self.read(|view| view.news_among(events, &mut intake))?;
+        for index in verify_signatures(&news, &mut self.ambient.rng).into_iter().rev() {
+            intake.refuse(news.remove(index).id(), EventError::BadSignature);
+        }
+        if news.is_empty() {
+            return Ok(intake);
+        }
+        let mut waiting = std::mem::take(&mut self.waiting);
+        self.write("sync", |writer| {
+            news.reverse();
+            while let Some(event) = news.pop() {
+                news.extend(writer.take(event, &mut waiting, &mut intake)?);
+            }
+            Ok::<_, crate::Error>(())
+        })?;
+        self.waiting = waiting;
+        Ok(intake)
+    }
+}
+
+impl View<'_> {
+    /// Those of `events` that are well formed and bring a header or body that is not held.
+    fn news_among(&self, events: Vec<RawEvent>, intake: &mut Intake) -> Result<Vec<Event>> {
+        let mut news = Vec::new();
+        for raw in events {
+            let id = raw.id();
+            if log::find(self.log, id)?.is_some_and(|held| held.has_body || raw.body.is_none()) {
+                continue;
+            }
+            match Event::parse(raw) {
+                Err(why) => intake.refuse(id, why),
+                Ok(event) if event.header().household != self.membership.household() => {
+                    intake.refuse(id, EventError::Foreign);
+                }
+                Ok(event) if self.membership.device(event.header().author).is_none() => {
+                    intake.refuse(id, EventError::UnknownAuthor);
+                }
+                Ok(event) => news.push(event),
+            }
+        }
+        Ok(news)
+    }
+
+    /// Finds the events that `event` names as coming before it.
+    pub(crate) fn links(&self, event: &Event, entity: Option<&Entity>) -> Result<Links> {
+        let header = event.header();
+        let mut previous = None;
+        if let Some(id) = header.previous {
+            let end = self.chains.ends(header.author).find(|(_, end)| *end == id);
+            let place =
+                end.map_or_else(|| log::locate(self.log, id), |(place, _)| Ok(Some(place)))?;
+            let Some(place) = place else { return Ok(Links::Missing(id)) };
+            if self.chains.author(place) != header.author || place.seq + 1 != header.seq {
+                return Ok(Links::Broken("it does not follow the event that it names as previous"));
+            }
+            previous = Some(place);
+        }
+        for &parent in &header.parents {
+            if entity.is_some_and(|entity| entity.heads.contains(&parent)) {
+                continue;
+            }
+            let Some(found) = log::find(self.log, parent)? else {
+                return Ok(Links::Missing(parent));
+            };
+            if entity.is_none_or(|entity| entity.row != found.entity) {
+                return Ok(Links::Broken("one of its parents belongs to another entity"));
+            }
+        }
+        Ok(Links::Held { previous })
+    }
+}
+
+pub(crate) enum Links {
+    Held { previous: Option<Place> },
+    Missing(EventId),
+    Broken(&'static str),
+}
+
+impl Writer<'_> {
+    /// Takes one genuine event, and returns those that were waiting for it.
+    fn take(
+        &mut self,
+        event: Event,
+        waiting: &mut Waiting,
+        intake: &mut Intake,
+    ) -> Result<Vec<Event>> {
+        let header = event.header();
+        // An event beyond all of its author's tips is new, which saves a look-up.
+        let may_be_held = self.chains.ends(header.author).any(|(end, _)| end.seq >= header.seq);
+        if may_be_held && let Some(held) = log::find(self.log, event.id())? {
+            if let Some(body) = event.body().filter(|_| !held.has_body) {
+                intake.bodies += u64::from(self.regain_body(held, body)?);
+            }
+            return Ok(Vec::new());
+        }
+        let old = self.entity(header.entity)?;
+        let previous = match self.links(&event, old.as_ref())? {
+            Links::Held { previous } => previous,
+            Links::Missing(id) => {
+                waiting.park(id, event);
+                return Ok(Vec::new());
+            }
+            Links::Broken(why) => {
+                intake.refuse(event.id(), EventError::Invalid(why));
+                return Ok(Vec::new());
+            }
+        };
+        let row = self.append(&event, previous, old.as_ref())?;
+        let follows_all =
+            old.iter().flat_map(|old| &old.heads).all(|head| header.parents.contains(head));
+        if follows_all && self.membership.is_member(header.author) && !self.late.contains(&row) {
+            let mut fold = old.as_ref().map(|old| old.fold.clone()).unwrap_or_default();
+            fold.advance(&self.registry.rules, header, event.body());
+            self.advance(&event, row, old.as_ref(), fold)?;
+        } else {
+            if old.is_none() {
+                self.save(None, &Entity::empty(row, header.entity))?;
+            }
+            self.late.insert(row);
+        }
+        intake.added += 1;
+        Ok(waiting.release(&event.id()))
+    }
+
+    fn regain_body(&mut self, held: log::Found, body: &[u8]) -> Result<bool> {
+        if self.bodies_are_destroyed(&self.entity_at(held.entity)?)? {
+            return Ok(false);
+        }
+        self.log.execute("UPDATE events SET body = ? WHERE n = ?", (body, held.position))?;
+        self.log.execute("INSERT INTO body_changes (event) VALUES (?)", [held.position])?;
+        refold::drop_checkpoints(self.projections, held.entity, held.position)?;
+        self.late.insert(held.entity);
+        Ok(true)
+    }
+}

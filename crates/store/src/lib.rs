@@ -1,0 +1,46 @@
+//! A device's encrypted log and its projections.
+//!
+//! This crate knows no kind of entity: domain crates describe theirs with [`Kind`] and [`Rule`].
+//! It never touches the terminal or the network. Any number of processes may open one home.
+
+mod ambient;
+mod audit;
+mod database;
+mod erase;
+mod error;
+mod home;
+mod household;
+mod ingest;
+mod keys;
+mod local;
+mod log;
+mod phrase;
+mod projection;
+mod refold;
+mod registry;
+mod replay;
+mod replica;
+mod store;
+mod verify;
+mod view;
+mod writer;
+
+pub use ambient::Ambient;
+pub use audit::StateCheck;
+pub use erase::HeldErase;
+pub use error::{Error, Result};
+pub use home::{Home, write_atomically};
+pub use household::Removing;
+pub use keys::DeviceKey;
+pub use log::{Logged, Position};
+pub use phrase::{Phrase, PhraseError};
+pub use projection::{Entity, Row};
+pub use registry::{AnyRule, Kind, Registry, Rule, Tables};
+pub use replay::Moment;
+pub use store::Store;
+pub use verify::{Problem, Verification};
+pub use view::{Step, View};
+pub use writer::Writer;
+
+/// Told how much of some long work is done, and how much there is.
+pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);

@@ -1,0 +1,132 @@
+//! Reading the tables of events and chains.
+
+use meshnode_proto::{
+    Branch, Chains, Event, EventId, Header, Place, PublicKey, RawEvent, Signature, Time, Tip, cbor,
+};
+use rusqlite::{Connection, OptionalExtension};
+
+use crate::{Error, Result, Row};
+
+/// An event's number in this home, from 1, in order of arrival.
+pub type Position = u64;
+
+/// An event, and how this home holds it.
+#[derive(Debug, Clone)]
+pub struct Logged {
+    /// Its number here.
+    pub position: Position,
+    /// Where it lies in its author's chain.
+    pub place: Place,
+    /// The entity that it changes.
+    pub entity: Row,
+    /// When it arrived, by this device's clock.
+    pub received: Time,
+    /// Its bytes.
+    pub raw: RawEvent,
+}
+
+impl Logged {
+    /// Decodes its header.
+    pub fn header(&self) -> Result<Header> {
+        Ok(cbor::decode_own(&self.raw.header)?)
+    }
+
+    /// Decodes and checks it, but for its signature.
+    pub fn event(&self) -> Result<Event> {
+        let damaged =
+            |why| Error::Damaged(format!("event {} is bad: {why}", self.raw.id().short()));
+        Event::parse(self.raw.clone()).map_err(damaged)
+    }
+}
+
+macro_rules! select_events {
+    ($rest:literal) => {
+        concat!(
+            "SELECT n, branch, seq, entity, received, header, signature, body FROM events ",
+            $rest
+        )
+    };
+}
+pub(crate) use select_events;
+
+pub(crate) fn read_event(row: &rusqlite::Row) -> rusqlite::Result<Logged> {
+    Ok(Logged {
+        position: row.get(0)?,
+        place: Place { branch: row.get(1)?, seq: row.get(2)? },
+        entity: row.get(3)?,
+        received: Time(row.get(4)?),
+        raw: RawEvent {
+            header: row.get::<_, Vec<u8>>(5)?.into(),
+            signature: Signature(row.get(6)?),
+            body: row.get::<_, Option<Vec<u8>>>(7)?.map(Into::into),
+        },
+    })
+}
+
+pub(crate) fn at(db: &Connection, position: Position) -> Result<Logged> {
+    Ok(db.prepare_cached(select_events!("WHERE n = ?"))?.query_row([position], read_event)?)
+}
+
+/// Where an event is, without its bytes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Found {
+    pub position: Position,
+    pub place: Place,
+    pub entity: Row,
+    pub has_body: bool,
+}
+
+pub(crate) fn find(db: &Connection, id: EventId) -> Result<Option<Found>> {
+    let mut select = db.prepare_cached(
+        "SELECT header, n, branch, seq, entity, body IS NOT NULL FROM events WHERE key = ?",
+    )?;
+    let mut rows = select.query([id.index_key()])?;
+    while let Some(row) = rows.next()? {
+        if EventId::of_header(&row.get::<_, Vec<u8>>(0)?) == id {
+            let place = Place { branch: row.get(2)?, seq: row.get(3)? };
+            let (position, entity, has_body) = (row.get(1)?, row.get(4)?, row.get(5)?);
+            return Ok(Some(Found { position, place, entity, has_body }));
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn locate(db: &Connection, id: EventId) -> Result<Option<Place>> {
+    Ok(find(db, id)?.map(|found| found.place))
+}
+
+pub(crate) fn id_at(db: &Connection, place: Place) -> Result<EventId> {
+    let mut select = db.prepare_cached("SELECT header FROM events WHERE branch = ? AND seq = ?")?;
+    let header: Vec<u8> = select.query_row((place.branch, place.seq), |row| row.get(0))?;
+    Ok(EventId::of_header(&header))
+}
+
+/// The first event on `branch` after sequence number `after`.
+pub(crate) fn next_on(db: &Connection, branch: usize, after: u64) -> Result<Option<Position>> {
+    let sql = "SELECT n FROM events WHERE branch = ? AND seq > ? ORDER BY seq LIMIT 1";
+    Ok(db.prepare_cached(sql)?.query_row((branch, after), |row| row.get(0)).optional()?)
+}
+
+pub(crate) fn chains(db: &Connection) -> Result<Chains> {
+    let mut select =
+        db.prepare_cached("SELECT parent, first, author, last, tip FROM branches ORDER BY n")?;
+    let branches = select.query_map([], |row| {
+        let tip =
+            Tip { author: PublicKey(row.get(2)?), seq: row.get(3)?, id: EventId(row.get(4)?) };
+        Ok(Branch { parent: row.get(0)?, first: row.get(1)?, tip })
+    })?;
+    Ok(Chains { branches: branches.collect::<Result<_, _>>()? })
+}
+
+pub(crate) fn save_branch(db: &Connection, index: usize, branch: &Branch) -> Result<()> {
+    let Tip { author, seq, id } = branch.tip;
+    db.prepare_cached("REPLACE INTO branches VALUES (?, ?, ?, ?, ?, ?)")?.execute((
+        index,
+        branch.parent,
+        branch.first,
+        author.0,
+        seq,
+        id.0,
+    ))?;
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! Folding one entity from its events, from the start or from a checkpoint.
+//!
+//! A checkpoint is the state after an event that descended from all valid events held until
+//! then. It serves as long as everything that arrived later descends from that event, because
+//! then none of it can be placed earlier.
+
+use std::{borrow::Cow, collections::BTreeSet};
+
+use meshnode_proto::{
+    EventId, Header, Place, cbor,
+    fold::{self, Fold, Heads},
+};
+use rusqlite::{Connection, OptionalExtension};
+
+use crate::{Entity, Position, Result, Row, View, log, projection};
+
+/// Events between one checkpoint and the next.
+pub(crate) const CHECKPOINT_EVERY: u32 = 128;
+
+/// One event of the entity being folded.
+pub(crate) struct Loaded {
+    pub position: Position,
+    pub place: Place,
+    pub id: EventId,
+    pub header: Header,
+    pub void: bool,
+    /// `Some(None)` for a large body, which is read only when its turn comes.
+    body: Option<Option<Vec<u8>>>,
+}
+
+impl Loaded {
+    pub fn body(&self, view: &View) -> Result<Option<Cow<'_, [u8]>>> {
+        Ok(match &self.body {
+            None => None,
+            Some(Some(small)) => Some(Cow::Borrowed(small)),
+            Some(None) => log::at(view.log, self.position)?.raw.body.map(|b| b.into_vec().into()),
+        })
+    }
+}
+
+/// The entity's events after `position`, in order of arrival.
+pub(crate) fn load(view: &View, entity: Row, after: Position) -> Result<Vec<Loaded>> {
+    let mut select = view.log.prepare_cached(
+        "SELECT n, branch, seq, header, body IS NOT NULL, iif(length(body) < 1024, body, NULL)
+         FROM events WHERE entity = ? AND n > ? ORDER BY n",
+    )?;
+    let read = |row: &rusqlite::Row| {
+        let place = Place { branch: row.get(1)?, seq: row.get(2)? };
+        let header: Vec<u8> = row.get(3)?;
+        Ok(Loaded {
+            position: row.get(0)?,
+            place,
+            id: EventId::of_header(&header),
+            header: cbor::decode_own(&header)?,
+            void: !view.standing.contains(place),
+            body: row.get::<_, bool>(4)?.then_some(row.get(5)?),
+        })
+    };
+    select.query_and_then((entity, after), read)?.collect()
+}
+
+pub(crate) fn in_order(events: &[Loaded]) -> impl Iterator<Item = &Loaded> {
+    let links: Vec<_> = events.iter().map(|event| (event.id, &event.header)).collect();
+    fold::order(&links).into_iter().map(|index| &events[index])
+}
+
+/// Applies `events`, which are in order of arrival, to `entity`, saving checkpoints on the way.
+pub(crate) fn fold_onto(view: &View, entity: &mut Entity, events: &[Loaded]) -> Result<()> {
+    let valid: Vec<_> = events.iter().filter(|e| !e.void).map(|e| e.position).collect();
+    let (mut heads, mut applied) = (Heads::default(), 0);
+    for &head in &entity.heads {
+        heads.place(head, &[], false);
+    }
+    for event in in_order(events) {
+        heads.place(event.id, &event.header.parents, event.void);
+        if event.void {
+            continue;
+        }
+        entity.fold.advance(&view.registry.rules, &event.header, event.body(view)?.as_deref());
+        entity.run += 1;
+        if entity.run >= CHECKPOINT_EVERY
+            && heads.are(&[event.id])
+            && valid[applied] == event.position
+        {
+            save_checkpoint(view.projections, entity, event.position, event.id)?;
+        }
+        applied += 1;
+    }
+    entity.heads = heads.into_vec();
+    Ok(())
+}
+
+pub(crate) fn save_checkpoint(
+    db: &Connection,
+    entity: &mut Entity,
+    at: Position,
+    head: EventId,
+) -> Result<()> {
+    let (condition, kind, state) = projection::fold_columns(&entity.fold);
+    db.prepare_cached("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?)")?
+        .execute((entity.row, at, head.0, condition, kind, state))?;
+    entity.run = 0;
+    Ok(())
+}
+
+/// Deletes the entity's checkpoints at `from` and later.
+pub(crate) fn drop_checkpoints(db: &Connection, entity: Row, from: Position) -> Result<()> {
+    db.prepare_cached("DELETE FROM checkpoints WHERE entity = ? AND event >= ?")?
+        .execute((entity, from))?;
+    Ok(())
+}
+
+/// The entity as its events now make it, from a checkpoint that still serves.
+pub(crate) fn refold(view: &View, stale: &Entity) -> Result<Entity> {
+    let mut entity = Entity::empty(stale.row, stale.id);
+    let mut select = view.projections.prepare_cached(
+        "SELECT condition, kind, state, event, head FROM checkpoints WHERE entity = ?
+         ORDER BY event DESC LIMIT 1 OFFSET ?",
+    )?;
+    let read =
+        |row: &rusqlite::Row| Ok((projection::read_fold(row)?, row.get(3)?, EventId(row.get(4)?)));
+    // Going back twice as far each time keeps the cost in step with how late the event is.
+    let mut skip = 0_u32;
+    let (after, events) = loop {
+        let checkpoint: Option<(Fold, Position, _)> =
+            select.query_row((entity.row, skip), read).optional()?;
+        let Some((fold, position, head)) = checkpoint else {
+            break (0, load(view, entity.row, 0)?);
+        };
+        let events = load(view, entity.row, position)?;
+        if all_descend_from(head, &events) {
+            (entity.fold, entity.heads) = (fold, vec![head]);
+            break (position, events);
+        }
+        skip = 2 * skip + 1;
+    };
+    drop_checkpoints(view.projections, entity.row, after + 1)?;
+    fold_onto(view, &mut entity, &events)?;
+    Ok(entity)
+}
+
+fn all_descend_from(head: EventId, events: &[Loaded]) -> bool {
+    let mut inside = BTreeSet::from([head]);
+    events.iter().all(|Loaded { id, header: Header { parents, .. }, .. }| {
+        !parents.is_empty() && parents.iter().all(|p| inside.contains(p)) && inside.insert(*id)
+    })
+}

@@ -1,0 +1,99 @@
+//! The store as the sync state machine sees it.
+
+use std::{cmp::Reverse, collections::BinaryHeap, sync::Arc};
+
+use meshnode_proto::{
+    Certificate, Chains, Cover, DeviceId, EventId, Membership, Place, RawEvent,
+    fold::Condition,
+    sync::{BATCH_BYTES, Intake, MAX_WANTED, Replica},
+};
+
+use crate::{Error, Result, Store, log};
+
+impl Replica for Store {
+    type Error = Error;
+
+    fn device(&self) -> DeviceId {
+        self.cache.seat.device
+    }
+
+    fn membership(&mut self) -> Result<Arc<Membership>> {
+        let _snapshot = self.db.unchecked_transaction()?;
+        self.cache.refresh(&self.db, &self.home)?;
+        Ok(self.cache.membership.clone())
+    }
+
+    fn chains(&mut self) -> Result<Chains> {
+        log::chains(&self.db)
+    }
+
+    fn locate(&mut self, id: EventId) -> Result<Option<Place>> {
+        log::locate(&self.db, id)
+    }
+
+    fn id_at(&mut self, place: Place) -> Result<EventId> {
+        log::id_at(&self.db, place)
+    }
+
+    fn event(&mut self, id: EventId) -> Result<Option<RawEvent>> {
+        log::find(&self.db, id)?.map(|found| Ok(log::at(&self.db, found.position)?.raw)).transpose()
+    }
+
+    /// Merges the branches by position, so that the cost follows the batch and not the log.
+    fn next_batch(&mut self, sent: &mut Cover, upto: &Cover) -> Result<Vec<RawEvent>> {
+        let db = self.db.unchecked_transaction()?;
+        sent.0.resize(upto.0.len(), 0);
+        let next_on = |branch, after| {
+            let more = after < upto.reach(branch);
+            Ok::<_, Error>(if more { log::next_on(&db, branch, after)?.map(Reverse) } else { None })
+        };
+        let mut next = BinaryHeap::new();
+        for (branch, &after) in sent.0.iter().enumerate() {
+            next.extend(next_on(branch, after)?);
+        }
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        while bytes < BATCH_BYTES
+            && let Some(Reverse(position)) = next.pop()
+        {
+            let logged = log::at(&db, position)?;
+            let Place { branch, seq } = logged.place;
+            sent.0[branch] = seq;
+            next.extend(next_on(branch, seq)?);
+            bytes += logged.raw.size();
+            events.push(logged.raw);
+        }
+        Ok(events)
+    }
+
+    fn wanted(&mut self) -> Result<Vec<EventId>> {
+        self.read(|view| {
+            let mut select = view.log.prepare_cached(
+                "SELECT branch, seq, header FROM states JOIN events ON entity = states.n
+                 WHERE condition > 0 AND condition < ? AND body IS NULL",
+            )?;
+            let mut rows = select.query([Condition::Erased as u8])?;
+            let mut wanted = Vec::new();
+            while wanted.len() < MAX_WANTED
+                && let Some(row) = rows.next()?
+            {
+                if view.standing.contains(Place { branch: row.get(0)?, seq: row.get(1)? }) {
+                    wanted.push(EventId::of_header(&row.get::<_, Vec<u8>>(2)?));
+                }
+            }
+            Ok(wanted)
+        })
+    }
+
+    fn add_certificates(&mut self, sender: DeviceId, offered: Vec<Certificate>) -> Result<()> {
+        let new = self.membership()?.select(sender, offered);
+        if new.is_empty() {
+            return Ok(());
+        }
+        // Selected again, since another process may have stored some in the meantime.
+        self.write("sync", |writer| writer.keep_certificates(writer.membership.select(sender, new)))
+    }
+
+    fn add_events(&mut self, events: Vec<RawEvent>) -> Result<Intake> {
+        self.ingest(events)
+    }
+}

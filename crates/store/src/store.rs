@@ -1,0 +1,208 @@
+//! An open home, and its transactions.
+
+use std::{fs, sync::Arc};
+
+use meshnode_proto::{
+    Certificate, DeviceId, HouseholdId, Membership, ShortDigest, SigningKey, Waiting, cbor,
+};
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Ambient, DeviceKey, Error, Home, Registry, Result, View, Writer, database, erase, local, log,
+    projection,
+};
+
+/// Whose home this is. Another process may change it, so each transaction reads it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Seat {
+    pub household: HouseholdId,
+    pub device: DeviceId,
+    /// The registry that built the projections.
+    pub projections: ShortDigest,
+}
+
+impl Seat {
+    pub fn load(db: &Connection) -> Result<Self> {
+        local::get(db, local::OWN, "seat")?.ok_or(Error::Damaged("it names no household".into()))
+    }
+
+    pub fn save(&self, db: &Connection) -> Result<()> {
+        local::put(db, local::OWN, "seat", self)
+    }
+}
+
+/// What stays the same from one transaction to the next, unless it is seen to change.
+pub(crate) struct Cache {
+    pub seat: Seat,
+    pub membership: Arc<Membership>,
+    pub key: DeviceKey,
+    pub signing: SigningKey,
+}
+
+impl Cache {
+    fn load(db: &Connection, home: &Home) -> Result<Self> {
+        let seat = Seat::load(db)?;
+        let mut keys = home.keys()?.into_iter().rev().map(|key| (key.signing(), key));
+        let own = keys.find(|(signing, _)| signing.public() == seat.device);
+        let (signing, key) = own.ok_or_else(|| Error::WrongKey(home.key_file()))?;
+        let mut select = db.prepare_cached("SELECT bytes FROM certificates")?;
+        let read = |row: &rusqlite::Row| Ok(cbor::decode_own(&row.get::<_, Vec<u8>>(0)?)?);
+        let held = select.query_and_then([], read)?.collect::<Result<Vec<Certificate>>>()?;
+        Ok(Self { seat, membership: Membership::new(seat.household, held).into(), key, signing })
+    }
+
+    pub fn refresh(&mut self, db: &Connection, home: &Home) -> Result<()> {
+        let mut count = db.prepare_cached("SELECT coalesce(max(n), 0) FROM certificates")?;
+        let count: usize = count.query_row([], |row| row.get(0))?;
+        if count != self.membership.certificates().len() || Seat::load(db)? != self.seat {
+            *self = Self::load(db, home)?;
+        }
+        Ok(())
+    }
+
+    fn view<'a>(&self, db: &'a Connection, registry: &'a Registry) -> Result<View<'a>> {
+        let chains = log::chains(db)?;
+        let standing = self.membership.standing_events(&chains, |id| log::locate(db, id))?;
+        let (membership, device) = (self.membership.clone(), self.seat.device);
+        Ok(View {
+            log: db,
+            projections: db,
+            registry,
+            membership,
+            device,
+            chains,
+            standing,
+            past: None,
+        })
+    }
+}
+
+/// One process's handle on a home.
+pub struct Store {
+    pub(crate) home: Home,
+    pub(crate) db: Connection,
+    pub(crate) cache: Cache,
+    pub(crate) waiting: Waiting,
+    registry: Arc<Registry>,
+    fingerprint: ShortDigest,
+    /// Its clock and randomness.
+    pub ambient: Ambient,
+}
+
+impl Store {
+    /// Opens an existing home.
+    pub fn open(home: Home, registry: Arc<Registry>, ambient: Ambient) -> Result<Self> {
+        home.check_format()?;
+        if !home.exists() {
+            return Err(Error::NoHome(home.path().to_owned()));
+        }
+        let db = database::open(&home.database(), &home.keys()?[0].database_key())?;
+        Self::with(home, db, registry, ambient)
+    }
+
+    fn with(home: Home, db: Connection, registry: Arc<Registry>, ambient: Ambient) -> Result<Self> {
+        let cache = Cache::load(&db, &home)?;
+        let fingerprint = registry.fingerprint();
+        Ok(Self { home, db, cache, waiting: Waiting::default(), registry, fingerprint, ambient })
+    }
+
+    /// Makes a home for `device`, whose key is already in the key file. It appears whole, with
+    /// what `first` writes, or not at all.
+    pub fn create(
+        home: Home,
+        registry: Arc<Registry>,
+        mut ambient: Ambient,
+        device: DeviceId,
+        membership: &Membership,
+        first: impl FnOnce(&mut Writer) -> Result<()>,
+    ) -> Result<Self> {
+        let _only_creator = home.lock("create")?;
+        if home.exists() {
+            return Err(Error::HomeExists(home.path().to_owned()));
+        }
+        let file = tempfile::NamedTempFile::new_in(home.path()).map_err(Error::at(home.path()))?;
+        let file = file.into_temp_path();
+        let db = database::open(&file, &home.keys()?[0].database_key())?;
+        db.execute_batch(&format!("PRAGMA journal_mode = MEMORY; BEGIN; {}", database::SCHEMA))?;
+        projection::reset(&db, &registry)?;
+        let household = membership.household();
+        Seat { household, device, projections: registry.fingerprint() }.save(&db)?;
+        db.execute_batch("COMMIT")?;
+        let mut draft = Self::with(home.clone(), db, registry.clone(), ambient.fork())?;
+        draft.write("init", |writer| {
+            writer.keep_certificates(membership.certificates().cloned().collect())?;
+            first(writer)
+        })?;
+        draft.db.execute_batch("PRAGMA journal_mode = WAL")?;
+        drop(draft);
+        let publish = || {
+            file.persist_noclobber(home.database())?;
+            fs::File::open(home.path())?.sync_all()
+        };
+        publish().map_err(Error::at(home.path()))?;
+        Self::open(home, registry, ambient)
+    }
+
+    /// Another handle on the same home, for another thread.
+    pub fn reopen(&mut self) -> Result<Self> {
+        Self::open(self.home.clone(), self.registry.clone(), self.ambient.fork())
+    }
+
+    /// Its directory.
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    /// This device's key, as of the last transaction.
+    pub fn key(&self) -> &DeviceKey {
+        &self.cache.key
+    }
+
+    /// Runs `read` on one consistent state of the home. Never waits for a writer.
+    pub fn read<T, E: From<Error>>(
+        &mut self,
+        read: impl FnOnce(&View) -> Result<T, E>,
+    ) -> Result<T, E> {
+        loop {
+            let snapshot = self.db.unchecked_transaction().map_err(Error::from)?;
+            self.cache.refresh(&self.db, &self.home)?;
+            if self.cache.seat.projections == self.fingerprint {
+                return read(&self.cache.view(&self.db, &self.registry)?);
+            }
+            drop(snapshot);
+            self.write("upgrade", |_| Ok::<_, Error>(()))?;
+        }
+    }
+
+    /// Runs `write` as the home's only writer. All that it did is durable once this returns
+    /// `Ok`, and none of it happened otherwise. Its events record `trigger` as their cause.
+    pub fn write<T, E: From<Error>>(
+        &mut self,
+        trigger: &str,
+        write: impl FnOnce(&mut Writer) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let _turn = self.home.write_turn()?;
+        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate);
+        let transaction = transaction.map_err(Error::from)?;
+        self.cache.refresh(&self.db, &self.home)?;
+        let view = self.cache.view(&self.db, &self.registry)?;
+        let mut writer =
+            Writer::new(view, &self.home, &mut self.ambient, self.cache.signing.clone(), trigger);
+        if self.cache.seat.projections != self.fingerprint {
+            // Another version built them, and may have known other rules.
+            writer.rebuild(&mut |_, _| {})?;
+        }
+        writer.carry_out_due_erases()?;
+        let output = write(&mut writer)?;
+        let rekeyed = writer.device != self.cache.seat.device;
+        writer.finish()?;
+        transaction.commit().map_err(Error::from)?;
+        if rekeyed {
+            self.cache.refresh(&self.db, &self.home)?;
+        }
+        // The write stands whether or not this works, and the next one tries again.
+        let _ = erase::scrub(&self.db);
+        Ok(output)
+    }
+}

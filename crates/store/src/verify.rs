@@ -1,0 +1,226 @@
+//! Checking a whole home.
+
+use meshnode_proto::{
+    Chains, Digest, Event, EventError, EventId, Header, Tip, sync::BATCH_BYTES, verify_signatures,
+};
+use rand::rngs::StdRng;
+use rusqlite::Connection;
+
+use crate::{Error, Logged, Position, Progress, Result, StateCheck, Store, View, log, projection};
+
+/// The first thing found wrong with a home.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    /// The database itself is damaged.
+    #[error("the database is damaged: {0}")]
+    Database(String),
+    /// A certificate is not genuine.
+    #[error("certificate {} is bad: {}", .0.short(), .1)]
+    Certificate(meshnode_proto::CertificateId, meshnode_proto::CertificateError),
+    /// An event is not genuine, is badly linked, or does not give the state that it claims.
+    #[error("event {} is bad: {}", .0.short(), .1)]
+    Event(EventId, EventError),
+    /// The log is sound, but this projection does not follow from it.
+    #[error("the log is sound, but the stored {0} differ from a fresh fold of it")]
+    Projection(&'static str),
+}
+
+/// The result of [`Store::verify`].
+#[derive(Debug, Clone, Default)]
+pub struct Verification {
+    /// How many events the home holds.
+    pub events: u64,
+    /// How many certificates it holds.
+    pub certificates: usize,
+    /// Events whose state hashes were confirmed.
+    pub states_checked: u64,
+    /// Events whose rule cannot be run again here.
+    pub states_not_checkable: u64,
+    /// The root of a fresh fold, if the check got that far.
+    pub state_root: Option<Digest>,
+    /// What is wrong, if anything.
+    pub problem: Option<Problem>,
+}
+
+/// Ends a check early, with a finding or a failure.
+enum Stop {
+    Found(Problem),
+    Failed(Error),
+}
+
+impl<E: Into<Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        match error.into() {
+            Error::Damaged(why) => Self::Found(Problem::Database(why)),
+            error => Self::Failed(error),
+        }
+    }
+}
+
+impl Store {
+    /// Checks every signature, link, admission and state hash, and the projections against a
+    /// fresh fold. Changes nothing.
+    pub fn verify(&mut self, progress: Progress) -> Result<Verification> {
+        let (scratch, mut rng) = (self.scratch()?, self.ambient.fork().rng);
+        let mut result = Verification::default();
+        let checked = self.read(|view| {
+            result.events = view.event_count();
+            result.certificates = view.membership.certificates().len();
+            view.verify_certificates()?;
+            view.verify_events(&mut rng, &mut |done, all| progress(done, 2 * all))?;
+            view.verify_states(&scratch, &mut result, &mut |done, all| {
+                progress(all + done, 2 * all)
+            })?;
+            view.verify_projections(&scratch)?;
+            result.state_root = Some(view.state_root()?);
+            match view.log.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
+                verdict if verdict == "ok" => Ok(()),
+                verdict => Err(Stop::Found(Problem::Database(verdict))),
+            }
+        });
+        match checked {
+            Ok(()) => Ok(result),
+            Err(Stop::Found(problem)) => Ok(Verification { problem: Some(problem), ..result }),
+            Err(Stop::Failed(error)) => Err(error),
+        }
+    }
+}
+
+impl View<'_> {
+    fn verify_certificates(&self) -> Result<(), Stop> {
+        self.membership.certificates().try_for_each(|certificate| {
+            let verified = certificate.verify(self.membership.household());
+            verified.map_err(|why| Stop::Found(Problem::Certificate(certificate.id(), why)))
+        })
+    }
+
+    fn verify_events(&self, rng: &mut StdRng, progress: Progress) -> Result<(), Stop> {
+        let (mut chains, mut position) = (Chains::default(), 0);
+        loop {
+            let batch = self.events_after(position, i64::MAX as Position, BATCH_BYTES)?;
+            let Some(last) = batch.last() else { break };
+            position = last.position;
+            let (mut sound, mut fault) = (Vec::new(), None);
+            for logged in batch {
+                match self.verify_links(&logged, &mut chains)? {
+                    Ok(event) => sound.push(event),
+                    Err(why) => {
+                        fault = Some((logged.raw.id(), why));
+                        break;
+                    }
+                }
+            }
+            let forged = verify_signatures(&sound, rng)
+                .first()
+                .map(|&i| (sound[i].id(), EventError::BadSignature));
+            if let Some((id, why)) = forged.or(fault) {
+                return Err(Stop::Found(Problem::Event(id, why)));
+            }
+            progress(position, self.event_count());
+        }
+        let lost = self.chains.branches.iter().find(|branch| !chains.branches.contains(branch));
+        match lost {
+            Some(branch) => Err(Stop::Found(Problem::Event(
+                branch.tip.id,
+                EventError::Invalid("it is missing from the log"),
+            ))),
+            None if chains != self.chains => {
+                Err(Error::Damaged("a chain is not on record".into()).into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Checks all but the signature and states of the next event, and adds it to `chains`.
+    fn verify_links(
+        &self,
+        logged: &Logged,
+        chains: &mut Chains,
+    ) -> Result<Result<Event, EventError>> {
+        let event = match Event::parse(logged.raw.clone()) {
+            Ok(event) => event,
+            Err(why) => return Ok(Err(why)),
+        };
+        let Header { author, seq, .. } = *event.header();
+        let earlier =
+            |id| Ok::<_, Error>(log::find(self.log, id)?.filter(|e| e.position < logged.position));
+        let previous = match event.header().previous {
+            None => None,
+            Some(id) => match chains.ends(author).find(|(_, end)| *end == id) {
+                Some((place, _)) => Some(Some(place)),
+                None => Some(earlier(id)?.map(|found| found.place)),
+            },
+        };
+        let follows =
+            |place: meshnode_proto::Place| place.seq + 1 == seq && chains.author(place) == author;
+        let mut has_parents = true;
+        for &parent in &event.header().parents {
+            has_parents &= earlier(parent)?.is_some_and(|found| found.entity == logged.entity);
+        }
+        let is_first = logged.entity as Position == logged.position;
+        let in_entity = is_first
+            || log::at(self.log, logged.entity as Position)?.header()?.entity
+                == event.header().entity;
+        Ok(Err(if event.header().household != self.membership.household() {
+            EventError::Foreign
+        } else if self.membership.device(author).is_none() {
+            EventError::UnknownAuthor
+        } else if previous.is_some_and(|place| !place.is_some_and(follows)) {
+            EventError::Invalid("the event before it in its author's chain is missing")
+        } else if !has_parents {
+            EventError::Invalid("one of its parents is missing")
+        } else if chains.append(previous.flatten(), Tip { author, seq, id: event.id() })
+            != logged.place
+            || !in_entity
+        {
+            EventError::Invalid("it is filed in the wrong place")
+        } else {
+            return Ok(Ok(event));
+        }))
+    }
+
+    /// Checks the state hashes while folding everything into `scratch`.
+    fn verify_states(
+        &self,
+        scratch: &Connection,
+        result: &mut Verification,
+        progress: Progress,
+    ) -> Result<(), Stop> {
+        let mut first: Option<(Position, EventId, &str)> = None;
+        self.fold_all(scratch, None, progress, |events| {
+            self.check_states(events, |event, check| match check {
+                StateCheck::Matches => result.states_checked += 1,
+                StateCheck::NotCheckable(_) => result.states_not_checkable += 1,
+                StateCheck::Mismatch(why) => {
+                    first = first.into_iter().chain([(event.position, event.id, why)]).min()
+                }
+            })
+        })?;
+        first.map_or(Ok(()), |(_, id, why)| {
+            Err(Stop::Found(Problem::Event(id, EventError::Invalid(why))))
+        })
+    }
+
+    fn verify_projections(&self, fresh: &Connection) -> Result<(), Stop> {
+        let audits = projection::AUDITS.iter().chain(self.registry.tables().flat_map(|t| t.audits));
+        for &(name, sql) in audits {
+            if !same_rows(self.projections, fresh, sql)? {
+                return Err(Stop::Found(Problem::Projection(name)));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn same_rows(stored: &Connection, fresh: &Connection, sql: &str) -> rusqlite::Result<bool> {
+    let (mut stored, mut fresh) = (stored.prepare(sql)?, fresh.prepare(sql)?);
+    let columns = fresh.column_count();
+    let (mut stored, mut fresh) = (stored.query([])?, fresh.query([])?);
+    loop {
+        match (stored.next()?, fresh.next()?) {
+            (None, None) => return Ok(true),
+            (Some(a), Some(b)) if (0..columns).all(|i| a.get_ref(i) == b.get_ref(i)) => {}
+            _ => return Ok(false),
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Questions about one consistent state of a home.
+
+use std::sync::Arc;
+
+use meshnode_proto::{
+    Body, Certificate, Chains, Cover, DeviceId, Digest, EntityId, EventId, Header, IdKey, IdPrefix,
+    Membership, Time, cbor,
+    fold::{self, Condition, Fold},
+};
+use rusqlite::Connection;
+use serde::Serialize;
+
+use crate::{
+    Entity, Error, Kind, Logged, Position, Registry, Result, Row,
+    log::{self, read_event, select_events},
+    projection::{self, read_entity, select_entities},
+    refold,
+};
+
+/// A home as one transaction sees it.
+pub struct View<'a> {
+    pub(crate) log: &'a Connection,
+    pub(crate) projections: &'a Connection,
+    pub(crate) registry: &'a Registry,
+    pub(crate) standing: Cover,
+    /// In a view of the past, how many events it takes in.
+    pub(crate) past: Option<u64>,
+    /// Who is in the household.
+    pub membership: Arc<Membership>,
+    /// This device.
+    pub device: DeviceId,
+    /// The chains held.
+    pub chains: Chains,
+}
+
+/// One event of an entity's history.
+#[derive(Debug)]
+pub struct Step<'a, K> {
+    /// Its id.
+    pub id: EventId,
+    /// Its header.
+    pub header: &'a Header,
+    /// Its body, if held and readable.
+    pub body: Option<Body>,
+    /// Whether it was placed but not applied.
+    pub void: bool,
+    /// The entity's state after it.
+    pub state: Option<K>,
+}
+
+impl View<'_> {
+    /// The database that holds each kind's tables.
+    pub fn projections(&self) -> &Connection {
+        self.projections
+    }
+
+    /// The id that every device of this household gives to the `K` called `name`.
+    pub fn keyed_id<K: Kind>(&self, name: &impl Serialize) -> EntityId {
+        EntityId::keyed(self.id_key(), K::NAME, name)
+    }
+
+    fn id_key(&self) -> &IdKey {
+        &self.membership.charter().expect("no home is made without the charter").id_key
+    }
+
+    /// The entity with this id.
+    pub fn entity(&self, id: EntityId) -> Result<Option<Entity>> {
+        projection::by_id(self.projections, id)
+    }
+
+    /// The entity that a projection's row refers to.
+    pub fn entity_at(&self, row: Row) -> Result<Entity> {
+        projection::by_row(self.projections, row)
+    }
+
+    /// The state of entity `id`, if it has one of kind `K`.
+    pub fn state<K: Kind>(&self, id: EntityId) -> Result<Option<K>> {
+        self.entity(id)?.map_or(Ok(None), |entity| entity.state())
+    }
+
+    /// Every entity of a [listed](Kind::LISTED) kind, in order of id.
+    pub fn all<K: Kind>(&self) -> Result<Vec<(EntityId, K)>> {
+        let sql =
+            select_entities!("WHERE n IN (SELECT entity FROM listed WHERE kind = ?) ORDER BY id");
+        let mut all = Vec::new();
+        for entity in self.projections.prepare_cached(sql)?.query_map([K::NAME], read_entity)? {
+            let entity = entity?;
+            all.extend(entity.state()?.map(|state| (entity.id, state)));
+        }
+        Ok(all)
+    }
+
+    /// The one entity whose id starts with `prefix`.
+    pub fn find_entity(&self, prefix: &IdPrefix) -> Result<Option<Entity>> {
+        let mut select =
+            self.projections.prepare_cached(select_entities!("WHERE key BETWEEN ? AND ?"))?;
+        let found = select.query_map(prefix.index_keys().into_inner(), read_entity)?;
+        only(found, prefix, |entity| prefix.matches(&entity.id))
+    }
+
+    /// The one event whose id starts with `prefix`.
+    pub fn find_event(&self, prefix: &IdPrefix) -> Result<Option<Logged>> {
+        let mut select = self.log.prepare_cached(select_events!("WHERE key BETWEEN ? AND ?"))?;
+        let found = select.query_map(prefix.index_keys().into_inner(), read_event)?;
+        only(found, prefix, |logged| prefix.matches(&logged.raw.id()))
+    }
+
+    /// The event with this id.
+    pub fn event(&self, id: EventId) -> Result<Option<Logged>> {
+        log::find(self.log, id)?.map(|found| log::at(self.log, found.position)).transpose()
+    }
+
+    /// Whether a removal has made this event void.
+    pub fn is_void(&self, logged: &Logged) -> bool {
+        !self.standing.contains(logged.place)
+    }
+
+    /// How many events there are, void ones included.
+    pub fn event_count(&self) -> u64 {
+        self.past.unwrap_or_else(|| self.chains.count_beyond(&Cover::default()))
+    }
+
+    /// How many events are void.
+    pub fn void_count(&self) -> u64 {
+        self.chains.count_beyond(&self.standing)
+    }
+
+    /// The positions of the void events, in order of arrival.
+    pub fn void_events(&self) -> Result<Vec<Position>> {
+        let mut select =
+            self.log.prepare_cached("SELECT n FROM events WHERE branch = ? AND seq > ?")?;
+        let mut void = Vec::new();
+        for (index, branch) in self.chains.branches.iter().enumerate() {
+            let reach = self.standing.reach(index).min(branch.tip.seq);
+            for position in select.query_map((index, reach), |row| row.get(0))? {
+                void.push(position?);
+            }
+        }
+        void.sort_unstable();
+        Ok(void)
+    }
+
+    /// The event at `position`, which is at most [`View::event_count`].
+    pub fn event_at(&self, position: Position) -> Result<Logged> {
+        log::at(self.log, position)
+    }
+
+    /// The events after `position` in order of arrival, until they pass `bytes` or reach `last`.
+    pub fn events_after(
+        &self,
+        position: Position,
+        last: Position,
+        bytes: usize,
+    ) -> Result<Vec<Logged>> {
+        let mut select =
+            self.log.prepare_cached(select_events!("WHERE n > ? AND n <= ? ORDER BY n"))?;
+        let mut rows = select.query_map((position, last), read_event)?;
+        let (mut events, mut size) = (Vec::new(), 0);
+        while size < bytes
+            && let Some(logged) = rows.next().transpose()?
+        {
+            size += logged.raw.size();
+            events.push(logged);
+        }
+        Ok(events)
+    }
+
+    /// The certificates in order of arrival, each with when that was by this device's clock.
+    pub fn certificates_received(&self) -> Result<Vec<(Certificate, Time)>> {
+        let mut select =
+            self.log.prepare_cached("SELECT bytes, received FROM certificates ORDER BY n")?;
+        let read = |row: &rusqlite::Row| {
+            Ok((cbor::decode_own(&row.get::<_, Vec<u8>>(0)?)?, Time(row.get(1)?)))
+        };
+        select.query_and_then([], read)?.collect()
+    }
+
+    /// Goes up whenever a body is destroyed or regained.
+    pub fn body_revision(&self) -> Result<u64> {
+        let mut select = self.log.prepare_cached("SELECT coalesce(max(n), 0) FROM body_changes")?;
+        Ok(select.query_row([], |row| row.get(0))?)
+    }
+
+    /// Whether a body after position `after`, up to `last`, has changed since `revision`.
+    pub fn bodies_changed(&self, revision: u64, after: Position, last: Position) -> Result<bool> {
+        let sql = "SELECT 1 FROM body_changes WHERE n > ? AND event > ? AND event <= ?";
+        Ok(self.log.prepare_cached(sql)?.exists((revision, after, last))?)
+    }
+
+    /// How many entities are in `condition`, which is not `Whole`.
+    pub fn count_in(&self, condition: Condition) -> Result<u64> {
+        let sql = "SELECT count(*) FROM states WHERE condition > 0 AND condition = ?";
+        Ok(self.projections.query_row(sql, [condition as u8], |row| row.get(0))?)
+    }
+
+    /// The hash of all entities' states.
+    pub fn state_root(&self) -> Result<Digest> {
+        let mut select =
+            self.projections.prepare("SELECT id, entry FROM states WHERE entry NOT NULL")?;
+        let entries =
+            select.query_map([], |row| Ok((EntityId(row.get(0)?), Digest(row.get(1)?))))?;
+        let mut entries = entries.collect::<Result<Vec<_>, _>>()?;
+        entries.sort_unstable();
+        Ok(fold::state_root(entries))
+    }
+
+    /// The valid event that is applied last to `entity`, or if it has none, the last void one.
+    pub fn last_event(&self, entity: &Entity) -> Result<Option<Logged>> {
+        let events = refold::load(self, entity.row, 0)?;
+        let last = refold::in_order(&events).max_by_key(|event| !event.void);
+        last.map(|event| self.event_at(event.position)).transpose()
+    }
+
+    /// Shows `visit` each event of `entity` in fold order.
+    pub fn history<K: Kind>(&self, entity: &Entity, mut visit: impl FnMut(Step<K>)) -> Result<()> {
+        let events = refold::load(self, entity.row, 0)?;
+        let mut fold = Fold::default();
+        for event in refold::in_order(&events) {
+            let body = event.body(self)?;
+            if !event.void {
+                fold.advance(&self.registry.rules, &event.header, body.as_deref());
+            }
+            // Bodies of a held-back erase are still here, but nobody is shown them.
+            let shown = entity.fold.condition != Condition::Erased;
+            let body = body.filter(|_| shown).and_then(|body| cbor::decode(&body).ok());
+            let state = if shown { projection::state_of(&fold)? } else { None };
+            visit(Step { id: event.id, header: &event.header, body, void: event.void, state });
+        }
+        Ok(())
+    }
+}
+
+fn only<T>(
+    candidates: impl Iterator<Item = rusqlite::Result<T>>,
+    prefix: &IdPrefix,
+    matches: impl Fn(&T) -> bool,
+) -> Result<Option<T>> {
+    let mut found = None;
+    for candidate in candidates {
+        let candidate = candidate?;
+        if matches(&candidate) && found.replace(candidate).is_some() {
+            return Err(Error::Ambiguous(prefix.to_string()));
+        }
+    }
+    Ok(found)
+}

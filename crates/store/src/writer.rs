@@ -1,0 +1,245 @@
+//! Changing a home: signing new events, and appending any event to the log.
+
+use std::{collections::BTreeSet, ops::Deref};
+
+use meshnode_proto::{
+    Body, Certificate, Cover, EntityId, Event, EventError, EventId, Header, Membership, Place,
+    Salt, SigningKey, Time, Tip, VERSION, cbor, erasure,
+    fold::{Condition, Fold},
+};
+
+use crate::{
+    Ambient, Entity, Error, Home, Position, Result, Row, Rule, View, log, projection,
+    refold::{self, CHECKPOINT_EVERY},
+};
+
+/// One write transaction. It reads like a [`View`], its own changes included.
+pub struct Writer<'a> {
+    pub(crate) view: View<'a>,
+    pub(crate) home: &'a Home,
+    pub(crate) ambient: &'a mut Ambient,
+    pub(crate) key: SigningKey,
+    pub(crate) now: Time,
+    pub(crate) last: Position,
+    trigger: String,
+    /// Entities that must be folded again.
+    pub(crate) late: BTreeSet<Row>,
+    grown: BTreeSet<usize>,
+}
+
+impl<'a> Deref for Writer<'a> {
+    type Target = View<'a>;
+
+    fn deref(&self) -> &View<'a> {
+        &self.view
+    }
+}
+
+impl<'a> Writer<'a> {
+    pub(crate) fn new(
+        view: View<'a>,
+        home: &'a Home,
+        ambient: &'a mut Ambient,
+        key: SigningKey,
+        trigger: &str,
+    ) -> Self {
+        let (now, last, trigger) = (ambient.now(), view.event_count(), trigger.to_owned());
+        Self {
+            view,
+            home,
+            ambient,
+            key,
+            now,
+            last,
+            trigger,
+            late: BTreeSet::new(),
+            grown: BTreeSet::new(),
+        }
+    }
+
+    /// The time that this transaction's events claim.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// An id for a new entity.
+    pub fn new_id(&mut self) -> EntityId {
+        EntityId::generate(self.now, &mut self.ambient.rng)
+    }
+
+    /// Signs and applies a change to entity `id`.
+    pub fn commit<R: Rule>(&mut self, id: EntityId, change: &R) -> Result<EventId> {
+        self.sign(id, R::NAME, cbor::encode(change), self.trigger.clone())
+    }
+
+    /// Erases entity `id` for good, on every device.
+    pub fn erase(&mut self, id: EntityId) -> Result<EventId> {
+        self.sign(id, erasure::RULE, cbor::encode(&()), self.trigger.clone())
+    }
+
+    pub(crate) fn sign(
+        &mut self,
+        id: EntityId,
+        rule: &str,
+        payload: Vec<u8>,
+        trigger: String,
+    ) -> Result<EventId> {
+        if !self.membership.is_member(self.device) {
+            return Err(Error::Removed);
+        }
+        let old = self.entity(id)?;
+        let mut fold = old.as_ref().map(|old| old.fold.clone()).unwrap_or_default();
+        let is_erase = rule == erasure::RULE;
+        if fold.condition == Condition::Erased || fold.condition != Condition::Whole && !is_erase {
+            return Err(Error::ReadOnly(id, fold.condition));
+        }
+        let end = self.chains.ends(self.device).max_by_key(|(place, _)| place.seq);
+        let mut header = Header {
+            version: VERSION,
+            household: self.membership.household(),
+            author: self.device,
+            seq: end.map_or(1, |(place, _)| place.seq + 1),
+            previous: end.map(|(_, id)| id),
+            entity: id,
+            parents: old.as_ref().map(|old| old.heads.clone()).unwrap_or_default(),
+            rule: rule.to_owned(),
+            time: self.now,
+            // Set below. A rule cannot depend on it, since the body holds the rule's result.
+            body: meshnode_proto::Digest([0; 32]),
+            commitment: None,
+        };
+        let salt = Salt::random(&mut self.ambient.rng);
+        let before = fold.salted_hash(&salt);
+        fold.apply(&self.registry.rules, &header, Some(&payload));
+        let has_kind = |fold: &Fold| fold.state.as_ref().is_some_and(|s| rule.starts_with(&s.kind));
+        if !is_erase && (fold.condition != Condition::Whole || !has_kind(&fold)) {
+            return Err(EventError::Invalid("its rule does not apply to that entity").into());
+        }
+        let after = fold.salted_hash(&salt);
+        let body = cbor::encode(&Body { salt, payload: payload.into(), trigger, before, after });
+        header.body = Body::hash(&body);
+        let event = Event::sign(header, body, &self.key)?;
+        let row = self.append(&event, end.map(|(place, _)| place), old.as_ref())?;
+        self.advance(&event, row, old.as_ref(), fold)?;
+        if is_erase {
+            self.carry_out_erase(row)?;
+        }
+        Ok(event.id())
+    }
+
+    /// Adds `event` to the log, after the one at `previous`. Returns its entity's row.
+    pub(crate) fn append(
+        &mut self,
+        event: &Event,
+        previous: Option<Place>,
+        entity: Option<&Entity>,
+    ) -> Result<Row> {
+        let Header { author, seq, .. } = *event.header();
+        let place = self.view.chains.append(previous, Tip { author, seq, id: event.id() });
+        if place.branch == self.standing.0.len() {
+            let reach = if self.membership.is_member(author) { u64::MAX } else { 0 };
+            self.view.standing.0.push(reach);
+        }
+        self.grown.insert(place.branch);
+        self.last += 1;
+        let row = entity.map_or(self.last as Row, |entity| entity.row);
+        let destroyed = entity.map_or(Ok(false), |entity| self.bodies_are_destroyed(entity))?;
+        self.log.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(
+            (
+                self.last,
+                event.id().index_key(),
+                place.branch,
+                seq,
+                row,
+                self.now.0,
+                event.raw().header.as_slice(),
+                event.raw().signature.0,
+                event.body().filter(|_| !destroyed),
+            ),
+        )?;
+        Ok(row)
+    }
+
+    /// Stores `fold`, the result of the last appended `event`, which followed all heads.
+    pub(crate) fn advance(
+        &mut self,
+        event: &Event,
+        row: Row,
+        old: Option<&Entity>,
+        fold: Fold,
+    ) -> Result<()> {
+        let run = old.map_or(0, |old| old.run) + 1;
+        let mut new = Entity { row, id: event.header().entity, fold, heads: vec![event.id()], run };
+        if run >= CHECKPOINT_EVERY {
+            refold::save_checkpoint(self.projections, &mut new, self.last, event.id())?;
+        }
+        self.save(old, &new)
+    }
+
+    pub(crate) fn save(&mut self, old: Option<&Entity>, new: &Entity) -> Result<()> {
+        projection::save(self.projections, self.registry, old.map(|old| &old.fold), new)?;
+        let is_erased = |entity: &Entity| entity.fold.condition == Condition::Erased;
+        match (old.is_some_and(is_erased), is_erased(new)) {
+            (false, true) => self.notice_erase(new.row),
+            (true, false) => self.void_erase(new.row),
+            _ => Ok(()),
+        }
+    }
+
+    /// Stores certificates that are new and verified, and applies what follows from them.
+    pub(crate) fn keep_certificates(&mut self, new: Vec<Certificate>) -> Result<()> {
+        for certificate in &new {
+            let sql = "INSERT INTO certificates (received, bytes) VALUES (?, ?)";
+            self.log.prepare_cached(sql)?.execute((self.now.0, cbor::encode(certificate)))?;
+        }
+        let all = self.membership.certificates().cloned().chain(new);
+        self.view.membership = Membership::new(self.membership.household(), all).into();
+        self.settle()
+    }
+
+    /// Folds again each entity that got a late event, or whose events changed validity.
+    pub(crate) fn settle(&mut self) -> Result<()> {
+        let standing =
+            self.membership.standing_events(&self.chains, |id| log::locate(self.log, id))?;
+        self.refold_under(standing)
+    }
+
+    pub(crate) fn refold_under(&mut self, standing: Cover) -> Result<()> {
+        let before = std::mem::replace(&mut self.view.standing, standing);
+        for row in self.entities_between(&before)? {
+            refold::drop_checkpoints(self.projections, row, 0)?;
+            self.late.insert(row);
+        }
+        while let Some(row) = self.late.pop_first() {
+            let stale = self.entity_at(row)?;
+            let fresh = refold::refold(&self.view, &stale)?;
+            self.save(Some(&stale), &fresh)?;
+        }
+        Ok(())
+    }
+
+    /// The entities with an event that stands either in `other` or now, but not in both.
+    fn entities_between(&self, other: &Cover) -> Result<BTreeSet<Row>> {
+        let mut rows = BTreeSet::new();
+        for (index, branch) in self.chains.branches.iter().enumerate() {
+            let [a, b] =
+                [other, &self.standing].map(|cover| cover.reach(index).min(branch.tip.seq));
+            if a != b {
+                let sql = "SELECT entity FROM events WHERE branch = ? AND seq > ? AND seq <= ?";
+                let mut select = self.log.prepare_cached(sql)?;
+                for row in select.query_map((index, a.min(b), a.max(b)), |row| row.get(0))? {
+                    rows.insert(row?);
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    pub(crate) fn finish(mut self) -> Result<()> {
+        if !self.late.is_empty() {
+            self.settle()?;
+        }
+        let grown = self.grown.iter().filter_map(|&i| Some((i, self.chains.branches.get(i)?)));
+        grown.into_iter().try_for_each(|(index, branch)| log::save_branch(self.log, index, branch))
+    }
+}

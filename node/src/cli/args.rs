@@ -1,0 +1,184 @@
+//! The commands and flags, with their help.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+use meshnode_store::Home;
+
+use super::{Failure, Ui, commands};
+use crate::{Node, ops};
+
+/// One memory for a household's AI agents, on all of its devices, with no server.
+#[derive(Parser)]
+#[command(
+    name = "meshnode",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  meshnode demo
+  meshnode init
+  meshnode remember \"The spare key is under the heron\"
+  meshnode search spare key
+  meshnode invite --folder ~/Sync/meshnode"
+)]
+pub(super) struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(super) struct Global {
+    /// This device's directory [default: meshnode in the platform's data directory]
+    #[arg(long, global = true, value_name = "DIR", env = "MESHNODE_HOME", hide_env_values = true)]
+    home: Option<PathBuf>,
+    /// The agent to act as [default: the first]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME",
+        env = "MESHNODE_AGENT",
+        hide_env_values = true
+    )]
+    agent: Option<String>,
+    /// The memory stack to use [default: the agent's first]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME",
+        env = "MESHNODE_STACK",
+        hide_env_values = true
+    )]
+    stack: Option<String>,
+    /// Print one JSON document
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Answer yes to every question
+    #[arg(long, global = true)]
+    pub yes: bool,
+}
+
+impl Global {
+    pub fn node(&self, ui: &Ui) -> Result<Node, Failure> {
+        let home = self.home.clone().or_else(|| Some(dirs::data_local_dir()?.join("meshnode")));
+        let home = home.ok_or_else(|| {
+            Failure::misuse("there is no data directory for the home", "give --home DIR")
+        })?;
+        let mut node = Node::new(Home::new(std::path::absolute(home)?))?;
+        let given = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
+        node.config.agent = given(&self.agent).or(node.config.agent);
+        node.config.stack = given(&self.stack).or(node.config.stack);
+        (node.front, node.progress) = ("cli", ui.progress.reporter());
+        Ok(node)
+    }
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Create a household, with this device and a first agent
+    #[command(after_help = "Example:\n  meshnode init --name wren --device laptop")]
+    Init(ops::Init),
+    /// Show the household, this device and the state root
+    #[command(after_help = "Example:\n  meshnode status --json")]
+    Status,
+    /// Save a memory
+    #[command(after_help = "\
+Examples:
+  meshnode remember \"The boiler is a BX-20417\" --tag home --importance 0.8
+  meshnode remember - < notes.txt")]
+    Remember(commands::Worded<ops::Remember>),
+    /// Find memories by their words, best first
+    #[command(after_help = "\
+Examples:
+  meshnode search boiler model
+  meshnode search 北京 --limit 3
+  meshnode search boiler --at \"2 days ago\"")]
+    Search(commands::Worded<ops::Search>),
+    /// List memories, newest first
+    #[command(after_help = "Example:\n  meshnode list --forgotten")]
+    List(ops::List),
+    /// Show one memory in full
+    #[command(
+        after_help = "Examples:\n  meshnode show 3f9a1c07be42\n  meshnode show 3f9a --at yesterday"
+    )]
+    Show(ops::Show),
+    /// Change a memory; the old values stay in its history
+    #[command(after_help = "\
+Examples:
+  meshnode edit 3f9a \"The boiler is a BX-20418\"
+  meshnode edit 3f9a --tag heating --untag home")]
+    Edit(ops::Edit),
+    /// Hide a memory; `recover` undoes it
+    #[command(after_help = "Example:\n  meshnode forget 3f9a1c07be42")]
+    Forget(ops::Forget),
+    /// Bring back a forgotten memory
+    #[command(
+        after_help = "Example:\n  meshnode list --forgotten\n  meshnode recover 3f9a1c07be42"
+    )]
+    Recover(ops::Recover),
+    /// List every change to a memory
+    #[command(after_help = "Example:\n  meshnode history 3f9a1c07be42")]
+    History(ops::History),
+    /// List what two devices changed at once, or settle it
+    #[command(
+        after_help = "Examples:\n  meshnode conflicts\n  meshnode conflicts settle 3f9a --keep 2"
+    )]
+    Conflicts(commands::conflicts::Args),
+    /// Import JSON Lines, or the MCP memory server's memory.jsonl
+    #[command(after_help = "\
+Each line is an object with \"text\", and optionally \"tags\", \"importance\", \"time\", \"source\",
+\"thread\" and \"ref\". Importing a file again adds only what is new.
+
+Examples:
+  meshnode import notes.jsonl --dry-run
+  meshnode import memory.jsonl")]
+    Import(ops::Import),
+    /// Print every memory as JSON Lines that `import` reads back
+    #[command(
+        after_help = "Examples:\n  meshnode export > memories.jsonl\n  meshnode export --at 2026-05-08"
+    )]
+    Export(commands::transfer::ExportArgs),
+    /// Make a one-time ticket for a new device
+    #[command(after_help = "Example:\n  meshnode invite --folder ~/Sync/meshnode")]
+    Invite(commands::pairing::Waiting<ops::Invite>),
+    /// Add this device to a household; its memories come along
+    #[command(
+        after_help = "Example:\n  meshnode join meshqu… --folder ~/Sync/meshnode --device desktop"
+    )]
+    Join(commands::pairing::Waiting<ops::Join>),
+    /// Trade events with the other devices: pull, then push
+    #[command(after_help = "\
+Examples:
+  meshnode sync
+  meshnode sync status
+  meshnode sync add-backend folder /media/stick/meshnode")]
+    Sync(commands::sync::Args),
+    /// List the household's devices
+    #[command(subcommand, after_help = "Example:\n  meshnode device list")]
+    Device(commands::device::Command),
+    /// Show the recovery phrase, once, if you put that off at `init`
+    #[command(after_help = "Example:\n  meshnode phrase")]
+    Phrase,
+    /// List events and certificates, the last to arrive first
+    #[command(after_help = "Example:\n  meshnode log --limit 5")]
+    Log(commands::log::Args),
+    /// Check the whole home, one event, or an exported proof
+    #[command(after_help = "\
+Examples:
+  meshnode verify
+  meshnode verify 3f9a1c07be42
+  meshnode verify 3f9a --export boiler.proof --redact
+  meshnode verify --proof boiler.proof --household ID")]
+    Verify(commands::verify::Args),
+    /// Rebuild all state from the log, or look at the past
+    #[command(
+        after_help = "Examples:\n  meshnode replay\n  meshnode replay --until \"2026-05-08 14:00\""
+    )]
+    Replay(ops::Replay),
+    /// Watch two devices pair, sync and verify, in a scratch directory
+    #[command(after_help = "Examples:\n  meshnode demo\n  meshnode demo notes.jsonl")]
+    Demo(commands::demo::Args),
+}

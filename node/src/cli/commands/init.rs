@@ -1,0 +1,85 @@
+use std::io;
+
+use serde_json::json;
+
+use super::Done;
+use crate::{
+    Error, Node,
+    cli::{Ui, ui::BOLD},
+    ops::{DiscardPhrase, Init, KeptPhrase},
+};
+
+pub(super) fn init(input: Init, node: &mut Node, ui: &mut Ui) -> Done {
+    let founded = node.call(input)?;
+    if ui.json {
+        return hand_over(node, ui, |ui| ui.json(&founded));
+    }
+    ui.say(format!(
+        "Created household {} in {}.",
+        founded.household.short(),
+        node.home.path().display()
+    ))?;
+    ui.say(format!(
+        "This device is {}, and its first agent is {}.",
+        founded.device, founded.agent
+    ))?;
+    ui.line("")?;
+    if !ui.is_attended() || ui.confirm("Write down the recovery phrase now?", true)? {
+        hand_over(node, ui, |ui| show(ui, &founded.recovery_phrase))?;
+    } else {
+        ui.line(
+            "It stays on this device until you run `meshnode phrase` or invite another device.",
+        )?;
+    }
+    Ok(ui.line("\nNext: meshnode remember \"something worth keeping\"")?)
+}
+
+pub(super) fn phrase(node: &mut Node, ui: &mut Ui) -> Done {
+    let phrase = node.call(KeptPhrase)?.ok_or(Error::NoPhrase)?;
+    hand_over(node, ui, |ui| {
+        if ui.json { ui.json(&json!({ "recovery_phrase": phrase })) } else { show(ui, &phrase) }
+    })
+}
+
+/// Makes sure that the owner has the phrase, before the household starts to depend on it.
+pub(super) fn remind(node: &mut Node, ui: &mut Ui) -> Done {
+    match node.call(KeptPhrase)? {
+        Some(phrase) if ui.is_attended() => {
+            hand_over(node, ui, |ui| show(ui, &phrase))?;
+            Ok(ui.line("")?)
+        }
+        Some(_) => {
+            ui.warn("the recovery phrase is still on this device; take it with `meshnode phrase`");
+            Ok(())
+        }
+        None => Ok(()),
+    }
+}
+
+/// Destroys the home's copy of the phrase, but only once `print` has got it out.
+fn hand_over(node: &mut Node, ui: &mut Ui, print: impl FnOnce(&mut Ui) -> io::Result<()>) -> Done {
+    print(ui)?;
+    ui.flush()?;
+    if ui.is_attended() {
+        ui.line("")?;
+        if !ui.confirm("Have you written it down?", true)? {
+            return Ok(
+                ui.line("It stays on this device for now, and `meshnode phrase` shows it again.")?
+            );
+        }
+    }
+    Ok(node.call(DiscardPhrase)?)
+}
+
+fn show(ui: &mut Ui, phrase: &str) -> io::Result<()> {
+    ui.line(
+        "This is the household's recovery phrase. Whoever has it can read the household's memory",
+    )?;
+    ui.line(
+        "and overrule any device. Keep it on paper: it is not stored, and is not shown again.\n",
+    )?;
+    for words in phrase.split(' ').collect::<Vec<_>>().chunks(8) {
+        ui.line(format!("    {BOLD}{}{BOLD:#}", words.join(" ")))?;
+    }
+    Ok(())
+}

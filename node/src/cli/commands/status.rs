@@ -1,0 +1,41 @@
+use super::Done;
+use crate::{
+    Node,
+    cli::{
+        Ui,
+        text::{count, number},
+    },
+    ops::{Replay, Status},
+};
+
+pub(super) fn status(node: &mut Node, ui: &mut Ui) -> Done {
+    ui.result(&node.call(Status)?, |ui, status| {
+        let scope = Option::zip(status.agent.as_ref(), status.stack.as_ref());
+        ui.fields(&[
+            ("Household", status.household.to_string()),
+            ("Device", format!("{} ({})", status.device, status.device_id.short())),
+            (
+                "Agent",
+                scope.map(|(agent, stack)| format!("{agent}, stack {stack}")).unwrap_or_default(),
+            ),
+            ("Devices", status.devices.to_string()),
+            ("Memories", number(status.memories)),
+            ("Events", number(status.events)),
+            ("State root", status.state_root.to_string()),
+            ("Home", status.home.clone()),
+        ])?;
+        status.warnings.iter().try_for_each(|warning| ui.line("").and_then(|()| ui.say(warning)))
+    })
+}
+
+pub(super) fn replay(input: Replay, node: &mut Node, ui: &mut Ui) -> Done {
+    ui.result(&node.call(input)?, |ui, replayed| {
+        let (events, memories) =
+            (count(replayed.events, "event"), count(replayed.memories, "memory"));
+        ui.say(match replayed.rebuilt {
+            true => format!("Rebuilt {memories} from {events}."),
+            false => format!("By then, {events} had made {memories}. Nothing was changed."),
+        })?;
+        ui.fields(&[("State root", replayed.state_root.to_string())])
+    })
+}

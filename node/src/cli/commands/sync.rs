@@ -1,0 +1,159 @@
+use std::io;
+
+use meshnode_proto::{Time, sync::Direction};
+use serde_json::json;
+
+use super::Done;
+use crate::{
+    Node,
+    cli::{
+        Failure, Ui,
+        text::{self, count},
+    },
+    ops::{AddBackend, PeerState, RemoveBackend, Sync, SyncState, SyncStatus, Synced},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Only send this device's events
+    Push,
+    /// Only take in the other devices' events
+    Pull,
+    /// Say what each device has, what is waiting, and when each was last heard from
+    Status,
+    /// Add a place to sync through
+    #[command(after_help = "Example:\n  meshnode sync add-backend folder ~/Sync/meshnode")]
+    AddBackend(AddBackend),
+    /// Stop syncing through a place; its files stay
+    #[command(after_help = "Example:\n  meshnode sync remove-backend /media/stick/meshnode")]
+    RemoveBackend(RemoveBackend),
+}
+
+pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
+    let backend = |ui: &mut Ui, place: String, done: &str| {
+        ui.result(&json!({ "location": place }), |ui, _| ui.say(format!("{done} {place}.")))
+    };
+    match args.command {
+        None => report(node.call(Sync(Direction::Both))?, ui),
+        Some(Command::Push) => report(node.call(Sync(Direction::Push))?, ui),
+        Some(Command::Pull) => report(node.call(Sync(Direction::Pull))?, ui),
+        Some(Command::Status) => {
+            ui.result(&node.call(SyncStatus)?, |ui, state| status(ui, state, node.ambient.now()))
+        }
+        Some(Command::AddBackend(input)) => {
+            backend(ui, node.call(input)?, "`meshnode sync` now goes through")
+        }
+        Some(Command::RemoveBackend(input)) => {
+            backend(ui, node.call(input)?, "`meshnode sync` no longer goes through")
+        }
+    }
+}
+
+pub(super) fn report(synced: Synced, ui: &mut Ui) -> Done {
+    ui.result(&synced, summary)?;
+    conclude(synced, ui)
+}
+
+pub(super) fn summary(ui: &mut Ui, synced: &Synced) -> io::Result<()> {
+    if !synced.joined {
+        return ui
+            .line("Asked to join. Run `meshnode sync` on the inviting device, and then here.");
+    }
+    synced
+        .joined_as
+        .iter()
+        .try_for_each(|name| ui.say(format!("Joined the household as {name}.")))?;
+    synced.admitted.iter().try_for_each(|name| ui.say(format!("Admitted {name}.")))?;
+    if synced.carried > 0 {
+        ui.say(format!("Brought along {} from before.", count(synced.carried, "change")))?;
+    }
+    match (synced.received, synced.sent) {
+        (0, 0) if !synced.failures.is_empty() || !synced.admitted.is_empty() => Ok(()),
+        (0, 0) => ui.line("Nothing new."),
+        (received, 0) => ui.say(format!("Received {}.", count(received, "event"))),
+        (0, sent) => ui.say(format!("Sent {}.", count(sent, "event"))),
+        (received, sent) => ui.say(format!(
+            "Received {}, and sent {}.",
+            count(received, "event"),
+            text::number(sent)
+        )),
+    }
+}
+
+pub(super) fn warn(synced: &Synced, ui: &mut Ui) {
+    let is_repaired =
+        |file: &std::path::Path| synced.repaired.iter().any(|repaired| repaired.file == *file);
+    for skipped in synced.skipped.iter().filter(|skipped| !is_repaired(&skipped.file)) {
+        ui.warn(&format!("skipped {}: {}", skipped.file.display(), skipped.problem));
+    }
+    for repaired in &synced.repaired {
+        ui.warn(&format!(
+            "replaced this device's seed {}: {}",
+            repaired.file.display(),
+            repaired.problem
+        ));
+    }
+}
+
+/// Reports what went wrong, if anything did.
+pub(super) fn conclude(synced: Synced, ui: &mut Ui) -> Done {
+    warn(&synced, ui);
+    for failure in &synced.failures {
+        ui.error(&failure.to_string(), failure.hint().as_deref());
+    }
+    if synced.failures.is_empty() { Ok(()) } else { Err(Failure::Reported) }
+}
+
+fn peer(peer: &PeerState, now: Time) -> String {
+    let Some(heard) = peer.last_heard else {
+        return format!("{} has not been heard from yet.", peer.name);
+    };
+    let has = match peer.behind {
+        0 => "has everything that this device has".to_owned(),
+        behind => format!("lacked {} that this device has", count(behind, "event")),
+    };
+    let ahead = match peer.ahead {
+        0 => String::new(),
+        ahead => format!(", and has {} still to arrive here", count(ahead, "event")),
+    };
+    format!("{} {has}{ahead}. Last heard from {}.", peer.name, text::ago(heard, now))
+}
+
+fn status(ui: &mut Ui, state: &SyncState, now: Time) -> io::Result<()> {
+    ui.say(format!("This device, {}, has {}.", state.device, count(state.events, "event")))?;
+    state.devices.iter().try_for_each(|device| ui.say(peer(device, now)))?;
+    if state.devices.is_empty() {
+        ui.line("It is the only device. `meshnode invite` adds another.")?;
+    }
+    if state.open_invitations > 0 {
+        ui.say(format!("Not used yet: {}.", count(state.open_invitations as u64, "ticket")))?;
+    }
+    for backend in &state.backends {
+        ui.line("")?;
+        ui.say(match (&backend.problem, backend.unpushed) {
+            (Some(problem), _) => format!("Cannot sync: {problem}."),
+            (None, 0) => format!("{} has everything that this device has.", backend.location),
+            (None, events) => format!(
+                "{} is waiting for {}. Run `meshnode sync`.",
+                backend.location,
+                count(events, "event")
+            ),
+        })?;
+        if backend.waiting_seeds > 0 {
+            ui.say(format!(
+                "  Waiting for earlier seeds to arrive: {}.",
+                count(backend.waiting_seeds as u64, "seed")
+            ))?;
+        }
+        for skipped in &backend.skipped {
+            ui.say(format!("  Skipped {}: {}.", skipped.file.display(), skipped.problem))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,52 @@
+use super::Done;
+use crate::{
+    Node, When,
+    cli::{
+        Failure, Ui,
+        text::{self, count, number},
+    },
+    ops::{Export, Import},
+};
+
+/// More skipped lines than this are listed only in JSON.
+const SHOWN_SKIPS: usize = 20;
+
+pub(super) fn import(input: Import, node: &mut Node, ui: &mut Ui) -> Done {
+    let verb = if input.dry_run { "Would import" } else { "Imported" };
+    let report = node.call(input)?;
+    ui.result(&report, |ui, report| {
+        let (imported, unchanged) = (count(report.imported, "memory"), number(report.unchanged));
+        ui.say(format!(
+            "{verb} {imported}: {unchanged} already here, {} skipped.",
+            number(report.skipped.len() as u64)
+        ))
+    })?;
+    if report == Default::default() {
+        ui.warn("the file holds no records");
+    }
+    if !report.ignored_fields.is_empty() {
+        let names = Vec::from_iter(report.ignored_fields.iter().map(String::as_str)).join(", ");
+        ui.warn(&format!("these fields are not part of the format, and are left out: {names}"));
+    }
+    for skipped in report.skipped.iter().take(SHOWN_SKIPS) {
+        ui.warn(&format!("line {} was skipped: {}", skipped.line, skipped.reason));
+    }
+    match report.skipped.len() {
+        0 => Ok(()),
+        skipped => Err(Failure::new(
+            format!("{} could not be imported", count(skipped as u64, "record")),
+            "correct the file and import it again; nothing is doubled, and --json lists every skipped line",
+        )),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ExportArgs {
+    /// Export the memory as it was then
+    #[arg(long, value_name = "TIME|HASH")]
+    at: Option<When>,
+}
+
+pub(super) fn export(args: ExportArgs, node: &mut Node, ui: &mut Ui) -> Done {
+    Ok(node.call(Export { at: args.at, sink: &mut |line| ui.line(text::inert_json(line)) })?)
+}

@@ -1,0 +1,56 @@
+//! How a command ends badly.
+
+use std::{io, process::ExitCode};
+
+use super::Ui;
+use crate::Error;
+
+pub(super) enum Failure {
+    /// Exit 1, saying what happened and what to do.
+    Failed(String, Option<String>),
+    /// Exit 2: the command was not used as intended.
+    Misuse(String, String),
+    /// Exit 1. The command has said why.
+    Reported,
+    /// The reader of standard output has gone, as `head` does. That is no failure.
+    ClosedPipe,
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>, hint: &str) -> Self {
+        Self::Failed(message.into(), Some(hint.to_owned()))
+    }
+
+    pub fn misuse(message: &str, hint: &str) -> Self {
+        Self::Misuse(message.to_owned(), hint.to_owned())
+    }
+
+    /// Says what is still to be said, and gives the exit code.
+    pub fn report(self, ui: &mut Ui) -> ExitCode {
+        match self {
+            Self::Failed(message, hint) => ui.error(&message, hint.as_deref()),
+            Self::Misuse(message, hint) => {
+                ui.error(&message, Some(&hint));
+                return ExitCode::from(2);
+            }
+            Self::Reported => {}
+            Self::ClosedPipe => return ExitCode::SUCCESS,
+        }
+        ExitCode::FAILURE
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Stream(error) if error.kind() == io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            error => Self::Failed(error.to_string(), error.hint()),
+        }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Error::Stream(error).into()
+    }
+}

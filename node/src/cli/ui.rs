@@ -1,0 +1,150 @@
+//! The terminal, or whatever stands in its place.
+
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
+
+use anstream::AutoStream;
+use anstyle::{AnsiColor, Style};
+use meshnode_memory::note::MAX_TEXT_BYTES;
+use serde::Serialize;
+
+use super::{Failure, progress::Progress, text};
+
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dimmed();
+pub(super) const ID: Style = AnsiColor::Cyan.on_default();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+const ERROR: Style = AnsiColor::Red.on_default().bold();
+
+pub(super) struct Ui {
+    out: BufWriter<AutoStream<io::Stdout>>,
+    /// Whether results are JSON.
+    pub json: bool,
+    yes: bool,
+    /// The terminal's width, if results go to one.
+    pub width: Option<usize>,
+    pub progress: Progress,
+}
+
+impl Ui {
+    pub fn new(json: bool, yes: bool) -> Self {
+        let size = || {
+            terminal_size::terminal_size_of(io::stdout())
+                .map_or(80, |(width, _)| usize::from(width.0))
+        };
+        let width = io::stdout().is_terminal().then(size);
+        Self {
+            out: BufWriter::new(AutoStream::auto(io::stdout())),
+            json,
+            yes,
+            width,
+            progress: Progress::default(),
+        }
+    }
+
+    /// Whether a person is there to be asked and to wait.
+    pub fn is_attended(&self) -> bool {
+        !self.json && self.width.is_some() && io::stdin().is_terminal()
+    }
+
+    /// Prints `line` as it is. Any stored text in it must already be inert.
+    pub fn line(&mut self, line: impl AsRef<str>) -> io::Result<()> {
+        self.progress.clear();
+        writeln!(self.out, "{}", line.as_ref())
+    }
+
+    /// Prints a sentence, which may hold stored text.
+    pub fn say(&mut self, sentence: impl AsRef<str>) -> io::Result<()> {
+        self.line(text::inert(sentence.as_ref()))
+    }
+
+    /// Prints `value` as JSON, on one line unless a person is reading.
+    pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        let json = if self.width.is_some() {
+            serde_json::to_string_pretty(value)
+        } else {
+            serde_json::to_string(value)
+        };
+        self.line(text::inert_json(json?))
+    }
+
+    /// Prints a result: as JSON if that was asked for, and otherwise with `render`.
+    pub fn result<T: Serialize>(
+        &mut self,
+        value: &T,
+        render: impl FnOnce(&mut Self, &T) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        Ok(if self.json { self.json(value) } else { render(self, value) }?)
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.progress.clear();
+        self.out.flush()
+    }
+
+    /// Writes to standard error. If that fails, there is nowhere left to say so.
+    fn aside(&mut self, style: Style, label: &str, message: &str) {
+        let _ = self.flush();
+        let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{}", text::inert(message));
+    }
+
+    /// Tells a person something that is not part of the result.
+    pub fn note(&mut self, message: &str) {
+        if !self.json {
+            self.aside(Style::new(), "", message);
+        }
+    }
+
+    pub fn warn(&mut self, message: &str) {
+        self.aside(WARNING, "Warning: ", message);
+    }
+
+    pub fn error(&mut self, message: &str, hint: Option<&str>) {
+        self.aside(ERROR, "Error: ", message);
+        hint.into_iter().for_each(|hint| self.aside(BOLD, "Hint: ", hint));
+    }
+
+    /// Asks the person who [is there](Ui::is_attended) for a line.
+    pub fn ask(&mut self, question: &str) -> io::Result<String> {
+        self.flush()?;
+        write!(anstream::stderr(), "{BOLD}{}{BOLD:#} ", text::inert(question))?;
+        let mut answer = String::new();
+        if io::stdin().read_line(&mut answer)? == 0 {
+            return Err(io::Error::other("there was no answer"));
+        }
+        Ok(answer.trim().to_owned())
+    }
+
+    /// Asks for a yes or a no. `--yes` answers for them.
+    pub fn confirm(&mut self, question: &str, default: bool) -> io::Result<bool> {
+        while !self.yes {
+            match self
+                .ask(&format!("{question} {}", if default { "[Y/n]" } else { "[y/N]" }))?
+                .to_lowercase()
+                .as_str()
+            {
+                "" => return Ok(default),
+                "y" | "yes" => break,
+                "n" | "no" => return Ok(false),
+                _ => {}
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// Replaces `-` with standard input, less its final line end.
+pub(super) fn fill_from_stdin(text: &mut String) -> Result<(), Failure> {
+    if text != "-" {
+        return Ok(());
+    }
+    let (mut bytes, most) = (Vec::new(), MAX_TEXT_BYTES + "\u{feff}\r\n".len());
+    if io::stdin().take(most as u64 + 1).read_to_end(&mut bytes)? > most {
+        return Err(crate::Error::Memory(meshnode_memory::Invalid::TextTooLong.into()).into());
+    }
+    let input = String::from_utf8(bytes)
+        .map_err(|_| Failure::new("standard input is not UTF-8 text", "convert it to UTF-8"))?;
+    let input = input.strip_prefix('\u{feff}').unwrap_or(&input);
+    *text = input.strip_suffix("\r\n").or(input.strip_suffix('\n')).unwrap_or(input).to_owned();
+    Ok(())
+}

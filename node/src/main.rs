@@ -1,0 +1,5 @@
+//! The `meshnode` program.
+
+fn main() -> std::process::ExitCode {
+    meshnode::cli::main()
+}

@@ -1,0 +1,142 @@
+//! Running operations on a home.
+
+use std::sync::{Arc, LazyLock};
+
+use meshnode_identity::Agent;
+use meshnode_memory::{Note, Stack};
+use meshnode_mesh::Joining;
+use meshnode_proto::{EntityId, IdPrefix};
+use meshnode_store::{Ambient, Home, Registry, Store, View, Writer};
+
+use crate::{Config, Error, Result, When, scope::Scope};
+
+/// Every kind of entity that this build knows.
+pub fn registry() -> Arc<Registry> {
+    static REGISTRY: LazyLock<Arc<Registry>> =
+        LazyLock::new(|| Registry::default().with::<Agent>().with::<Stack>().with::<Note>().into());
+    REGISTRY.clone()
+}
+
+/// Who may call an operation, or who is calling.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Authority {
+    /// An agent, or the owner.
+    Agent,
+    /// Only the household's owner.
+    Owner,
+}
+
+/// One thing that meshnode can do. The value is its input.
+pub trait Operation {
+    /// The least authority that may call it.
+    const AUTHORITY: Authority;
+    /// Its result.
+    type Output;
+
+    /// Does it. Call this through [`Node::call`], which checks the authority.
+    fn run(self, node: &mut Node) -> Result<Self::Output>;
+}
+
+/// Long work whose progress a front may show.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// Reading a file to import.
+    Importing,
+    /// Taking in other devices' events.
+    Receiving,
+    /// Handing events to other devices.
+    Sending,
+    /// Folding the log.
+    Replaying,
+    /// Checking the home.
+    Verifying,
+}
+
+/// A caller's handle on a home, which need not exist yet.
+pub struct Node {
+    /// The home.
+    pub home: Home,
+    /// Its settings, with the caller's overrides.
+    pub config: Config,
+    /// Who is calling.
+    pub caller: Authority,
+    /// Which front is calling. Events record it as their trigger.
+    pub front: &'static str,
+    /// Told how much of a stage is done, and how much there is.
+    pub progress: Box<dyn FnMut(Stage, u64, u64) + Send>,
+    pub(crate) ambient: Ambient,
+    pub(crate) store: Option<Store>,
+}
+
+impl Node {
+    /// The owner's handle on `home`, on the system's clock.
+    pub fn new(home: Home) -> Result<Self> {
+        Ok(Self {
+            config: Config::load(&home)?,
+            home,
+            caller: Authority::Owner,
+            front: "library",
+            progress: Box::new(|_, _, _| {}),
+            ambient: Ambient::system(),
+            store: None,
+        })
+    }
+
+    /// Runs `operation`, if the caller may.
+    pub fn call<O: Operation>(&mut self, operation: O) -> Result<O::Output> {
+        if self.caller < O::AUTHORITY { Err(Error::OwnerOnly) } else { operation.run(self) }
+    }
+
+    /// The store, which is opened on first use.
+    pub(crate) fn store(&mut self) -> Result<&mut Store> {
+        Ok(self.store_reporting(Stage::Replaying)?.0)
+    }
+
+    /// The store, and where to report the progress of `stage`.
+    pub(crate) fn store_reporting(
+        &mut self,
+        stage: Stage,
+    ) -> Result<(&mut Store, impl FnMut(u64, u64))> {
+        let store = match self.store.take() {
+            Some(store) => store,
+            None if !self.home.exists() && Joining::pending(&self.home)?.is_some() => {
+                return Err(Error::StillJoining);
+            }
+            None => Store::open(self.home.clone(), registry(), self.ambient.fork())?,
+        };
+        let progress = &mut self.progress;
+        Ok((self.store.insert(store), move |done, total| progress(stage, done, total)))
+    }
+
+    pub(crate) fn read<T>(&mut self, read: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        self.store()?.read(read)
+    }
+
+    pub(crate) fn write<T>(&mut self, write: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        let front = self.front;
+        self.store()?.write(front, write)
+    }
+
+    /// Reads the present, or the past `at` a moment. `only` limits the past to one entity.
+    pub(crate) fn read_at<T>(
+        &mut self,
+        at: Option<&When>,
+        only: Option<&IdPrefix>,
+        read: impl FnOnce(&View) -> Result<T>,
+    ) -> Result<T> {
+        let Some(at) = at else { return self.read(read) };
+        let now = self.ambient.now();
+        let (moment, only) = self.read(|view| {
+            let only = only.map(|id| meshnode_memory::note::find_any(view, id)).transpose()?;
+            Ok((at.moment(view, now)?, only.map(|entity| entity.id)))
+        })?;
+        let (store, mut progress) = self.store_reporting(Stage::Replaying)?;
+        store.read_past(&moment, only, &mut progress, read)
+    }
+
+    /// The stack that the caller works in.
+    pub(crate) fn stack(&mut self) -> Result<EntityId> {
+        let config = self.config.clone();
+        self.read(|view| Ok(Scope::resolve(view, &config)?.stack))
+    }
+}

@@ -1,0 +1,109 @@
+//! Founding a household, and handing over its recovery phrase.
+
+use meshnode_identity::Agent;
+use meshnode_memory::Stack;
+use meshnode_mesh::Joining;
+use meshnode_proto::{DeviceId, HouseholdId};
+use meshnode_store::{Phrase, Store, View};
+use serde::Serialize;
+
+use crate::{Authority, Error, Node, Operation, Result, names, registry};
+
+/// The local record that keeps the phrase until the owner has it.
+const PHRASE: (&str, &str) = ("node", "recovery phrase");
+
+/// Creates a household, with this device and a first agent.
+#[derive(Debug, Default, clap::Args)]
+pub struct Init {
+    /// The first agent's name [default: assistant]
+    #[arg(long, value_name = "AGENT")]
+    pub name: Option<String>,
+    /// This device's name [default: the host name]
+    #[arg(long, value_name = "NAME")]
+    pub device: Option<String>,
+}
+
+/// A new household.
+#[derive(Debug, Serialize)]
+pub struct Founded {
+    /// Its id.
+    pub household: HouseholdId,
+    /// This device's name.
+    pub device: String,
+    /// This device's id.
+    pub device_id: DeviceId,
+    /// The first agent's name.
+    pub agent: String,
+    /// The 24 words. The home keeps them until [`DiscardPhrase`].
+    pub recovery_phrase: String,
+}
+
+impl Operation for Init {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = Founded;
+
+    fn run(self, node: &mut Node) -> Result<Founded> {
+        let agent = names::checked(
+            self.name.as_ref().or(node.config.agent.as_ref()).map_or("assistant", |name| name),
+        )?;
+        let stack = names::checked(node.config.stack.as_deref().unwrap_or(Stack::FIRST))?;
+        let device = names::for_new_device(self.device.as_deref())?;
+        let phrase = Phrase::generate(&mut node.ambient.rng);
+        let recovery_phrase = phrase.to_string();
+        let store = Store::found(
+            node.home.clone(),
+            registry(),
+            node.ambient.fork(),
+            &phrase,
+            device.clone(),
+            |writer| {
+                let agent = Agent::ensure(writer, &agent)?;
+                Stack::ensure(writer, agent, &stack)?;
+                writer.put_local(PHRASE.0, PHRASE.1, &recovery_phrase)
+            },
+        )?;
+        let device_id = node.store.insert(store).key().id();
+        // Starting a household is a change of mind about any other that the home asked to join.
+        if let Some(joining) = Joining::pending(&node.home)? {
+            joining.close(&node.home)?;
+        }
+        Ok(Founded {
+            household: phrase.root().household(),
+            device,
+            device_id,
+            agent,
+            recovery_phrase,
+        })
+    }
+}
+
+pub(super) fn kept_phrase(view: &View) -> Result<Option<String>> {
+    Ok(view.local(PHRASE.0, PHRASE.1)?)
+}
+
+/// The recovery phrase, if the owner has not taken it yet.
+pub struct KeptPhrase;
+
+impl Operation for KeptPhrase {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = Option<String>;
+
+    fn run(self, node: &mut Node) -> Result<Option<String>> {
+        node.read(kept_phrase)
+    }
+}
+
+/// Destroys this device's copy of the phrase, once the owner has been shown it.
+pub struct DiscardPhrase;
+
+impl Operation for DiscardPhrase {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = ();
+
+    fn run(self, node: &mut Node) -> Result<()> {
+        node.write(|writer| {
+            writer.delete_local(PHRASE.0, PHRASE.1)?;
+            writer.scrub_afterwards().map_err(Error::from)
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! Folding the log again.
+
+use meshnode_proto::Digest;
+use meshnode_store::View;
+use serde::Serialize;
+
+use crate::{Authority, Node, Operation, Result, Stage, When};
+
+/// Rebuilds every projection from the log, or looks at the past.
+#[derive(Debug, Default, clap::Args)]
+pub struct Replay {
+    /// Fold only up to then, and change nothing
+    #[arg(long, value_name = "TIME|HASH")]
+    pub until: Option<When>,
+}
+
+/// The result of a fold.
+#[derive(Debug, Serialize)]
+pub struct Replayed {
+    /// The root of the state that it gave.
+    pub state_root: Digest,
+    /// How many events went in.
+    pub events: u64,
+    /// How many memories that state has.
+    pub memories: u64,
+    /// False for a look at the past.
+    pub rebuilt: bool,
+}
+
+impl Operation for Replay {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = Replayed;
+
+    fn run(self, node: &mut Node) -> Result<Replayed> {
+        let rebuilt = self.until.is_none();
+        let result = |view: &View| {
+            let (memories, _) = meshnode_memory::note::count(view)?;
+            Ok(Replayed {
+                state_root: view.state_root()?,
+                events: view.event_count(),
+                memories,
+                rebuilt,
+            })
+        };
+        if !rebuilt {
+            return node.read_at(self.until.as_ref(), None, result);
+        }
+        let (store, mut progress) = node.store_reporting(Stage::Replaying)?;
+        store.write("replay", |writer| {
+            writer.rebuild(&mut progress)?;
+            result(writer)
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! A home at a glance.
+
+use meshnode_memory::note;
+use meshnode_mesh::Joining;
+use meshnode_proto::{DeviceId, Digest, HouseholdId, fold::Condition};
+use meshnode_store::View;
+use serde::Serialize;
+
+use crate::{Authority, Config, Error, Node, Operation, Result, names::Names, scope::Scope};
+
+/// Describes the home.
+pub struct Status;
+
+/// A home at a glance.
+#[derive(Debug, Serialize)]
+pub struct Overview {
+    /// Its household.
+    pub household: HouseholdId,
+    /// This device's name.
+    pub device: String,
+    /// This device's id.
+    pub device_id: DeviceId,
+    /// False once this device has been removed.
+    pub member: bool,
+    /// The agent in use, once it has arrived.
+    pub agent: Option<String>,
+    /// The stack in use.
+    pub stack: Option<String>,
+    /// The household's current members.
+    pub devices: usize,
+    /// Memories that are not forgotten.
+    pub memories: u64,
+    /// Those of them with an unsettled conflict.
+    pub conflicts: u64,
+    /// Events held.
+    pub events: u64,
+    /// The same on any two devices that hold the same events.
+    pub state_root: Digest,
+    /// The home's directory.
+    pub home: String,
+    /// What needs the owner's attention, and what to do.
+    pub warnings: Vec<String>,
+}
+
+impl Operation for Status {
+    const AUTHORITY: Authority = Authority::Agent;
+    type Output = Overview;
+
+    fn run(self, node: &mut Node) -> Result<Overview> {
+        let (config, home) = (node.config.clone(), node.home.clone());
+        let mut overview =
+            node.read(|view| overview(view, &config, home.path().display().to_string()))?;
+        if Joining::pending(&home)?.is_some() {
+            overview.warnings.push(
+                "This device has asked to join a household. `meshnode sync` looks for the answer."
+                    .into(),
+            );
+        }
+        Ok(overview)
+    }
+}
+
+fn overview(view: &View, config: &Config, home: String) -> Result<Overview> {
+    let scope = match Scope::resolve(view, config) {
+        Err(Error::NotCloned) => None,
+        scope => Some(scope?),
+    };
+    let (memories, conflicts) = note::count(view)?;
+    let member = view.membership.is_member(view.device);
+    let (unknown, incomplete) =
+        (view.count_in(Condition::Unknown)?, view.count_in(Condition::Incomplete)?);
+    let warnings = [
+        (!member, "This device was removed from its household. `meshnode join` with a new ticket brings it back.".to_owned()),
+        (member && scope.is_none(), "The household's memory has not arrived yet. Run `meshnode sync`.".to_owned()),
+        (unknown > 0, format!("Records that a newer meshnode wrote are read-only here ({unknown}). Upgrade meshnode.")),
+        (incomplete > 0, format!("Records that lack content are read-only here ({incomplete}). Run `meshnode sync`.")),
+        (conflicts > 0, format!("Some memories were changed on two devices at once ({conflicts}). See `meshnode conflicts`.")),
+        (super::init::kept_phrase(view)?.is_some(), "You have not taken the recovery phrase yet. Run `meshnode phrase`.".to_owned()),
+    ];
+    let (agent, stack) = scope.map(|scope| (scope.agent_name, scope.stack_name)).unzip();
+    Ok(Overview {
+        household: view.membership.household(),
+        device: Names::of(view)?.get(view.device),
+        device_id: view.device,
+        member,
+        agent,
+        stack,
+        devices: view.membership.members().count(),
+        memories,
+        conflicts,
+        events: view.event_count(),
+        state_root: view.state_root()?,
+        home,
+        warnings: warnings
+            .into_iter()
+            .filter_map(|(applies, warning)| applies.then_some(warning))
+            .collect(),
+    })
+}

@@ -1,0 +1,179 @@
+//! Checking a home, one event, or an exported proof.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::PathBuf,
+};
+
+use meshnode_proto::{
+    Digest, Event, EventId, HouseholdId, IdPrefix, MAX_PROOF_BYTES, Proof, ProofError,
+    fold::Condition,
+};
+use meshnode_store::{Error as StoreError, Logged, Problem, StateCheck, Verification, View};
+use serde::Serialize;
+
+use super::Envelope;
+use crate::{Authority, Error, Node, Operation, Result, Stage};
+
+/// Checks every signature, link, admission and state hash, and the projections.
+pub struct VerifyHome;
+
+/// What checking a home found.
+#[derive(Debug, Serialize)]
+pub struct HomeVerdict {
+    /// Whether all is well.
+    pub ok: bool,
+    /// The first thing that is wrong.
+    pub problem: Option<String>,
+    /// The first bad event, if the problem is one.
+    pub bad_event: Option<EventId>,
+    /// Whether `replay` mends the problem.
+    pub replay_mends: bool,
+    /// Events held.
+    pub events: u64,
+    /// Certificates held.
+    pub certificates: usize,
+    /// Events whose rule gave both of the signed state hashes.
+    pub states_checked: u64,
+    /// Events that are void, erased or of an unknown rule, or that follow one.
+    pub states_not_checkable: u64,
+    /// The root of a fresh fold.
+    pub state_root: Option<Digest>,
+}
+
+impl Operation for VerifyHome {
+    const AUTHORITY: Authority = Authority::Agent;
+    type Output = HomeVerdict;
+
+    fn run(self, node: &mut Node) -> Result<HomeVerdict> {
+        let found = match node.store_reporting(Stage::Verifying) {
+            Err(Error::Store(StoreError::Damaged(why))) => {
+                Verification { problem: Some(Problem::Database(why)), ..Verification::default() }
+            }
+            Err(error) => return Err(error),
+            Ok((store, mut progress)) => store.verify(&mut progress)?,
+        };
+        Ok(HomeVerdict {
+            ok: found.problem.is_none(),
+            bad_event: if let Some(Problem::Event(id, _)) = found.problem {
+                Some(id)
+            } else {
+                None
+            },
+            replay_mends: matches!(found.problem, Some(Problem::Projection(_))),
+            problem: found.problem.map(|problem| problem.to_string()),
+            events: found.events,
+            certificates: found.certificates,
+            states_checked: found.states_checked,
+            states_not_checkable: found.states_not_checkable,
+            state_root: found.state_root,
+        })
+    }
+}
+
+/// Checks one event in the home, and gives its proof envelope.
+pub struct VerifyEvent {
+    /// An event's hash, or a memory's id for its latest event.
+    pub id: IdPrefix,
+    /// Where to write the proof.
+    pub export: Option<PathBuf>,
+    /// Whether to leave out the content.
+    pub redact: bool,
+}
+
+/// What checking one event found.
+#[derive(Debug, Default, Serialize)]
+pub struct EventVerdict {
+    /// Whether the proof holds.
+    pub ok: bool,
+    /// Why not.
+    pub problem: Option<String>,
+    /// The proof, if it is genuine.
+    pub envelope: Option<Envelope>,
+    /// Whether the event still counts. Only a home can tell.
+    pub stands: Option<bool>,
+    /// What running its rule again showed. Only a home can tell.
+    pub state: Option<String>,
+    /// The file that the proof was written to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exported: Option<String>,
+}
+
+impl EventVerdict {
+    fn of(proof: Result<Proof, ProofError>, household: HouseholdId) -> Self {
+        match proof.and_then(|proof| proof.verify(household)) {
+            Ok(proven) => Self { ok: true, envelope: Some(proven.into()), ..Self::default() },
+            Err(problem) => Self { problem: Some(problem.to_string()), ..Self::default() },
+        }
+    }
+}
+
+/// The event that `id` names, or the last that applies to the entity that it names.
+fn event_named(view: &View, id: &IdPrefix) -> Result<Logged> {
+    let last = match (view.find_event(id)?, view.find_entity(id)?) {
+        (Some(_), Some(_)) => return Err(StoreError::Ambiguous(id.to_string()).into()),
+        (Some(event), None) => return Ok(event),
+        (None, Some(entity)) => view.last_event(&entity)?,
+        (None, None) => None,
+    };
+    last.ok_or_else(|| Error::NoSuchEvent(id.clone()))
+}
+
+impl Operation for VerifyEvent {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = EventVerdict;
+
+    fn run(self, node: &mut Node) -> Result<EventVerdict> {
+        node.read(|view| {
+            let logged = event_named(view, &self.id)?;
+            let redact =
+                self.redact || view.entity_at(logged.entity)?.fold.condition == Condition::Erased;
+            let proof =
+                Event::parse(logged.raw.clone()).map(|event| Proof::new(&event, &view.membership));
+            let proof = proof
+                .map(|proof| if redact { proof.redacted() } else { proof })
+                .map_err(ProofError::from);
+            let mut verdict = EventVerdict::of(proof.clone(), view.membership.household());
+            let Some(proof) = proof.ok().filter(|_| verdict.ok) else { return Ok(verdict) };
+            verdict.stands = Some(!view.is_void(&logged));
+            verdict.state = Some(match view.check_state(&logged)? {
+                StateCheck::Matches => "matches".to_owned(),
+                StateCheck::NotCheckable(why) => format!("not checkable: {why}"),
+                StateCheck::Mismatch(why) => {
+                    (verdict.ok, verdict.problem) = (false, Some(why.to_owned()));
+                    "mismatch".to_owned()
+                }
+            });
+            if let Some(path) = self.export {
+                let file =
+                    File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
+                file.and_then(|mut file| file.write_all(&proof.to_bytes()))
+                    .map_err(StoreError::at(&path))?;
+                verdict.exported = Some(path.display().to_string());
+            }
+            Ok(verdict)
+        })
+    }
+}
+
+/// Checks an exported proof. This needs no home, and so no [`Node`].
+pub struct VerifyProof {
+    /// The proof file.
+    pub proof: PathBuf,
+    /// The household that it should be of.
+    pub household: HouseholdId,
+}
+
+impl VerifyProof {
+    /// Does it.
+    pub fn run(self) -> Result<EventVerdict> {
+        let mut bytes = Vec::new();
+        // What is cut off at the limit cannot decode, so it fails like any other bad file.
+        let read = File::open(&self.proof)
+            .and_then(|file| file.take(MAX_PROOF_BYTES as u64).read_to_end(&mut bytes));
+        read.map_err(StoreError::at(&self.proof))?;
+        Ok(EventVerdict::of(Proof::from_bytes(&bytes), self.household))
+    }
+}

@@ -1,0 +1,91 @@
+//! Ed25519 under the ZIP-215 rule, which gives one answer for single and batch checks.
+
+use curve25519_dalek::edwards::CompressedEdwardsY;
+use ed25519_zebra::batch;
+use rand_core::CryptoRng;
+use zeroize::Zeroizing;
+
+use crate::{Digest, Domain, HouseholdId, IdKey, PublicKey, Signature};
+
+/// The secret half of a device's or root's key.
+#[derive(Clone)]
+pub struct SigningKey(ed25519_zebra::SigningKey);
+
+impl SigningKey {
+    /// The key with this 32-byte seed.
+    pub fn from_seed(seed: &[u8; 32]) -> Self {
+        Self(ed25519_zebra::SigningKey::from_bytes(seed))
+    }
+
+    /// The public half.
+    pub fn public(&self) -> PublicKey {
+        PublicKey(self.0.verification_key().into())
+    }
+
+    /// Signs a hash that was made in the same `domain`.
+    pub fn sign(&self, domain: Domain, hash: &Digest) -> Signature {
+        Signature(self.0.sign(&message(domain, hash)).to_bytes())
+    }
+}
+
+fn message(domain: Domain, hash: &Digest) -> Vec<u8> {
+    let [a, b, c] = domain.prefix();
+    [a, b, c, &hash.0].concat()
+}
+
+fn item(key: &PublicKey, domain: Domain, hash: &Digest, signature: &Signature) -> batch::Item {
+    let signature = ed25519_zebra::Signature::from_bytes(&signature.0);
+    (key.0.into(), signature, &message(domain, hash)).into()
+}
+
+impl PublicKey {
+    /// Whether this key made `signature` with [`SigningKey::sign`].
+    pub fn signed(&self, domain: Domain, hash: &Digest, signature: &Signature) -> bool {
+        item(self, domain, hash, signature).verify_single().is_ok()
+    }
+
+    /// False for a key that is no point, or one of small order, for which anyone can sign.
+    pub(crate) fn is_strong(&self) -> bool {
+        CompressedEdwardsY(self.0).decompress().is_some_and(|point| !point.is_small_order())
+    }
+}
+
+/// Whether every signature holds. Faster than checking each.
+pub(crate) fn all_signed<'a>(
+    domain: Domain,
+    signed: impl Iterator<Item = (&'a PublicKey, Digest, &'a Signature)>,
+    rng: &mut impl CryptoRng,
+) -> bool {
+    let mut verifier = batch::Verifier::new();
+    for (key, hash, signature) in signed {
+        verifier.queue(item(key, domain, &hash, signature));
+    }
+    verifier.verify(rng).is_ok()
+}
+
+/// All that a recovery phrase yields.
+pub struct Root {
+    /// Admits the first device and restored ones, and may remove any.
+    pub key: SigningKey,
+    /// The seed of the age key that every seed is addressed to.
+    pub recovery: Zeroizing<[u8; 32]>,
+    /// See [`IdKey`].
+    pub id_key: IdKey,
+}
+
+impl Root {
+    /// Derives the keys from the 32 bytes that a recovery phrase spells.
+    pub fn from_entropy(entropy: &[u8; 32]) -> Self {
+        let derive = |name| Zeroizing::new(Domain::new(name).hash(&[entropy]).0);
+        Self {
+            key: SigningKey::from_seed(&derive("root key")),
+            recovery: derive("recovery key"),
+            id_key: IdKey(*derive("id key")),
+        }
+    }
+
+    /// The household that this root names.
+    pub fn household(&self) -> HouseholdId {
+        HouseholdId::of_root(&self.key.public())
+    }
+}

@@ -1,0 +1,235 @@
+//! One two-way round: find the difference, then stream it.
+
+use std::collections::BTreeSet;
+
+use super::{BATCH_BYTES, Have, Hello, Inbound, Message, Replica, SyncError};
+use crate::{
+    Certificate, CertificateId, Chains, Cover, DeviceId, EventId, Membership, Place, RawEvent,
+};
+
+/// Which way events flow in a round. Certificates always go both ways.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    /// Both ways.
+    Both,
+    /// Only to this device.
+    Pull,
+    /// Only from this device.
+    Push,
+}
+
+#[derive(Debug)]
+enum Stage {
+    Greet,
+    Announce,
+    Compare,
+    Asked { chains: Chains, common: Vec<Place>, asked: Vec<Place> },
+    Stream { sent: Cover, upto: Cover },
+    Bodies(Vec<EventId>),
+    Finished,
+}
+
+/// One round of sync with one peer.
+#[derive(Debug)]
+pub struct Session {
+    /// The receiving half, with its tally.
+    pub inbound: Inbound,
+    /// How many events were sent.
+    pub sent: u64,
+    direction: Direction,
+    speaks_first: bool,
+    stage: Stage,
+    told: BTreeSet<CertificateId>,
+    asked_of_us: bool,
+    answer: Option<Vec<bool>>,
+}
+
+impl Session {
+    /// Starts a round with `peer`, whose key the transport has authenticated.
+    pub fn connect(peer: DeviceId, direction: Direction) -> Self {
+        Self {
+            inbound: Inbound::new(peer),
+            sent: 0,
+            direction,
+            speaks_first: true,
+            stage: Stage::Greet,
+            told: BTreeSet::new(),
+            asked_of_us: false,
+            answer: None,
+        }
+    }
+
+    /// Answers a round that `peer` starts. Nothing is said until it has named this household.
+    pub fn accept(peer: DeviceId) -> Self {
+        Self { speaks_first: false, ..Self::connect(peer, Direction::Both) }
+    }
+
+    /// Whether both sides have said all that they will.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.stage, Stage::Finished) && self.inbound.done && self.answer.is_none()
+    }
+
+    /// Takes the peer's next message.
+    pub fn handle<R: Replica>(
+        &mut self,
+        message: Message,
+        replica: &mut R,
+    ) -> Result<(), SyncError<R::Error>> {
+        match (message, &mut self.stage) {
+            (Message::Ask(ids), _) if self.inbound.greeted && !self.asked_of_us => {
+                let trusted = replica.membership()?.is_member(self.inbound.sender);
+                let held = ids.into_iter().map(|id| Ok(trusted && replica.locate(id)?.is_some()));
+                self.answer = Some(held.collect::<Result<_, R::Error>>()?);
+                self.asked_of_us = true;
+            }
+            (Message::Held(held), Stage::Asked { chains, common, asked })
+                if held.len() == asked.len() =>
+            {
+                common.extend(
+                    asked.iter().zip(held).filter_map(|(&place, held)| held.then_some(place)),
+                );
+                self.stage = stream(chains, common);
+            }
+            // The answer to a question that no longer matters.
+            (Message::Held(_), Stage::Finished) => {}
+            (message, _) => self.inbound.handle(message, replica)?,
+        }
+        Ok(())
+    }
+
+    /// The next message for the peer, or `None` until another has been handled. Call it only
+    /// when the transport has room: that is what bounds memory.
+    pub fn poll<R: Replica>(&mut self, replica: &mut R) -> Result<Option<Message>, R::Error> {
+        if let Some(held) = self.answer.take() {
+            return Ok(Some(Message::Held(held)));
+        }
+        loop {
+            let may_speak =
+                self.inbound.greeted || self.speaks_first && matches!(self.stage, Stage::Greet);
+            if !may_speak || matches!(self.stage, Stage::Finished) {
+                return Ok(None);
+            }
+            // Read after the events to send were chosen, so that no event goes to a device
+            // whose removal came before it, or goes ahead of the certificates that it needs.
+            let membership = replica.membership()?;
+            let certificates = self.untold(&membership, replica.device());
+            if matches!(self.stage, Stage::Greet) {
+                self.stage = Stage::Announce;
+                let household = membership.household();
+                return Ok(Some(Message::Hello(Hello { household, certificates })));
+            }
+            if !certificates.is_empty() {
+                return Ok(Some(Message::Certificates(certificates)));
+            }
+            if !membership.is_member(self.inbound.sender) || !membership.is_member(replica.device())
+            {
+                return Ok(Some(self.finish()));
+            }
+            match self.step(replica)? {
+                Step::Send(message) => return Ok(Some(message)),
+                Step::Wait => return Ok(None),
+                Step::Again => {}
+            }
+        }
+    }
+
+    /// The certificates that the peer may see and has not been sent.
+    fn untold(&mut self, membership: &Membership, own: DeviceId) -> Vec<Certificate> {
+        let peer = self.inbound.sender;
+        let mut is_untold = |certificate: &Certificate| self.told.insert(certificate.id());
+        let few = match membership.device(peer) {
+            _ if membership.is_member(peer) => {
+                return membership.certificates().filter(|c| is_untold(c)).cloned().collect();
+            }
+            Some(_) => membership.notice_for(peer),
+            // Two members may never have heard of each other, so the caller shows its papers.
+            None if self.speaks_first => membership.admissions_of(own),
+            None => Vec::new(),
+        };
+        few.into_iter().filter(is_untold).collect()
+    }
+
+    fn finish(&mut self) -> Message {
+        self.stage = Stage::Finished;
+        Message::Done
+    }
+
+    fn step<R: Replica>(&mut self, replica: &mut R) -> Result<Step, R::Error> {
+        let events = match (&mut self.stage, &mut self.inbound.have) {
+            (Stage::Announce, _) => {
+                self.stage = Stage::Compare;
+                let (tips, wanted) = (replica.chains()?.tips(), replica.wanted()?);
+                let fetch = self.direction != Direction::Push;
+                return Ok(Step::Send(Message::Have(Have { tips, wanted, fetch })));
+            }
+            (Stage::Compare, None) if !self.inbound.done => return Ok(Step::Wait),
+            (Stage::Compare, Some(have)) if have.fetch && self.direction != Direction::Pull => {
+                let step;
+                (self.stage, step) = compare(have, replica)?;
+                return Ok(step);
+            }
+            (Stage::Asked { .. }, _) => return Ok(Step::Wait),
+            (Stage::Stream { sent, upto }, Some(have)) => {
+                let events = replica.next_batch(sent, upto)?;
+                if events.is_empty() {
+                    // Reversed, so that popping sends them in the order asked.
+                    self.stage = Stage::Bodies(have.wanted.drain(..).rev().collect());
+                    return Ok(Step::Again);
+                }
+                events
+            }
+            (Stage::Bodies(wanted), _) => next_bodies(wanted, replica)?,
+            _ => Vec::new(),
+        };
+        self.sent += events.len() as u64;
+        Ok(Step::Send(if events.is_empty() { self.finish() } else { Message::Events(events) }))
+    }
+}
+
+enum Step {
+    Send(Message),
+    Wait,
+    Again,
+}
+
+/// Works out what the peer holds from its tips. Where it has a tip that is not held here, it
+/// is either ahead or on another branch, and only asking can tell.
+fn compare<R: Replica>(have: &Have, replica: &mut R) -> Result<(Stage, Step), R::Error> {
+    let chains = replica.chains()?;
+    let (mut common, mut unclear) = (Vec::new(), BTreeSet::new());
+    for tip in &have.tips {
+        match replica.locate(tip.id)? {
+            Some(place) => common.push(place),
+            None => drop(unclear.insert(tip.author)),
+        }
+    }
+    let known = chains.cover(common.iter().copied());
+    let ends = unclear.into_iter().flat_map(|author| chains.ends(author));
+    let marks = ends.flat_map(|(end, _)| chains.landmarks(end));
+    let asked: Vec<_> = marks.filter(|&place| !known.contains(place)).collect();
+    if asked.is_empty() {
+        return Ok((stream(&chains, &common), Step::Again));
+    }
+    let ids = asked.iter().map(|&place| replica.id_at(place)).collect::<Result<_, _>>()?;
+    Ok((Stage::Asked { chains, common, asked }, Step::Send(Message::Ask(ids))))
+}
+
+fn stream(chains: &Chains, common: &[Place]) -> Stage {
+    Stage::Stream { sent: chains.cover(common.iter().copied()), upto: chains.everything() }
+}
+
+fn next_bodies<R: Replica>(
+    wanted: &mut Vec<EventId>,
+    replica: &mut R,
+) -> Result<Vec<RawEvent>, R::Error> {
+    let (mut events, mut bytes) = (Vec::new(), 0);
+    while bytes < BATCH_BYTES
+        && let Some(id) = wanted.pop()
+    {
+        if let Some(event) = replica.event(id)?.filter(|event| event.body.is_some()) {
+            bytes += event.size();
+            events.push(event);
+        }
+    }
+    Ok(events)
+}

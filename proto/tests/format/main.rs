@@ -1,0 +1,7 @@
+//! The format, as bytes: pinned vectors, the CDDL, and what tampering does.
+#![allow(clippy::unwrap_used)]
+
+mod fixture;
+mod pairing;
+mod tampering;
+mod vectors;

@@ -1,0 +1,63 @@
+//! The text that is stored and searched for.
+
+use std::{
+    fs::{self, File},
+    io::{BufWriter, Write},
+    path::Path,
+};
+
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use serde_json::{Value, json};
+
+pub struct Corpus(Vec<Value>);
+
+impl Corpus {
+    /// The records of `file`, or else sentences of made-up words with the frequencies of real ones.
+    pub fn new(file: Option<&Path>) -> Self {
+        if let Some(file) = file {
+            return Self(
+                fs::read_to_string(file)
+                    .unwrap()
+                    .lines()
+                    .map(|line| serde_json::from_str(line).unwrap())
+                    .collect(),
+            );
+        }
+        let mut rng = StdRng::seed_from_u64(1);
+        let mut word = || {
+            let rank = 20_000_f64.powf(rng.random()) as usize + 40;
+            let syllables =
+                std::iter::successors(Some(rank), |rest| Some(rest / 40).filter(|&rest| rest > 0));
+            syllables
+                .flat_map(|n| [b"bdklmnrt"[n % 8], b"aeiou"[n % 40 / 8]])
+                .map(char::from)
+                .collect::<String>()
+        };
+        Self(
+            (0..5000)
+                .map(|_| json!({ "text": (0..24).map(|_| word()).collect::<Vec<_>>().join(" ") }))
+                .collect(),
+        )
+    }
+
+    /// Writes `count` distinct records to import.
+    pub fn write(&self, path: &Path, count: usize) {
+        let mut file = BufWriter::new(File::create(path).unwrap());
+        for (n, record) in self.0.iter().cycle().take(count).enumerate() {
+            let mut record = record.clone();
+            record["ref"] = n.to_string().into();
+            writeln!(file, "{record}").unwrap();
+        }
+    }
+
+    /// The text of some record.
+    pub fn text(&self, n: usize) -> &str {
+        self.0[n * 7919 % self.0.len()]["text"].as_str().unwrap()
+    }
+
+    /// Four words in a row from the middle of some record.
+    pub fn query(&self, n: usize) -> String {
+        let words: Vec<_> = self.text(n).split(' ').collect();
+        words.iter().skip(words.len() / 2).take(4).copied().collect::<Vec<_>>().join(" ")
+    }
+}

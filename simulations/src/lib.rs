@@ -1,0 +1,12 @@
+//! Households of real stores on virtual time, for tests that read like stories.
+//!
+//! Everything here panics on a failure that the story did not ask for.
+#![allow(clippy::unwrap_used)]
+
+mod device;
+mod household;
+mod link;
+
+pub use device::Device;
+pub use household::Household;
+pub use link::{Link, assert_same_state, sync};

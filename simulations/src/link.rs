@@ -1,0 +1,66 @@
+//! A live connection between two devices, as two queues of encoded messages.
+
+use std::collections::VecDeque;
+
+use meshnode_proto::{
+    cbor,
+    sync::{Direction, Session},
+};
+
+use crate::Device;
+
+/// One round of sync, which can be stepped and abandoned.
+pub struct Link {
+    /// The caller's session, and the answerer's.
+    pub sessions: [Session; 2],
+    /// The bytes that have been sent either way.
+    pub bytes: usize,
+    inboxes: [VecDeque<Vec<u8>>; 2],
+}
+
+impl Link {
+    /// Starts a round from `caller` to `answerer`.
+    pub fn new(caller: &Device, answerer: &Device, direction: Direction) -> Self {
+        let sessions = [Session::connect(answerer.id(), direction), Session::accept(caller.id())];
+        Self { sessions, bytes: 0, inboxes: Default::default() }
+    }
+
+    /// Has `device`, on `side` 0 or 1, take one message and send one. False if it could do neither.
+    pub fn step(&mut self, side: usize, device: &mut Device) -> bool {
+        let (session, arrived) = (&mut self.sessions[side], self.inboxes[side].pop_front());
+        if let Some(bytes) = &arrived {
+            session.handle(cbor::decode(bytes).unwrap(), &mut device.store).unwrap();
+        }
+        let sent = session.poll(&mut device.store).unwrap().map(|message| cbor::encode(&message));
+        let acted = arrived.is_some() || sent.is_some();
+        self.bytes += sent.as_ref().map_or(0, Vec::len);
+        self.inboxes[1 - side].extend(sent);
+        acted
+    }
+
+    /// Runs the round to its end.
+    pub fn finish(mut self, caller: &mut Device, answerer: &mut Device) -> Self {
+        while self.step(0, caller) | self.step(1, answerer) {}
+        assert!(
+            self.sessions.iter().all(Session::is_finished),
+            "the round stalled: {:?}",
+            self.sessions
+        );
+        self
+    }
+}
+
+/// One whole round, both ways.
+pub fn sync(caller: &mut Device, answerer: &mut Device) -> Link {
+    Link::new(caller, answerer, Direction::Both).finish(caller, answerer)
+}
+
+/// Panics unless all `devices` have one state root, and each verifies.
+pub fn assert_same_state<'a>(devices: impl IntoIterator<Item = &'a mut Device>) {
+    let mut first = None;
+    for device in devices {
+        let state = (device.texts(), device.root());
+        assert_eq!(&state, first.get_or_insert_with(|| state.clone()));
+        device.assert_verifies();
+    }
+}

@@ -1,0 +1,82 @@
+//! Erasing is final, and rationed when it comes from another device.
+
+use meshnode_memory::note::Edit;
+use meshnode_proto::{Time, erasure::WEEK};
+use meshnode_simulations::{assert_same_state, sync};
+use meshnode_store::Moment;
+
+use crate::{household, live_and_by_folder};
+
+#[test]
+fn an_erase_takes_concurrent_edits_and_the_past_with_it() {
+    live_and_by_folder(|meet| {
+        let (household, [mut a, mut b]) = household();
+        let id = a.remember("secret one");
+        meet(&mut a, &mut b);
+        let before = Moment::Time(household.now());
+        a.erase(id);
+        b.edit(id, "secret two");
+        meet(&mut b, &mut a);
+        for device in [&mut a, &mut b] {
+            assert!(!device.holds_text("secret") && device.search("secret").is_empty());
+            assert!(
+                device
+                    .try_edit(id, Edit { text: Some("again".into()), ..Edit::default() })
+                    .is_err()
+            );
+            let then =
+                device.store.read_past(&before, None, &mut |_, _| {}, |view| view.entity(id));
+            assert_eq!(then.unwrap().unwrap().fold.state, None);
+        }
+        assert_same_state([&mut a, &mut b]);
+    });
+}
+
+#[test]
+fn a_burst_of_erases_is_hidden_at_once_but_destroyed_only_on_confirmation_or_after_a_week() {
+    let (household, [mut a, mut b, mut c]) = household();
+    let ids: Vec<_> = (10..35).map(|n| a.remember(&format!("memory {n}"))).collect();
+    sync(&mut a, &mut b);
+    sync(&mut a, &mut c);
+    let before = Moment::Time(household.now());
+    ids.iter().for_each(|&id| a.erase(id));
+    assert!(!a.holds_text("memory"), "a device's own erases are not rationed");
+    for other in [&mut b, &mut c] {
+        sync(&mut a, other);
+        assert!(
+            other.texts().is_empty()
+                && !other.holds_text("memory 29")
+                && other.holds_text("memory 30")
+        );
+        let held = other.read(|view| Ok(view.held_erases()?));
+        assert_eq!(held.iter().map(|erase| erase.entity).collect::<Vec<_>>(), ids[20..]);
+        assert!(held[0].due > Time(household.now().0 + WEEK - 1000));
+        let then =
+            other.store.read_past(&before, None, &mut |_, _| {}, meshnode_memory::note::count);
+        assert_eq!(then.unwrap().0, 0);
+    }
+    assert_eq!(b.write(|writer| Ok(writer.confirm_erases()?)), 5);
+    household.wait(WEEK);
+    c.write(|_| Ok(()));
+    assert!(!b.holds_text("memory") && !c.holds_text("memory"));
+    assert_same_state([&mut a, &mut b, &mut c]);
+}
+
+#[test]
+fn a_header_without_its_body_makes_the_entity_read_only_until_sync_brings_it() {
+    live_and_by_folder(|meet| {
+        let (_household, [mut a, mut b]) = household();
+        let id = a.remember("first");
+        a.edit(id, "second");
+        let mut events = a.events();
+        events.last_mut().unwrap().body = None;
+        meshnode_proto::sync::Replica::add_events(&mut b.store, events).unwrap();
+        let refused =
+            b.try_edit(id, Edit { text: Some("third".into()), ..Edit::default() }).unwrap_err();
+        assert!(refused.to_string().contains("has not arrived"), "{refused}");
+        assert_ne!(a.root(), b.root());
+        meet(&mut b, &mut a);
+        assert_eq!(b.texts(), ["second"]);
+        assert_same_state([&mut a, &mut b]);
+    });
+}

@@ -1,0 +1,27 @@
+//! Other programs that tests run.
+
+use std::{
+    env,
+    io::{self, Write},
+    path::PathBuf,
+    thread,
+};
+
+/// Says that this test was skipped. Under `MESHNODE_NO_SKIPS`, which CI sets, that fails it.
+pub fn skip(why: &str) {
+    assert!(env::var_os("MESHNODE_NO_SKIPS").is_none(), "skipped: {why}");
+    // Written directly, since the test harness hides what `eprintln!` prints.
+    let _ =
+        writeln!(io::stderr(), "SKIPPED {}: {why}", thread::current().name().unwrap_or_default());
+}
+
+/// The path of `name`, or `None` after saying that the test is skipped.
+pub fn program(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found =
+        env::split_paths(&path).map(|directory| directory.join(name)).find(|file| file.is_file());
+    if found.is_none() {
+        skip(&format!("{name} is not installed"));
+    }
+    found
+}

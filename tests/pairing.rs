@@ -1,0 +1,102 @@
+//! Joining through a folder.
+
+use crate::{
+    outside,
+    world::{BINARY, Device, Ran, World, settle},
+};
+
+#[test]
+fn a_ticket_works_once() {
+    let world = World::new();
+    let (laptop, first, second) =
+        (world.founder("laptop"), world.device("first"), world.device("second"));
+    let ticket = laptop.ticket();
+    let join = ["join", &ticket, "--folder", "folder", "--device", "laptop"];
+    first.ok(&join);
+    assert!(first.fails(&["remember", "too early"]).contains("has not been admitted yet"));
+    laptop.ok(&["sync"]);
+    assert_eq!(first.json(&join)["joined_as"], "laptop-2", "repeating the join completes it");
+    assert!(first.fails(&join).contains("already a member"));
+
+    second.ok(&join);
+    laptop.ok(&["sync"]);
+    assert!(second.fails(&["sync"]).contains("already used by another device"));
+    second.join(&first);
+    settle(&[&laptop, &first, &second]);
+    assert_eq!(laptop.column(&["device", "list"], "name"), ["laptop", "laptop-2", "second"]);
+}
+
+#[test]
+fn bad_tickets_are_named_and_make_no_home() {
+    let world = World::new();
+    let (laptop, desktop) = (world.founder("laptop"), world.device("desktop"));
+    assert!(laptop.fails(&["invite"]).contains("--folder"));
+    let expired = laptop.field(&["invite", "--folder", "folder", "--expires", "1ms"], "ticket");
+    for (ticket, said) in
+        [("hello", "not a ticket"), (&expired[..100], "cut short"), (&expired, "has expired")]
+    {
+        assert!(desktop.fails(&["join", ticket, "--folder", "folder"]).contains(said), "{said}");
+    }
+    assert!(!desktop.home.exists());
+}
+
+#[test]
+fn a_home_begun_as_another_household_brings_its_memories_along() {
+    let world = World::new();
+    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    for device in [&laptop, &desktop] {
+        device.ok(&["import", world.file("both.jsonl", r#"{"text": "on both"}"#)]);
+    }
+    desktop.ok(&["remember", "only on the desktop", "--tag", "old"]);
+    desktop.ok(&["forget", &desktop.remember("forgotten there")]);
+    desktop.join(&laptop);
+    settle(&[&desktop, &laptop]);
+    assert_eq!(laptop.texts(), ["on both", "only on the desktop"]);
+    assert_eq!(laptop.column(&["search", "old"], "text"), ["only on the desktop"]);
+    assert_eq!(laptop.column(&["list", "--forgotten"], "text"), ["forgotten there"]);
+}
+
+/// `args` on a terminal that `script` provides, with `typed` as the person's answers.
+pub fn on_terminal(device: &Device, args: &str, typed: &str) -> Option<Ran> {
+    let mut script = device.outside(outside::program("script")?);
+    if cfg!(not(target_os = "linux")) {
+        outside::skip("this needs util-linux's script");
+        return None;
+    }
+    script.env("TERM", "xterm").args(["-qec", &format!("'{BINARY}' {args}"), "/dev/null"]);
+    Some(Ran::of(&mut script, typed.as_bytes()))
+}
+
+#[test]
+fn on_a_terminal_join_waits_for_the_answer_by_itself() {
+    let world = World::new();
+    let (laptop, desktop) = (world.founder("laptop"), world.device("desktop"));
+    laptop.remember("waited for");
+    let join = format!("join {} --folder folder --device desktop", laptop.ticket());
+    let joined = std::thread::scope(|scope| {
+        let joining = scope.spawn(|| on_terminal(&desktop, &join, ""));
+        while !joining.is_finished() {
+            laptop.ok(&["sync"]);
+        }
+        joining.join().unwrap()
+    });
+    let Some(joined) = joined else { return };
+    assert!(joined.expect(0).out.contains("Joined the household as desktop."));
+    assert_eq!(desktop.texts(), ["waited for"]);
+}
+
+#[test]
+fn the_phrase_is_kept_only_until_the_owner_has_it() {
+    let world = World::new();
+    let (scripted, attended) = (world.device("scripted"), world.device("attended"));
+    assert_eq!(scripted.field(&["init"], "recovery_phrase").split(' ').count(), 24);
+    assert!(scripted.fails(&["phrase"]).contains("not kept"));
+
+    let Some(put_off) = on_terminal(&attended, "init", "n\n") else { return };
+    assert!(put_off.expect(0).out.contains("It stays on this device"));
+    assert!(attended.ok(&["status"]).contains("meshnode phrase"));
+    let invited =
+        on_terminal(&attended, "invite --folder folder --no-wait", "y\n").unwrap().expect(0);
+    assert!(invited.out.contains("This is the household's recovery phrase"));
+    attended.fails(&["phrase"]);
+}

@@ -1,0 +1,212 @@
+//! Scratch homes, and running the binary on them with a cleared environment.
+
+use std::{
+    ffi::OsStr,
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_meshnode");
+
+pub struct World(TempDir);
+
+#[derive(Clone)]
+pub struct Device {
+    pub name: &'static str,
+    pub home: PathBuf,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command, input: &[u8]) -> Self {
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut stdin = child.stdin.take().unwrap();
+        let output = std::thread::scope(|scope| {
+            // A command may rightly stop reading.
+            scope.spawn(move || drop(stdin.write_all(input)));
+            child.wait_with_output().unwrap()
+        });
+        let [out, err] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { code: output.status.code(), out, err }
+    }
+
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|_| panic!("not one JSON document: {self:#?}"))
+    }
+}
+
+impl World {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(name)
+    }
+
+    /// Writes a file, and returns its name, which works as a path for every device.
+    pub fn file<'a>(&self, name: &'a str, content: impl AsRef<[u8]>) -> &'a str {
+        fs::write(self.path(name), content).unwrap();
+        name
+    }
+
+    /// A device whose home does not exist yet.
+    pub fn device(&self, name: &'static str) -> Device {
+        Device { name, home: self.path(name) }
+    }
+
+    pub fn founder(&self, name: &'static str) -> Device {
+        let device = self.device(name);
+        device.json(&["init", "--device", name]);
+        device
+    }
+
+    /// A laptop and a desktop that sync through `folder`.
+    pub fn pair(&self) -> (Device, Device) {
+        let (laptop, desktop) = (self.founder("laptop"), self.device("desktop"));
+        desktop.join(&laptop);
+        (laptop, desktop)
+    }
+}
+
+impl Device {
+    /// `program`, in the world's directory, with this home and nothing else in its environment.
+    pub fn outside(&self, program: impl AsRef<OsStr>) -> Command {
+        let (mut command, world) = (Command::new(program), self.home.parent().unwrap());
+        command
+            .env_clear()
+            .env("HOME", world)
+            .env("TZ", "UTC")
+            .env("MESHNODE_HOME", &self.home)
+            .current_dir(world);
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.outside(BINARY);
+        command.args(args);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(args), b"")
+    }
+
+    #[track_caller]
+    pub fn ok(&self, args: &[&str]) -> String {
+        self.run(args).expect(0).out
+    }
+
+    /// Runs a command that must fail with exit 1, and returns its standard error.
+    #[track_caller]
+    pub fn fails(&self, args: &[&str]) -> String {
+        self.run(args).expect(1).err
+    }
+
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        self.run(&[&["--json"], args].concat()).expect(0).json()
+    }
+
+    #[track_caller]
+    pub fn field(&self, args: &[&str], name: &str) -> String {
+        self.json(args)[name].as_str().unwrap().to_owned()
+    }
+
+    /// One text field of each item of a list.
+    #[track_caller]
+    pub fn column(&self, args: &[&str], name: &str) -> Vec<String> {
+        self.json(args)
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item[name].as_str().unwrap().to_owned())
+            .collect()
+    }
+
+    pub fn remember(&self, text: &str) -> String {
+        self.field(&["remember", text], "id")
+    }
+
+    pub fn root(&self) -> String {
+        self.field(&["status"], "state_root")
+    }
+
+    /// The texts of its memories, sorted.
+    pub fn texts(&self) -> Vec<String> {
+        let mut texts = self.column(&["list", "--limit", "1000000"], "text");
+        texts.sort();
+        texts
+    }
+
+    pub fn ticket(&self) -> String {
+        self.field(&["invite", "--folder", "folder"], "ticket")
+    }
+
+    /// The whole round trip of joining `inviter`'s household through `folder`.
+    pub fn join(&self, inviter: &Self) {
+        assert_eq!(
+            self.json(&["join", &inviter.ticket(), "--folder", "folder", "--device", self.name])["joined"],
+            false
+        );
+        inviter.ok(&["sync"]);
+        assert_eq!(self.json(&["sync"])["joined"], true);
+    }
+}
+
+/// Syncs each device in turn, twice, and checks that they agree and verify.
+#[track_caller]
+pub fn settle(devices: &[&Device]) {
+    for device in [devices, devices].concat() {
+        device.ok(&["sync"]);
+    }
+    for device in devices {
+        assert_eq!(device.field(&["verify"], "state_root"), devices[0].root(), "{}", device.name);
+    }
+}
+
+/// Every file below `directory`.
+pub fn files_in(directory: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+}
+
+pub fn contains(bytes: &[u8], text: &str) -> bool {
+    bytes.windows(text.len()).any(|window| window == text.as_bytes())
+}
+
+/// A file to import, of `count` turns that each hold "marmalade" and a word of their own.
+pub fn conversation(count: usize) -> String {
+    let turn = |n| {
+        format!(
+            r#"{{"text": "Turn {n}: the marmalade is on shelf{n}", "thread": "t{}", "ref": "r{n}"}}"#,
+            n / 20
+        )
+    };
+    (0..count).map(|n| turn(n) + "\n").collect()
+}
