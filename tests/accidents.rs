@@ -12,7 +12,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::{
     outside,
-    world::{BINARY, Ran, World, conversation, files_in, settle},
+    world::{BINARY, World, conversation, files_in, settle},
 };
 
 #[test]
@@ -93,30 +93,18 @@ fn a_killed_init_leaves_a_whole_home_or_room_for_one() {
 fn a_full_disk_is_named_and_loses_nothing() {
     let world = World::new();
     let laptop = world.device("laptop");
-    let Some(unshare) = outside::program("unshare") else { return };
-    let in_namespace = |script: &str| {
-        let mut command = laptop.outside(&unshare);
-        Ran::of(
-            command
-                .env("PATH", "/usr/bin:/bin")
-                .env("M", BINARY)
-                .args(["-rm", "sh", "-ec", script]),
-            b"",
-        )
-    };
-    let mount = "mkdir -p laptop; mount -t tmpfs -o size=2m tmpfs laptop";
-    if in_namespace(mount).code != Some(0) {
-        return outside::skip("mount namespaces are not allowed");
-    }
     world.file("turns.jsonl", conversation(5000));
-    let ran = in_namespace(&format!(
-        r#"{mount}; "$M" init >/dev/null; "$M" remember kept >/dev/null
-           if "$M" import turns.jsonl; then exit 9; fi
-           cat /dev/zero >laptop/filler 2>/dev/null || true
-           if "$M" remember lost; then exit 9; fi
-           rm laptop/filler; "$M" remember later >/dev/null; "$M" verify >/dev/null; "$M" list | cut -f3"#
-    ))
-    .expect(0);
+    let script = r#"mkdir laptop; mount -t tmpfs -o size=2m tmpfs laptop
+        "$M" init >/dev/null; "$M" remember kept >/dev/null
+        if "$M" import turns.jsonl; then exit 9; fi
+        cat /dev/zero >laptop/filler 2>/dev/null || true
+        if "$M" remember lost; then exit 9; fi
+        rm laptop/filler; "$M" remember later >/dev/null; "$M" verify >/dev/null; "$M" list | cut -f3"#;
+    let Some(ran) = outside::with_own_mounts(laptop.outside("unshare").env("M", BINARY), script)
+    else {
+        return;
+    };
+    let ran = ran.expect(0);
     assert_eq!(
         (&*ran.out, ran.err.matches("Error: the disk is full").count()),
         ("later\nkept\n", 2),

@@ -4,8 +4,11 @@ use std::{
     env,
     io::{self, Write},
     path::PathBuf,
+    process::Command,
     thread,
 };
+
+use crate::world::Ran;
 
 /// Says that this test was skipped. Under `MESHNODE_NO_SKIPS`, which CI sets, that fails it.
 pub fn skip(why: &str) {
@@ -24,4 +27,14 @@ pub fn program(name: &str) -> Option<PathBuf> {
         skip(&format!("{name} is not installed"));
     }
     found
+}
+
+/// Has `unshare` run a shell `script` that may mount things, or says that the test is skipped.
+pub fn with_own_mounts(unshare: &mut Command, script: &str) -> Option<Ran> {
+    let probe = Ran::of(Command::new(program("unshare")?).args(["-rm", "true"]), b"");
+    if probe.code != Some(0) {
+        skip("mount namespaces are not allowed");
+        return None;
+    }
+    Some(Ran::of(unshare.env("PATH", "/usr/bin:/bin").args(["-rm", "sh", "-ec", script]), b""))
 }

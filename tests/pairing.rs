@@ -16,7 +16,10 @@ fn a_ticket_works_once() {
     assert!(first.fails(&["remember", "too early"]).contains("has not been admitted yet"));
     laptop.ok(&["sync"]);
     assert_eq!(first.json(&join)["joined_as"], "laptop-2", "repeating the join completes it");
-    assert!(first.fails(&join).contains("already a member"));
+    assert!(
+        first.ok(&join).contains("already a member")
+            && laptop.fails(&join).contains("already a member")
+    );
 
     second.ok(&join);
     laptop.ok(&["sync"]);
@@ -30,7 +33,7 @@ fn a_ticket_works_once() {
 fn bad_tickets_are_named_and_make_no_home() {
     let world = World::new();
     let (laptop, desktop) = (world.founder("laptop"), world.device("desktop"));
-    assert!(laptop.fails(&["invite"]).contains("--folder"));
+    assert!(laptop.run(&["invite"]).expect(0).err.contains("nothing is listening"));
     let expired = laptop.field(&["invite", "--folder", "folder", "--expires", "1ms"], "ticket");
     for (ticket, said) in
         [("hello", "not a ticket"), (&expired[..100], "cut short"), (&expired, "has expired")]
@@ -56,6 +59,49 @@ fn a_home_begun_as_another_household_brings_its_memories_along() {
     assert_eq!(laptop.column(&["list", "--forgotten"], "text"), ["forgotten there"]);
 }
 
+#[test]
+fn what_was_changed_in_a_shared_import_comes_along_too() {
+    let world = World::new();
+    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    let file = world.file(
+        "both.jsonl",
+        ["Leeds", "secret", "tagged"].map(|text| format!("{{\"text\": \"{text}\"}}\n")).concat(),
+    );
+    for device in [&laptop, &desktop] {
+        device.ok(&["import", file]);
+    }
+    let id = |word| desktop.column(&["search", word], "id").remove(0);
+    desktop.ok(&["edit", &id("Leeds"), "Porto"]);
+    desktop.ok(&["forget", &id("secret")]);
+    desktop.ok(&["edit", &id("tagged"), "--tag", "kept", "--importance", "0.9"]);
+    desktop.remember("\u{a0}");
+    desktop.join(&laptop);
+    settle(&[&desktop, &laptop]);
+    assert_eq!(laptop.texts(), ["Porto", "tagged", "\u{a0}"]);
+    assert_eq!(laptop.json(&["search", "kept"])[0]["importance"], 0.9);
+    assert_eq!(laptop.column(&["conflicts"], "field"), ["text"]);
+}
+
+#[test]
+fn leaving_other_devices_needs_consent_and_a_join_under_way_blocks_nothing() {
+    let world = World::new();
+    let ((laptop, desktop), other) = (world.pair(), world.founder("other"));
+    let ticket = other.field(&["invite", "--folder", "stick"], "ticket");
+    assert!(
+        desktop
+            .fails(&["join", &ticket, "--folder", "stick"])
+            .contains("in a household with laptop")
+    );
+    desktop.ok(&["join", &ticket, "--folder", "stick", "--yes"]);
+    std::fs::remove_dir_all(world.path("stick")).unwrap();
+    laptop.remember("still arrives");
+    laptop.ok(&["sync"]);
+    assert!(desktop.fails(&["sync"]).contains("stick is missing"));
+    assert_eq!(desktop.texts(), ["still arrives"]);
+    desktop.ok(&["join", "--cancel"]);
+    settle(&[&laptop, &desktop]);
+}
+
 /// `args` on a terminal that `script` provides, with `typed` as the person's answers.
 pub fn on_terminal(device: &Device, args: &str, typed: &str) -> Option<Ran> {
     let mut script = device.outside(outside::program("script")?);
@@ -74,7 +120,7 @@ fn on_a_terminal_join_waits_for_the_answer_by_itself() {
     laptop.remember("waited for");
     let join = format!("join {} --folder folder --device desktop", laptop.ticket());
     let joined = std::thread::scope(|scope| {
-        let joining = scope.spawn(|| on_terminal(&desktop, &join, ""));
+        let joining = scope.spawn(|| on_terminal(&desktop, &join, "n\n"));
         while !joining.is_finished() {
             laptop.ok(&["sync"]);
         }
@@ -92,7 +138,7 @@ fn the_phrase_is_kept_only_until_the_owner_has_it() {
     assert_eq!(scripted.field(&["init"], "recovery_phrase").split(' ').count(), 24);
     assert!(scripted.fails(&["phrase"]).contains("not kept"));
 
-    let Some(put_off) = on_terminal(&attended, "init", "n\n") else { return };
+    let Some(put_off) = on_terminal(&attended, "init", "n\nn\nn\n") else { return };
     assert!(put_off.expect(0).out.contains("It stays on this device"));
     assert!(attended.ok(&["status"]).contains("meshnode phrase"));
     let invited =

@@ -80,6 +80,12 @@ fn an_exported_proof_verifies_with_no_home_and_a_redacted_one_holds_no_content()
     let other = "0".repeat(64);
     assert!(check("full.proof", &other).expect(1).err.contains("another household"));
     assert!(!stranger.home.exists());
+    desktop.ok(&["verify", &id, "--export", "full.proof"]);
+    assert!(
+        desktop
+            .fails(&["verify", &id, "--export", "desktop/device.key"])
+            .contains("is not a proof")
+    );
 }
 
 #[test]

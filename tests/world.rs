@@ -19,6 +19,10 @@ pub struct World(TempDir);
 pub struct Device {
     pub name: &'static str,
     pub home: PathBuf,
+    /// The `ip` program and the network namespace that its commands run in.
+    pub namespace: Option<(PathBuf, String)>,
+    /// Variables that its commands get.
+    pub environment: Vec<(&'static str, PathBuf)>,
 }
 
 #[derive(Debug)]
@@ -77,13 +81,27 @@ impl World {
 
     /// A device whose home does not exist yet.
     pub fn device(&self, name: &'static str) -> Device {
-        Device { name, home: self.path(name) }
+        Device { name, home: self.path(name), namespace: None, environment: Vec::new() }
     }
 
     pub fn founder(&self, name: &'static str) -> Device {
         let device = self.device(name);
-        device.json(&["init", "--device", name]);
+        // The phrase is left in `NAME.phrase`.
+        self.file(
+            &format!("{name}.phrase"),
+            device.field(&["init", "--device", &name[..name.len().min(64)]], "recovery_phrase"),
+        );
         device
+    }
+
+    /// A copy of `original`'s home, as `cp -r` makes.
+    pub fn copy(&self, original: &Device, name: &'static str) -> Device {
+        let copy = self.device(name);
+        fs::create_dir(&copy.home).unwrap();
+        for file in files_in(&original.home).iter().filter(|file| file.is_file()) {
+            fs::copy(file, copy.home.join(file.file_name().unwrap())).unwrap();
+        }
+        copy
     }
 
     /// A laptop and a desktop that sync through `folder`.
@@ -97,13 +115,18 @@ impl World {
 impl Device {
     /// `program`, in the world's directory, with this home and nothing else in its environment.
     pub fn outside(&self, program: impl AsRef<OsStr>) -> Command {
-        let (mut command, world) = (Command::new(program), self.home.parent().unwrap());
+        let (mut command, world) = (Command::new(&program), self.home.parent().unwrap());
+        if let Some((ip, namespace)) = &self.namespace {
+            command = Command::new(ip);
+            command.args(["netns", "exec", namespace]).arg(program);
+        }
         command
             .env_clear()
             .env("HOME", world)
             .env("TZ", "UTC")
             .env("MESHNODE_HOME", &self.home)
             .current_dir(world);
+        command.envs(self.environment.iter().cloned());
         command
     }
 

@@ -1,27 +1,83 @@
 //! The optional `config.toml` in a home.
 
-use std::{fs, io};
+use std::{fmt::Display, fs, io, net::SocketAddr, str::FromStr, time::Duration};
 
+use meshnode_mesh::net::{Address, Multiaddr};
 use meshnode_store::Home;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
-use crate::{Error, Result};
+use crate::{Error, Result, moment::span_millis};
 
 /// A device's settings. Flags and the environment override them.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// The agent to act as.
     pub agent: Option<String>,
     /// The stack to use.
     pub stack: Option<String>,
+    /// Where the daemon listens. With none, it takes every interface.
+    #[serde(deserialize_with = "list")]
+    pub listen: Vec<Multiaddr>,
+    /// Addresses at which members can be found.
+    #[serde(deserialize_with = "list")]
+    pub peers: Vec<Address>,
+    /// Whether to look for members on the local network.
+    pub mdns: bool,
+    /// Whether to relay for members that cannot reach each other.
+    pub relay: bool,
+    /// Where the daemon serves HTTP.
+    pub http: SocketAddr,
+    /// How often the daemon looks at a backend unprompted.
+    #[serde(deserialize_with = "span")]
+    pub rescan: Duration,
+    /// How often the daemon pushes a vault, if anything has changed.
+    #[serde(deserialize_with = "span")]
+    pub vault_every: Duration,
+    /// How many vaults of each device are kept in each place.
+    pub vault_keep: std::num::NonZeroUsize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            agent: None,
+            stack: None,
+            listen: Vec::new(),
+            peers: Vec::new(),
+            mdns: true,
+            relay: true,
+            http: ([127, 0, 0, 1], 7777).into(),
+            rescan: Duration::from_secs(60),
+            vault_every: Duration::from_secs(24 * 60 * 60),
+            vault_keep: const { std::num::NonZeroUsize::new(7).unwrap() },
+        }
+    }
+}
+
+fn list<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(from: D) -> Result<Vec<T>, D::Error> {
+    let parse = |text: String| {
+        text.trim()
+            .parse()
+            .map_err(|why| de::Error::custom(format!("{text:?} is not an address: {why}")))
+    };
+    Vec::deserialize(from)?.into_iter().map(parse).collect()
+}
+
+fn span<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+    span_millis(&String::deserialize(from)?)
+        .map(|millis| Duration::from_millis(millis as u64))
+        .map_err(de::Error::custom)
 }
 
 impl Config {
     /// Reads the home's settings. No file means the defaults.
     pub fn load(home: &Home) -> Result<Self> {
         let path = home.path().join("config.toml");
-        let text = match fs::read_to_string(&path) {
+        let text = match fs::File::open(&path)
+            .map(encoding_rs_io::DecodeReaderBytes::new)
+            .and_then(io::read_to_string)
+        {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             text => text.map_err(meshnode_store::Error::at(&path))?,
         };

@@ -3,9 +3,11 @@
 use std::{io, path::PathBuf};
 
 use meshnode_memory::Error as MemoryError;
-use meshnode_mesh::Error as MeshError;
-use meshnode_proto::{IdPrefix, MAX_NAME_BYTES, TicketError, fold::Condition, pairing::Refusal};
-use meshnode_store::Error as StoreError;
+use meshnode_mesh::{Error as MeshError, seed::SeedError};
+use meshnode_proto::{
+    DeviceId, IdPrefix, MAX_NAME_BYTES, RemoveError, TicketError, fold::Condition, pairing::Refusal,
+};
+use meshnode_store::{Error as StoreError, PhraseError};
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -43,9 +45,59 @@ pub enum Error {
     /// Some memories could not be carried to another household.
     #[error("this home holds changes from a newer meshnode, which joining would lose")]
     CannotCarry,
-    /// There is no way to reach other devices.
-    #[error("this device has no folder to sync through")]
+    /// The home belongs to a household with other devices, and leaving it was not confirmed.
+    #[error(
+        "this device is in a household with {0}; joining another takes it out, deletes its history here, and copies its memories to the new one"
+    )]
+    WouldLeave(String),
+    /// There is no other device and no backend.
+    #[error("this device has nothing to sync with")]
     NoBackend,
+    /// There are other members, but none answered, and there is no backend.
+    #[error("no other device could be reached")]
+    Unreachable,
+    /// The inviter did not answer, and there is no folder to leave the request in.
+    #[error("the inviting device could not be reached")]
+    InviterUnreachable,
+    /// A live round broke off.
+    #[error("the sync with {0} broke off: {1}")]
+    BrokeOff(String, String),
+    /// There is nowhere to put or find vaults.
+    #[error("this device has no place for vaults")]
+    NoVaultBackend,
+    /// The recovery phrase cannot be read.
+    #[error(transparent)]
+    Phrase(#[from] PhraseError),
+    /// The recovery phrase is another household's.
+    #[error("that recovery phrase is not this household's")]
+    ForeignPhrase,
+    /// Several devices go by this name.
+    #[error("more than one device is named {0:?}")]
+    SameName(String, Vec<DeviceId>),
+    /// Another member has the name.
+    #[error("another device is already named {0:?}")]
+    NameTaken(String),
+    /// Nothing in quarantine has that id.
+    #[error("nothing in quarantine that can be adopted has the id {0}")]
+    NotInQuarantine(IdPrefix),
+    /// The file for a proof exists, and is not one.
+    #[error("{0} already exists, and is not a proof")]
+    WouldOverwrite(PathBuf),
+    /// The home's one daemon is running.
+    #[error("the daemon is running for this home")]
+    DaemonRunning,
+    /// Only another member can keep vaults.
+    #[error("only another current member can keep this device's vaults")]
+    NotAKeeper,
+    /// systemd or launchd failed.
+    #[error("{0}")]
+    Service(String),
+    /// The daemon failed.
+    #[error("{0}")]
+    Daemon(String),
+    /// A daemon that starts by itself could not unlock the keys.
+    #[error("a daemon that starts by itself cannot ask for this home's passphrase")]
+    NeedsPassphrase,
     /// Nothing of that name exists.
     #[error("no {what} is named {name:?}")]
     NoSuchName {
@@ -129,8 +181,55 @@ impl Error {
                 "run `meshnode join` on the new device, or give it a home of its own with --home"
             }
             Self::CannotCarry => "upgrade meshnode on this device first",
+            Self::WouldLeave(_) => {
+                "confirm with --yes, or give the new household a home of its own with --home"
+            }
             Self::NoBackend => {
-                "give one with `meshnode invite --folder DIR` or `meshnode sync add-backend folder DIR`"
+                "add a device with `meshnode invite`, or a place with `meshnode sync add-backend`"
+            }
+            Self::Unreachable => {
+                "run `meshnode daemon start` on another device, or add a folder with `meshnode sync add-backend`"
+            }
+            Self::InviterUnreachable => {
+                "run `meshnode daemon start` there and repeat this; across networks, give its address with --peer, or use --folder"
+            }
+            Self::BrokeOff(..) => "`meshnode sync` goes on from where it stopped",
+            Self::NoVaultBackend => "add one with `meshnode sync vault add-backend folder DIR`",
+            Self::Phrase(_) | Self::ForeignPhrase => {
+                "check it against the 24 words that `meshnode init` showed"
+            }
+            Self::SameName(_, ids) => {
+                return Some(format!(
+                    "use one of their ids: {}",
+                    Vec::from_iter(ids.iter().map(DeviceId::short)).join(", ")
+                ));
+            }
+            Self::NotInQuarantine(_) => "`meshnode quarantine` lists what is there",
+            Self::WouldOverwrite(_) => "choose another name",
+            Self::DaemonRunning => {
+                "`meshnode daemon status` shows it, and `meshnode daemon stop` stops it"
+            }
+            Self::Service(_) => {
+                "`meshnode daemon start` runs it without a service manager, until the next reboot"
+            }
+            Self::Daemon(_) => "`meshnode daemon logs` may say more",
+            Self::NeedsPassphrase => {
+                "start it by hand with `meshnode daemon start`, or use `meshnode keys protect keyring`"
+            }
+            Self::Mesh(MeshError::Git(_)) => {
+                "check that `git ls-remote` reaches that remote without asking for a password"
+            }
+            Self::Mesh(MeshError::UnknownTicket) => {
+                "run `meshnode invite` there again, and join with the new ticket"
+            }
+            Self::Mesh(MeshError::BadVault(_, SeedError::NotAddressed)) => {
+                "give this household's recovery phrase with --phrase-file"
+            }
+            Self::Mesh(MeshError::BadVault(..)) => {
+                "nothing was changed; try another copy, or an older vault"
+            }
+            Self::Mesh(MeshError::NothingToRestore(_)) => {
+                "give the folder that the devices synced through, or a vault, and check the phrase"
             }
             Self::NoSuchName { name, known, .. } => return suggestion(name, known),
             Self::NoSuchEvent(_) => {
@@ -180,6 +279,21 @@ fn store_hint(error: &StoreError) -> Option<&'static str> {
             "`meshnode join` with a new ticket brings it back, with its memories"
         }
         StoreError::ReadOnly(_, Condition::Incomplete) => "run `meshnode sync`",
+        StoreError::Locked => {
+            "run this on a terminal, or name a file that holds it in MESHNODE_PASSPHRASE_FILE"
+        }
+        StoreError::WrongPassphrase => {
+            "if it is lost, join again from a new home, or use `meshnode restore`"
+        }
+        StoreError::Keyring(_) => {
+            "the keyring needs an unlocked desktop session, which SSH does not have"
+        }
+        StoreError::Remove(RemoveError::NoAuthority) => {
+            "do it on a device above that one, or give the recovery phrase with --phrase-file"
+        }
+        StoreError::Database(_) => {
+            "check the disk and its free space; nothing that was acknowledged is lost"
+        }
         StoreError::Ambiguous(_) => "type more of the id",
         StoreError::Io { .. } => "check that the path exists and that you may use it",
         _ => return None,
@@ -194,6 +308,7 @@ fn memory_hint(error: &MemoryError) -> Option<&'static str> {
         MemoryError::NotFound(_) => {
             "`meshnode search` and `meshnode list` show ids; one from another device needs `meshnode sync` first"
         }
+        MemoryError::Read(_) => "give a JSON Lines file",
         MemoryError::NotArrived(_) => "run `meshnode sync`",
         MemoryError::NoConflict(_) | MemoryError::NoSuchVersion(_) => {
             "`meshnode conflicts` lists them"

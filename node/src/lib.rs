@@ -5,7 +5,9 @@
 
 pub mod cli;
 mod config;
+pub mod daemon;
 mod error;
+mod live;
 mod moment;
 mod names;
 mod node;

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use jiff::{Span, tz::TimeZone};
+use jiff::{Span, SpanRelativeTo, Unit, tz::TimeZone};
 use meshnode_memory::timestamp;
 use meshnode_proto::{IdPrefix, Time};
 use meshnode_store::{Moment, View};
@@ -52,4 +52,15 @@ impl When {
             }
         })
     }
+}
+
+/// Reads a span, such as `10m` or `3 days`, as milliseconds.
+pub(crate) fn span_millis(text: &str) -> Result<i64, &'static str> {
+    let span = text.trim().to_lowercase().parse::<Span>().ok();
+    let millis = span
+        .and_then(|span| span.total((Unit::Millisecond, SpanRelativeTo::days_are_24_hours())).ok());
+    millis
+        .filter(|&millis| millis >= 1.0)
+        .map(|millis| millis as i64)
+        .ok_or("write a span like 10m, 2h or 3d")
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use meshnode_proto::{DeviceId, MAX_NAME_BYTES, is_valid_name};
+use meshnode_identity::Device;
+use meshnode_proto::{DeviceId, IdPrefix, MAX_NAME_BYTES, is_valid_name};
 use meshnode_store::View;
 
 use crate::{Error, Result};
@@ -12,11 +13,50 @@ pub(crate) struct Names(BTreeMap<DeviceId, String>);
 
 impl Names {
     pub fn of(view: &View) -> Result<Self> {
-        Ok(Self(view.membership.devices().map(|device| (device.id, device.name.clone())).collect()))
+        let name = |device: &meshnode_proto::Device| {
+            Ok((
+                device.id,
+                Device::of(view, device.id)?.name.unwrap_or_else(|| device.name.clone()),
+            ))
+        };
+        view.membership.devices().map(name).collect::<Result<_>>().map(Self)
     }
 
     pub fn get(&self, device: DeviceId) -> String {
         self.0.get(&device).cloned().unwrap_or_else(|| device.short())
+    }
+
+    /// The device that a person means by `name`, which may also be an id. Members come first.
+    pub fn find(&self, view: &View, name: &str) -> Result<DeviceId> {
+        let (wish, id) = (name.trim().to_lowercase(), name.parse::<IdPrefix>().ok());
+        let named: Vec<_> = self
+            .0
+            .iter()
+            .filter(|(_, other)| other.to_lowercase() == wish)
+            .map(|(&device, _)| device)
+            .collect();
+        let numbered: Vec<_> = self
+            .0
+            .keys()
+            .copied()
+            .filter(|device| id.as_ref().is_some_and(|id| id.matches(device)))
+            .collect();
+        let members =
+            named.iter().copied().filter(|&device| view.membership.is_member(device)).collect();
+        // An id comes first, or a device could hide by taking another's id for its name.
+        let by_id = if wish.len() >= 12 { numbered.clone() } else { Vec::new() };
+        match [by_id, members, named, numbered]
+            .into_iter()
+            .find(|found| !found.is_empty())
+            .as_deref()
+        {
+            Some(&[device]) => Ok(device),
+            Some(several) => Err(Error::SameName(name.to_owned(), several.to_vec())),
+            None => {
+                let known = view.membership.members().map(|device| self.get(device.id)).collect();
+                Err(Error::NoSuchName { what: "device", name: name.to_owned(), known })
+            }
+        }
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use meshnode_identity::Agent;
+use meshnode_identity::{Agent, Device};
 use meshnode_memory::{Note, Stack};
-use meshnode_mesh::Joining;
+use meshnode_mesh::{Backend, Joining, Use};
 use meshnode_proto::{EntityId, IdPrefix};
 use meshnode_store::{Ambient, Home, Registry, Store, View, Writer};
 
@@ -12,8 +12,9 @@ use crate::{Config, Error, Result, When, scope::Scope};
 
 /// Every kind of entity that this build knows.
 pub fn registry() -> Arc<Registry> {
-    static REGISTRY: LazyLock<Arc<Registry>> =
-        LazyLock::new(|| Registry::default().with::<Agent>().with::<Stack>().with::<Note>().into());
+    static REGISTRY: LazyLock<Arc<Registry>> = LazyLock::new(|| {
+        Registry::default().with::<Agent>().with::<Device>().with::<Stack>().with::<Note>().into()
+    });
     REGISTRY.clone()
 }
 
@@ -71,20 +72,42 @@ pub struct Node {
 impl Node {
     /// The owner's handle on `home`, on the system's clock.
     pub fn new(home: Home) -> Result<Self> {
-        Ok(Self {
-            config: Config::load(&home)?,
+        Config::load(&home).map(|config| Self::with(home, config))
+    }
+
+    /// Like [`Node::new`], with these settings in place of the home's own.
+    pub fn with(home: Home, config: Config) -> Self {
+        let progress = Box::new(|_, _, _| {});
+        Self {
             home,
+            config,
             caller: Authority::Owner,
             front: "library",
-            progress: Box::new(|_, _, _| {}),
+            progress,
             ambient: Ambient::system(),
             store: None,
-        })
+        }
     }
 
     /// Runs `operation`, if the caller may.
     pub fn call<O: Operation>(&mut self, operation: O) -> Result<O::Output> {
         if self.caller < O::AUTHORITY { Err(Error::OwnerOnly) } else { operation.run(self) }
+    }
+
+    /// Another handle on the same home, for another thread.
+    pub(crate) fn sibling(&mut self) -> Self {
+        let (caller, front, ambient) = (self.caller, self.front, self.ambient.fork());
+        Self { caller, front, ambient, ..Self::with(self.home.clone(), self.config.clone()) }
+    }
+
+    /// Gives a copied or restored home a key of its own. All that writes or syncs starts here.
+    pub(crate) fn claim_home(&mut self) -> Result<()> {
+        let store = self.store()?;
+        // The old key is kept only to read the seeds that were addressed to it.
+        if store.take_own_key()? && store.read(|view| Backend::all(view, Use::Sync))?.is_empty() {
+            store.home().drop_keys_before(store.key().id())?;
+        }
+        Ok(())
     }
 
     /// The store, which is opened on first use.
@@ -114,6 +137,7 @@ impl Node {
 
     pub(crate) fn write<T>(&mut self, write: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         let front = self.front;
+        self.claim_home()?;
         self.store()?.write(front, write)
     }
 

@@ -15,6 +15,9 @@ pub const MAX_NAME_BYTES: usize = 64;
 /// A post-quantum age recipient has 1,959 characters.
 const MAX_RECIPIENT_BYTES: usize = 2048;
 
+/// The most events, and the most certificates, that a removal lists.
+pub const MAX_LISTED: usize = 1024;
+
 /// Whether `name` is short, not blank, not padded, and free of control characters.
 pub fn is_valid_name(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len())
@@ -130,6 +133,9 @@ pub enum CertificateError {
     /// The device did not ask to be admitted by this issuer.
     #[error("the device that it admits did not agree to it")]
     NoConsent,
+    /// A removal with more than [`MAX_LISTED`] events or certificates.
+    #[error("it lists too much")]
+    TooLarge,
     /// A charter that the root did not issue.
     #[error("only the root may issue a charter")]
     NotRoot,
@@ -172,8 +178,15 @@ impl Certificate {
         match self.statement() {
             Statement::Charter(_) if !self.is_by_root() => Err(CertificateError::NotRoot),
             Statement::Admission(admission) => admission.check(household, self.issuer()),
+            Statement::Removal(r) if r.events.len().max(r.certificates.len()) > MAX_LISTED => {
+                Err(CertificateError::TooLarge)
+            }
             _ => Ok(()),
         }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        cbor::encode(self).len()
     }
 
     /// The hash of what it says.

@@ -22,8 +22,8 @@ mod time;
 mod waiting;
 
 pub use certificate::{
-    Admission, Certificate, CertificateError, Charter, MAX_NAME_BYTES, Removal, Statement,
-    is_valid_name,
+    Admission, Certificate, CertificateError, Charter, MAX_LISTED, MAX_NAME_BYTES, Removal,
+    Statement, is_valid_name,
 };
 pub use chain::{Branch, Chains, Cover, Place, Tip};
 pub use domain::Domain;

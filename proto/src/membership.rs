@@ -7,9 +7,14 @@ use crate::{
     PublicKey, Removal, Statement, Time,
 };
 
-/// Void certificates are taken from outsiders only while fewer than this are held. They are
-/// kept so that a device invited by a removed one can be told that it is out.
-const MAX_VOID_FROM_OUTSIDERS: usize = 256;
+// Certificates are never erased, and all of them must fit in one message, so no thief may pile
+// them up. The root's are always taken.
+const MAX_COUNTING_BYTES: usize = 6 << 20;
+const MAX_VOID_BYTES: usize = 2 << 20;
+/// Void admissions are taken from outsiders only while fewer certificates than this are void.
+/// They are kept so that a device invited by a removed one can be told that it is out.
+const MAX_VOID_FROM_OUTSIDERS: usize = 32;
+const MAX_NEW_AT_ONCE: usize = 4096;
 
 /// Whether a device is in the household.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -164,23 +169,46 @@ impl Membership {
     /// Which of the certificates that `sender` offers are new, well signed and worth keeping.
     pub fn select(&self, sender: PublicKey, offered: Vec<Certificate>) -> Vec<Certificate> {
         let is_new = |c: &Certificate| !self.certificates.contains_key(&c.id());
-        let sound = offered.into_iter().filter(|c| is_new(c) && c.verify(self.household).is_ok());
-        let sound: BTreeMap<_, _> = sound.map(|c| (c.id(), c)).collect();
+        let new: BTreeMap<_, _> = offered.into_iter().filter(is_new).map(|c| (c.id(), c)).collect();
+        // No honest sender has a bad one, so the first ends the work.
+        let is_sound = |c: &Certificate| c.verify(self.household).is_ok();
+        let mut sound: Vec<_> =
+            new.into_values().take(MAX_NEW_AT_ONCE).take_while(is_sound).collect();
         if sound.is_empty() {
-            return Vec::new();
+            return sound;
         }
-        let merged = Self::new(self.household, self.certificates().chain(sound.values()).cloned());
-        let mut room = if merged.is_member(sender) {
-            usize::MAX
-        } else {
-            let void = self.certificates().filter(|c| !merged.counts(c)).count();
-            MAX_VOID_FROM_OUTSIDERS.saturating_sub(void)
-        };
-        let keep = |c: &Certificate| {
-            let known_issuer = inviter(c).is_none_or(|issuer| merged.device(issuer).is_some());
-            merged.counts(c) || known_issuer && room.checked_sub(1).map(|r| room = r).is_some()
-        };
-        sound.into_values().filter(keep).collect()
+        let merged = Self::new(self.household, self.certificates().chain(&sound).cloned());
+        let (counting, void): (Vec<_>, Vec<_>) =
+            self.certificates().partition(|c| merged.counts(c));
+        let mut void_count = void.len();
+        let mut held =
+            [void, counting].map(|held| held.into_iter().map(Certificate::size).sum::<usize>());
+        sound.retain(|c| {
+            let counts = merged.counts(c);
+            let is_wanted = if merged.is_member(sender) {
+                counts || merged.device(c.issuer()).is_some()
+            } else if counts {
+                // A device that has left cannot come back to shorten its own list.
+                !(self.has_retired(c.issuer())
+                    && c.removal().is_some_and(|r| r.device == c.issuer()))
+            } else {
+                c.admission().is_some()
+                    && merged.device(c.issuer()).is_some()
+                    && void_count < MAX_VOID_FROM_OUTSIDERS
+            };
+            let (held, limit) = if counts {
+                (&mut held[1], MAX_COUNTING_BYTES)
+            } else {
+                (&mut held[0], MAX_VOID_BYTES)
+            };
+            let keeps = c.is_by_root() || is_wanted && *held + c.size() <= limit;
+            if keeps {
+                *held += c.size();
+                void_count += usize::from(!counts);
+            }
+            keeps
+        });
+        sound
     }
 
     /// The household.
@@ -260,6 +288,12 @@ impl Membership {
     /// The certificates that show `id` that it is out, and nothing else about the household.
     pub fn notice_for(&self, id: DeviceId) -> Vec<Certificate> {
         self.line(id).flat_map(|device| self.counted_removals(device.id)).cloned().collect()
+    }
+
+    /// What `id` shows to a device that may not know its standing: its admissions, and the
+    /// removals along them, which may have overruled one of its own.
+    pub fn papers_of(&self, id: DeviceId) -> Vec<Certificate> {
+        [self.admissions_of(id), self.notice_for(id)].concat()
     }
 
     /// Whether some removal, counted or not, may once have voided `id`'s events.

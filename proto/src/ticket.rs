@@ -25,6 +25,8 @@ pub struct Ticket {
     pub(crate) secret: Digest,
     /// By the inviter's clock.
     pub expires: Time,
+    /// Where the inviter listens, as binary multiaddrs.
+    pub addresses: Vec<serde_bytes::ByteBuf>,
 }
 
 /// Why some text is not a ticket.
@@ -49,7 +51,14 @@ impl Ticket {
         expires: Time,
         rng: &mut impl CryptoRng,
     ) -> Self {
-        Self { version: VERSION, household, inviter, secret: Digest::random(rng), expires }
+        Self {
+            version: VERSION,
+            household,
+            inviter,
+            secret: Digest::random(rng),
+            expires,
+            addresses: Vec::new(),
+        }
     }
 }
 

@@ -113,8 +113,9 @@ impl Household {
     pub fn admit(&mut self, inviter: &mut Device, name: &str) -> Device {
         self.device(name, |household, home, mut ambient| {
             let key = DeviceKey::generate(&mut ambient.rng);
-            home.prepare().and_then(|()| home.add_key(&key)).unwrap();
-            let ticket = inviter.store.write("test", |writer| writer.invite(60_000)).unwrap();
+            home.prepare().and_then(|()| home.add_key(&key, &mut ambient.rng)).unwrap();
+            let ticket =
+                inviter.store.write("test", |writer| writer.invite(60_000, Vec::new())).unwrap();
             let joiner = Joiner::new(ticket, &key.signing(), key.recipient(), name.into());
             let request = joiner.sealed_request(&mut ambient.rng);
             let answer = inviter.store.write("test", |writer| writer.answer(&request)).unwrap();

@@ -59,7 +59,7 @@ impl From<Memory> for Record {
             thread,
             reference,
             forgotten,
-            conflicts: rivals,
+            conflicts: rivals.into_iter().map(|rival| rival.0).collect(),
         }
     }
 }

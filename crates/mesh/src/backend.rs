@@ -1,4 +1,4 @@
-//! The places that this device syncs through.
+//! The places where this device leaves seeds and vaults.
 
 use std::{
     fmt, fs,
@@ -6,16 +6,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use meshnode_proto::sync::Direction;
+use meshnode_proto::sync::{Direction, Replica};
 use meshnode_store::{Error as StoreError, Home, Progress, Store, View, Writer};
 use serde::{Deserialize, Serialize};
 
-use crate::{Backlog, Error, Folder, Pulled, Pushed, Result};
+use crate::{
+    Backlog, Error, Folder, Pulled, Pushed, Result,
+    git::{self, Mirror},
+};
 
-const BACKENDS: &str = "backends";
-
-/// A place that holds seeds. Each device has its own list.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// A place that holds files. Each device has its own lists of them.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Backend {
     /// A directory that something else copies between devices, or that they share.
     Folder {
@@ -24,6 +25,29 @@ pub enum Backend {
         /// The file system that it was on when it was added.
         volume: u64,
     },
+    /// A git remote.
+    Git {
+        /// Its URL or absolute path.
+        url: String,
+    },
+}
+
+/// What a backend is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Seeds.
+    Sync,
+    /// Vaults.
+    Vaults,
+}
+
+impl Use {
+    fn space(self) -> &'static str {
+        match self {
+            Self::Sync => "backends",
+            Self::Vaults => "vault backends",
+        }
+    }
 }
 
 /// What one sync through one backend did.
@@ -51,33 +75,67 @@ impl Backend {
         Ok(Self::Folder { path, volume })
     }
 
-    /// This device's backends.
-    pub fn all(view: &View) -> Result<Vec<Self>> {
-        Ok(view.locals(BACKENDS)?.into_iter().map(|(_, backend)| backend).collect())
+    /// The git remote at `url`, once it has answered.
+    pub fn git(url: &str, home: &Home) -> Result<Self> {
+        let local = Path::new(url)
+            .canonicalize()
+            .ok()
+            .and_then(|path| path.into_os_string().into_string().ok());
+        let backend = Self::Git { url: local.unwrap_or_else(|| url.to_owned()) };
+        backend.read(home, |_| Ok(()))?;
+        Ok(backend)
+    }
+
+    /// `folder` or `git`.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Folder { .. } => "folder",
+            Self::Git { .. } => "git",
+        }
+    }
+
+    /// This device's backends for `purpose`.
+    pub fn all(view: &View, purpose: Use) -> Result<Vec<Self>> {
+        Ok(view.locals(purpose.space())?.into_iter().map(|(_, backend)| backend).collect())
     }
 
     /// Adds it to this device's list.
-    pub fn add(&self, writer: &Writer) -> Result<(), StoreError> {
-        writer.put_local(BACKENDS, &self.to_string(), self)
+    pub fn add(&self, writer: &Writer, purpose: Use) -> Result<(), StoreError> {
+        writer.put_local(purpose.space(), &self.to_string(), self)
     }
 
     /// Takes it off this device's list. Its files stay.
-    pub fn remove(&self, writer: &Writer) -> Result<()> {
-        writer.delete_local(BACKENDS, &self.to_string())?;
-        Ok(self.files().forget(writer)?)
+    pub fn remove(&self, writer: &Writer, purpose: Use, home: &Home) -> Result<()> {
+        writer.delete_local(purpose.space(), &self.to_string())?;
+        if purpose == Use::Sync {
+            self.files(home).forget(writer)?;
+        }
+        if let Self::Git { url } = self {
+            Mirror::new(url, home).discard();
+        }
+        Ok(())
     }
 
-    pub(crate) fn files(&self) -> Folder {
-        let Self::Folder { path, .. } = self;
-        Folder::new(path)
+    /// Where its files lie on this machine.
+    pub fn directory(&self, home: &Home) -> PathBuf {
+        match self {
+            Self::Folder { path, .. } => path.clone(),
+            Self::Git { url } => Mirror::new(url, home).files(),
+        }
     }
 
-    /// Fails if the folder is not really there. An empty mount point looks like a folder that
+    pub(crate) fn files(&self, home: &Home) -> Folder {
+        Folder::new(&self.directory(home))
+    }
+
+    /// Fails if a folder is not really there. An empty mount point looks like a folder that
     /// someone cleared, except that it is on another file system.
     pub fn check(&self) -> Result<()> {
-        let Self::Folder { path, volume } = self;
+        let Self::Folder { path, volume } = self else { return Ok(()) };
         match fs::metadata(path) {
-            Ok(found) if found.is_dir() && (found.dev() == *volume || self.files().is_in_use()) => {
+            Ok(found)
+                if found.is_dir() && (found.dev() == *volume || Folder::new(path).is_in_use()) =>
+            {
                 Ok(())
             }
             _ => Err(Error::Unmounted(path.clone())),
@@ -85,8 +143,37 @@ impl Backend {
     }
 
     /// What it lacks, and what in it could not be used.
-    pub fn backlog(&self, view: &View) -> Result<Backlog> {
-        Ok(self.files().backlog(view)?)
+    pub fn backlog(&self, view: &View, home: &Home) -> Result<Backlog> {
+        Ok(self.files(home).backlog(view)?)
+    }
+
+    /// Runs `work` on its files as they are now, while no other process of this home does.
+    pub fn read<T>(&self, home: &Home, work: impl FnOnce(&Folder) -> Result<T>) -> Result<T> {
+        let _one_at_a_time = home.lock(&format!(
+            "backend-{}",
+            &blake3::hash(self.to_string().as_bytes()).to_hex()[..16]
+        ))?;
+        match self {
+            Self::Folder { .. } => self.check()?,
+            Self::Git { url } => Mirror::new(url, home).fetch()?,
+        }
+        work(&self.files(home))
+    }
+
+    /// Like [`Backend::read`], and then sends off what `work` put in this device's subfolder.
+    pub fn write<T>(
+        &self,
+        store: &mut Store,
+        work: impl FnOnce(&Folder, &mut Store) -> Result<T>,
+    ) -> Result<T> {
+        let home = store.home().clone();
+        self.read(&home, |folder| {
+            let output = work(folder, store)?;
+            if let Self::Git { url } = self {
+                Mirror::new(url, &home).push(store.device())?;
+            }
+            Ok(output)
+        })
     }
 
     /// Pulls, pushes, or pulls and then pushes.
@@ -96,22 +183,26 @@ impl Backend {
         direction: Direction,
         progress: Progress,
     ) -> Result<Round> {
-        let _one_at_a_time = store.home().lock("sync")?;
-        self.check()?;
-        let (folder, mut round) = (self.files(), Round::default());
-        if direction != Direction::Push {
-            round.pulled = folder.pull(store, progress)?;
-        }
-        if direction != Direction::Pull {
-            round.pushed = folder.push(store, progress)?;
-        }
-        Ok(round)
+        self.write(store, |folder, store| {
+            let mut round = Round::default();
+            if direction != Direction::Push {
+                round.pulled = folder.pull(store, progress)?;
+                // What came in may show that another home writes in this subfolder.
+                store.take_own_key()?;
+            }
+            if direction != Direction::Pull {
+                round.pushed = folder.push(store, progress)?;
+            }
+            Ok(round)
+        })
     }
 }
 
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Folder { path, .. } = self;
-        path.display().fmt(f)
+        match self {
+            Self::Folder { path, .. } => path.display().fmt(f),
+            Self::Git { url } => git::shown(url).fmt(f),
+        }
     }
 }

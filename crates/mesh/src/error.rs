@@ -17,7 +17,35 @@ pub enum Error {
     /// Syncing that folder would copy the home's keys, or the home would take in the folder.
     #[error("the sync folder {0} and this device's home lie one inside the other")]
     Nested(PathBuf),
+    /// `git` is missing, or failed.
+    #[error("git failed: {0}")]
+    Git(String),
+    /// The network, or another device, failed.
+    #[error("{0}")]
+    Network(String),
+    /// The home took another key while this was running.
+    #[error("this device has a new key")]
+    Rekeyed,
+    /// The inviter answered, but has no invitation that the request fits.
+    #[error("the inviting device does not know this ticket")]
+    UnknownTicket,
+    /// A vault that was asked for cannot be used.
+    #[error("the vault {0} cannot be used: {1}")]
+    BadVault(PathBuf, crate::seed::SeedError),
+    /// There is no vault to pull.
+    #[error("there is no vault in {0}")]
+    NoVault(String),
+    /// Nothing there opens with the phrase and is of its household.
+    #[error("{0} holds nothing of this recovery phrase's household")]
+    NothingToRestore(String),
     /// The path cannot be stored as text.
     #[error("the path {0} is not valid UTF-8")]
     NotText(PathBuf),
+}
+
+/// Failures of files name their paths, and become `Store`. What is left is a stream's.
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Network(error.to_string())
+    }
 }

@@ -9,15 +9,15 @@ use meshnode_proto::{
 use meshnode_store::{Ambient, DeviceKey, Error as StoreError, Home, write_atomically};
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Result};
+use crate::{Backend, Result, net};
 
 /// This device's open request to join.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Joining {
     /// The ticket and the request.
     pub joiner: Joiner,
-    /// Where the request lies.
-    pub backend: Backend,
+    /// The folder in which the request lies, if there is one.
+    pub backend: Option<Backend>,
 }
 
 /// What the inviter has said so far.
@@ -27,8 +27,8 @@ pub enum Reply {
     Silence,
     /// No.
     Refused(Refusal),
-    /// Yes, and this is the household.
-    Admitted(Membership),
+    /// Yes. This is the household, and where the inviter answered.
+    Admitted(Membership, Option<net::Multiaddr>),
 }
 
 fn file(home: &Home) -> PathBuf {
@@ -36,16 +36,16 @@ fn file(home: &Home) -> PathBuf {
 }
 
 impl Joining {
-    /// Makes new keys in `home`, and leaves their request in `backend`.
+    /// Makes new keys in `home`, and their request.
     pub fn start(
         home: &Home,
         ticket: Ticket,
         name: String,
-        backend: Backend,
+        backend: Option<Backend>,
         ambient: &mut Ambient,
     ) -> Result<Self> {
         let key = DeviceKey::generate(&mut ambient.rng);
-        home.add_key(&key)?;
+        home.add_key(&key, &mut ambient.rng)?;
         let joining =
             Self { joiner: Joiner::new(ticket, &key.signing(), key.recipient(), name), backend };
         joining.save(home)?;
@@ -73,17 +73,35 @@ impl Joining {
         self.joiner.request.device
     }
 
-    /// Makes sure that the request is out, and looks for an answer.
+    /// Makes sure that the request is in the folder, and looks for an answer there.
     pub fn poll(&self, home: &Home, ambient: &mut Ambient) -> Result<Reply> {
-        self.backend.check()?;
-        let folder = self.backend.files();
-        folder.leave_request(&self.joiner, ambient)?;
-        Ok(folder.reply_to(&self.joiner, home)?)
+        let Some(backend) = &self.backend else { return Ok(Reply::Silence) };
+        backend.read(home, |folder| {
+            folder.leave_request(&self.joiner, ambient)?;
+            Ok(folder.reply_to(&self.joiner, home)?)
+        })
+    }
+
+    /// Takes the request to the inviter over the network.
+    pub async fn knock(
+        &self,
+        home: &Home,
+        settings: &net::Settings,
+        ambient: &mut Ambient,
+    ) -> Result<Reply> {
+        let key = home.keys()?.into_iter().find(|key| key.id() == self.device());
+        let key = key.ok_or_else(|| StoreError::WrongKey(home.key_file()))?;
+        net::knock(&self.joiner, &key, self.joiner.sealed_request(&mut ambient.rng), settings).await
+    }
+
+    /// Where the ticket says that the inviter listens.
+    pub fn addresses(&self) -> Vec<net::Multiaddr> {
+        net::addresses_in(&self.joiner.ticket)
     }
 
     /// Ends the join, whatever came of it.
     pub fn close(self, home: &Home) -> Result<()> {
-        self.backend.files().withdraw_request(self.device());
+        self.backend.iter().for_each(|backend| backend.files(home).withdraw_request(self.device()));
         Ok(fs::remove_file(file(home)).map_err(StoreError::at(&file(home)))?)
     }
 }

@@ -1,17 +1,21 @@
 //! Moving events between a household's devices.
 //!
 //! This crate knows no kind of entity and never touches the terminal. What to send and what to
-//! take is decided by `meshnode_proto::sync`; here are the files that carry it.
+//! take is decided by `meshnode_proto::sync`; here are the files and connections that carry it.
 
 mod backend;
 mod error;
 mod folder;
+mod git;
 mod join;
+pub mod net;
 mod peers;
+mod restore;
 pub mod seed;
 
-pub use backend::{Backend, Round};
+pub use backend::{Backend, Round, Use};
 pub use error::{Error, Result};
-pub use folder::{Backlog, Folder, Pulled, Pushed, Trouble};
+pub use folder::{Backlog, Folder, Pulled, Pushed, Trouble, Vault, merge_vault};
 pub use join::{Joining, Reply};
 pub use peers::Peer;
+pub use restore::Backup;

@@ -1,10 +1,15 @@
 //! What this device last heard from each of the others.
 
-use meshnode_proto::{DeviceId, Place, Time, Tip};
+use std::collections::BTreeMap;
+
+use meshnode_proto::{Cover, DeviceId, Time, Tip};
 use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 
 const PEERS: &str = "peers";
+const ADDRESSES: &str = "addresses";
+/// The most addresses that a device gives, or that are remembered for one.
+pub(crate) const MAX_ADDRESSES: usize = 16;
 
 /// Another device's last word.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,8 +39,17 @@ impl Peer {
         writer.put_local(PEERS, &device.to_string(), &merged)
     }
 
-    /// How many of this device's events it lacked, and how many of its events are missing here.
-    pub fn difference(&self, view: &View) -> Result<(u64, u64)> {
+    /// A device that has just been seen to hold `tips`, and whose events are all held here.
+    pub(crate) fn with_tips(writer: &Writer, mut tips: Vec<Tip>) -> Result<Self> {
+        tips.sort();
+        tips.dedup();
+        let mut peer = Self { heard: writer.now(), held: 0, tips };
+        peer.held = writer.event_count() - peer.difference(writer)?.0;
+        Ok(peer)
+    }
+
+    /// The events held here that it is known to have.
+    pub fn cover(&self, view: &View) -> Result<Cover> {
         let mut common = Vec::new();
         for tip in &self.tips {
             match view.event(tip.id)? {
@@ -44,11 +58,38 @@ impl Peer {
                 None => common.extend(
                     view.chains
                         .ends(tip.author)
-                        .filter_map(|(end, _)| (end.seq < tip.seq).then_some::<Place>(end)),
+                        .map(|(end, _)| end)
+                        .filter(|end| end.seq < tip.seq),
                 ),
             }
         }
-        let lacked = view.chains.count_beyond(&view.chains.cover(common));
+        Ok(view.chains.cover(common))
+    }
+
+    /// How many of this device's events it lacked, and how many of its events are missing here.
+    pub fn difference(&self, view: &View) -> Result<(u64, u64)> {
+        let lacked = view.chains.count_beyond(&self.cover(view)?);
         Ok((lacked, self.held.saturating_sub(view.event_count() - lacked)))
+    }
+
+    /// Puts `addresses` ahead of those already remembered for `device`.
+    pub fn remember_addresses(
+        writer: &Writer,
+        device: DeviceId,
+        addresses: Vec<String>,
+    ) -> Result<()> {
+        let known: Vec<String> = writer.local(ADDRESSES, &device.to_string())?.unwrap_or_default();
+        if addresses.iter().all(|address| known.contains(address)) {
+            return Ok(());
+        }
+        let older = known.iter().filter(|address| !addresses.contains(address));
+        let merged: Vec<_> = addresses.iter().chain(older).take(MAX_ADDRESSES).collect();
+        writer.put_local(ADDRESSES, &device.to_string(), &merged)
+    }
+
+    /// Where each device was last found, or said that it listens.
+    pub fn remembered_addresses(view: &View) -> Result<BTreeMap<DeviceId, Vec<String>>> {
+        let all = view.locals(ADDRESSES)?.into_iter();
+        Ok(all.filter_map(|(device, addresses)| Some((device.parse().ok()?, addresses))).collect())
     }
 }

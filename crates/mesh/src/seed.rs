@@ -21,7 +21,7 @@ use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 const SEED: Domain = Domain::new("seed");
 /// Signatures and hashes, which make up most of a seed, gain nothing from a higher level.
-const ZSTD_LEVEL: i32 = 1;
+pub(crate) const ZSTD_LEVEL: i32 = 1;
 const ZSTD_WINDOW_LOG: u32 = 23;
 /// Two lines for each of 256 recipients. The age parser's cost is quadratic in the lines.
 const MAX_AGE_HEADER_LINES: usize = 520;
@@ -108,8 +108,11 @@ impl<W: Write> SeedWriter<W> {
     }
 
     fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if bytes.len() > MAX_MESSAGE_BYTES {
+            return Err(io::Error::other("a part of the seed is too large for any reader"));
+        }
         self.hash = SEED.hash(&[&self.hash.0, bytes]);
-        self.out.write_all(&u32::try_from(bytes.len()).map_err(io::Error::other)?.to_be_bytes())?;
+        self.out.write_all(&(bytes.len() as u32).to_be_bytes())?;
         self.out.write_all(bytes)?;
         self.out.write_all(&self.key.sign(SEED, &self.hash).0)
     }

@@ -78,8 +78,9 @@ impl Writer<'_> {
         if at_once { self.destroy_bodies(row) } else { Ok(()) }
     }
 
-    /// Carries out this device's own erase, which is never rationed.
-    pub(crate) fn carry_out_erase(&mut self, row: Row) -> Result<()> {
+    /// Carries out an erase on this device's own word, which is never rationed. The entity at
+    /// `row` must be erased.
+    pub fn carry_out_erase(&mut self, row: Row) -> Result<()> {
         self.log.execute("UPDATE erasures SET rationed = FALSE WHERE entity = ?", [row])?;
         self.destroy_bodies(row)
     }

@@ -29,6 +29,15 @@ pub enum Error {
     /// The key file is missing or unreadable, or does not fit.
     #[error("{0} does not hold this home's key")]
     WrongKey(PathBuf),
+    /// The keys are under a passphrase, and none was to be had.
+    #[error("this home's keys are locked with a passphrase")]
+    Locked,
+    /// The passphrase does not open the key file.
+    #[error("that passphrase does not open this home's keys")]
+    WrongPassphrase,
+    /// The system's keyring is absent or locked, or has lost the secret.
+    #[error("the system's keyring cannot be used: {0}")]
+    Keyring(String),
     /// The database does not decrypt or decode.
     #[error("this home's data is damaged: {0}")]
     Damaged(String),

@@ -3,47 +3,49 @@
 use std::{
     fs::{self, File, Permissions},
     io::{self, Write},
-    os::unix::fs::PermissionsExt,
+    os::{
+        fd::AsRawFd,
+        unix::{
+            fs::{MetadataExt, PermissionsExt},
+            net::UnixDatagram,
+        },
+    },
     path::{Path, PathBuf},
+    sync::Arc,
+    time::UNIX_EPOCH,
 };
 
-use zeroize::Zeroizing;
-
-use crate::{DeviceKey, Error, Result};
+use crate::{Error, Result, key_file::Unlocking};
 
 /// The layout of a home that this build writes, and the newest that it opens.
 pub(crate) const FORMAT: u64 = 1;
 const FORMAT_FILE: &str = "format";
 const FORMAT_PREFIX: &str = "meshnode home ";
-const KEY_FILE: &str = "device.key";
-const KEY_FILE_HEADING: &str = "\
-# This device's secret keys, as an age identity file. Keep it private and unedited:
-# the first key also unlocks this home's database.
-";
+const WAKE_SOCKET: &str = "wake.sock";
+/// The longest path that a socket address holds on every platform.
+const MAX_SOCKET_PATH: usize = 100;
 
 /// A device's directory, whether or not it holds a home yet.
-#[derive(Debug, Clone)]
-pub struct Home(PathBuf);
+#[derive(Clone)]
+pub struct Home {
+    path: PathBuf,
+    pub(crate) unlocking: Arc<Unlocking>,
+}
 
 impl Home {
     /// The home at `path`. Touches nothing.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self(path.into())
+        Self { path: path.into(), unlocking: Arc::default() }
     }
 
     /// Its directory.
     pub fn path(&self) -> &Path {
-        &self.0
-    }
-
-    /// The age identity file with this device's keys.
-    pub fn key_file(&self) -> PathBuf {
-        self.0.join(KEY_FILE)
+        &self.path
     }
 
     /// The encrypted database.
     pub fn database(&self) -> PathBuf {
-        self.0.join("log.db")
+        self.path.join("log.db")
     }
 
     /// Whether a household has been created or joined here.
@@ -53,10 +55,10 @@ impl Home {
 
     /// Makes the directory, private to its owner, unless it holds someone else's files.
     pub fn prepare(&self) -> Result<()> {
-        fs::create_dir_all(&self.0).map_err(Error::at(&self.0))?;
+        fs::create_dir_all(&self.path).map_err(Error::at(&self.path))?;
         let mut names = Vec::new();
-        for entry in fs::read_dir(&self.0).map_err(Error::at(&self.0))? {
-            names.push(entry.map_err(Error::at(&self.0))?.file_name());
+        for entry in fs::read_dir(&self.path).map_err(Error::at(&self.path))? {
+            names.push(entry.map_err(Error::at(&self.path))?.file_name());
         }
         if names.iter().any(|name| name == FORMAT_FILE) {
             return self.check_format();
@@ -64,18 +66,22 @@ impl Home {
         let harmless =
             |name: &str| name.starts_with('.') || ["config.toml", "lost+found"].contains(&name);
         if !names.iter().all(|name| name.to_str().is_some_and(harmless)) {
-            return Err(Error::NotEmpty(self.0.clone()));
+            return Err(Error::NotEmpty(self.path.clone()));
         }
-        fs::set_permissions(&self.0, Permissions::from_mode(0o700)).map_err(Error::at(&self.0))?;
-        write_atomically(&self.0.join(FORMAT_FILE), format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes())
+        fs::set_permissions(&self.path, Permissions::from_mode(0o700))
+            .map_err(Error::at(&self.path))?;
+        write_atomically(
+            &self.path.join(FORMAT_FILE),
+            format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes(),
+        )
     }
 
     /// Refuses a home that a later version wrote.
     pub(crate) fn check_format(&self) -> Result<()> {
-        let path = self.0.join(FORMAT_FILE);
+        let path = self.path.join(FORMAT_FILE);
         let text = match fs::read_to_string(&path) {
             Err(e) if e.kind() == io::ErrorKind::NotFound && !self.exists() => {
-                return Err(Error::NoHome(self.0.clone()));
+                return Err(Error::NoHome(self.path.clone()));
             }
             read => read.map_err(Error::at(&path))?,
         };
@@ -86,31 +92,47 @@ impl Home {
         }
     }
 
-    /// Every key that this home has had, oldest first. Never empty.
-    pub fn keys(&self) -> Result<Vec<DeviceKey>> {
-        let path = self.key_file();
-        let text = Zeroizing::new(fs::read_to_string(&path).map_err(Error::at(&path))?);
-        let lines = text.lines().map(str::trim).filter(|l| !l.is_empty() && !l.starts_with('#'));
-        let keys: Option<Vec<_>> = lines.map(DeviceKey::parse).collect();
-        keys.filter(|keys| !keys.is_empty()).ok_or(Error::WrongKey(path))
+    /// Runs `use_path` with a path to the socket called `name` that fits in a socket address.
+    pub fn with_socket<T>(
+        &self,
+        name: &str,
+        use_path: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let path = self.path.join(name);
+        if path.as_os_str().len() <= MAX_SOCKET_PATH || cfg!(not(target_os = "linux")) {
+            return use_path(&path);
+        }
+        let directory = File::open(&self.path)?;
+        use_path(Path::new(&format!("/proc/self/fd/{}/{name}", directory.as_raw_fd())))
     }
 
-    /// Adds a key. The older ones stay, to open the database and the seeds addressed to them.
-    pub fn add_key(&self, key: &DeviceKey) -> Result<()> {
-        let _lock = self.lock("key")?;
-        let older =
-            if self.exists() || self.key_file().exists() { self.keys()? } else { Vec::new() };
-        let mut text = Zeroizing::new(KEY_FILE_HEADING.to_owned());
-        for key in older.iter().chain([key]) {
-            text.push_str(&key.to_line());
-            text.push('\n');
-        }
-        write_atomically(&self.key_file(), text.as_bytes())
+    /// A socket that gets a datagram whenever any process has written to this home. Only the
+    /// daemon, of which there is one, may ask for it.
+    pub fn listen_for_writes(&self) -> io::Result<UnixDatagram> {
+        let _ = fs::remove_file(self.path.join(WAKE_SOCKET));
+        self.with_socket(WAKE_SOCKET, |path| UnixDatagram::bind(path))
+    }
+
+    /// Tells the daemon, if there is one, of a write. If its queue is full, it already knows.
+    pub(crate) fn announce_write(&self) {
+        let _ = self.with_socket(WAKE_SOCKET, |path| {
+            let socket = UnixDatagram::unbound()?;
+            socket.set_nonblocking(true)?;
+            socket.send_to(&[0], path)
+        });
+    }
+
+    /// Differs between a home and any copy of it, and is kept by a rename.
+    pub(crate) fn birthmark(&self) -> Result<(u64, Option<u128>)> {
+        let path = self.path.join(FORMAT_FILE);
+        let file = fs::metadata(&path).map_err(Error::at(&path))?;
+        let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Ok((file.ino(), born.map(|since| since.as_nanos())))
     }
 
     /// Opens the file behind the lock called `name`, without taking it.
     pub fn lock_file(&self, name: &str) -> Result<File> {
-        let path = self.0.join(format!("{name}.lock"));
+        let path = self.path.join(format!("{name}.lock"));
         File::options().create(true).append(true).open(&path).map_err(Error::at(&path))
     }
 
@@ -118,7 +140,7 @@ impl Home {
     /// dies, so it is never stale.
     pub fn lock(&self, name: &str) -> Result<File> {
         let file = self.lock_file(name)?;
-        file.lock().map_err(Error::at(&self.0))?;
+        file.lock().map_err(Error::at(&self.path))?;
         Ok(file)
     }
 

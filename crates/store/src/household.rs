@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use meshnode_proto::{
     Admission, Body, Certificate, Chains, Charter, Cover, DeviceId, EventError, EventId,
-    Membership, Place, Removal, Root, SigningKey, Statement, Ticket, Time, cbor,
+    MAX_LISTED, Membership, Place, Removal, Root, SigningKey, Statement, Ticket, Time, cbor,
     pairing::{Answer, Invitation},
 };
 use rusqlite::OptionalExtension;
@@ -60,7 +60,7 @@ impl Store {
         }
         home.prepare()?;
         let key = DeviceKey::generate(&mut ambient.rng);
-        home.add_key(&key)?;
+        home.add_key(&key, &mut ambient.rng)?;
         let membership =
             Membership::new(phrase.root().household(), phrase.admit(&key, name, ambient.now()));
         Self::create(home, registry, ambient, key.id(), &membership, first)
@@ -92,8 +92,8 @@ fn adoption(id: EventId) -> String {
 }
 
 impl Writer<'_> {
-    /// Makes a one-time ticket that lasts for `millis`.
-    pub fn invite(&mut self, millis: i64) -> Result<Ticket> {
+    /// Makes a one-time ticket that lasts for `millis`, and names where this device listens.
+    pub fn invite(&mut self, millis: i64, addresses: Vec<Vec<u8>>) -> Result<Ticket> {
         if !self.membership.is_member(self.device) {
             return Err(Error::Removed);
         }
@@ -103,7 +103,8 @@ impl Writer<'_> {
             }
         }
         let (household, expires) = (self.membership.household(), self.now.plus(millis));
-        let ticket = Ticket::new(household, self.device, expires, &mut self.ambient.rng);
+        let mut ticket = Ticket::new(household, self.device, expires, &mut self.ambient.rng);
+        ticket.addresses = addresses.into_iter().map(Into::into).collect();
         let name = self.new_id().to_string();
         self.put_local(INVITATIONS, &name, &Invitation { ticket: ticket.clone(), used_by: None })?;
         Ok(ticket)
@@ -156,7 +157,7 @@ impl Writer<'_> {
         // A removal that overrules an earlier one must not bring back what that one voided,
         // unless the device voided its own history.
         let earlier_cut_holds = !self.membership.has_retired(device) || by.public() == device;
-        let mut events = BTreeSet::new();
+        let mut marks = Vec::new();
         for (end, _) in self.chains.ends(device) {
             let reach = if earlier_cut_holds {
                 self.standing.reach(end.branch).min(end.seq)
@@ -170,12 +171,14 @@ impl Writer<'_> {
                 .optional()?;
             // With landmarks listed too, a device that hears of the removal before it holds
             // the last events does not take the whole chain for void meanwhile.
-            for place in
-                last.into_iter().flat_map(|seq| self.chains.landmarks(Place { seq, ..end }))
-            {
-                events.insert(log::id_at(self.log, place)?);
-            }
+            marks.extend(last.into_iter().flat_map(|seq| {
+                self.chains.landmarks(Place { seq, ..end }).into_iter().enumerate()
+            }));
         }
+        marks.sort_by_key(|&(steps_back, place)| (steps_back, place.branch));
+        let events =
+            marks.into_iter().take(MAX_LISTED).map(|(_, place)| log::id_at(self.log, place));
+        let events: BTreeSet<_> = events.collect::<Result<_>>()?;
         let leads_to_kept = |c: &Certificate| {
             keep.iter().any(|&kept| self.membership.line(kept).any(|d| d.admission == c.id()))
         };
@@ -186,7 +189,9 @@ impl Writer<'_> {
         let ousts_kept = |c: &Certificate| c.removal().is_some_and(|r| keep.contains(&r.device));
         let stands =
             |c: &&Certificate| leads_to_kept(c) || in_time(c) && stood(c) && !ousts_kept(c);
-        let certificates = own.filter(stands).map(Certificate::id);
+        let mut certificates: Vec<_> = own.filter(stands).collect();
+        certificates.sort_by_key(|c| !leads_to_kept(c));
+        let certificates = certificates.into_iter().take(MAX_LISTED).map(Certificate::id);
         Ok(Removal {
             device,
             events: events.into_iter().collect(),
@@ -222,7 +227,13 @@ impl Writer<'_> {
         let key = self.home.keys()?.into_iter().find(|key| key.id() == device);
         self.key = key.ok_or_else(|| Error::WrongKey(self.home.key_file()))?.signing();
         let household = membership.household();
-        Seat { household, device, ..Seat::load(self.log)? }.save(self.log)?;
+        Seat {
+            household,
+            device,
+            birthmark: Some(self.home.birthmark()?),
+            ..Seat::load(self.log)?
+        }
+        .save(self.log)?;
         self.view.device = device;
         self.clear_locals(INVITATIONS)?;
         if household != self.membership.household() {

@@ -131,6 +131,9 @@ impl Writer<'_> {
             }
             self.late.insert(row);
         }
+        if header.author == self.device {
+            self.notice_twin()?;
+        }
         intake.added += 1;
         Ok(waiting.release(&event.id()))
     }

@@ -54,8 +54,4 @@ impl DeviceKey {
     pub fn id(&self) -> DeviceId {
         self.signing().public()
     }
-
-    pub(crate) fn database_key(&self) -> Digest {
-        Domain::new("database key").hash(&[&*self.0])
-    }
 }

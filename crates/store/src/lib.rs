@@ -5,12 +5,14 @@
 
 mod ambient;
 mod audit;
+mod copies;
 mod database;
 mod erase;
 mod error;
 mod home;
 mod household;
 mod ingest;
+mod key_file;
 mod keys;
 mod local;
 mod log;
@@ -25,12 +27,14 @@ mod verify;
 mod view;
 mod writer;
 
+pub use age::secrecy::ExposeSecret;
 pub use ambient::Ambient;
 pub use audit::StateCheck;
 pub use erase::HeldErase;
 pub use error::{Error, Result};
 pub use home::{Home, write_atomically};
 pub use household::Removing;
+pub use key_file::{Passphrase, Protection};
 pub use keys::DeviceKey;
 pub use log::{Logged, Position};
 pub use phrase::{Phrase, PhraseError};

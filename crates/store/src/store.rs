@@ -20,6 +20,8 @@ pub(crate) struct Seat {
     pub device: DeviceId,
     /// The registry that built the projections.
     pub projections: ShortDigest,
+    /// The birthmark of the home that this key is for, or `None` once its chain was seen to fork.
+    pub birthmark: Option<(u64, Option<u128>)>,
 }
 
 impl Seat {
@@ -97,7 +99,7 @@ impl Store {
         if !home.exists() {
             return Err(Error::NoHome(home.path().to_owned()));
         }
-        let db = database::open(&home.database(), &home.keys()?[0].database_key())?;
+        let db = database::open(&home.database(), &home.database_key()?)?;
         Self::with(home, db, registry, ambient)
     }
 
@@ -123,11 +125,17 @@ impl Store {
         }
         let file = tempfile::NamedTempFile::new_in(home.path()).map_err(Error::at(home.path()))?;
         let file = file.into_temp_path();
-        let db = database::open(&file, &home.keys()?[0].database_key())?;
+        let db = database::open(&file, &home.database_key()?)?;
         db.execute_batch(&format!("PRAGMA journal_mode = MEMORY; BEGIN; {}", database::SCHEMA))?;
         projection::reset(&db, &registry)?;
         let household = membership.household();
-        Seat { household, device, projections: registry.fingerprint() }.save(&db)?;
+        Seat {
+            household,
+            device,
+            projections: registry.fingerprint(),
+            birthmark: Some(home.birthmark()?),
+        }
+        .save(&db)?;
         db.execute_batch("COMMIT")?;
         let mut draft = Self::with(home.clone(), db, registry.clone(), ambient.fork())?;
         draft.write("init", |writer| {
@@ -147,6 +155,28 @@ impl Store {
     /// Another handle on the same home, for another thread.
     pub fn reopen(&mut self) -> Result<Self> {
         Self::open(self.home.clone(), self.registry.clone(), self.ambient.fork())
+    }
+
+    /// Moves this home, which nobody else has open, into the prepared but empty `target`.
+    pub fn move_to(mut self, target: Home) -> Result<Self> {
+        let _only_creator = target.lock("create")?;
+        if target.exists() {
+            return Err(Error::HomeExists(target.path().to_owned()));
+        }
+        Seat { birthmark: Some(target.birthmark()?), ..self.cache.seat }.save(&self.db)?;
+        self.db.close().map_err(|(_, error)| error)?;
+        let moved = || {
+            fs::rename(self.home.key_file(), target.key_file())?;
+            fs::rename(self.home.database(), target.database())?;
+            fs::File::open(target.path())?.sync_all()
+        };
+        moved().map_err(Error::at(target.path()))?;
+        Self::open(target, self.registry, self.ambient.fork())
+    }
+
+    /// Frees this handle's cache of pages.
+    pub fn release_memory(&self) {
+        let _ = self.db.execute_batch("PRAGMA shrink_memory");
     }
 
     /// Its directory.
@@ -182,7 +212,7 @@ impl Store {
         trigger: &str,
         write: impl FnOnce(&mut Writer) -> Result<T, E>,
     ) -> Result<T, E> {
-        let _turn = self.home.write_turn()?;
+        let (_turn, changes) = (self.home.write_turn()?, self.db.total_changes());
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate);
         let transaction = transaction.map_err(Error::from)?;
         self.cache.refresh(&self.db, &self.home)?;
@@ -203,6 +233,9 @@ impl Store {
         }
         // The write stands whether or not this works, and the next one tries again.
         let _ = erase::scrub(&self.db);
+        if self.db.total_changes() != changes {
+            self.home.announce_write();
+        }
         Ok(output)
     }
 }

@@ -140,6 +140,13 @@ impl View<'_> {
         Ok(void)
     }
 
+    /// The position of the first event that is not in `cover`.
+    pub fn first_beyond(&self, cover: &Cover) -> Result<Option<Position>> {
+        let firsts = (0..self.chains.branches.len())
+            .map(|branch| log::next_on(self.log, branch, cover.reach(branch)));
+        Ok(firsts.collect::<Result<Vec<_>>>()?.into_iter().flatten().min())
+    }
+
     /// The event at `position`, which is at most [`View::event_count`].
     pub fn event_at(&self, position: Position) -> Result<Logged> {
         log::at(self.log, position)
@@ -179,6 +186,11 @@ impl View<'_> {
     pub fn body_revision(&self) -> Result<u64> {
         let mut select = self.log.prepare_cached("SELECT coalesce(max(n), 0) FROM body_changes")?;
         Ok(select.query_row([], |row| row.get(0))?)
+    }
+
+    /// Changes whenever an event, a certificate or a body does.
+    pub fn revision(&self) -> Result<(u64, usize, u64)> {
+        Ok((self.event_count(), self.membership.certificates().len(), self.body_revision()?))
     }
 
     /// Whether a body after position `after`, up to `last`, has changed since `revision`.

@@ -67,6 +67,11 @@ impl<'a> Writer<'a> {
         EntityId::generate(self.now, &mut self.ambient.rng)
     }
 
+    /// A random number, for a rule that must tell one write from another.
+    pub fn random_stamp(&mut self) -> u32 {
+        rand::Rng::next_u32(&mut self.ambient.rng)
+    }
+
     /// Signs and applies a change to entity `id`.
     pub fn commit<R: Rule>(&mut self, id: EntityId, change: &R) -> Result<EventId> {
         self.sign(id, R::NAME, cbor::encode(change), self.trigger.clone())

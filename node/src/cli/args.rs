@@ -1,9 +1,13 @@
 //! The commands and flags, with their help.
 
-use std::path::PathBuf;
+use std::{
+    env,
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
 
 use clap::{Parser, Subcommand};
-use meshnode_store::Home;
+use meshnode_store::{Home, Passphrase};
 
 use super::{Failure, Ui, commands};
 use crate::{Node, ops};
@@ -20,7 +24,7 @@ Examples:
   meshnode init
   meshnode remember \"The spare key is under the heron\"
   meshnode search spare key
-  meshnode invite --folder ~/Sync/meshnode"
+  meshnode invite"
 )]
 pub(super) struct Args {
     #[command(subcommand)]
@@ -62,17 +66,32 @@ pub(super) struct Global {
 }
 
 impl Global {
-    pub fn node(&self, ui: &Ui) -> Result<Node, Failure> {
+    pub fn home(&self) -> Result<Home, Failure> {
         let home = self.home.clone().or_else(|| Some(dirs::data_local_dir()?.join("meshnode")));
         let home = home.ok_or_else(|| {
             Failure::misuse("there is no data directory for the home", "give --home DIR")
         })?;
-        let mut node = Node::new(Home::new(std::path::absolute(home)?))?;
+        Ok(Home::new(std::path::absolute(home)?).asking(passphrase))
+    }
+
+    pub fn node(&self, ui: &Ui) -> Result<Node, Failure> {
+        let mut node = Node::new(self.home()?)?;
         let given = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
         node.config.agent = given(&self.agent).or(node.config.agent);
         node.config.stack = given(&self.stack).or(node.config.stack);
         (node.front, node.progress) = ("cli", ui.progress.reporter());
         Ok(node)
+    }
+}
+
+/// The passphrase of a home that has one.
+fn passphrase() -> Option<Passphrase> {
+    match env::var_os("MESHNODE_PASSPHRASE_FILE") {
+        Some(file) => commands::keys::read_passphrase(file.as_ref()).ok(),
+        None if io::stdin().is_terminal() => {
+            rpassword::prompt_password("Passphrase: ").ok().map(Into::into)
+        }
+        None => None,
     }
 }
 
@@ -119,6 +138,9 @@ Examples:
         after_help = "Example:\n  meshnode list --forgotten\n  meshnode recover 3f9a1c07be42"
     )]
     Recover(ops::Recover),
+    /// Destroy a memory for good, on every device
+    #[command(after_help = "Examples:\n  meshnode erase 3f9a1c07be42\n  meshnode erase --held")]
+    Erase(commands::erase::Args),
     /// List every change to a memory
     #[command(after_help = "Example:\n  meshnode history 3f9a1c07be42")]
     History(ops::History),
@@ -142,13 +164,15 @@ Examples:
     )]
     Export(commands::transfer::ExportArgs),
     /// Make a one-time ticket for a new device
-    #[command(after_help = "Example:\n  meshnode invite --folder ~/Sync/meshnode")]
-    Invite(commands::pairing::Waiting<ops::Invite>),
+    #[command(
+        after_help = "Examples:\n  meshnode invite\n  meshnode invite --folder ~/Sync/meshnode"
+    )]
+    Invite(commands::pairing::InviteArgs),
     /// Add this device to a household; its memories come along
     #[command(
-        after_help = "Example:\n  meshnode join meshqu… --folder ~/Sync/meshnode --device desktop"
+        after_help = "Examples:\n  meshnode join TICKET --device desktop\n  meshnode join TICKET --folder ~/Sync/meshnode"
     )]
-    Join(commands::pairing::Waiting<ops::Join>),
+    Join(commands::pairing::JoinArgs),
     /// Trade events with the other devices: pull, then push
     #[command(after_help = "\
 Examples:
@@ -156,9 +180,26 @@ Examples:
   meshnode sync status
   meshnode sync add-backend folder /media/stick/meshnode")]
     Sync(commands::sync::Args),
-    /// List the household's devices
+    /// Keep this device in sync in the background
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  meshnode daemon install\n  meshnode daemon status"
+    )]
+    Daemon(commands::daemon::Command),
+    /// List, rename or remove the household's devices
     #[command(subcommand, after_help = "Example:\n  meshnode device list")]
     Device(commands::device::Command),
+    /// List what removed devices wrote that does not count, or adopt it
+    #[command(
+        after_help = "Examples:\n  meshnode quarantine\n  meshnode quarantine adopt 3f9a1c07be42"
+    )]
+    Quarantine(commands::quarantine::Args),
+    /// Make this device from the recovery phrase and a backup
+    #[command(after_help = "Example:\n  meshnode restore ~/Sync/meshnode --phrase-file phrase.txt")]
+    Restore(commands::vault::RestoreArgs),
+    /// Show or change how this device's keys are protected
+    #[command(after_help = "Examples:\n  meshnode keys\n  meshnode keys protect keyring")]
+    Keys(commands::keys::Args),
     /// Show the recovery phrase, once, if you put that off at `init`
     #[command(after_help = "Example:\n  meshnode phrase")]
     Phrase,

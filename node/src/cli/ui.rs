@@ -20,7 +20,8 @@ pub(super) struct Ui {
     out: BufWriter<AutoStream<io::Stdout>>,
     /// Whether results are JSON.
     pub json: bool,
-    yes: bool,
+    /// Whether every question is answered with yes.
+    pub yes: bool,
     /// The terminal's width, if results go to one.
     pub width: Option<usize>,
     pub progress: Progress,
@@ -130,6 +131,21 @@ impl Ui {
             }
         }
         Ok(true)
+    }
+
+    /// Fails unless a person, or `--yes`, agrees to something that cannot be undone.
+    pub fn require(&mut self, question: &str) -> Result<(), Failure> {
+        if !self.yes && !self.is_attended() {
+            return Err(Failure::misuse(
+                "this cannot be undone, and there is no terminal to ask on",
+                "confirm with --yes",
+            ));
+        }
+        if self.confirm(question, false)? {
+            Ok(())
+        } else {
+            Err(Failure::Failed("nothing was changed".to_owned(), None))
+        }
     }
 }
 

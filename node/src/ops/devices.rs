@@ -1,11 +1,19 @@
-//! The household's devices.
+//! The household's devices: listing, renaming and removing them.
 
+use std::collections::BTreeSet;
+
+use meshnode_identity::Device;
 use meshnode_memory::timestamp;
-use meshnode_mesh::Peer;
-use meshnode_proto::{DeviceId, Standing, Time};
+use meshnode_mesh::{Peer, net::Path};
+use meshnode_proto::{DeviceId, Standing, Time, sync::Direction};
+use meshnode_store::{Moment, Phrase, Removing, View};
 use serde::Serialize;
 
-use crate::{Authority, Node, Operation, Result, names::Names};
+use super::{Sync, Synced};
+use crate::{
+    Authority, Error, Node, Operation, Result, When, daemon,
+    names::{self, Names},
+};
 
 /// Lists every device that the household has had, oldest first.
 pub struct Devices;
@@ -26,6 +34,14 @@ pub struct DeviceEntry {
     /// When.
     #[serde(serialize_with = "timestamp::rfc3339")]
     pub admitted: Time,
+    /// Whether its daemon is in touch. Only a running daemon can tell of the others.
+    pub online: Option<bool>,
+    /// How it is reached: `direct ADDRESS`, `relayed by NAME` or `through NAME`.
+    pub path: Option<String>,
+    /// The version of its daemon.
+    pub version: Option<String>,
+    /// How many of this device's events it is not known to have.
+    pub behind: Option<u64>,
     /// When it last spoke.
     #[serde(serialize_with = "timestamp::rfc3339_or_null")]
     pub last_heard: Option<Time>,
@@ -36,10 +52,20 @@ impl Operation for Devices {
     type Output = Vec<DeviceEntry>;
 
     fn run(self, node: &mut Node) -> Result<Vec<DeviceEntry>> {
+        let running = daemon::status(&node.home)?;
         node.read(|view| {
             let (names, mut entries) = (Names::of(view)?, Vec::new());
             for device in view.membership.devices() {
-                let this_device = device.id == view.device;
+                let (this_device, is_member) =
+                    (device.id == view.device, device.standing == Standing::Member);
+                let peer = Peer::of(view, device.id)?.filter(|_| !this_device);
+                let behind = peer
+                    .as_ref()
+                    .map_or(Ok((view.event_count(), 0)), |peer| peer.difference(view))?
+                    .0;
+                let presence =
+                    running.as_ref().and_then(|running| running.network.online.get(&device.id));
+                let recorded = Device::of(view, device.id)?.daemon.map(|daemon| daemon.version);
                 entries.push(DeviceEntry {
                     name: names.get(device.id),
                     id: device.id,
@@ -51,13 +77,158 @@ impl Operation for Devices {
                     },
                     invited_by: device.inviter.map(|inviter| names.get(inviter)),
                     admitted: device.admitted,
-                    last_heard: Peer::of(view, device.id)?
-                        .filter(|_| !this_device)
-                        .map(|peer| peer.heard),
+                    online: if this_device {
+                        Some(running.is_some())
+                    } else {
+                        running.as_ref().map(|_| presence.is_some())
+                    },
+                    path: presence.map(|(path, _)| match path {
+                        Path::Direct(address) => format!("direct {address}"),
+                        Path::Relayed(relay) => format!("relayed by {}", names.get(*relay)),
+                        Path::Through(member) => format!("through {}", names.get(*member)),
+                    }),
+                    version: presence.and_then(|(_, version)| version.clone()).or(recorded),
+                    behind: is_member.then_some(if this_device { 0 } else { behind }),
+                    last_heard: peer.map(|peer| peer.heard),
                 });
             }
             entries.sort_by_key(|entry| entry.admitted);
             Ok(entries)
         })
+    }
+}
+
+/// Gives a device a new name, on every device.
+#[derive(Debug, clap::Args)]
+pub struct RenameDevice {
+    /// Its present name, or its id
+    pub name: String,
+    /// Its new name
+    pub new_name: String,
+}
+
+impl Operation for RenameDevice {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = DeviceId;
+
+    fn run(self, node: &mut Node) -> Result<DeviceId> {
+        let new_name = names::checked(&self.new_name)?;
+        node.write(|writer| {
+            let names = Names::of(writer)?;
+            let device = names.find(writer, &self.name)?;
+            let is_taken = |other: DeviceId| {
+                other != device && names.get(other).to_lowercase() == new_name.to_lowercase()
+            };
+            if writer.membership.members().any(|member| is_taken(member.id)) {
+                return Err(Error::NameTaken(new_name));
+            }
+            Device::rename(writer, device, new_name)?;
+            Ok(device)
+        })
+    }
+}
+
+/// Syncs, and lists the other devices whose standing depends on the one called this: those that
+/// joined through it, and those that it removed.
+pub struct Reach(pub String);
+
+impl Operation for Reach {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = Vec<(DeviceId, String)>;
+
+    fn run(self, node: &mut Node) -> Result<Self::Output> {
+        Sync(Direction::Pull).run(node)?;
+        node.read(|view| {
+            let (names, membership) = (Names::of(view)?, &view.membership);
+            let target = names.find(view, &self.0)?;
+            let is_below = |id| {
+                membership.is_member(id) && membership.line(id).any(|above| above.id == target)
+            };
+            let was_ousted =
+                |id| membership.notice_for(id).iter().any(|removal| removal.issuer() == target);
+            let others = membership
+                .devices()
+                .map(|device| device.id)
+                .filter(|&id| id != target && id != view.device);
+            Ok(others
+                .filter(|&id| is_below(id) || was_ousted(id))
+                .map(|id| (id, names.get(id)))
+                .collect())
+        })
+    }
+}
+
+/// Removes a device, and those that joined through it.
+pub struct RemoveDevice {
+    /// Its name or id.
+    pub name: String,
+    /// Devices below it that stay, or that it removed and that come back.
+    pub keep: Vec<String>,
+    /// Only what this device had received from it by then stands.
+    pub since: Option<When>,
+    /// Lends the root's authority.
+    pub phrase: Option<Phrase>,
+}
+
+/// What a removal did.
+#[derive(Debug, Serialize)]
+pub struct Removed {
+    /// The devices that are now out.
+    pub removed: Vec<String>,
+    /// How many events this made void.
+    pub voided: u64,
+    /// The sync that told the others.
+    pub synced: Synced,
+}
+
+impl RemoveDevice {
+    fn resolve(&self, view: &View, now: Time) -> Result<(DeviceId, Removing)> {
+        let (names, root) = (Names::of(view)?, self.phrase.as_ref().map(Phrase::root));
+        if root.as_ref().is_some_and(|root| root.household() != view.membership.household()) {
+            return Err(Error::ForeignPhrase);
+        }
+        let keep =
+            self.keep.iter().map(|name| names.find(view, name)).collect::<Result<BTreeSet<_>>>()?;
+        let since =
+            self.since.as_ref().map(|when| when.moment(view, now)).transpose()?.map(|moment| {
+                match moment {
+                    Moment::Time(time) => time,
+                    Moment::Event(logged) => logged.received,
+                }
+            });
+        Ok((names.find(view, &self.name)?, Removing { keep, since, root }))
+    }
+}
+
+impl Operation for RemoveDevice {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = Removed;
+
+    fn run(self, node: &mut Node) -> Result<Removed> {
+        // Only a pull, since a push would hand the device that is on its way out all that is new.
+        Sync(Direction::Pull).run(node)?;
+        let now = node.ambient.now();
+        let (target, how) = node.read(|view| self.resolve(view, now))?;
+        let is_self = target == node.store()?.key().id();
+        if is_self {
+            // Nobody takes a removed device's events, so they must be handed over first.
+            let mut handed = Sync(Direction::Push).run(node)?;
+            if handed.backends == 0 && handed.reached.is_empty() {
+                return Err(handed.failures.pop().unwrap_or(Error::Unreachable));
+            }
+        }
+        let (removed, voided) = node.write(|writer| {
+            let (names, void) = (Names::of(writer)?, writer.void_count());
+            let removed = writer
+                .remove(target, &how)?
+                .into_iter()
+                .rev()
+                .map(|device| names.get(device))
+                .collect();
+            Ok((removed, writer.void_count().saturating_sub(void)))
+        })?;
+        let mut synced = Sync(Direction::Both).run(node)?;
+        synced.failures.retain(|failure| !is_self && !matches!(failure, Error::NoBackend));
+        Ok(Removed { removed, voided, synced })
     }
 }

@@ -1,5 +1,11 @@
 //! Founding a household, and handing over its recovery phrase.
 
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
 use meshnode_identity::Agent;
 use meshnode_memory::Stack;
 use meshnode_mesh::Joining;
@@ -63,6 +69,7 @@ impl Operation for Init {
             },
         )?;
         let device_id = node.store.insert(store).key().id();
+        node.home.drop_keys_before(device_id)?;
         // Starting a household is a change of mind about any other that the home asked to join.
         if let Some(joining) = Joining::pending(&node.home)? {
             joining.close(&node.home)?;
@@ -106,4 +113,14 @@ impl Operation for DiscardPhrase {
             writer.scrub_afterwards().map_err(Error::from)
         })
     }
+}
+
+/// Reads the recovery phrase from `file`, or from standard input for `-`.
+pub fn read_phrase(file: &Path) -> Result<Phrase> {
+    let read = || {
+        let input: Box<dyn Read> =
+            if file == "-" { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
+        io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(input.take(64 << 10)))
+    };
+    Ok(read().map_err(meshnode_store::Error::at(file))?.parse()?)
 }

@@ -2,35 +2,34 @@
 
 use std::path::PathBuf;
 
-use jiff::{Span, SpanRelativeTo, Unit};
+use meshnode_identity::Device;
 use meshnode_memory::timestamp;
-use meshnode_mesh::{Backend, Joining, Reply};
+use meshnode_mesh::{
+    Backend, Joining, Reply, Use,
+    net::{self, Address, Multiaddr},
+};
 use meshnode_proto::{HouseholdId, Ticket, Time, sync::Direction};
 use serde::Serialize;
 
 use super::{Sync, Synced, rehome};
-use crate::{Authority, Error, Node, Operation, Result, Stage, names};
+use crate::{
+    Authority, Error, Node, Operation, Result, daemon, live,
+    moment::span_millis,
+    names::{self, Names},
+};
+
+/// More would make the ticket's QR code too large for a terminal.
+const MAX_TICKET_ADDRESSES: usize = 6;
 
 /// Makes a one-time ticket for a new device.
 #[derive(Debug, clap::Args)]
 pub struct Invite {
-    /// A folder that both devices see; it also becomes a backend
+    /// Pair through this folder, which both devices see; it also becomes a backend
     #[arg(long, value_name = "DIR")]
     pub folder: Option<PathBuf>,
     /// How long the ticket lasts, such as 10m or 3d
-    #[arg(long, value_name = "SPAN", default_value = "24h", value_parser = lifetime)]
+    #[arg(long, value_name = "SPAN", default_value = "24h", value_parser = span_millis)]
     pub expires: i64,
-}
-
-/// A span as milliseconds.
-fn lifetime(text: &str) -> Result<i64, &'static str> {
-    let span = text.trim().to_lowercase().parse::<Span>().ok();
-    let millis = span
-        .and_then(|span| span.total((Unit::Millisecond, SpanRelativeTo::days_are_24_hours())).ok());
-    millis
-        .filter(|&millis| millis > 0.0)
-        .map(|millis| millis as i64)
-        .ok_or("write a span like 10m, 2h or 3d")
 }
 
 /// An invitation.
@@ -41,8 +40,18 @@ pub struct Invited {
     /// When it stops working.
     #[serde(serialize_with = "timestamp::rfc3339")]
     pub expires: Time,
-    /// The folder in which the request is awaited.
+    /// The folder that was given.
     pub folder: Option<String>,
+    /// Whether a daemon is listening for the new device.
+    pub listening: bool,
+}
+
+/// The best few of `listening`. Loopback comes last, and only one machine can use it.
+fn for_ticket(listening: &[String]) -> Vec<Vec<u8>> {
+    let mut addresses: Vec<Multiaddr> =
+        listening.iter().filter_map(|address| address.parse().ok()).collect();
+    addresses.sort_by_key(net::is_loopback);
+    addresses.iter().take(MAX_TICKET_ADDRESSES).map(Multiaddr::to_vec).collect()
 }
 
 impl Operation for Invite {
@@ -51,32 +60,46 @@ impl Operation for Invite {
 
     fn run(self, node: &mut Node) -> Result<Invited> {
         node.store()?;
-        let given = self.folder.map(|folder| Backend::folder(&folder, &node.home)).transpose()?;
+        let folder = self.folder.map(|folder| Backend::folder(&folder, &node.home)).transpose()?;
+        let running = daemon::status(&node.home)?;
         node.write(|writer| {
-            let backend =
-                given.or(Backend::all(writer)?.into_iter().next()).ok_or(Error::NoBackend)?;
-            backend.add(writer)?;
-            let ticket = writer.invite(self.expires)?;
+            folder.iter().try_for_each(|folder| folder.add(writer, Use::Sync))?;
+            let last = Device::of(writer, writer.device)?
+                .daemon
+                .filter(|_| folder.is_none())
+                .map(|daemon| daemon.addresses);
+            let listening = running.is_some();
+            let addresses =
+                running.map(|running| running.network.listen).or(last).unwrap_or_default();
+            let ticket = writer.invite(self.expires, for_ticket(&addresses))?;
             Ok(Invited {
                 ticket: ticket.to_string(),
                 expires: ticket.expires,
-                folder: Some(backend.to_string()),
+                folder: folder.map(|f| f.to_string()),
+                listening,
             })
         })
     }
 }
 
 /// Asks to join the household that a ticket is for. Memories already in the home come along.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Clone, Default, clap::Args)]
 pub struct Join {
     /// What `invite` printed; `-` reads standard input
+    #[arg(required_unless_present = "cancel", default_value = "", hide_default_value = true)]
     pub ticket: String,
-    /// A folder that both devices see; it also becomes a backend
-    #[arg(long, value_name = "DIR", required = true)]
+    /// Pair through this folder, which both devices see; it also becomes a backend
+    #[arg(long, value_name = "DIR")]
     pub folder: Option<PathBuf>,
+    /// Another address of the inviting device, such as its VPN name
+    #[arg(long, value_name = "HOST[:PORT]")]
+    pub peer: Option<Address>,
     /// This device's name [default: the host name]
     #[arg(long, value_name = "NAME")]
     pub device: Option<String>,
+    /// Whether the home may leave a household that has other devices.
+    #[arg(skip)]
+    pub may_leave: bool,
 }
 
 /// How far a join has come.
@@ -96,20 +119,28 @@ impl Operation for Join {
     fn run(self, node: &mut Node) -> Result<Joined> {
         let ticket: Ticket = self.ticket.parse()?;
         let (household, name) = (ticket.household, names::for_new_device(self.device.as_deref())?);
+        node.config.peers.extend(self.peer);
         let pending = Joining::pending(&node.home)?;
         let is_repeat = pending.as_ref().is_some_and(|pending| pending.joiner.ticket == ticket);
-        if !is_repeat && ticket.expires < node.ambient.now() {
+        let is_at_home =
+            node.home.exists() && node.read(|view| Ok(view.membership.household()))? == household;
+        if !is_repeat && !is_at_home && ticket.expires < node.ambient.now() {
             return Err(Error::TicketExpired);
         }
         node.home.prepare()?;
-        let backend = Backend::folder(&self.folder.ok_or(Error::NoBackend)?, &node.home)?;
+        let backend = self.folder.map(|folder| Backend::folder(&folder, &node.home)).transpose()?;
         match pending {
-            Some(pending) if is_repeat => Joining { backend, ..pending }.save(&node.home)?,
+            Some(pending) if is_repeat => {
+                Joining { backend: backend.or(pending.backend), ..pending }.save(&node.home)?
+            }
             pending => {
-                if node.home.exists() {
-                    check_may_leave(node, household, &backend)?;
-                }
                 pending.map(|earlier| earlier.close(&node.home)).transpose()?;
+                if is_at_home && let Some(synced) = resume(node, &ticket, backend.as_ref())? {
+                    return Ok(Joined { household, synced });
+                }
+                if node.home.exists() && !is_at_home {
+                    node.read(|view| check_may_leave(view, self.may_leave))?;
+                }
                 Joining::start(&node.home, ticket, name, backend, &mut node.ambient)?;
             }
         }
@@ -117,16 +148,33 @@ impl Operation for Join {
     }
 }
 
-fn check_may_leave(node: &mut Node, household: HouseholdId, backend: &Backend) -> Result<()> {
-    if node.read(|view| Ok(view.membership.household()))? != household {
-        return node.read(rehome::check_can_carry);
+fn check_may_leave(view: &meshnode_store::View, confirmed: bool) -> Result<()> {
+    rehome::check_can_carry(view)?;
+    let names = Names::of(view)?;
+    let others: Vec<_> = view
+        .membership
+        .members()
+        .filter(|d| d.id != view.device)
+        .map(|d| names.get(d.id))
+        .collect();
+    let is_leaving = view.membership.is_member(view.device) && !others.is_empty();
+    if is_leaving && !confirmed { Err(Error::WouldLeave(others.join(", "))) } else { Ok(()) }
+}
+
+/// Goes on with the clone of a home that is already in the ticket's household. Returns `None`
+/// if the device turns out to have been removed, and so must join afresh.
+fn resume(node: &mut Node, ticket: &Ticket, backend: Option<&Backend>) -> Result<Option<Synced>> {
+    let own = node.store()?.key().id();
+    if ticket.inviter == own && node.read(|view| Ok(view.membership.is_member(own)))? {
+        return Err(Error::AlreadyMember);
     }
-    // The folder may hold the news that this device was removed.
-    let (store, mut progress) = node.store_reporting(Stage::Receiving)?;
-    backend.sync(store, Direction::Pull, &mut progress)?;
-    store.read(|view| {
-        if view.membership.is_member(view.device) { Err(Error::AlreadyMember) } else { Ok(()) }
-    })
+    node.write(|writer| {
+        let addresses = net::addresses_in(ticket).iter().map(ToString::to_string).collect();
+        meshnode_mesh::Peer::remember_addresses(writer, ticket.inviter, addresses)?;
+        Ok(backend.iter().try_for_each(|backend| backend.add(writer, Use::Sync))?)
+    })?;
+    let synced = Sync(Direction::Both).run(node)?;
+    Ok(node.read(|view| Ok(view.membership.is_member(view.device)))?.then_some(synced))
 }
 
 /// Looks for the answer to the join that is under way, if any, and says whether it is done.
@@ -136,11 +184,33 @@ pub(super) fn advance_join(node: &mut Node) -> Result<Option<bool>> {
     }
     let _one_at_a_time = node.home.lock("join")?;
     let Some(joining) = Joining::pending(&node.home)? else { return Ok(None) };
-    let answered = match joining.poll(&node.home, &mut node.ambient)? {
-        Reply::Silence => return Ok(Some(false)),
+    let mut reply = joining.poll(&node.home, &mut node.ambient)?;
+    if let Reply::Silence = reply {
+        reply = live::knock(node, &joining)?;
+    }
+    let answered = match reply {
+        Reply::Silence if joining.backend.is_some() => return Ok(Some(false)),
+        Reply::Silence => return Err(Error::InviterUnreachable),
         Reply::Refused(refusal) => Err(Error::Refused(refusal)),
-        Reply::Admitted(membership) => Ok(rehome::enter(node, &joining, &membership)?),
+        Reply::Admitted(membership, address) => {
+            Ok(rehome::enter(node, &joining, &membership, address)?)
+        }
     };
     joining.close(&node.home)?;
     answered.map(|()| Some(true))
+}
+
+/// Gives up the join that is under way. Says whether there was one.
+pub struct CancelJoin;
+
+impl Operation for CancelJoin {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = bool;
+
+    fn run(self, node: &mut Node) -> Result<bool> {
+        Ok(Joining::pending(&node.home)?
+            .map(|joining| joining.close(&node.home))
+            .transpose()?
+            .is_some())
+    }
 }

@@ -4,12 +4,13 @@
 //! the new household's own have arrived, so a crash in between loses none.
 
 use meshnode_identity::Agent;
-use meshnode_memory::{Stack, export, import, note};
-use meshnode_mesh::Joining;
-use meshnode_proto::{DeviceId, Membership, fold::Condition};
-use meshnode_store::{Error as StoreError, Store, View, Writer};
+use meshnode_memory::{Note, Stack, import, note};
+use meshnode_mesh::{Joining, Peer, Use, net::Multiaddr};
+use meshnode_proto::{DeviceId, EntityId, Membership, fold::Condition};
+use meshnode_store::{Store, View, Writer};
 use serde::{Deserialize, Serialize};
 
+use super::quarantine;
 use crate::{Error, Node, Result, registry};
 
 /// The local records of what is still to be written again.
@@ -19,8 +20,8 @@ const RECORD_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 enum Carried {
-    /// Exported memories from another household. No name means the default agent or stack.
-    Memories { agent: Option<String>, stack: Option<String>, lines: Vec<String> },
+    /// Memories from another household. No name means the default agent or stack.
+    Memories { agent: Option<String>, stack: Option<String>, memories: Vec<(EntityId, Note)> },
     /// The void events that this home wrote under its former key.
     VoidEventsOf(DeviceId),
 }
@@ -30,33 +31,44 @@ pub(super) fn check_can_carry(view: &View) -> Result<()> {
 }
 
 /// Makes the home the device that `membership` has admitted.
-pub(super) fn enter(node: &mut Node, joining: &Joining, membership: &Membership) -> Result<()> {
+pub(super) fn enter(
+    node: &mut Node,
+    joining: &Joining,
+    membership: &Membership,
+    address: Option<Multiaddr>,
+) -> Result<()> {
     let device = joining.device();
-    if !node.home.exists() {
-        let first = |writer: &mut Writer| joining.backend.add(writer);
+    let settle_in = |writer: &mut Writer| {
+        let addresses =
+            address.into_iter().chain(joining.addresses()).map(|address| address.to_string());
+        Peer::remember_addresses(writer, joining.joiner.ticket.inviter, addresses.collect())?;
+        joining.backend.iter().try_for_each(|backend| backend.add(writer, Use::Sync))
+    };
+    if node.home.exists() {
+        node.store()?.write("join", |writer| {
+            if writer.device == device {
+                return Ok(());
+            }
+            if writer.membership.household() == membership.household() {
+                set_aside(writer, &Carried::VoidEventsOf(writer.device))?;
+            } else {
+                check_can_carry(writer)?;
+                set_aside_memories(writer)?;
+            }
+            writer.become_member(device, membership, CARRIED)?;
+            settle_in(writer).map_err(Error::from)
+        })?;
+    } else {
         node.store = Some(Store::create(
             node.home.clone(),
             registry(),
             node.ambient.fork(),
             device,
             membership,
-            first,
+            settle_in,
         )?);
-        return Ok(());
     }
-    node.write(|writer| {
-        if writer.device == device {
-            return Ok(());
-        }
-        if writer.membership.household() == membership.household() {
-            set_aside(writer, &Carried::VoidEventsOf(writer.device))?;
-        } else {
-            check_can_carry(writer)?;
-            set_aside_memories(writer)?;
-        }
-        writer.become_member(device, membership, CARRIED)?;
-        Ok(joining.backend.add(writer)?)
-    })
+    Ok(node.home.drop_keys_before(device)?)
 }
 
 fn set_aside(writer: &mut Writer, carried: &Carried) -> Result<()> {
@@ -73,24 +85,23 @@ fn set_aside_memories(writer: &mut Writer) -> Result<()> {
         let agent = (rank > 0).then_some(agent.name);
         for (rank, (id, stack)) in Stack::of(writer, id)?.into_iter().enumerate() {
             let stack = (rank > 0).then_some(stack.name);
-            let (mut lines, mut bytes) = (Vec::new(), 0);
-            let mut flush = |lines: Vec<String>| {
+            let (mut memories, mut bytes) = (Vec::new(), 0);
+            let mut flush = |memories| {
                 count += 1;
                 let carried =
-                    Carried::Memories { agent: agent.clone(), stack: stack.clone(), lines };
+                    Carried::Memories { agent: agent.clone(), stack: stack.clone(), memories };
                 writer.put_local(CARRIED, &format!("{batch} {count:010}"), &carried)
             };
             note::each(writer, id, |memory| {
-                let line = export::line(memory);
-                bytes += line.len();
-                lines.push(line);
+                bytes += memory.note.text.len() + 100;
+                memories.push((memory.id, memory.note));
                 if bytes >= RECORD_BYTES {
-                    flush(std::mem::take(&mut lines))?;
+                    flush(std::mem::take(&mut memories))?;
                     bytes = 0;
                 }
                 Ok::<_, Error>(())
             })?;
-            flush(lines)?;
+            flush(memories)?;
         }
     }
     Ok(())
@@ -108,35 +119,23 @@ pub(super) fn write_carried(node: &mut Node) -> Result<u64> {
     let mut written = 0;
     while node.read(next)?.is_some() {
         written += node.store()?.write("join", |writer| {
-            let Some((default, (name, carried))) = next(writer)? else { return Ok(0) };
+            let Some((default, (name, carried))) = next(writer)? else { return Ok::<_, Error>(0) };
             writer.delete_local(CARRIED, &name)?;
-            let (agent, stack, lines) = match carried {
-                Carried::VoidEventsOf(device) => return adopt_all(writer, device),
-                Carried::Memories { agent, stack, lines } => (agent, stack, lines),
-            };
+            let (agent, stack, memories) =
+                match carried {
+                    Carried::VoidEventsOf(device) => {
+                        return Ok(quarantine::adopt(writer, |_, header| header.author == device)?
+                            .len() as u64);
+                    }
+                    Carried::Memories { agent, stack, memories } => (agent, stack, memories),
+                };
             let agent = agent.map_or(Ok(default), |name| Agent::ensure(writer, &name))?;
             let first = Stack::of(writer, agent)?.into_iter().next().map(|(_, first)| first.name);
             let stack =
                 Stack::ensure(writer, agent, stack.or(first).as_deref().unwrap_or(Stack::FIRST))?;
-            Ok(import::import_lines(writer, stack, &lines)?.imported)
+            let report = import::carry(writer, stack, memories)?;
+            Ok(report.imported + report.updated)
         })?;
     }
     Ok(written)
-}
-
-fn adopt_all(writer: &mut Writer, device: DeviceId) -> Result<u64> {
-    let mut adopted = 0;
-    for position in writer.void_events()? {
-        let logged = writer.event_at(position)?;
-        if logged.header()?.author != device || writer.is_adopted(&logged)? {
-            continue;
-        }
-        match writer.adopt(&logged) {
-            Ok(_) => adopted += 1,
-            // It changes something that has since been erased, or that no longer stands.
-            Err(StoreError::Invalid(_) | StoreError::ReadOnly(..)) => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(adopted)
 }

@@ -1,12 +1,15 @@
 //! A home at a glance.
 
 use meshnode_memory::note;
-use meshnode_mesh::Joining;
+use meshnode_mesh::{Backend, Joining, Peer, Use};
 use meshnode_proto::{DeviceId, Digest, HouseholdId, fold::Condition};
-use meshnode_store::View;
+use meshnode_store::{Home, View};
 use serde::Serialize;
 
-use crate::{Authority, Config, Error, Node, Operation, Result, names::Names, scope::Scope};
+use super::KeyState;
+use crate::{
+    Authority, Config, Error, Node, Operation, Result, daemon, names::Names, scope::Scope,
+};
 
 /// Describes the home.
 pub struct Status;
@@ -38,6 +41,10 @@ pub struct Overview {
     pub state_root: Digest,
     /// The home's directory.
     pub home: String,
+    /// How the keys are protected at rest.
+    pub keys: KeyState,
+    /// Whether the daemon is running.
+    pub daemon: bool,
     /// What needs the owner's attention, and what to do.
     pub warnings: Vec<String>,
 }
@@ -48,8 +55,7 @@ impl Operation for Status {
 
     fn run(self, node: &mut Node) -> Result<Overview> {
         let (config, home) = (node.config.clone(), node.home.clone());
-        let mut overview =
-            node.read(|view| overview(view, &config, home.path().display().to_string()))?;
+        let mut overview = node.read(|view| overview(view, &config, &home))?;
         if Joining::pending(&home)?.is_some() {
             overview.warnings.push(
                 "This device has asked to join a household. `meshnode sync` looks for the answer."
@@ -60,7 +66,7 @@ impl Operation for Status {
     }
 }
 
-fn overview(view: &View, config: &Config, home: String) -> Result<Overview> {
+fn overview(view: &View, config: &Config, home: &Home) -> Result<Overview> {
     let scope = match Scope::resolve(view, config) {
         Err(Error::NotCloned) => None,
         scope => Some(scope?),
@@ -69,7 +75,11 @@ fn overview(view: &View, config: &Config, home: String) -> Result<Overview> {
     let member = view.membership.is_member(view.device);
     let (unknown, incomplete) =
         (view.count_in(Condition::Unknown)?, view.count_in(Condition::Incomplete)?);
+    let held_back = view.held_erases()?.len();
     let warnings = [
+        (member && !has_second_copy(view, home)?, "The log has no second copy. Add a device with `meshnode invite`, or a backup with `meshnode sync vault add-backend`.".to_owned()),
+        (held_back > 0, format!("Another device erased many memories at once, and some are held back ({held_back}). See `meshnode erase --held`.")),
+        (view.is_unscrubbed()?, "Erased content is still in the write-ahead log, since another process was reading. The next write clears it.".to_owned()),
         (!member, "This device was removed from its household. `meshnode join` with a new ticket brings it back.".to_owned()),
         (member && scope.is_none(), "The household's memory has not arrived yet. Run `meshnode sync`.".to_owned()),
         (unknown > 0, format!("Records that a newer meshnode wrote are read-only here ({unknown}). Upgrade meshnode.")),
@@ -90,10 +100,24 @@ fn overview(view: &View, config: &Config, home: String) -> Result<Overview> {
         conflicts,
         events: view.event_count(),
         state_root: view.state_root()?,
-        home,
+        home: home.path().display().to_string(),
+        keys: KeyState::of(home)?,
+        daemon: daemon::is_running(home),
         warnings: warnings
             .into_iter()
             .filter_map(|(applies, warning)| applies.then_some(warning))
             .collect(),
     })
+}
+
+/// Whether another member, a backend or a vault has ever been known to hold the log.
+fn has_second_copy(view: &View, home: &Home) -> Result<bool> {
+    let mut has = super::vaults::any_pushed(view)?;
+    for member in view.membership.members().filter(|member| member.id != view.device) {
+        has |= Peer::of(view, member.id)?.is_some_and(|peer| peer.held > 0);
+    }
+    for backend in Backend::all(view, Use::Sync)? {
+        has |= backend.backlog(view, home)?.unpushed < view.event_count();
+    }
+    Ok(has)
 }

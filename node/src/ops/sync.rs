@@ -1,16 +1,13 @@
 //! Trading events with the other devices.
 
-use std::path::PathBuf;
-
-use meshnode_memory::timestamp;
-use meshnode_mesh::{Backend, Peer, Round, Trouble};
-use meshnode_proto::{DeviceId, Time, sync::Direction};
+use meshnode_mesh::{Backend, Round, Trouble, Use};
+use meshnode_proto::{DeviceId, sync::Direction};
 use serde::Serialize;
 
 use super::{pairing, rehome};
-use crate::{Authority, Error, Node, Operation, Result, Stage, names::Names};
+use crate::{Authority, Error, Node, Operation, Result, Stage, live, names::Names};
 
-/// Pulls from every backend, pushes to every backend, or both in that order.
+/// Pulls from every backend and live device, pushes to them all, or both in that order.
 pub struct Sync(pub Direction);
 
 /// What a sync did.
@@ -25,49 +22,92 @@ pub struct Synced {
     pub received: u64,
     /// Events handed on, not counting those just received.
     pub sent: u64,
-    /// Memories from before this device joined that were written again.
+    /// Changes from before this device joined that were written again.
     pub carried: u64,
+    /// The devices that were reached live.
+    pub reached: Vec<String>,
+    /// How many backends were synced.
+    pub backends: usize,
     /// Devices that this sync let in.
     pub admitted: Vec<String>,
+    /// Seeds that are not whole yet, or that wait for earlier ones.
+    pub waiting: usize,
     /// Files that could not be used, each reported once.
     pub skipped: Vec<Trouble>,
     /// This device's own seeds that were damaged, and have been written again.
     pub repaired: Vec<Trouble>,
-    /// Backends that failed. The others were synced all the same.
+    /// What failed. The rest was synced all the same.
     #[serde(serialize_with = "messages")]
     pub failures: Vec<Error>,
 }
 
-fn messages<S: serde::Serializer>(errors: &[Error], to: S) -> Result<S::Ok, S::Error> {
+pub(super) fn messages<S: serde::Serializer>(errors: &[Error], to: S) -> Result<S::Ok, S::Error> {
     to.collect_seq(errors.iter().map(Error::to_string))
 }
 
+fn names(node: &mut Node, devices: Vec<DeviceId>) -> Result<Vec<String>> {
+    node.read(|view| {
+        Names::of(view).map(|names| devices.into_iter().map(|device| names.get(device)).collect())
+    })
+}
+
 impl Synced {
-    /// Syncs each of `backends` one way, and drops those that fail.
+    /// Syncs each of `backends`, and drops those that fail.
     fn visit(
         &mut self,
         node: &mut Node,
         backends: &mut Vec<Backend>,
         direction: Direction,
-    ) -> Result<Vec<DeviceId>> {
+    ) -> Result<()> {
         let stage = if direction == Direction::Pull { Stage::Receiving } else { Stage::Sending };
-        let (store, mut progress) = node.store_reporting(stage)?;
         let mut admitted = Vec::new();
-        backends.retain(|backend| match backend.sync(store, direction, &mut progress) {
-            Ok(Round { pulled, pushed }) => {
-                self.received += pulled.intake.added;
-                self.sent = self.sent.max(pushed.events.saturating_sub(self.received));
-                self.skipped.extend(pulled.troubles);
-                self.repaired.extend(pushed.repaired);
-                admitted.extend(pulled.admitted);
-                true
-            }
+        {
+            let (store, mut progress) = node.store_reporting(stage)?;
+            backends.retain(|backend| match backend.sync(store, direction, &mut progress) {
+                Ok(Round { pulled, pushed }) => {
+                    self.received += pulled.intake.added;
+                    self.sent = self.sent.max(pushed.events.saturating_sub(self.received));
+                    self.waiting += pulled.waiting;
+                    self.skipped.extend(pulled.troubles);
+                    self.repaired.extend(pushed.repaired);
+                    admitted.extend(pulled.admitted);
+                    true
+                }
+                Err(error) => {
+                    self.failures.push(error.into());
+                    false
+                }
+            });
+        }
+        self.backends = backends.len();
+        self.admitted.extend(names(node, admitted)?);
+        Ok(())
+    }
+
+    /// Takes in all that the backends hold. That is the last use of any earlier key.
+    fn pull(&mut self, node: &mut Node, backends: &mut Vec<Backend>) -> Result<()> {
+        let device = node.store()?.key().id();
+        self.visit(node, backends, Direction::Pull)?;
+        if self.waiting == 0 {
+            node.home.drop_keys_before(device)?;
+        }
+        Ok(())
+    }
+
+    fn live(&mut self, node: &mut Node, direction: Direction) -> Result<()> {
+        let rounds = match live::sync(node, direction) {
+            Ok(rounds) => rounds,
             Err(error) => {
-                self.failures.push(error.into());
-                false
+                self.failures.push(error);
+                return Ok(());
             }
-        });
-        Ok(admitted)
+        };
+        (self.received, self.sent) = (self.received + rounds.received, self.sent.max(rounds.sent));
+        self.reached = names(node, rounds.reached)?;
+        for (device, why) in rounds.broken {
+            self.failures.push(Error::BrokeOff(names(node, vec![device])?.concat(), why));
+        }
+        Ok(())
     }
 }
 
@@ -76,198 +116,81 @@ impl Operation for Sync {
     type Output = Synced;
 
     fn run(self, node: &mut Node) -> Result<Synced> {
-        let join = pairing::advance_join(node)?;
-        let mut synced = Synced { joined: join != Some(false), ..Synced::default() };
+        let mut synced = Synced::default();
+        let join = match pairing::advance_join(node) {
+            // The household that this home is in so far still needs its sync.
+            Err(error) if node.home.exists() => {
+                synced.failures.push(error);
+                Some(false)
+            }
+            join => join?,
+        };
+        synced.joined = join != Some(false);
         if !synced.joined && !node.home.exists() {
             return Ok(synced);
         }
-        let mut backends = node.read(|view| Ok(Backend::all(view)?))?;
-        if backends.is_empty() && synced.joined {
-            return Err(Error::NoBackend);
-        }
-        let mut admitted = Vec::new();
+        node.claim_home()?;
+        let mut backends = node.read(|view| Ok(Backend::all(view, Use::Sync)?))?;
         if self.0 != Direction::Push {
-            admitted = synced.visit(node, &mut backends, Direction::Pull)?;
-            synced.carried = rehome::write_carried(node)?;
+            synced.pull(node, &mut backends)?;
         }
+        synced.live(node, self.0)?;
+        synced.carried = rehome::write_carried(node)?;
         if self.0 != Direction::Pull {
+            if synced.carried > 0 {
+                synced.live(node, Direction::Push)?;
+            }
             synced.visit(node, &mut backends, Direction::Push)?;
         }
         node.read(|view| {
-            let names = Names::of(view)?;
-            synced.admitted = admitted.into_iter().map(|device| names.get(device)).collect();
-            synced.joined_as = (join == Some(true)).then(|| names.get(view.device));
+            synced.joined_as = (join == Some(true)).then_some(Names::of(view)?.get(view.device));
             if synced.joined && !view.membership.is_member(view.device) {
-                synced.failures.push(meshnode_store::Error::Removed.into());
+                synced.failures = vec![meshnode_store::Error::Removed.into()];
+            } else if synced.joined
+                && synced.failures.is_empty()
+                && backends.is_empty()
+                && synced.reached.is_empty()
+            {
+                synced.failures.push(if view.membership.members().count() > 1 {
+                    Error::Unreachable
+                } else {
+                    Error::NoBackend
+                });
             }
             Ok(synced)
         })
     }
 }
 
-/// Says what each device has, and what is waiting, as of the last sync.
-pub struct SyncStatus;
+/// Syncs through one backend alone.
+pub(crate) struct SyncBackend(pub Backend, pub Direction);
 
-/// The state of sync.
-#[derive(Debug, Serialize)]
-pub struct SyncState {
-    /// This device's name.
-    pub device: String,
-    /// The events that it holds.
-    pub events: u64,
-    /// The other members.
-    pub devices: Vec<PeerState>,
-    /// The backends.
-    pub backends: Vec<BackendState>,
-    /// Tickets that can still be used.
-    pub open_invitations: usize,
-}
-
-/// Another member, as of its last word.
-#[derive(Debug, Serialize)]
-pub struct PeerState {
-    /// Its name.
-    pub name: String,
-    /// Its key.
-    pub id: DeviceId,
-    /// When it last spoke.
-    #[serde(serialize_with = "timestamp::rfc3339_or_null")]
-    pub last_heard: Option<Time>,
-    /// Events held here that it is not known to have.
-    pub behind: u64,
-    /// Events that it has and that have not arrived here.
-    pub ahead: u64,
-}
-
-/// One backend.
-#[derive(Debug, Serialize)]
-pub struct BackendState {
-    /// `folder`.
-    pub kind: &'static str,
-    /// Where it is.
-    pub location: String,
-    /// Why it cannot be used now.
-    pub problem: Option<String>,
-    /// Events that the next push will put there.
-    pub unpushed: u64,
-    /// Seeds there that wait for earlier ones.
-    pub waiting_seeds: usize,
-    /// Files there that could not be used.
-    pub skipped: Vec<Trouble>,
-}
-
-impl Operation for SyncStatus {
+impl Operation for SyncBackend {
     const AUTHORITY: Authority = Authority::Agent;
-    type Output = SyncState;
+    type Output = Synced;
 
-    fn run(self, node: &mut Node) -> Result<SyncState> {
-        let now = node.ambient.now();
-        node.read(|view| {
-            let (names, events) = (Names::of(view)?, view.event_count());
-            let mut devices = Vec::new();
-            for id in
-                view.membership.members().map(|device| device.id).filter(|&id| id != view.device)
-            {
-                let peer = Peer::of(view, id)?;
-                let (behind, ahead) =
-                    peer.as_ref().map_or(Ok((events, 0)), |peer| peer.difference(view))?;
-                devices.push(PeerState {
-                    name: names.get(id),
-                    id,
-                    last_heard: peer.map(|peer| peer.heard),
-                    behind,
-                    ahead,
-                });
-            }
-            devices.sort_by(|a, b| a.name.cmp(&b.name));
-            let mut backends = Vec::new();
-            for backend in Backend::all(view)? {
-                let backlog = backend.backlog(view)?;
-                backends.push(BackendState {
-                    kind: "folder",
-                    location: backend.to_string(),
-                    problem: backend.check().err().map(|error| error.to_string()),
-                    unpushed: backlog.unpushed,
-                    waiting_seeds: backlog.early_seeds,
-                    skipped: backlog.troubles,
-                });
-            }
-            let invitations = view.invitations()?;
-            let open_invitations = invitations
-                .iter()
-                .filter(|i| i.used_by.is_none() && i.ticket.expires >= now)
-                .count();
-            Ok(SyncState {
-                device: names.get(view.device),
-                events,
-                devices,
-                backends,
-                open_invitations,
-            })
-        })
+    fn run(self, node: &mut Node) -> Result<Synced> {
+        let mut synced = Synced::default();
+        node.claim_home()?;
+        synced.visit(node, &mut vec![self.0], self.1)?;
+        Ok(synced)
     }
 }
 
-/// The sorts of backend.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum BackendKind {
-    /// A directory that Syncthing, a network share or a USB stick carries
-    Folder,
-}
-
-/// Adds a place to sync through.
-#[derive(Debug, clap::Args)]
-pub struct AddBackend {
-    /// The sort of place
-    #[arg(ignore_case = true)]
-    pub kind: BackendKind,
-    /// Its path
-    #[arg(value_name = "WHERE")]
-    pub location: PathBuf,
-}
-
-impl Operation for AddBackend {
-    const AUTHORITY: Authority = Authority::Owner;
-    type Output = String;
-
-    fn run(self, node: &mut Node) -> Result<String> {
-        node.store()?;
-        let backend = Backend::folder(&self.location, &node.home)?;
-        node.write(|writer| Ok(backend.add(writer)?))?;
-        Ok(backend.to_string())
+/// Does what a home leaves for later, and that a command's sync would otherwise see to.
+pub(crate) fn tidy(node: &mut Node) -> Result<()> {
+    node.claim_home()?;
+    if node.home.keys()?[0].id() != node.store()?.key().id() {
+        let mut backends = node.read(|view| Ok(Backend::all(view, Use::Sync)?))?;
+        Synced::default().pull(node, &mut backends)?;
     }
-}
-
-/// Stops syncing through a place. Its files stay.
-#[derive(Debug, clap::Args)]
-pub struct RemoveBackend {
-    /// The place, as `sync status` shows it
-    #[arg(value_name = "WHERE")]
-    pub location: PathBuf,
-}
-
-impl Operation for RemoveBackend {
-    const AUTHORITY: Authority = Authority::Owner;
-    type Output = String;
-
-    fn run(self, node: &mut Node) -> Result<String> {
-        let spellings = [
-            self.location.canonicalize(),
-            std::path::absolute(&self.location),
-            Ok(self.location.clone()),
-        ];
-        let is_meant = |backend: &&Backend| {
-            spellings.iter().flatten().any(|path| *path == backend.to_string())
-        };
-        node.write(|writer| {
-            let all = Backend::all(writer)?;
-            let backend = all.iter().find(is_meant).ok_or_else(|| Error::NoSuchName {
-                what: "backend",
-                name: self.location.display().to_string(),
-                known: all.iter().map(Backend::to_string).collect(),
-            })?;
-            backend.remove(writer)?;
-            Ok(backend.to_string())
-        })
+    rehome::write_carried(node)?;
+    let now = node.ambient.now();
+    if node.read(|view| {
+        Ok(view.is_unscrubbed()? || view.held_erases()?.iter().any(|held| held.due <= now))
+    })? {
+        // Any write carries out the erases that are due.
+        node.write(|_| Ok(()))?;
     }
+    Ok(())
 }

@@ -46,6 +46,9 @@ impl Operation for Import {
 
     fn run(self, node: &mut Node) -> Result<Report> {
         let stack = node.stack()?;
+        if !self.dry_run {
+            node.claim_home()?;
+        }
         let (store, mut progress) = node.store_reporting(Stage::Importing)?;
         if self.path == Path::new("-") {
             return Ok(import::import(store, stack, io::stdin().lock(), self.dry_run)?);

@@ -4,7 +4,7 @@ use std::{
     fs::File,
     io::{Read, Write},
     os::unix::fs::OpenOptionsExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use meshnode_proto::{
@@ -147,15 +147,32 @@ impl Operation for VerifyEvent {
                 }
             });
             if let Some(path) = self.export {
-                let file =
-                    File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
-                file.and_then(|mut file| file.write_all(&proof.to_bytes()))
-                    .map_err(StoreError::at(&path))?;
+                write_proof(&path, &proof)?;
                 verdict.exported = Some(path.display().to_string());
             }
             Ok(verdict)
         })
     }
+}
+
+/// Writes `proof`, replacing nothing but an empty file or an earlier proof.
+fn write_proof(path: &Path, proof: &Proof) -> Result<()> {
+    if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        && read_proof(path)?.is_err()
+    {
+        return Err(Error::WouldOverwrite(path.to_owned()));
+    }
+    let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+    Ok(file.and_then(|mut file| file.write_all(&proof.to_bytes())).map_err(StoreError::at(path))?)
+}
+
+fn read_proof(path: &Path) -> Result<Result<Proof, ProofError>> {
+    let mut bytes = Vec::new();
+    // What is cut off at the limit cannot decode, so it fails like any other bad file.
+    let read =
+        File::open(path).and_then(|file| file.take(MAX_PROOF_BYTES as u64).read_to_end(&mut bytes));
+    read.map_err(StoreError::at(path))?;
+    Ok(Proof::from_bytes(&bytes))
 }
 
 /// Checks an exported proof. This needs no home, and so no [`Node`].
@@ -169,11 +186,6 @@ pub struct VerifyProof {
 impl VerifyProof {
     /// Does it.
     pub fn run(self) -> Result<EventVerdict> {
-        let mut bytes = Vec::new();
-        // What is cut off at the limit cannot decode, so it fails like any other bad file.
-        let read = File::open(&self.proof)
-            .and_then(|file| file.take(MAX_PROOF_BYTES as u64).read_to_end(&mut bytes));
-        read.map_err(StoreError::at(&self.proof))?;
-        Ok(EventVerdict::of(Proof::from_bytes(&bytes), self.household))
+        Ok(EventVerdict::of(read_proof(&self.proof)?, self.household))
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::{BATCH_BYTES, Have, Hello, Inbound, Message, Replica, SyncError};
 use crate::{
-    Certificate, CertificateId, Chains, Cover, DeviceId, EventId, Membership, Place, RawEvent,
+    Certificate, CertificateId, Chains, Cover, DeviceId, EventId, Membership, Place, RawEvent, Tip,
 };
 
 /// Which way events flow in a round. Certificates always go both ways.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Direction {
     /// Both ways.
     Both,
@@ -42,6 +42,8 @@ pub struct Session {
     told: BTreeSet<CertificateId>,
     asked_of_us: bool,
     answer: Option<Vec<bool>>,
+    /// The tips of all that was offered to the peer.
+    offered: Vec<Tip>,
 }
 
 impl Session {
@@ -56,6 +58,7 @@ impl Session {
             told: BTreeSet::new(),
             asked_of_us: false,
             answer: None,
+            offered: Vec::new(),
         }
     }
 
@@ -67,6 +70,11 @@ impl Session {
     /// Whether both sides have said all that they will.
     pub fn is_finished(&self) -> bool {
         matches!(self.stage, Stage::Finished) && self.inbound.done && self.answer.is_none()
+    }
+
+    /// Once the round has finished, the peer holds these events and all before them.
+    pub fn peer_tips(&self) -> Vec<Tip> {
+        self.inbound.have.iter().flat_map(|have| &have.tips).chain(&self.offered).copied().collect()
     }
 
     /// Takes the peer's next message.
@@ -143,7 +151,7 @@ impl Session {
             }
             Some(_) => membership.notice_for(peer),
             // Two members may never have heard of each other, so the caller shows its papers.
-            None if self.speaks_first => membership.admissions_of(own),
+            None if self.speaks_first => membership.papers_of(own),
             None => Vec::new(),
         };
         few.into_iter().filter(is_untold).collect()
@@ -164,8 +172,10 @@ impl Session {
             }
             (Stage::Compare, None) if !self.inbound.done => return Ok(Step::Wait),
             (Stage::Compare, Some(have)) if have.fetch && self.direction != Direction::Pull => {
-                let step;
-                (self.stage, step) = compare(have, replica)?;
+                let chains = replica.chains()?;
+                self.offered = chains.tips();
+                let (stage, step) = compare(chains, have, replica)?;
+                self.stage = stage;
                 return Ok(step);
             }
             (Stage::Asked { .. }, _) => return Ok(Step::Wait),
@@ -194,8 +204,11 @@ enum Step {
 
 /// Works out what the peer holds from its tips. Where it has a tip that is not held here, it
 /// is either ahead or on another branch, and only asking can tell.
-fn compare<R: Replica>(have: &Have, replica: &mut R) -> Result<(Stage, Step), R::Error> {
-    let chains = replica.chains()?;
+fn compare<R: Replica>(
+    chains: Chains,
+    have: &Have,
+    replica: &mut R,
+) -> Result<(Stage, Step), R::Error> {
     let (mut common, mut unclear) = (Vec::new(), BTreeSet::new());
     for tip in &have.tips {
         match replica.locate(tip.id)? {

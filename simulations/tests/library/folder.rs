@@ -237,3 +237,42 @@ fn a_restored_backup_reads_its_own_later_seeds_before_it_replaces_them() {
     b.pull();
     assert_same_state([&mut backup, &mut b]);
 }
+
+#[test]
+fn rot_that_leaves_the_time_stamp_alone_is_repaired_once_it_holds_someone_up() {
+    let (household, [mut a, mut b]) = household();
+    b.sync_folder();
+    a.sync_folder();
+    let seed = one_seed(&household, &mut a, "rotten");
+    let (mut bytes, modified) =
+        (fs::read(&seed).unwrap(), seed.metadata().unwrap().modified().unwrap());
+    bytes[5000] ^= 1;
+    fs::write(&seed, bytes).unwrap();
+    fs::File::open(&seed).unwrap().set_modified(modified).unwrap();
+    assert_eq!((problems(&mut b).len(), a.push().repaired.len()), (1, 1));
+    b.pull();
+    assert_eq!(b.texts(), ["rotten"]);
+}
+
+#[test]
+fn a_link_does_not_lead_out_of_the_folder() {
+    let (household, [mut a]) = household();
+    let outside = household.folder().with_file_name("outside");
+    fs::create_dir(&outside).unwrap();
+    std::os::unix::fs::symlink(&outside, household.folder().join(&a.id().to_string()[..16]))
+        .unwrap();
+    assert!(meshnode_mesh::Folder::new(&a.folder).push(&mut a.store, &mut |_, _| {}).is_err());
+    assert_eq!(fs::read_dir(outside).unwrap().count(), 0);
+}
+
+#[test]
+fn a_year_of_pushes_leaves_few_files() {
+    let (household, [mut a]) = household();
+    // Ten pushes a day, of a kilobyte each.
+    let most = (0..3650).map(|_| {
+        remember_many(&mut a, 1, 1000);
+        a.push();
+        household.files().len()
+    });
+    assert!(most.max() <= Some(26));
+}

@@ -175,7 +175,15 @@ fn an_export_round_trips_with_every_field() {
         assert_eq!(counts(import(&mut a, same)), (0, 4, vec![]));
     }
     assert_eq!(counts(import(&mut elsewhere, CLEAN)), (0, 2, vec![]));
-    assert_eq!(counts(import(&mut a, file.replace("Porto", "Lisbon"))), (0, 3, vec![4]));
+
+    // A later export brings what has changed, once.
+    a.edit(disputed, "Lisbon");
+    a.set_forgotten(disputed, true).unwrap();
+    let later = exported(&mut a);
+    assert_eq!([(); 2].map(|()| import(&mut elsewhere, &later).updated), [1, 0]);
+    assert!(
+        elsewhere.search("Porto Lisbon").is_empty() && exported(&mut elsewhere).contains("Lisbon")
+    );
 }
 
 #[test]

@@ -111,3 +111,20 @@ fn the_past_has_the_roots_that_the_present_had() {
     let before_all = a.store.read_past(&Moment::Time(Time(0)), None, &mut |_, _| {}, note::count);
     assert_eq!((before_all.unwrap().0, a.root()), (0, present));
 }
+
+#[test]
+fn settling_one_conflict_two_ways_is_a_conflict() {
+    let (_household, [mut a, mut b]) = household();
+    let id = a.remember("start");
+    for (by_a, by_b) in [("York", "Porto"), ("Porto", "York")] {
+        sync(&mut a, &mut b);
+        a.edit(id, by_a);
+        b.edit(id, by_b);
+        sync(&mut a, &mut b);
+        let note = a.note(id).unwrap();
+        assert_eq!(
+            (&*note.text, note.rivals.len(), &note.rivals[0].0),
+            (by_b, 1, &Value::Text(by_a.into()))
+        );
+    }
+}

@@ -1,6 +1,6 @@
 //! The cases that break simpler rules of membership.
 
-use meshnode_proto::{RemoveError, sync::Replica};
+use meshnode_proto::{Certificate, EventId, Removal, RemoveError, Statement, Time, sync::Replica};
 use meshnode_simulations::{Household, assert_same_state, sync};
 use meshnode_store::{Error, Removing};
 
@@ -182,11 +182,14 @@ fn case_9_a_device_invited_by_a_removed_one_learns_that_it_is_out() {
         c.remember("written in good faith");
         meet(&mut c, &mut a);
         assert!(!c.counts_as_member(c.id()));
-        assert!(matches!(c.store.write("test", |writer| writer.invite(1)), Err(Error::Removed)));
+        assert!(matches!(
+            c.store.write("test", |writer| writer.invite(1, Vec::new())),
+            Err(Error::Removed)
+        ));
 
         // It joins again under a new key, and writes its void events again.
         let again = household.admit(&mut a, "c again");
-        c.store.home().add_key(again.store.key()).unwrap();
+        c.store.home().clone().add_key(again.store.key(), &mut c.store.ambient.rng).unwrap();
         let membership = a.store.membership().unwrap();
         c.write(|writer| {
             writer.become_member(again.id(), &membership, "")?;
@@ -214,7 +217,12 @@ fn case_10_an_outsiders_household_in_the_folder_is_ignored() {
     // A restored device knows only the phrase, and reads with the recovery key.
     let mut household = household;
     let mut restored = household.found("restored");
-    restored.store.home().add_key(&household.phrase.recovery_key()).unwrap();
+    restored
+        .store
+        .home()
+        .clone()
+        .add_key(&household.phrase.recovery_key(), &mut restored.store.ambient.rng)
+        .unwrap();
     for device in [&mut restored, &mut a] {
         assert_eq!(device.pull().troubles[0].problem, "it belongs to another household");
         assert_eq!(device.texts(), ["genuine"]);
@@ -243,8 +251,7 @@ fn the_root_overrules_a_thief_who_removed_everyone() {
         a.set_skew(-1_000_000);
         a.remember("back-dated");
         meet(&mut a, &mut b);
-        let nothing_stands =
-            Removing { since: Some(meshnode_proto::Time(0)), ..Removing::default() };
+        let nothing_stands = Removing { since: Some(Time(0)), ..Removing::default() };
         a.remove_with(b.id(), &nothing_stands);
         meet(&mut a, &mut b);
         meet(&mut a, &mut c);
@@ -271,4 +278,40 @@ fn a_device_that_retires_loses_none_of_its_last_writes() {
     a.sync_folder();
     assert_eq!(a.texts(), ["last words"]);
     assert!(!a.counts_as_member(b.id()));
+}
+
+#[test]
+fn a_device_that_is_out_cannot_pile_up_certificates_or_shorten_its_list() {
+    let (mut household, [mut a, mut b]) = household();
+    b.remember("stands");
+    sync(&mut a, &mut b);
+    let mut thief = household.copy(&b, "thief");
+    b.remove(b.id());
+    sync(&mut b, &mut a);
+    let before = a.store.membership().unwrap().certificates().len();
+
+    let (id, key) = (a.store.membership().unwrap().household(), b.store.key().signing());
+    let removal = |device, events| {
+        Certificate::issue(
+            id,
+            &key,
+            Time(0),
+            Statement::Removal(Removal { device, events, certificates: vec![] }),
+        )
+    };
+    for certificate in [
+        removal(b.id(), vec![]),
+        removal(a.id(), vec![]),
+        removal(b.id(), vec![EventId([0; 32]); 2000]),
+    ] {
+        a.store.add_certificates(b.id(), vec![certificate]).unwrap();
+    }
+    for n in 0..40 {
+        household.admit(&mut thief, &format!("puppet {n}"));
+    }
+    sync(&mut thief, &mut a);
+    assert_eq!(
+        (a.texts(), a.store.membership().unwrap().certificates().len()),
+        (vec!["stands".to_owned()], before + 32)
+    );
 }

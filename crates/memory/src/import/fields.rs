@@ -15,7 +15,7 @@ impl Fields {
         let mut fields = BTreeMap::new();
         for (name, value) in object {
             let is_blank =
-                value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+                value.is_null() || value.as_str().is_some_and(|text| text.trim_ascii().is_empty());
             let name = name.trim().to_lowercase();
             if !is_blank && fields.insert(name.clone(), value).is_some() {
                 return Err(format!("it has the field {name:?} twice"));

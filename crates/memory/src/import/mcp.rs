@@ -6,6 +6,8 @@
 use super::{Draft, fields::Fields};
 use crate::Note;
 
+const MAX_REPEATED_BYTES: usize = 16 << 20;
+
 fn kind(fields: &Fields) -> Option<String> {
     Some(fields.peek("type")?.as_str()?.trim().to_lowercase())
 }
@@ -14,7 +16,7 @@ pub(super) fn recognises(fields: &Fields) -> bool {
     fields.peek("text").is_none() && matches!(kind(fields).as_deref(), Some("entity" | "relation"))
 }
 
-pub(super) fn drafts(line: u32, fields: &mut Fields, blank: &Note) -> Result<Vec<Draft>, String> {
+pub(super) fn drafts(fields: &mut Fields, blank: &Note) -> Result<Vec<Draft>, String> {
     let is_relation = kind(fields).as_deref() == Some("relation");
     fields.take("type");
     let texts = if is_relation {
@@ -26,13 +28,16 @@ pub(super) fn drafts(line: u32, fields: &mut Fields, blank: &Note) -> Result<Vec
             subject = format!("{subject} ({})", kind.trim());
         }
         let observations = fields.texts("observations")?;
+        if subject.len().saturating_mul(observations.len()) > MAX_REPEATED_BYTES {
+            return Err("its name is too long to repeat for so many observations".to_owned());
+        }
         let observations =
             observations.iter().map(|text| text.trim()).filter(|text| !text.is_empty());
         let texts: Vec<_> = observations.map(|text| format!("{subject}: {text}")).collect();
         if texts.is_empty() { vec![subject] } else { texts }
     };
     let draft = |text: String| {
-        Draft::new(line, Note { text: text.clone(), ..blank.clone() }, &("mcp memory", text))
+        Draft::new(Note { text: text.clone(), ..blank.clone() }, &("mcp memory", text))
     };
     Ok(texts.into_iter().map(draft).collect())
 }

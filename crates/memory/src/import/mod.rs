@@ -15,11 +15,14 @@ use std::{
 };
 
 use fields::Fields;
-use meshnode_proto::{Domain, EntityId, Time, cbor, fold::Condition};
-use meshnode_store::{Entity, Step, Store, View, Writer};
+use meshnode_proto::{Domain, EntityId, Time, cbor};
+use meshnode_store::{Entity, Store, View, Writer};
 use serde::Serialize;
 
-use crate::{Error, Note, Result, note::Create};
+use crate::{
+    Error, Note, Result,
+    note::{Create, Difference},
+};
 
 /// Records are committed in batches of this many, or of this much text, so that other writers
 /// get their turns.
@@ -32,6 +35,8 @@ const MAX_OPENING_FAULTS: usize = 20;
 pub struct Report {
     /// New memories.
     pub imported: u64,
+    /// Exported records that were here, and brought some change.
+    pub updated: u64,
     /// Records that were already here.
     pub unchanged: u64,
     /// Records that could not be taken.
@@ -51,7 +56,6 @@ pub struct Skipped {
 
 /// A record on its way in.
 struct Draft {
-    line: u32,
     note: Note,
     origin: EntityId,
     /// Whether the record gave no time, and so takes the import's.
@@ -62,10 +66,16 @@ struct Draft {
 
 impl Draft {
     /// A record whose origin is `identity`: everything that tells it from another.
-    fn new(line: u32, note: Note, identity: &impl Serialize) -> Self {
+    fn new(note: Note, identity: &impl Serialize) -> Self {
         let origin = EntityId(Domain::new("import").short_hash(&[&cbor::encode(identity)]).0);
-        Self { line, note, origin, undated: true, exported: false }
+        Self { note, origin, undated: true, exported: false }
     }
+}
+
+enum Placing {
+    New(EntityId),
+    Changed(EntityId, Difference),
+    Here,
 }
 
 /// Turns objects into drafts, and keeps the tally.
@@ -80,18 +90,13 @@ struct Importer {
 }
 
 impl Importer {
-    fn drafts(
-        &mut self,
-        line: u32,
-        object: serde_json::Value,
-        stack: EntityId,
-    ) -> Result<Vec<Draft>, String> {
+    fn drafts(&mut self, object: serde_json::Value, stack: EntityId) -> Result<Vec<Draft>, String> {
         let mut fields = Fields::of(object)?;
         let blank = Note::new(stack, String::new(), Time::default());
         let mut drafts = if mcp::recognises(&fields) {
-            mcp::drafts(line, &mut fields, &blank)?
+            mcp::drafts(&mut fields, &blank)?
         } else {
-            vec![plain::draft(line, &mut fields, blank, &mut self.repeats)?]
+            vec![plain::draft(&mut fields, blank, &mut self.repeats)?]
         };
         for draft in &mut drafts {
             draft.note.check().map_err(|why| why.to_string())?;
@@ -107,8 +112,8 @@ impl Importer {
         Ok(drafts)
     }
 
-    /// The id to create `draft` under, or `None` once it is counted as here or skipped.
-    fn place(&mut self, view: &View, draft: &Draft) -> Result<Option<EntityId>> {
+    /// Counts `draft`, and says what it takes to bring it in.
+    fn place(&mut self, view: &View, draft: &Draft) -> Result<Placing> {
         let id = view.keyed_id::<Note>(&(draft.note.stack, draft.origin));
         let is_held = |entity: &Entity| entity.fold.root_entry().is_some();
         let mut held = view.entity(id)?.filter(is_held);
@@ -119,29 +124,32 @@ impl Importer {
             };
             held = view.entity(draft.origin)?.filter(is_held).filter(in_stack);
         }
-        match held {
-            None if !self.planned.contains(&id) => {
-                self.report.imported += 1;
-                return Ok(Some(id));
-            }
-            Some(entity) if draft.exported && !has_said(view, &entity, &draft.note.text)? => {
-                let reason = format!(
-                    "it is here as {} with another text; `edit` changes that",
-                    entity.id.short()
-                );
-                self.report.skipped.push(Skipped { line: draft.line, reason });
-            }
-            _ => self.report.unchanged += 1,
+        if held.is_none() && !self.planned.contains(&id) {
+            self.report.imported += 1;
+            return Ok(Placing::New(id));
         }
-        Ok(None)
+        if let Some(entity) = held.filter(|_| draft.exported)
+            && let Some(difference) = Difference::between(view, &entity, &draft.note)?
+        {
+            self.report.updated += 1;
+            return Ok(Placing::Changed(entity.id, difference));
+        }
+        self.report.unchanged += 1;
+        Ok(Placing::Here)
     }
 
     fn write(&mut self, writer: &mut Writer, drafts: Vec<Draft>) -> Result<()> {
         for draft in drafts {
-            if let Some(id) = self.place(writer, &draft)? {
-                let time = if draft.undated { writer.now() } else { draft.note.time };
-                writer
-                    .commit(id, &Create(Note { time, origin: Some(draft.origin), ..draft.note }))?;
+            match self.place(writer, &draft)? {
+                Placing::New(id) => {
+                    let time = if draft.undated { writer.now() } else { draft.note.time };
+                    writer.commit(
+                        id,
+                        &Create(Note { time, origin: Some(draft.origin), ..draft.note }),
+                    )?;
+                }
+                Placing::Changed(id, difference) => difference.write(writer, id)?,
+                Placing::Here => {}
             }
         }
         Ok(())
@@ -153,21 +161,13 @@ impl Importer {
         }
         store.read(|view| {
             drafts.iter().try_for_each(|draft| {
-                let id = self.place(view, draft)?;
-                self.planned.extend(id);
+                if let Placing::New(id) = self.place(view, draft)? {
+                    self.planned.insert(id);
+                }
                 Ok(())
             })
         })
     }
-}
-
-/// Whether the memory has ever had this text, or can no longer tell.
-fn has_said(view: &View, entity: &Entity, text: &str) -> Result<bool> {
-    let mut said = entity.fold.condition != Condition::Whole;
-    view.history(entity, |step: Step<Note>| {
-        said |= step.state.is_some_and(|note| note.text == text)
-    })?;
-    Ok(said)
 }
 
 /// Imports `input` into `stack`. Good records are kept whatever happens to the others.
@@ -182,7 +182,7 @@ pub fn import(
     while let Some((line, objects)) = lines.next().map_err(Error::Read)? {
         for object in objects {
             has_objects |= object.as_ref().is_ok_and(serde_json::Value::is_object);
-            match object.and_then(|object| importer.drafts(line, object, stack)) {
+            match object.and_then(|object| importer.drafts(object, stack)) {
                 Ok(drafts) => {
                     bytes += drafts.iter().map(|draft| draft.note.text.len()).sum::<usize>();
                     batch.extend(drafts);
@@ -200,17 +200,22 @@ pub fn import(
         }
     }
     importer.flush(store, batch, dry_run)?;
-    importer.report.skipped.sort_by_key(|skipped| skipped.line);
     Ok(importer.report)
 }
 
-/// Imports exported `lines` into `stack` within one transaction.
-pub fn import_lines(writer: &mut Writer, stack: EntityId, lines: &[String]) -> Result<Report> {
+/// Writes another household's `memories` into `stack`, as importing their export would.
+pub fn carry(
+    writer: &mut Writer,
+    stack: EntityId,
+    memories: Vec<(EntityId, Note)>,
+) -> Result<Report> {
+    let draft = |(id, note): (_, Note)| Draft {
+        origin: note.origin.unwrap_or(id),
+        note: Note { stack, ..note },
+        undated: false,
+        exported: true,
+    };
     let mut importer = Importer::default();
-    for (line, text) in (1..).zip(lines) {
-        let object = serde_json::from_str(text).map_err(|error| error.to_string());
-        let drafts = object.and_then(|object| importer.drafts(line, object, stack));
-        importer.write(writer, drafts.map_err(Error::NotJsonLines)?)?;
-    }
+    importer.write(writer, memories.into_iter().map(draft).collect())?;
     Ok(importer.report)
 }

@@ -11,12 +11,11 @@ use serde_json::Value;
 use super::{Draft, fields::Fields};
 use crate::{
     Invalid, Note, export,
-    note::{MAX_TAGS, clean_tags},
+    note::{MAX_TAGS, Written, clean_tags},
     timestamp,
 };
 
 pub(super) fn draft(
-    line: u32,
     fields: &mut Fields,
     mut note: Note,
     repeats: &mut BTreeMap<EntityId, u32>,
@@ -43,11 +42,12 @@ pub(super) fn draft(
             return Err(format!("this meshnode does not know memories of kind {kind:?}"));
         }
         note.position = typed(fields, "position")?;
-        note.rivals = typed(fields, "conflicts")?.unwrap_or_default();
+        let rivals: Vec<_> = typed(fields, "conflicts")?.unwrap_or_default();
+        note.rivals = rivals.into_iter().map(|value| Written(value, 0)).collect();
         let id = typed(fields, "id")?;
         let origin =
             typed(fields, "origin")?.or(id).ok_or("it is marked as an export, but has no id")?;
-        return Ok(Draft { line, note, origin, undated, exported: true });
+        return Ok(Draft { note, origin, undated, exported: true });
     }
     if note.tags.len() > MAX_TAGS {
         return Err(Invalid::TooManyTags.to_string());
@@ -58,11 +58,11 @@ pub(super) fn draft(
     let Note { text, tags, importance, source, thread, reference, forgotten, .. } = note.clone();
     let identity =
         ("plain", text, tags, importance, time, source, thread, reference, forgotten, unread);
-    let mut draft = Draft { undated, ..Draft::new(line, note, &identity) };
+    let mut draft = Draft { undated, ..Draft::new(note, &identity) };
     if draft.note.thread.is_some() && draft.note.reference.is_none() {
         let earlier = *repeats.entry(draft.origin).and_modify(|count| *count += 1).or_default();
         if earlier > 0 {
-            draft = Draft { undated, ..Draft::new(line, draft.note, &(draft.origin, earlier)) };
+            draft = Draft { undated, ..Draft::new(draft.note, &(draft.origin, earlier)) };
         }
     }
     Ok(draft)

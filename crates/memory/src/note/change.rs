@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use meshnode_proto::{EntityId, EventId, IdPrefix};
-use meshnode_store::Writer;
+use meshnode_proto::{EntityId, EventId, IdPrefix, fold::Condition};
+use meshnode_store::{Entity, Step, View, Writer};
 use serde::Serialize;
 
 use super::{
-    Conflict, Importance, MAX_TAGS, Memory, Note, Value, find,
+    Conflict, Importance, MAX_TAGS, Memory, Note, Value, Written, find,
     rules::{Change, Create, Forget, Recover},
     state::check_tags,
 };
@@ -49,6 +49,7 @@ pub fn edit(writer: &mut Writer, id: &IdPrefix, edit: Edit) -> Result<Changed> {
     let mut change = Change {
         tag: &edit.tag - &note.tags,
         untag: &edit.untag & &note.tags,
+        stamp: writer.random_stamp(),
         ..Change::default()
     };
     if !change.tag.is_empty() {
@@ -58,10 +59,10 @@ pub fn edit(writer: &mut Writer, id: &IdPrefix, edit: Edit) -> Result<Changed> {
         edit.text.map(Value::Text).into_iter().chain(edit.importance.map(Value::Importance))
     {
         value.check()?;
-        let present = note.value_like(&value);
-        let rivals = note.rivals.iter().filter(|rival| rival.field() == value.field());
-        if present != value || rivals.clone().next().is_some() {
-            change.replaces.extend(rivals.chain([&present]).map(Value::fingerprint));
+        let present = note.present(&value);
+        let rivals = note.rivals.iter().filter(|rival| rival.0.field() == value.field());
+        if present.0 != value || rivals.clone().next().is_some() {
+            change.replaces.extend(rivals.chain([&present]).map(Written::fingerprint));
             change.set.push(value);
         }
     }
@@ -96,4 +97,48 @@ pub fn settle(writer: &mut Writer, id: &IdPrefix, keep: usize) -> Result<Changed
         Value::Importance(importance) => Edit { importance: Some(importance), ..Edit::default() },
     };
     edit(writer, id, choice)
+}
+
+/// What a copy of a note from elsewhere holds that the note here never has. Neither is known to
+/// be the later, so a new text or importance is written as a conflict.
+pub(crate) struct Difference {
+    change: Change,
+    forgotten: bool,
+}
+
+impl Difference {
+    /// `None` if there is nothing, or if the note here cannot be changed.
+    pub fn between(view: &View, here: &Entity, copy: &Note) -> Result<Option<Self>> {
+        let rivals = copy.rivals.iter().map(|rival| rival.0.clone());
+        let importance = (copy.importance != Importance::default())
+            .then_some(Value::Importance(copy.importance));
+        let set = rivals.chain([Value::Text(copy.text.clone())]).chain(importance).collect();
+        let mut new = Self {
+            change: Change { set, tag: copy.tags.clone(), ..Change::default() },
+            forgotten: copy.forgotten,
+        };
+        view.history(here, |step: Step<Note>| {
+            let Some(note) = step.state else { return };
+            new.change.set.retain(|value| {
+                note.present(value).0 != *value && note.rivals.iter().all(|rival| rival.0 != *value)
+            });
+            new.change.tag.retain(|tag| !note.tags.contains(tag));
+            new.forgotten &= !note.forgotten;
+        })?;
+        let is_any = new.forgotten || !new.change.set.is_empty() || !new.change.tag.is_empty();
+        Ok((is_any && here.fold.condition == Condition::Whole).then_some(new))
+    }
+
+    pub fn write(mut self, writer: &mut Writer, id: EntityId) -> Result<()> {
+        if !self.change.set.is_empty() || !self.change.tag.is_empty() {
+            self.change.stamp = writer.random_stamp();
+            // An importance that nobody chose is no rival.
+            self.change
+                .replaces
+                .insert(Written(Value::Importance(Importance::default()), 0).fingerprint());
+            writer.commit(id, &self.change)?;
+        }
+        self.forgotten.then(|| writer.commit(id, &Forget {})).transpose()?;
+        Ok(())
+    }
 }

@@ -121,10 +121,10 @@ impl Conflict {
             number += 1;
             Version { number, value, written: None }
         };
-        let mut rivals: Vec<_> = memory.note.rivals.iter().collect();
+        let mut rivals: Vec<_> = memory.note.rivals.iter().map(|rival| &rival.0).collect();
         rivals.sort_by_key(|rival| !matches!(rival, Value::Text(_)));
         for rivals in rivals.chunk_by(|a, b| a.field() == b.field()) {
-            let values = [memory.note.value_like(rivals[0])]
+            let values = [memory.note.present(rivals[0]).0]
                 .into_iter()
                 .chain(rivals.iter().copied().cloned());
             conflicts.push(Self {

@@ -6,7 +6,7 @@ use meshnode_proto::{Header, ShortDigest};
 use meshnode_store::Rule;
 use serde::{Deserialize, Serialize};
 
-use super::state::{MAX_MERGED_TAGS, MAX_RIVALS, MAX_TAGS, Note, Value, check_tags};
+use super::state::{MAX_MERGED_TAGS, MAX_RIVALS, Note, Value, check_tags};
 
 /// Makes a note. When two devices import one record, the second does nothing.
 #[derive(Serialize, Deserialize)]
@@ -22,7 +22,7 @@ impl Rule for Create {
     }
 }
 
-/// Changes fields. It names the values that its author saw and meant to replace, so any other
+/// Changes fields. It names the writes that its author saw and meant to replace, so any other
 /// value that it finds in their place was written concurrently, and is kept as a rival.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Change {
@@ -34,6 +34,8 @@ pub(super) struct Change {
     pub tag: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub untag: BTreeSet<String>,
+    /// Random, to tell this write from any other of the same value.
+    pub stamp: u32,
 }
 
 impl Rule for Change {
@@ -42,15 +44,17 @@ impl Rule for Change {
 
     fn apply(self, state: Option<Note>, _: &Header) -> Option<Note> {
         let mut note = state?;
-        check_tags(&self.tag, MAX_TAGS).ok()?;
+        check_tags(&self.tag, MAX_MERGED_TAGS).ok()?;
         for value in self.set {
             value.check().ok()?;
-            note.rivals.push(note.value_like(&value));
+            note.rivals.push(note.present(&value));
             note.rivals
-                .retain(|rival| *rival != value && !self.replaces.contains(&rival.fingerprint()));
+                .retain(|rival| rival.0 != value && !self.replaces.contains(&rival.fingerprint()));
             match value {
-                Value::Text(text) => note.text = text,
-                Value::Importance(importance) => note.importance = importance,
+                Value::Text(text) => (note.text, note.stamps[0]) = (text, self.stamp),
+                Value::Importance(importance) => {
+                    (note.importance, note.stamps[1]) = (importance, self.stamp)
+                }
             }
         }
         note.rivals.drain(..note.rivals.len().saturating_sub(MAX_RIVALS));

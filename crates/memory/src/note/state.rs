@@ -103,14 +103,24 @@ impl Value {
         }
     }
 
-    /// How an edit names a value that it replaces, without repeating it.
-    pub(super) fn fingerprint(&self) -> ShortDigest {
-        Domain::new("note value").short_hash(&[&cbor::encode(self)])
-    }
-
     pub(super) fn check(&self) -> Result<(), Invalid> {
         if let Self::Text(text) = self { check_text(text) } else { Ok(()) }
     }
+}
+
+/// A value, and which write set it. Two writes of one value are not the same write.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Written(pub Value, pub(crate) u32);
+
+impl Written {
+    /// How an edit names a write that it replaces, without repeating its value.
+    pub(super) fn fingerprint(&self) -> ShortDigest {
+        Domain::new("note value").short_hash(&[&cbor::encode(self)])
+    }
+}
+
+fn are_unedited(stamps: &[u32; 2]) -> bool {
+    *stamps == [0; 2]
 }
 
 /// A note's state. Fields at their defaults are left out of its encoding.
@@ -148,7 +158,10 @@ pub struct Note {
     pub origin: Option<EntityId>,
     /// Values that lost to a concurrent write, until someone settles them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub rivals: Vec<Value>,
+    pub rivals: Vec<Written>,
+    /// The stamps of the edits that set its text and its importance.
+    #[serde(default, skip_serializing_if = "are_unedited")]
+    pub stamps: [u32; 2],
 }
 
 impl Note {
@@ -167,14 +180,15 @@ impl Note {
             position: None,
             origin: None,
             rivals: Vec::new(),
+            stamps: [0; 2],
         }
     }
 
-    /// The present value of the field that `other` is a value of.
-    pub(super) fn value_like(&self, other: &Value) -> Value {
+    /// The present write of the field that `other` is a value of.
+    pub(super) fn present(&self, other: &Value) -> Written {
         match other {
-            Value::Text(_) => Value::Text(self.text.clone()),
-            Value::Importance(_) => Value::Importance(self.importance),
+            Value::Text(_) => Written(Value::Text(self.text.clone()), self.stamps[0]),
+            Value::Importance(_) => Written(Value::Importance(self.importance), self.stamps[1]),
         }
     }
 
@@ -192,7 +206,7 @@ impl Note {
         if self.rivals.len() > MAX_RIVALS {
             return Err(Invalid::TooManyRivals);
         }
-        self.rivals.iter().try_for_each(Value::check)
+        self.rivals.iter().try_for_each(|rival| rival.0.check())
     }
 }
 

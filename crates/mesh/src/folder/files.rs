@@ -2,14 +2,15 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
-    os::unix::fs::MetadataExt,
+    io,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use meshnode_proto::DeviceId;
 use meshnode_store::{Error, Result};
 use serde::{Deserialize, Serialize};
+use tempfile::TempPath;
 
 use super::Folder;
 
@@ -22,7 +23,7 @@ const TEMPORARY: (&str, &str) = (".syncthing.", ".tmp");
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Stamp {
     pub size: u64,
-    modified: (i64, i64),
+    pub modified: (i64, i64),
 }
 
 impl Stamp {
@@ -33,7 +34,7 @@ impl Stamp {
     }
 }
 
-pub(super) fn subfolder(device: DeviceId) -> String {
+pub(crate) fn subfolder(device: DeviceId) -> String {
     device.to_string()[..SUBFOLDER_DIGITS].to_owned()
 }
 
@@ -73,31 +74,58 @@ impl Folder {
 
     /// Like [`Folder::list`] for one subfolder. What is not a readable directory has no files.
     pub(super) fn list_in(&self, directory: &str, suffix: &str) -> Vec<(String, Stamp)> {
-        let names = names_in(&self.path(directory)).unwrap_or_default().into_iter();
+        let names = self
+            .real_directory(directory)
+            .and_then(|directory| names_in(&directory).ok())
+            .unwrap_or_default()
+            .into_iter();
         let names =
             names.filter(|name| name.ends_with(suffix)).map(|name| format!("{directory}/{name}"));
         names.filter_map(|name| Stamp::of(&self.path(&name)).map(|stamp| (name, stamp))).collect()
     }
 
-    /// Durably puts a whole file in `device`'s subfolder, and returns `subfolder/name`.
-    pub(super) fn publish(&self, device: DeviceId, name: &str, bytes: &[u8]) -> Result<String> {
+    /// The subfolder, unless it is missing or a link that would lead out of the folder.
+    fn real_directory(&self, name: &str) -> Option<PathBuf> {
+        Some(self.path(name))
+            .filter(|path| fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()))
+    }
+
+    /// A new, empty file in `device`'s subfolder, which is deleted unless it is given a name.
+    pub fn temporary(&self, device: DeviceId) -> Result<TempPath> {
         let directory = self.path(&subfolder(device));
-        let temporary = directory.join(format!("{}{name}{}", TEMPORARY.0, TEMPORARY.1));
-        let write = || {
-            if !directory.is_dir() {
+        let create = || {
+            if self.real_directory(&subfolder(device)).is_none() {
                 fs::create_dir(&directory)?;
                 File::open(&self.root)?.sync_all()?;
             }
-            let mut file = File::create_new(&temporary)?;
-            file.write_all(bytes)?;
-            file.sync_all()?;
-            fs::rename(&temporary, directory.join(name))?;
+            // The carrier may run as another user, and the file is encrypted.
+            let mut builder = tempfile::Builder::new();
+            builder
+                .prefix(TEMPORARY.0)
+                .suffix(TEMPORARY.1)
+                .permissions(fs::Permissions::from_mode(0o666));
+            builder.tempfile_in(&directory)
+        };
+        Ok(create().map_err(Error::at(&directory))?.into_temp_path())
+    }
+
+    /// Durably gives a [temporary](Folder::temporary) file its name, and returns `subfolder/name`.
+    pub(super) fn finish(&self, file: TempPath, device: DeviceId, name: &str) -> Result<String> {
+        let directory = self.path(&subfolder(device));
+        let finish = || {
+            File::open(&file)?.sync_all()?;
+            file.persist(directory.join(name))?;
             File::open(&directory)?.sync_all()
         };
-        write()
-            .inspect_err(|_| drop(fs::remove_file(&temporary)))
-            .map_err(Error::at(&directory))?;
+        finish().map_err(Error::at(&directory))?;
         Ok(format!("{}/{name}", subfolder(device)))
+    }
+
+    /// Durably puts a whole file in `device`'s subfolder, and returns `subfolder/name`.
+    pub(super) fn publish(&self, device: DeviceId, name: &str, bytes: &[u8]) -> Result<String> {
+        let file = self.temporary(device)?;
+        fs::write(&file, bytes).map_err(Error::at(&self.root))?;
+        self.finish(file, device, name)
     }
 
     /// Deletes a file, which the carrier or another member may already have done.
@@ -110,7 +138,13 @@ impl Folder {
 
     /// Deletes what a killed process left half written in `device`'s subfolder.
     pub(super) fn sweep(&self, device: DeviceId) {
-        for entry in fs::read_dir(self.path(&subfolder(device))).into_iter().flatten().flatten() {
+        for entry in self
+            .real_directory(&subfolder(device))
+            .into_iter()
+            .flat_map(fs::read_dir)
+            .flatten()
+            .flatten()
+        {
             let name = entry.file_name();
             if name
                 .to_str()

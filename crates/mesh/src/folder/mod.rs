@@ -3,17 +3,22 @@
 //! A device writes only immutable, uniquely named files in its own subfolder, so the carrier
 //! never sees a conflict. Nothing in the folder is trusted.
 
+mod audience;
 mod files;
 mod name;
 mod pairing;
 mod pull;
 mod push;
+mod vault;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use files::subfolder;
 use meshnode_store::{Result, View, Writer};
 pub use pull::{Pulled, Trouble};
 pub use push::Pushed;
+pub use vault::{Vault, merge_vault};
+pub(crate) use vault::{certificates_in, check_vault};
 
 /// A directory of seeds.
 #[derive(Debug, Clone)]
@@ -54,7 +59,13 @@ impl Folder {
     }
 
     pub(crate) fn backlog(&self, view: &View) -> Result<Backlog> {
-        let pushed = self.written(view)?.values().map(|seed| seed.last).max().unwrap_or(0);
+        let pushed = self
+            .written(view)?
+            .iter()
+            .filter(|(name, _)| self.path(name).exists())
+            .map(|(_, seed)| seed.last)
+            .max()
+            .unwrap_or(0);
         let mut backlog = Backlog { unpushed: view.event_count() - pushed, ..Backlog::default() };
         for (name, record) in self.records(view)? {
             backlog.early_seeds += usize::from(record.outcome == pull::Outcome::Early);

@@ -21,14 +21,10 @@ fn household_tag(household: HouseholdId, checksum: &str) -> String {
     Domain::new("seed name").hash(&[&household.0, checksum.as_bytes()]).to_string()[..8].to_owned()
 }
 
-/// The name for a seed of these `bytes`. Readers take a subfolder's seeds in `order`.
-pub(super) fn for_seed(order: u64, bytes: &[u8], household: HouseholdId) -> String {
-    let checksum = checksum(blake3::hash(bytes));
-    format!(
-        "{order:010}-{}-{checksum}-{}{SUFFIX}",
-        bytes.len(),
-        household_tag(household, &checksum)
-    )
+/// The name, less its suffix, for a file of this `size` and `hash`. Files are taken in `order`.
+pub(super) fn stem(order: u64, size: u64, hash: blake3::Hash, household: HouseholdId) -> String {
+    let checksum = checksum(hash);
+    format!("{order:010}-{size}-{checksum}-{}", household_tag(household, &checksum))
 }
 
 /// What the name of the file at `path` shows to be wrong with it, if anything.

@@ -49,13 +49,13 @@ impl Folder {
         {
             return Ok(Reply::Refused(refusal));
         }
-        let keys = pull::identities(home)?;
+        let keys = pull::identities(home, None)?;
         for (name, _) in self.list(name::SUFFIX)? {
             if let Ok(Message::Hello(hello)) =
                 self.open(&name, &keys).and_then(|mut seed| seed.read())
                 && let Some(membership) = joiner.handle_certificates(hello.certificates)
             {
-                return Ok(Reply::Admitted(membership));
+                return Ok(Reply::Admitted(membership, None));
             }
         }
         Ok(Reply::Silence)

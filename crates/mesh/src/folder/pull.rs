@@ -28,6 +28,8 @@ pub struct Pulled {
     pub admitted: Vec<DeviceId>,
     /// Files that could not be used, and were not reported before.
     pub troubles: Vec<Trouble>,
+    /// Seeds that are not whole yet, or whose events wait for earlier ones.
+    pub waiting: usize,
 }
 
 /// A file that was skipped. It is tried again when it changes.
@@ -69,7 +71,12 @@ struct Context {
 impl Context {
     fn of(store: &mut Store) -> Result<Self> {
         let wanted = store.wanted()?;
-        let facts = (store.membership()?.certificates().len(), &wanted, meshnode_proto::VERSION);
+        let facts = (
+            store.membership()?.certificates().len(),
+            store.device(),
+            &wanted,
+            meshnode_proto::VERSION,
+        );
         let digest = Domain::new("pull").short_hash(&[&cbor::encode(&facts)]);
         Ok(Self { digest, wants_bodies: !wanted.is_empty() })
     }
@@ -83,8 +90,8 @@ impl Context {
     }
 }
 
-pub(super) fn identities(home: &Home) -> Result<Vec<Identity>> {
-    Ok(home.keys()?.iter().rev().map(DeviceKey::identity).collect())
+pub(super) fn identities(home: &Home, recovery: Option<&DeviceKey>) -> Result<Vec<Identity>> {
+    Ok(home.keys()?.iter().rev().chain(recovery).map(DeviceKey::identity).collect())
 }
 
 /// Why reading one seed stopped.
@@ -200,6 +207,16 @@ impl Folder {
 
     /// Takes in all that is new, and answers requests to join.
     pub fn pull(&self, store: &mut Store, progress: Progress) -> Result<Pulled> {
+        self.pull_with(store, None, progress)
+    }
+
+    /// Like [`Folder::pull`], also opening the seeds that only the `recovery` key can.
+    pub fn pull_with(
+        &self,
+        store: &mut Store,
+        recovery: Option<&DeviceKey>,
+        progress: Progress,
+    ) -> Result<Pulled> {
         let (known, written) =
             store.read(|view| Ok::<_, Error>((self.records(view)?, self.written(view)?)))?;
         let mut files = self.list(name::SUFFIX)?;
@@ -207,7 +224,10 @@ impl Folder {
         records.retain(|name, record| {
             files.binary_search_by(|(n, _)| n.cmp(name)).is_ok_and(|i| files[i].1 == record.stamp)
         });
-        let keys = identities(store.home())?;
+        records.retain(|_, record| {
+            recovery.is_none() || record.outcome != Outcome::Failed(SeedError::NotAddressed)
+        });
+        let keys = identities(store.home(), recovery)?;
         let mut pull =
             Pull { folder: self, store, keys, intake: Intake::default(), heard: Vec::new() };
 
@@ -261,6 +281,10 @@ impl Folder {
             .filter(|&(name, new)| known.get(name).is_none_or(|old| old.outcome != new.outcome));
         let troubles =
             unreported.filter_map(|(name, record)| self.trouble(name, &record.outcome)).collect();
-        Ok(Pulled { intake, troubles, admitted: self.answer_requests(store)? })
+        let waiting = records
+            .values()
+            .filter(|r| matches!(r.outcome, Outcome::Early | Outcome::Failed(SeedError::Truncated)))
+            .count();
+        Ok(Pulled { intake, troubles, waiting, admitted: self.answer_requests(store)? })
     }
 }

@@ -8,21 +8,21 @@ use std::{
     fs,
 };
 
-use age::pq::Recipient;
 use meshnode_proto::{
-    Certificate, DeviceId, Domain, Membership, ShortDigest, SigningKey, Time, VERSION, cbor,
-    sync::{BATCH_BYTES, Have, Hello, Inbound, Message, Replica},
+    DeviceId, ShortDigest, SigningKey, Time,
+    sync::{BATCH_BYTES, Inbound, Message, Replica},
 };
 use meshnode_store::{Error, Position, Progress, Result, Store, View};
 use serde::{Deserialize, Serialize};
 
 use super::{
     Folder, Trouble,
+    audience::Audience,
     files::{Stamp, subfolder},
     name,
     pull::Outcome,
 };
-use crate::seed::{Head, SeedWriter};
+use crate::Peer;
 
 /// A seed is closed once its events pass this size.
 const SEED_BYTES: usize = 4 * BATCH_BYTES;
@@ -53,42 +53,6 @@ pub(super) struct Written {
     /// The hash of who it is addressed to, and for a notice, of what it says.
     audience: ShortDigest,
     is_notice: bool,
-}
-
-/// Who a seed is for, and the certificates that they get.
-struct Audience {
-    recipients: Vec<String>,
-    certificates: Vec<Certificate>,
-    is_notice: bool,
-}
-
-impl Audience {
-    /// The members and the recovery key.
-    fn household(membership: &Membership) -> Self {
-        let members = membership.members().map(|device| device.recipient.clone());
-        Self {
-            recipients: members.chain(membership.charter().map(|c| c.recovery.clone())).collect(),
-            certificates: membership.certificates().cloned().collect(),
-            is_notice: false,
-        }
-    }
-
-    /// Each device that is out, with what shows it so.
-    fn notices(membership: &Membership) -> impl Iterator<Item = Self> {
-        let out = membership
-            .devices()
-            .filter(|d| !membership.is_member(d.id) && !membership.has_retired(d.id));
-        out.filter(|device| device.recipient.parse::<Recipient>().is_ok()).map(|device| Self {
-            recipients: vec![device.recipient.clone()],
-            certificates: membership.notice_for(device.id),
-            is_notice: true,
-        })
-    }
-
-    fn digest(&self) -> ShortDigest {
-        let said = self.is_notice.then_some(&self.certificates);
-        Domain::new("audience").short_hash(&[&cbor::encode(&(&self.recipients, said))])
-    }
 }
 
 impl Folder {
@@ -161,7 +125,10 @@ impl Folder {
                 })
             })?;
         }
-        replaced.filter(|name| !kept.contains_key(*name)).try_for_each(|name| self.delete(name))?;
+        // A copied home's records also name the seeds of the device that it was copied from.
+        replaced
+            .filter(|name| !kept.contains_key(*name) && name.starts_with(&subfolder(own)))
+            .try_for_each(|name| self.delete(name))?;
         self.clear_out_removed(store, own)?;
         Ok(pushed)
     }
@@ -176,12 +143,19 @@ impl Folder {
         let audiences =
             Audience::notices(&view.membership).chain([Audience::household(&view.membership)]);
         let audiences: BTreeSet<_> = audiences.map(|audience| audience.digest()).collect();
-        let mut kept = Vec::new();
+        let (mut kept, mut first_lacked) = (Vec::new(), Vec::new());
+        for member in view.membership.members().filter(|member| member.id != view.device) {
+            let held = Peer::of(view, member.id)?.map(|peer| peer.cover(view)).transpose()?;
+            first_lacked.extend(view.first_beyond(&held.unwrap_or_default())?);
+        }
         for (name, seed) in old.iter().filter(|(name, _)| name.starts_with(&subfolder(view.device)))
         {
             let file = self.path(name);
             let Some(stamp) = Stamp::of(&file) else { continue };
-            if stamp != seed.stamp
+            // Rot leaves a file's stamp as it was, but shows as a member that gets no further.
+            let holds_someone_up =
+                first_lacked.iter().any(|&first| seed.after < first && first <= seed.last);
+            if (stamp != seed.stamp || holds_someone_up)
                 && let Some(problem) = name::diagnose(&file, view.membership.household())
             {
                 pushed.repaired.push(Trouble { file, problem: problem.to_string() });
@@ -230,36 +204,20 @@ impl Folder {
             ends.extend(last_of_each.into_iter().map(|(branch, logged)| (branch, logged.raw.id())));
             batches.push(Message::Events(batch.into_iter().map(|logged| logged.raw).collect()));
         }
-        let household = view.membership.household();
-        let (held, tips) = if audience.is_notice {
-            (0, Vec::new())
-        } else {
-            (view.event_count(), view.chains.tips())
-        };
-        let head = Head {
-            version: VERSION,
-            household,
-            writer: key.public(),
-            time,
-            held,
-            ends: ends.into_values().collect(),
-        };
-        // A member could be admitted with a recipient that is no key. That costs only itself.
-        let recipients: Vec<_> =
-            audience.recipients.iter().filter_map(|r| r.parse().ok()).collect();
         let seal = || {
-            let mut seed = SeedWriter::new(Vec::new(), &recipients, key.clone(), &head)?;
-            seed.write(&Message::Hello(Hello {
-                household,
-                certificates: audience.certificates.clone(),
-            }))?;
-            seed.write(&Message::Have(Have { tips, wanted: Vec::new(), fetch: false }))?;
+            let mut seed =
+                audience.start_seed(Vec::new(), view, key, time, ends.into_values().collect())?;
             batches.iter().try_for_each(|batch| seed.write(batch))?;
             seed.finish()
         };
         let sealed = seal().map_err(Error::at(&self.root))?;
-        let name =
-            self.publish(view.device, &name::for_seed(after, &sealed, household), &sealed)?;
+        let stem = name::stem(
+            after,
+            sealed.len() as u64,
+            blake3::hash(&sealed),
+            view.membership.household(),
+        );
+        let name = self.publish(view.device, &(stem + name::SUFFIX), &sealed)?;
         let gone = || Error::at(&self.root)(std::io::ErrorKind::NotFound.into());
         let seed = Written {
             after,

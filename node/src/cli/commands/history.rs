@@ -36,6 +36,7 @@ pub(super) fn describe(rule: &str, payload: Option<&Value>) -> String {
     let items = |name: &str| payload[name].as_array().into_iter().flatten();
     match rule {
         "note.create" => format!("wrote: {}", words(&payload["text"])),
+        "device.rename" => format!("renamed a device to {}", words(&payload["name"])),
         "note.forget" => "forgot".to_owned(),
         "note.recover" => "recovered".to_owned(),
         "note.edit" => {

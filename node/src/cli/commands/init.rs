@@ -2,7 +2,7 @@ use std::io;
 
 use serde_json::json;
 
-use super::Done;
+use super::{Done, daemon, pairing};
 use crate::{
     Error, Node,
     cli::{Ui, ui::BOLD},
@@ -10,15 +10,20 @@ use crate::{
 };
 
 pub(super) fn init(input: Init, node: &mut Node, ui: &mut Ui) -> Done {
+    let asks = ui.is_attended() && !ui.yes && !node.home.exists();
+    if asks && ui.confirm("Do you already use meshnode on another device?", false)? {
+        ui.line(
+            "Run `meshnode invite` there. If all of your devices are gone, use `meshnode restore`.",
+        )?;
+        let mut args = pairing::JoinArgs::default();
+        (args.input.ticket, args.input.device) = (ui.ask("Ticket:")?, input.device);
+        return pairing::join(args, node, ui);
+    }
     let founded = node.call(input)?;
     if ui.json {
         return hand_over(node, ui, |ui| ui.json(&founded));
     }
-    ui.say(format!(
-        "Created household {} in {}.",
-        founded.household.short(),
-        node.home.path().display()
-    ))?;
+    ui.say(format!("Created household {} in {}.", founded.household, node.home.path().display()))?;
     ui.say(format!(
         "This device is {}, and its first agent is {}.",
         founded.device, founded.agent
@@ -31,6 +36,7 @@ pub(super) fn init(input: Init, node: &mut Node, ui: &mut Ui) -> Done {
             "It stays on this device until you run `meshnode phrase` or invite another device.",
         )?;
     }
+    daemon::offer(node, ui)?;
     Ok(ui.line("\nNext: meshnode remember \"something worth keeping\"")?)
 }
 

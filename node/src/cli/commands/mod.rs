@@ -1,22 +1,29 @@
 //! Each command: which operations it calls, and how their results read.
 
 pub mod conflicts;
+pub mod daemon;
 pub mod demo;
 pub mod device;
+pub mod erase;
 mod history;
 mod init;
+pub mod keys;
 pub mod log;
 mod notes;
 pub mod pairing;
+pub mod quarantine;
 mod status;
 pub mod sync;
 pub mod transfer;
+pub mod vault;
 pub mod verify;
 
 use super::{
     Failure, Ui,
     args::{Command, Global},
 };
+
+use crate::{Config, Node};
 
 type Done = Result<(), Failure>;
 
@@ -51,10 +58,13 @@ fn refuse_flag(text: &str) -> Done {
 }
 
 pub(super) fn run(command: Command, global: &Global, ui: &mut Ui) -> Done {
-    // These two must work with no home, or with a broken one.
+    // These must work with no home, or with a broken one.
     let command = match command {
         Command::Demo(args) => return demo::run(args, ui),
         Command::Verify(args) => return verify::run(args, global, ui),
+        Command::Daemon(command) if !command.needs_settings() => {
+            return daemon::run(command, &mut Node::with(global.home()?, Config::default()), ui);
+        }
         command => command,
     };
     let node = &mut global.node(ui)?;
@@ -78,6 +88,11 @@ pub(super) fn run(command: Command, global: &Global, ui: &mut Ui) -> Done {
         Command::Join(args) => pairing::join(args, node, ui),
         Command::Sync(args) => sync::run(args, node, ui),
         Command::Device(command) => device::run(command, node, ui),
+        Command::Daemon(command) => daemon::run(command, node, ui),
+        Command::Erase(args) => erase::run(args, node, ui),
+        Command::Quarantine(args) => quarantine::run(args, node, ui),
+        Command::Restore(args) => vault::restore(args, node, ui),
+        Command::Keys(args) => keys::run(args, node, ui),
         Command::Log(args) => log::run(args, node, ui),
         Command::Demo(_) | Command::Verify(_) => unreachable!("they were run above"),
     }

@@ -1,67 +1,139 @@
-use std::{thread, time::Duration};
+use std::{io, thread, time::Duration};
 
 use meshnode_proto::sync::Direction;
+use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
+use serde_json::json;
 
-use super::{Done, init, sync};
+use super::{Done, daemon, init, sync};
 use crate::{
     Error, Node,
     cli::{
         Ui, text,
         ui::{BOLD, fill_from_stdin},
     },
-    ops::{Invite, Join, Sync},
+    daemon::{Temporary, is_running},
+    ops::{CancelJoin, Invite, Invited, Join, Sync, SyncStatus},
 };
 
-/// How often a waiting command looks in the folder.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// How often a waiting command looks for the other device.
+const PATIENCE: Duration = Duration::from_millis(300);
 
-/// A pairing step that, on a terminal, waits for the other device.
 #[derive(clap::Args)]
-pub struct Waiting<T: clap::Args> {
+pub struct InviteArgs {
     #[command(flatten)]
-    input: T,
-    /// Do not wait for the other device; a later `sync` completes the pairing
+    input: Invite,
+    /// Do not wait for the new device; the daemon, or a later `sync`, admits it
     #[arg(long)]
     no_wait: bool,
 }
 
-pub(super) fn invite(args: Waiting<Invite>, node: &mut Node, ui: &mut Ui) -> Done {
+#[derive(clap::Args, Default)]
+pub struct JoinArgs {
+    #[command(flatten)]
+    pub input: Join,
+    /// Do not wait for an answer in the folder; a later `sync` completes the join
+    #[arg(long)]
+    no_wait: bool,
+    /// Give up the join that is under way
+    #[arg(long, conflicts_with = "ticket")]
+    cancel: bool,
+}
+
+fn show_ticket(ui: &mut Ui, invited: &Invited) -> io::Result<()> {
+    // Capitals make a smaller code, and a ticket's case does not matter.
+    if let Ok(code) = QrCode::with_error_correction_level(invited.ticket.to_uppercase(), EcLevel::L)
+        && ui.width.is_some_and(|columns| columns >= code.width() + 8)
+    {
+        let paper = anstyle::AnsiColor::Black.on(anstyle::AnsiColor::BrightWhite);
+        code.render::<Dense1x2>()
+            .build()
+            .lines()
+            .try_for_each(|row| ui.line(format!("{paper}{row}{paper:#}")))?;
+    }
+    let (advice, flag) = match invited.folder {
+        Some(_) => (", with DIR as the path of the same folder there", " --folder DIR"),
+        None => ("", ""),
+    };
+    ui.line(format!(
+        "On the new device, run this{advice}:\n\n  {BOLD}meshnode join {}{flag}{BOLD:#}\n",
+        invited.ticket
+    ))?;
+    ui.say(format!(
+        "The ticket admits one device, until {}. Keep it private.",
+        text::local(invited.expires)
+    ))
+}
+
+pub(super) fn invite(args: InviteArgs, node: &mut Node, ui: &mut Ui) -> Done {
+    let waits = ui.is_attended() && !args.no_wait;
+    let needs_listener = waits && args.input.folder.is_none() && !is_running(&node.home);
+    let _listener = needs_listener.then(|| Temporary::start(node)).transpose()?;
+    let known: Vec<_> = node.call(SyncStatus)?.devices.iter().map(|device| device.id).collect();
     let invited = node.call(args.input)?;
     init::remind(node, ui)?;
-    ui.result(&invited, |ui, invited| {
-        ui.line("On the new device, run this, with DIR as the path of the same folder there:\n")?;
-        ui.line(format!("  {BOLD}meshnode join {} --folder DIR{BOLD:#}\n", invited.ticket))?;
-        ui.say(format!(
-            "The ticket admits one device, until {}. Keep it private.",
-            text::local(invited.expires)
-        ))
-    })?;
-    if args.no_wait || !ui.is_attended() {
-        ui.note("After that, run `meshnode sync` here, and then there.");
+    ui.result(&invited, show_ticket)?;
+    if !waits {
+        match (invited.listening, &invited.folder) {
+            (true, _) => {}
+            (false, Some(_)) => ui.note("After that, run `meshnode sync` here, and then there."),
+            (false, None) => ui.warn("nothing is listening for the new device; run `meshnode daemon start` here, or pair with --folder"),
+        }
         return Ok(());
     }
-    ui.note("Waiting for it. If you stop with Ctrl-C, a later `meshnode sync` admits it.");
+    ui.note("Waiting for it. Ctrl-C stops the wait, and the ticket stays good.");
     while node.ambient.now() <= invited.expires {
-        let synced = node.call(Sync(Direction::Both))?;
-        if !synced.admitted.is_empty() || !synced.failures.is_empty() {
-            return sync::report(synced, ui);
+        if !invited.listening {
+            sync::conclude(node.call(Sync(Direction::Both))?, ui)?;
         }
-        sync::warn(&synced, ui);
+        // A listener of this command's own must stay until the new device has everything.
+        let is_served = |behind| !needs_listener || behind == 0;
+        if let Some(new) = node
+            .call(SyncStatus)?
+            .devices
+            .iter()
+            .find(|new| !known.contains(&new.id) && is_served(new.behind))
+        {
+            return Ok(ui.say(format!("Admitted {}.", new.name))?);
+        }
         thread::sleep(PATIENCE);
     }
     Err(Error::TicketExpired.into())
 }
 
-pub(super) fn join(mut args: Waiting<Join>, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn join(mut args: JoinArgs, node: &mut Node, ui: &mut Ui) -> Done {
+    if args.cancel {
+        let cancelled = node.call(CancelJoin)?;
+        return ui.result(&json!({ "cancelled": cancelled }), |ui, _| {
+            ui.line(if cancelled { "Gave up the join." } else { "No join was under way." })
+        });
+    }
     fill_from_stdin(&mut args.input.ticket)?;
-    let mut joined = node.call(args.input)?;
-    if !joined.synced.joined && !args.no_wait && ui.is_attended() {
+    let mut joined = match node.call(Join { may_leave: ui.yes, ..args.input.clone() }) {
+        Err(error @ Error::WouldLeave(_)) if ui.is_attended() => {
+            ui.warn(&error.to_string());
+            ui.require("Go on?")?;
+            node.call(Join { may_leave: true, ..args.input })?
+        }
+        joined => joined?,
+    };
+    if !joined.synced.joined
+        && joined.synced.failures.is_empty()
+        && !args.no_wait
+        && ui.is_attended()
+    {
         ui.note("Waiting for the inviting device. If you stop with Ctrl-C, a later `meshnode sync` completes it.");
-        while !joined.synced.joined {
+        while !joined.synced.joined && joined.synced.failures.is_empty() {
             thread::sleep(PATIENCE);
             joined.synced = node.call(Sync(Direction::Both))?;
         }
     }
-    ui.result(&joined, |ui, joined| sync::summary(ui, &joined.synced))?;
-    sync::conclude(joined.synced, ui)
+    ui.result(&joined, |ui, joined| match &joined.synced {
+        synced if synced.joined && synced.joined_as.is_none() => {
+            ui.line("This device is already a member.").and_then(|()| sync::summary(ui, synced))
+        }
+        synced => sync::summary(ui, synced),
+    })?;
+    let is_in = joined.synced.joined;
+    sync::conclude(joined.synced, ui)?;
+    if is_in { daemon::offer(node, ui) } else { Ok(()) }
 }

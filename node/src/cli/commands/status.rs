@@ -23,6 +23,8 @@ pub(super) fn status(node: &mut Node, ui: &mut Ui) -> Done {
             ("Events", number(status.events)),
             ("State root", status.state_root.to_string()),
             ("Home", status.home.clone()),
+            ("Keys", format!("{}: {}", status.keys.protection, status.keys.meaning)),
+            ("Daemon", if status.daemon { "running" } else { "not running" }.to_owned()),
         ])?;
         status.warnings.iter().try_for_each(|warning| ui.line("").and_then(|()| ui.say(warning)))
     })

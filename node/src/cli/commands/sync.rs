@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Done;
 use crate::{
-    Node,
+    Error, Node,
     cli::{
         Failure, Ui,
         text::{self, count},
@@ -28,18 +28,24 @@ enum Command {
     /// Say what each device has, what is waiting, and when each was last heard from
     Status,
     /// Add a place to sync through
-    #[command(after_help = "Example:\n  meshnode sync add-backend folder ~/Sync/meshnode")]
+    #[command(
+        after_help = "Examples:\n  meshnode sync add-backend folder ~/Sync/meshnode\n  meshnode sync add-backend git git@example.org:me/memory.git"
+    )]
     AddBackend(AddBackend),
     /// Stop syncing through a place; its files stay
     #[command(after_help = "Example:\n  meshnode sync remove-backend /media/stick/meshnode")]
     RemoveBackend(RemoveBackend),
+    /// Back up everything in one file, and merge such files back
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  meshnode sync vault add-backend folder /media/backup\n  meshnode sync vault push"
+    )]
+    Vault(super::vault::Command),
 }
 
 pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
-    let backend = |ui: &mut Ui, place: String, done: &str| {
-        ui.result(&json!({ "location": place }), |ui, _| ui.say(format!("{done} {place}.")))
-    };
     match args.command {
+        Some(Command::Vault(command)) => super::vault::run(command, node, ui),
         None => report(node.call(Sync(Direction::Both))?, ui),
         Some(Command::Push) => report(node.call(Sync(Direction::Push))?, ui),
         Some(Command::Pull) => report(node.call(Sync(Direction::Pull))?, ui),
@@ -47,21 +53,25 @@ pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
             ui.result(&node.call(SyncStatus)?, |ui, state| status(ui, state, node.ambient.now()))
         }
         Some(Command::AddBackend(input)) => {
-            backend(ui, node.call(input)?, "`meshnode sync` now goes through")
+            report_place(ui, &node.call(input)?, "`meshnode sync` now goes through")
         }
         Some(Command::RemoveBackend(input)) => {
-            backend(ui, node.call(input)?, "`meshnode sync` no longer goes through")
+            report_place(ui, &node.call(input)?, "`meshnode sync` no longer goes through")
         }
     }
 }
 
-pub(super) fn report(synced: Synced, ui: &mut Ui) -> Done {
+pub(super) fn report_place(ui: &mut Ui, place: &str, done: &str) -> Done {
+    ui.result(&json!({ "location": place }), |ui, _| ui.say(format!("{done} {place}.")))
+}
+
+fn report(synced: Synced, ui: &mut Ui) -> Done {
     ui.result(&synced, summary)?;
     conclude(synced, ui)
 }
 
 pub(super) fn summary(ui: &mut Ui, synced: &Synced) -> io::Result<()> {
-    if !synced.joined {
+    if !synced.joined && synced.failures.is_empty() {
         return ui
             .line("Asked to join. Run `meshnode sync` on the inviting device, and then here.");
     }
@@ -72,6 +82,15 @@ pub(super) fn summary(ui: &mut Ui, synced: &Synced) -> io::Result<()> {
     synced.admitted.iter().try_for_each(|name| ui.say(format!("Admitted {name}.")))?;
     if synced.carried > 0 {
         ui.say(format!("Brought along {} from before.", count(synced.carried, "change")))?;
+    }
+    if !synced.reached.is_empty() && synced.joined_as.is_none() {
+        ui.say(format!("Reached {}.", synced.reached.join(", ")))?;
+    }
+    if synced.waiting > 0 {
+        ui.say(format!(
+            "Waiting for more files to arrive before {} can be used.",
+            count(synced.waiting as u64, "seed")
+        ))?;
     }
     match (synced.received, synced.sent) {
         (0, 0) if !synced.failures.is_empty() || !synced.admitted.is_empty() => Ok(()),
@@ -104,10 +123,12 @@ pub(super) fn warn(synced: &Synced, ui: &mut Ui) {
 /// Reports what went wrong, if anything did.
 pub(super) fn conclude(synced: Synced, ui: &mut Ui) -> Done {
     warn(&synced, ui);
-    for failure in &synced.failures {
-        ui.error(&failure.to_string(), failure.hint().as_deref());
-    }
-    if synced.failures.is_empty() { Ok(()) } else { Err(Failure::Reported) }
+    fail_on(&synced.failures, ui)
+}
+
+pub(super) fn fail_on(failures: &[Error], ui: &mut Ui) -> Done {
+    failures.iter().for_each(|failure| ui.error(&failure.to_string(), failure.hint().as_deref()));
+    if failures.is_empty() { Ok(()) } else { Err(Failure::Reported) }
 }
 
 fn peer(peer: &PeerState, now: Time) -> String {

@@ -16,8 +16,13 @@ pub(super) fn import(input: Import, node: &mut Node, ui: &mut Ui) -> Done {
     let report = node.call(input)?;
     ui.result(&report, |ui, report| {
         let (imported, unchanged) = (count(report.imported, "memory"), number(report.unchanged));
+        let updated = if report.updated > 0 {
+            format!("{} updated, ", number(report.updated))
+        } else {
+            String::new()
+        };
         ui.say(format!(
-            "{verb} {imported}: {unchanged} already here, {} skipped.",
+            "{verb} {imported}: {updated}{unchanged} already here, {} skipped.",
             number(report.skipped.len() as u64)
         ))
     })?;

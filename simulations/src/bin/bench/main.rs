@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, clippy::unwrap_used)]
 
 mod corpus;
+mod daemons;
 mod measure;
 
 use std::path::PathBuf;
@@ -56,4 +57,6 @@ fn main() {
         "`remember`",
         Cost::median((0..RUNS).map(|n| bench.run("a", &["remember", corpus.text(n)]).0)),
     );
+
+    daemons::report(&bench, &corpus);
 }

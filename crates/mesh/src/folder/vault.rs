@@ -1,0 +1,182 @@
+//! Vaults: seeds that hold everything, kept as backups.
+
+use std::{
+    fs::{self, File},
+    io::{self, BufWriter},
+    path::{Path, PathBuf},
+};
+
+use age::pq::Identity;
+use meshnode_proto::{
+    Certificate, DeviceId, HouseholdId, Time,
+    sync::{BATCH_BYTES, Inbound, Intake, Message, Replica, SyncError},
+};
+use meshnode_store::{DeviceKey, Error as StoreError, Home, Progress, Store};
+use tempfile::TempPath;
+
+use super::{Folder, audience::Audience, files::subfolder, name, pull::identities};
+use crate::{
+    Error, Result,
+    seed::{Head, SeedError, SeedReader},
+};
+
+const SUFFIX: &str = ".vault";
+/// Far beyond what text compresses by, so only a file built to exhaust its reader passes it.
+const MAX_EXPANSION: u64 = 20_000;
+
+/// A vault in a folder.
+#[derive(Debug, Clone)]
+pub struct Vault {
+    /// Its path.
+    pub file: PathBuf,
+    /// Its size in bytes.
+    pub size: u64,
+    /// When it was put there.
+    pub modified: Time,
+}
+
+fn open(file: &Path, keys: &[Identity]) -> Result<SeedReader<'static>, SeedError> {
+    let file = File::open(file)?;
+    let limit = file.metadata()?.len().saturating_mul(MAX_EXPANSION);
+    SeedReader::open(file, keys, limit)
+}
+
+/// Reads a whole vault without keeping any of it, and returns its head.
+pub(crate) fn check_vault(file: &Path, keys: &[Identity], household: HouseholdId) -> Result<Head> {
+    let read = || {
+        let mut vault = open(file, keys)?;
+        if vault.head.household != household {
+            return Err(SeedError::Foreign);
+        }
+        while vault.read()? != Message::Done {}
+        Ok(vault.head)
+    };
+    read().map_err(|why| {
+        Error::BadVault(file.to_owned(), name::diagnose(file, household).unwrap_or(why))
+    })
+}
+
+/// The certificates in the seed or vault at `file`, if it opens and is of `household`.
+pub(crate) fn certificates_in(
+    file: &Path,
+    keys: &[Identity],
+    household: HouseholdId,
+) -> Vec<Certificate> {
+    match open(file, keys).and_then(|mut seed| seed.read()) {
+        Ok(Message::Hello(hello)) if hello.household == household => hello.certificates,
+        _ => Vec::new(),
+    }
+}
+
+/// Takes in whatever the vault at `file` holds that is missing here. Nothing is rolled back, and
+/// nothing is taken from a vault that is not whole.
+pub fn merge_vault(
+    store: &mut Store,
+    file: &Path,
+    recovery: Option<&DeviceKey>,
+    progress: Progress,
+) -> Result<Intake> {
+    let keys = identities(store.home(), recovery)?;
+    let head = check_vault(file, &keys, store.membership()?.household())?;
+    let bad = |why| Error::BadVault(file.to_owned(), why);
+    let (mut vault, mut inbound, mut read) =
+        (open(file, &keys).map_err(bad)?, Inbound::new(head.writer), 0);
+    while !inbound.done {
+        let message = vault.read().map_err(bad)?;
+        read += if let Message::Events(events) = &message { events.len() as u64 } else { 0 };
+        inbound.handle(message, store).map_err(|error| match error {
+            SyncError::Replica(error) => error.into(),
+            _ => bad(SeedError::Damaged),
+        })?;
+        progress(read, head.held);
+    }
+    Ok(inbound.intake)
+}
+
+impl Folder {
+    /// Where `home` keeps the vaults that other members send it.
+    pub fn kept_vaults(home: &Home) -> Result<Self> {
+        let root = home.path().join("vaults");
+        fs::create_dir_all(&root).map_err(StoreError::at(&root))?;
+        Ok(Self { root })
+    }
+
+    /// Every device's vaults here. Each device's are in the order in which it made them.
+    pub fn vaults(&self) -> Result<Vec<Vault>> {
+        let vault = |(name, stamp): (String, super::files::Stamp)| Vault {
+            file: self.path(&name),
+            size: stamp.size,
+            modified: Time(stamp.modified.0 * 1000 + stamp.modified.1 / 1_000_000),
+        };
+        Ok(self.list(SUFFIX)?.into_iter().map(vault).collect())
+    }
+
+    /// The seeds here, which a restore reads too.
+    pub(crate) fn seeds(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.list(name::SUFFIX)?.into_iter().map(|(name, _)| self.path(&name)).collect())
+    }
+
+    /// Writes all that `store` holds to a temporary file in its subfolder.
+    pub fn draft_vault(&self, store: &mut Store, progress: Progress) -> Result<TempPath> {
+        store.membership()?;
+        self.sweep(store.device());
+        let (file, key, now) =
+            (self.temporary(store.device())?, store.key().signing(), store.ambient.now());
+        let failed = |error: io::Error| StoreError::at(&self.root)(error);
+        store.read(|view| {
+            if !view.membership.is_member(view.device) {
+                return Err(StoreError::Removed);
+            }
+            let ends = view.chains.tips().iter().map(|tip| tip.id).collect();
+            let out = BufWriter::new(File::create(&file).map_err(failed)?);
+            let mut vault = Audience::household(&view.membership)
+                .start_seed(out, view, &key, now, ends)
+                .map_err(failed)?;
+            let (mut position, total) = (0, view.event_count());
+            while position < total {
+                let batch = view.events_after(position, total, BATCH_BYTES)?;
+                position = batch.last().map_or(total, |logged| logged.position);
+                vault
+                    .write(&Message::Events(batch.into_iter().map(|logged| logged.raw).collect()))
+                    .map_err(failed)?;
+                progress(position, total);
+            }
+            vault.finish().and_then(|out| Ok(out.into_inner()?)).map(drop).map_err(failed)
+        })?;
+        Ok(file)
+    }
+
+    /// Names `file` as `device`'s newest vault once it has been read back whole, and only then
+    /// deletes all but that device's newest `keep`.
+    pub fn shelve(
+        &self,
+        store: &mut Store,
+        file: TempPath,
+        device: DeviceId,
+        keep: usize,
+    ) -> Result<PathBuf> {
+        let household = store.membership()?.household();
+        check_vault(&file, &identities(store.home(), None)?, household)?;
+        let older = self.list_in(&subfolder(device), SUFFIX);
+        // Numbered and not dated, so that a wrong clock cannot make the newest look old.
+        let numbers =
+            older.iter().filter_map(|(name, _)| name.split(['/', '-']).nth(1)?.parse::<u32>().ok());
+        let mut hasher = blake3::Hasher::new();
+        File::open(&file)
+            .and_then(|file| hasher.update_reader(file).map(drop))
+            .map_err(StoreError::at(&file))?;
+        let stem = name::stem(
+            numbers.max().map_or(1, |last| u64::from(last) + 1),
+            hasher.count(),
+            hasher.finalize(),
+            household,
+        );
+        let name = self.finish(file, device, &(stem + SUFFIX))?;
+        older
+            .iter()
+            .rev()
+            .skip(keep.saturating_sub(1))
+            .try_for_each(|(name, _)| self.delete(name))?;
+        Ok(self.path(&name))
+    }
+}

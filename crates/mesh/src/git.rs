@@ -1,0 +1,211 @@
+//! A git remote as a folder of seeds.
+//!
+//! Each device's subfolder is the tree of a branch of its own, `meshnode/SUBFOLDER`. No two
+//! devices push to one branch, so there is nothing to merge, and other branches are left alone.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use meshnode_proto::DeviceId;
+use meshnode_store::{Error as StoreError, Home};
+
+use crate::{Error, Result, folder::subfolder};
+
+const BRANCHES: &str = "refs/heads/meshnode/";
+const FETCHED: &str = "refs/fetched/";
+/// The user's config is used for credentials and hosts, but must not touch the files.
+const SETTINGS: [&str; 8] = [
+    "core.autocrlf=false",
+    "core.symlinks=false",
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.compression=0",
+    "gc.autoDetach=false",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+];
+
+/// A home's copy of one remote.
+pub(crate) struct Mirror<'a> {
+    url: &'a str,
+    directory: PathBuf,
+}
+
+/// `url` without the password or token that it may hold.
+pub(crate) fn shown(url: &str) -> String {
+    let hidden = || {
+        let (scheme, rest) =
+            url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http"))?;
+        let at = rest.split('/').next()?.rfind('@')?;
+        Some(format!("{scheme}://{}", &rest[at + 1..]))
+    };
+    hidden().unwrap_or_else(|| url.to_owned())
+}
+
+impl<'a> Mirror<'a> {
+    pub fn new(url: &'a str, home: &Home) -> Self {
+        Self {
+            url,
+            directory: home.path().join("git").join(&blake3::hash(url.as_bytes()).to_hex()[..16]),
+        }
+    }
+
+    /// Where the branches' files lie, as a folder's subfolders.
+    pub fn files(&self) -> PathBuf {
+        self.directory.join("files")
+    }
+
+    fn repository(&self) -> PathBuf {
+        self.directory.join("repository")
+    }
+
+    /// Runs git, on the files of `branch` if there is one.
+    fn git(&self, branch: Option<&str>, args: &[&str]) -> Result<String> {
+        let mut git = Command::new("git");
+        git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
+            .args(args)
+            .stdin(Stdio::null());
+        for inherited in [
+            "GIT_WORK_TREE",
+            "GIT_INDEX_FILE",
+            "GIT_OBJECT_DIRECTORY",
+            "GIT_COMMON_DIR",
+            "GIT_NAMESPACE",
+        ] {
+            git.env_remove(inherited);
+        }
+        git.env("GIT_DIR", self.repository())
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .current_dir(&self.directory);
+        for role in ["AUTHOR", "COMMITTER"] {
+            git.env(format!("GIT_{role}_NAME"), "meshnode")
+                .env(format!("GIT_{role}_EMAIL"), "meshnode@localhost");
+        }
+        if let Some(branch) = branch {
+            let files = self.files().join(branch);
+            fs::create_dir_all(&files).map_err(StoreError::at(&files))?;
+            git.env("GIT_WORK_TREE", &files)
+                .env("GIT_INDEX_FILE", self.repository().join(format!("index-{branch}")))
+                .current_dir(files);
+        }
+        let output =
+            git.output().map_err(|error| Error::Git(format!("it cannot be run: {error}")))?;
+        let [out, err] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
+        let said = || {
+            err.replace(self.url, &shown(self.url)).lines().take(3).collect::<Vec<_>>().join("; ")
+        };
+        if output.status.success() { Ok(out) } else { Err(Error::Git(said())) }
+    }
+
+    /// Each fetched branch that is some device's, with its commit.
+    fn branches(&self) -> Result<Vec<(String, String)>> {
+        let listed =
+            self.git(None, &["for-each-ref", "--format=%(refname) %(objectname)", FETCHED])?;
+        let branches =
+            listed.lines().filter_map(|line| line.strip_prefix(FETCHED)?.split_once(' '));
+        let devices = branches
+            .filter(|(name, _)| name.len() == 16 && name.bytes().all(|b| b.is_ascii_hexdigit()));
+        Ok(devices.map(|(name, commit)| (name.to_owned(), commit.to_owned())).collect())
+    }
+
+    /// Makes the files just what the remote has. The caller holds this backend's lock.
+    pub fn fetch(&self) -> Result<()> {
+        let (files, attributes) = (self.files(), self.repository().join("info/attributes"));
+        fs::create_dir_all(&files).map_err(StoreError::at(&files))?;
+        if !attributes.exists() {
+            self.git(None, &["init", "--quiet", "--bare", "--template="])?;
+            let write = || {
+                fs::create_dir_all(self.repository().join("info")).and_then(|()| {
+                    fs::write(&attributes, "* -text -filter -ident -delta -working-tree-encoding\n")
+                })
+            };
+            write().map_err(StoreError::at(&attributes))?;
+        }
+        remove_locks(&self.repository());
+        remove_locks(&self.repository().join(FETCHED));
+        self.git(
+            None,
+            &[
+                "fetch",
+                "--quiet",
+                "--prune",
+                "--no-tags",
+                "--",
+                self.url,
+                &format!("+{BRANCHES}*:{FETCHED}*"),
+            ],
+        )?;
+        self.check_out()
+    }
+
+    fn check_out(&self) -> Result<()> {
+        let branches = self.branches()?;
+        for entry in fs::read_dir(self.files()).map_err(StoreError::at(&self.files()))?.flatten() {
+            if branches.iter().all(|(name, _)| entry.file_name() != **name) {
+                fs::remove_dir_all(entry.path()).map_err(StoreError::at(&entry.path()))?;
+            }
+        }
+        for (name, commit) in &branches {
+            self.git(Some(name), &["read-tree", "--reset", "-u", commit])?;
+            self.git(Some(name), &["clean", "-qfdx"])?;
+        }
+        Ok(())
+    }
+
+    /// Commits and pushes `device`'s files, if they have changed since [`Mirror::fetch`].
+    pub fn push(&self, device: DeviceId) -> Result<()> {
+        let (own, branches) = (subfolder(device), self.branches()?);
+        let parent = branches.iter().find(|(name, _)| *name == own).map(|(_, commit)| commit);
+        if self.files().join(&own).exists() {
+            self.git(Some(&own), &["add", "--all", "--force"])?;
+            let tree = self.git(Some(&own), &["write-tree"])?;
+            let before = parent
+                .map(|parent| self.git(None, &["rev-parse", &format!("{parent}^{{tree}}")]))
+                .transpose()?;
+            if before.as_ref() != Some(&tree) {
+                let mut commit =
+                    vec!["commit-tree", "--no-gpg-sign", "-m", "Update encrypted files", &tree];
+                commit.extend(parent.iter().flat_map(|parent| ["-p", parent]));
+                let commit = self.git(None, &commit)?;
+                let pushed = self.git(
+                    None,
+                    &["push", "--quiet", "--", self.url, &format!("{commit}:{BRANCHES}{own}")],
+                );
+                // Files that did not get there must not pass for pushed.
+                pushed.inspect_err(|_| drop(self.check_out()))?;
+                self.git(None, &["update-ref", &format!("{FETCHED}{own}"), &commit])?;
+            }
+        }
+        // The folder's push has cleared out removed devices. A remote may forbid this, at no loss.
+        for (name, _) in
+            branches.iter().filter(|(name, _)| *name != own && !self.files().join(name).exists())
+        {
+            let _ =
+                self.git(None, &["push", "--quiet", "--", self.url, &format!(":{BRANCHES}{name}")]);
+        }
+        Ok(())
+    }
+
+    /// Deletes this copy.
+    pub fn discard(&self) {
+        let _ = fs::remove_dir_all(&self.directory);
+    }
+}
+
+/// A killed git leaves its locks behind, and nothing else uses this repository.
+fn remove_locks(directory: &Path) {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());
+    entries
+        .filter(|path| path.extension().is_some_and(|end| end == "lock"))
+        .for_each(|lock| drop(fs::remove_file(lock)));
+}
+
+#[test]
+fn credentials_are_not_shown() {
+    assert_eq!(shown("https://me:p@ss@example.org/a@b.git"), "https://example.org/a@b.git");
+    assert_eq!(shown("git@example.org:me/memory.git"), "git@example.org:me/memory.git");
+}

@@ -1,0 +1,185 @@
+//! Addresses and libp2p identities.
+
+use std::{
+    fmt,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket},
+    str::FromStr,
+};
+
+use libp2p::{Multiaddr, PeerId, identity, multiaddr::Protocol};
+use meshnode_proto::{DeviceId, PublicKey, Ticket};
+
+/// The port that a daemon takes, for both QUIC and TCP, if it is free.
+pub const DEFAULT_PORT: u16 = 7747;
+
+/// Where a member can be found, as its owner wrote it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Address {
+    host: String,
+    port: u16,
+    /// A multiaddr names one transport. A plain name stands for both.
+    quic: Option<bool>,
+}
+
+/// The text is not an address.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "write an address like server.example:{DEFAULT_PORT}, or like /ip4/192.0.2.1/udp/{DEFAULT_PORT}/quic-v1"
+)]
+pub struct BadAddress;
+
+impl FromStr for Address {
+    type Err = BadAddress;
+
+    fn from_str(text: &str) -> Result<Self, BadAddress> {
+        let text = text.trim();
+        if text.starts_with('/') {
+            let address: Multiaddr = text.parse().map_err(|_| BadAddress)?;
+            let host = match address.iter().next() {
+                Some(Protocol::Dns(name) | Protocol::Dns4(name) | Protocol::Dns6(name)) => {
+                    name.into_owned()
+                }
+                _ => ip_of(&address).ok_or(BadAddress)?.to_string(),
+            };
+            return match address.iter().nth(1) {
+                Some(Protocol::Udp(port)) => Ok(Self { host, port, quic: Some(true) }),
+                Some(Protocol::Tcp(port)) => Ok(Self { host, port, quic: Some(false) }),
+                _ => Err(BadAddress),
+            };
+        }
+        let (host, port) = match text.rsplit_once(':').filter(|_| text.parse::<Ipv6Addr>().is_err())
+        {
+            Some((host, port)) => {
+                (host.trim_matches(['[', ']']), port.parse().map_err(|_| BadAddress)?)
+            }
+            None => (text, DEFAULT_PORT),
+        };
+        let is_host =
+            !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || ".-_:".contains(c));
+        is_host.then(|| Self { host: host.to_owned(), port, quic: None }).ok_or(BadAddress)
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+impl Address {
+    /// Asks the system's resolver, which also knows a VPN's names and `/etc/hosts`.
+    pub(super) async fn resolve(self) -> Vec<Multiaddr> {
+        let found = tokio::net::lookup_host((&*self.host, self.port)).await.into_iter().flatten();
+        let both = found
+            .take(3)
+            .flat_map(|socket| transports(socket.ip(), self.port).into_iter().zip([true, false]));
+        both.filter(|&(_, quic)| self.quic.is_none_or(|only| only == quic))
+            .map(|(address, _)| address)
+            .collect()
+    }
+}
+
+/// QUIC, and then TCP.
+fn transports(ip: IpAddr, port: u16) -> [Multiaddr; 2] {
+    let host = Multiaddr::from(ip);
+    [host.clone().with(Protocol::Udp(port)).with(Protocol::QuicV1), host.with(Protocol::Tcp(port))]
+}
+
+/// Every interface, on the first free port from [`DEFAULT_PORT`] up.
+pub fn default_listeners() -> Vec<Multiaddr> {
+    // libp2p shares its TCP ports, so it would not notice that another daemon has this one.
+    let is_free = |port: &u16| {
+        UdpSocket::bind((Ipv4Addr::UNSPECIFIED, *port)).is_ok()
+            && TcpListener::bind((Ipv4Addr::UNSPECIFIED, *port)).is_ok()
+    };
+    let port = (DEFAULT_PORT..DEFAULT_PORT + 16).find(is_free).unwrap_or(0);
+    [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()]
+        .into_iter()
+        .flat_map(|ip| transports(ip, port))
+        .collect()
+}
+
+pub(super) fn ip_of(address: &Multiaddr) -> Option<IpAddr> {
+    match address.iter().next()? {
+        Protocol::Ip4(ip) => Some(ip.into()),
+        Protocol::Ip6(ip) => Some(ip.into()),
+        _ => None,
+    }
+}
+
+/// Where `ticket` says that its inviter listens.
+pub fn addresses_in(ticket: &Ticket) -> Vec<Multiaddr> {
+    ticket.addresses.iter().filter_map(|bytes| dialable(&bytes.to_vec().try_into().ok()?)).collect()
+}
+
+/// Whether only this machine can reach `address`.
+pub fn is_loopback(address: &Multiaddr) -> bool {
+    ip_of(address).is_some_and(|ip| ip.is_loopback())
+}
+
+/// The relay that `address` goes through, if any.
+pub(super) fn relay_of(address: &Multiaddr) -> Option<DeviceId> {
+    let mut pairs = address.iter().zip(address.iter().skip(1));
+    pairs.find_map(|pair| {
+        if let (Protocol::P2p(relay), Protocol::P2pCircuit) = pair {
+            device_of(&relay)
+        } else {
+            None
+        }
+    })
+}
+
+/// `address` without its peer id, if it is one that can be dialled directly.
+pub(super) fn dialable(address: &Multiaddr) -> Option<Multiaddr> {
+    let is_usable = match ip_of(address)? {
+        IpAddr::V6(ip) if ip.is_unicast_link_local() => false,
+        ip => !ip.is_unspecified(),
+    };
+    let is_direct = !address.iter().any(|part| part == Protocol::P2pCircuit);
+    (is_usable && is_direct)
+        .then(|| address.iter().filter(|part| !matches!(part, Protocol::P2p(_))).collect())
+}
+
+/// The innermost cause of `error`. libp2p's own layers add nothing that a person can use.
+pub(super) fn cause(error: &dyn std::error::Error) -> String {
+    let layers =
+        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
+    layers.filter(|text| !text.is_empty()).last().unwrap_or_default()
+}
+
+/// A device's libp2p identity is its own key.
+pub(super) fn peer_of(device: DeviceId) -> Option<PeerId> {
+    Some(
+        identity::PublicKey::from(identity::ed25519::PublicKey::try_from_bytes(&device.0).ok()?)
+            .to_peer_id(),
+    )
+}
+
+pub(super) fn device_of(peer: &PeerId) -> Option<DeviceId> {
+    let key = identity::PublicKey::try_decode_protobuf(peer.as_ref().digest()).ok()?;
+    Some(PublicKey(key.try_into_ed25519().ok()?.to_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_read_as_people_write_them() {
+        for (text, host, port, quic) in [
+            ("server", "server", DEFAULT_PORT, None),
+            (" server.tail1.example:9 ", "server.tail1.example", 9, None),
+            ("[2001:db8::1]:9", "2001:db8::1", 9, None),
+            ("2001:db8::1", "2001:db8::1", DEFAULT_PORT, None),
+            ("/dns4/server/tcp/9", "server", 9, Some(false)),
+            ("/ip4/192.0.2.1/udp/9/quic-v1", "192.0.2.1", 9, Some(true)),
+        ] {
+            assert_eq!(text.parse::<Address>().unwrap(), Address { host: host.into(), port, quic });
+        }
+        assert!(
+            ["", "http://server/", "server:port", "/ip4/192.0.2.1"]
+                .iter()
+                .all(|text| text.parse::<Address>().is_err())
+        );
+    }
+}

@@ -1,0 +1,51 @@
+//! A home that was copied or restored takes a key of its own, so that two homes do not go on
+//! writing one chain, one subfolder and one network identity.
+
+use meshnode_proto::{Admission, Certificate, Membership, Statement, sync::Replica};
+
+use crate::{DeviceKey, Result, Store, Writer, store::Seat};
+
+impl Store {
+    /// If this home is a copy, admits a new key below the old one and changes to it. Returns
+    /// whether it did. Call this before writing or syncing.
+    pub fn take_own_key(&mut self) -> Result<bool> {
+        let birthmark = Some(self.home.birthmark()?);
+        let is_member = self.membership()?.is_member(self.device());
+        if !is_member || self.cache.seat.birthmark == birthmark {
+            return Ok(false);
+        }
+        self.write("copy", |writer| {
+            let Some(old) = writer.membership.device(writer.device) else { return Ok(false) };
+            if Seat::load(writer.log)?.birthmark == birthmark {
+                return Ok(false);
+            }
+            let (household, name) =
+                (writer.membership.household(), writer.membership.unused_name(&old.name));
+            let key = DeviceKey::generate(&mut writer.ambient.rng);
+            writer.home.add_key(&key, &mut writer.ambient.rng)?;
+            let admission =
+                Admission::request(household, writer.device, &key.signing(), key.recipient(), name);
+            let certificate = Certificate::issue(
+                household,
+                &writer.key,
+                writer.now,
+                Statement::Admission(admission),
+            );
+            let all = writer.membership.certificates().cloned().chain([certificate]);
+            writer.become_member(key.id(), &Membership::new(household, all), "")?;
+            Ok(true)
+        })
+    }
+}
+
+impl Writer<'_> {
+    /// Notes that some other home has signed with this one's key.
+    pub(crate) fn notice_twin(&self) -> Result<()> {
+        let seat = Seat::load(self.log)?;
+        if seat.birthmark.is_some() {
+            Seat { birthmark: None, ..seat }.save(self.log)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,75 @@
+use meshnode_memory::Error as MemoryError;
+use meshnode_proto::IdPrefix;
+use serde_json::json;
+
+use super::{Done, sync};
+use crate::{
+    Error, Node,
+    cli::{Ui, text},
+    ops::{ConfirmErases, Erase, HeldEntry, HeldErases, Show},
+};
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Args {
+    /// The memory's id; for one that is already erased, this shows who has heard
+    id: Option<IdPrefix>,
+    /// List other devices' erases that this one holds back
+    #[arg(long)]
+    held: bool,
+    /// Carry out those erases on this device
+    #[arg(long)]
+    confirm: bool,
+}
+
+pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
+    let Some(id) = args.id else {
+        return if args.held { held(node, ui) } else { confirm(node, ui) };
+    };
+    match node.call(Show { id: id.clone(), at: None }) {
+        Ok(shown) => ui.require(&format!(
+            "Erase \"{}\" for good, on every device?",
+            text::cut(&shown.memory.text, 50)
+        ))?,
+        Err(Error::Memory(MemoryError::Erased(_))) => {}
+        // What is void or incomplete has no text to show, but may have content to destroy.
+        Err(_) => node
+            .call(crate::ops::History { id: id.clone() })
+            .map(|_| ui.require(&format!("Erase {id} for good, on every device?")))??,
+    }
+    let erased = node.call(Erase(id))?;
+    ui.result(&erased, |ui, erased| {
+        ui.say(format!("{} is erased.", erased.id.short()))?;
+        ui.fields(&[
+            ("Heard of it", erased.heard.join(", ")),
+            ("Not yet", erased.not_heard.join(", ")),
+        ])?;
+        ui.line("Git history, old vaults, backups and other people's copies keep it, encrypted.")
+    })?;
+    sync::warn(&erased.synced, ui);
+    erased
+        .synced
+        .failures
+        .iter()
+        .for_each(|failure| ui.warn(&format!("a later sync must finish the job: {failure}")));
+    Ok(())
+}
+
+fn held(node: &mut Node, ui: &mut Ui) -> Done {
+    ui.result(&node.call(HeldErases)?, |ui, held| {
+        let row = |entry: &HeldEntry| [entry.id.short(), entry.device.clone().unwrap_or_default(), text::local(entry.due)];
+        ui.table(["ID", "ERASED BY", "DESTROYED AT"], held.iter().map(row))?;
+        ui.note(match held.is_empty() {
+            true => "No erase is held back.",
+            false => "If you meant these, run `meshnode erase --confirm`. If not, `meshnode device remove NAME --since TIME` brings them back.",
+        });
+        Ok(())
+    })
+}
+
+fn confirm(node: &mut Node, ui: &mut Ui) -> Done {
+    let count = node.call(ConfirmErases)?;
+    ui.result(&json!({ "erased": count }), |ui, _| {
+        ui.say(format!("Destroyed {}.", text::count(count as u64, "held-back memory")))
+    })
+}

@@ -1,0 +1,96 @@
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use meshnode_store::{ExposeSecret, Passphrase, Protection};
+
+use super::Done;
+use crate::{
+    Error, Node,
+    cli::{Failure, Ui},
+    ops::{Keys, Protect},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Change how the keys are protected
+    #[command(after_help = "Example:\n  meshnode keys protect passphrase")]
+    Protect {
+        /// The protection to use
+        #[arg(ignore_case = true)]
+        with: With,
+        /// Read the new passphrase from this file, and do not ask for it
+        #[arg(long, value_name = "FILE")]
+        passphrase_file: Option<PathBuf>,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum With {
+    /// A file that only you can read; opens unattended, over SSH and after a reboot
+    File,
+    /// The system's keyring; opens only in an unlocked desktop session
+    Keyring,
+    /// A passphrase, which every command asks for
+    Passphrase,
+}
+
+/// The first line of `file`.
+pub fn read_passphrase(file: &Path) -> io::Result<Passphrase> {
+    let text = io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(fs::File::open(file)?))?;
+    Ok(text.trim_start_matches('\u{feff}').lines().next().unwrap_or_default().into())
+}
+
+fn new_passphrase(file: Option<PathBuf>, ui: &Ui) -> Result<Passphrase, Failure> {
+    let passphrase = match file {
+        Some(file) => read_passphrase(&file)
+            .map_err(|error| Error::from(meshnode_store::Error::at(&file)(error)))?,
+        None if ui.is_attended() => {
+            let first = rpassword::prompt_password("New passphrase: ")?;
+            if rpassword::prompt_password("The same again: ")? != first {
+                return Err(Failure::new(
+                    "the two passphrases differ",
+                    "nothing was changed; try again",
+                ));
+            }
+            first.into()
+        }
+        None => {
+            return Err(Failure::misuse(
+                "there is no terminal to ask for the passphrase on",
+                "give --passphrase-file FILE",
+            ));
+        }
+    };
+    if passphrase.expose_secret().is_empty() {
+        Err(Failure::new("the passphrase is empty", "nothing was changed; try again"))
+    } else {
+        Ok(passphrase)
+    }
+}
+
+pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
+    let state = match args.command {
+        None => node.call(Keys)?,
+        Some(Command::Protect { with, passphrase_file }) => {
+            node.store()?;
+            node.call(match with {
+                With::File => Protect(Protection::File, None),
+                With::Keyring => Protect(Protection::Keyring, None),
+                With::Passphrase => {
+                    Protect(Protection::Passphrase, Some(new_passphrase(passphrase_file, ui)?))
+                }
+            })?
+        }
+    };
+    ui.result(&state, |ui, state| {
+        ui.say(format!("The keys are protected by a {}: {}.", state.protection, state.meaning))
+    })
+}

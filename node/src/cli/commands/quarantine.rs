@@ -1,0 +1,52 @@
+use serde_json::json;
+
+use super::{Done, history};
+use crate::{
+    Node,
+    cli::{Ui, text},
+    ops::{Adopt, Quarantine, VoidEntry},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Write honest changes again, as this device's own
+    #[command(
+        after_help = "Examples:\n  meshnode quarantine adopt 3f9a 77c1\n  meshnode quarantine adopt --device old-laptop"
+    )]
+    Adopt(Adopt),
+}
+
+pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
+    if let Some(Command::Adopt(input)) = args.command {
+        let adopted = node.call(input)?;
+        return ui.result(&json!({ "adopted": adopted }), |ui, _| {
+            ui.say(format!("Adopted {}.", text::count(adopted.len() as u64, "change")))
+        });
+    }
+    ui.result(&node.call(Quarantine)?, |ui, entries| {
+        let row = |entry: &VoidEntry| {
+            let change = history::describe(&entry.rule, entry.change.as_ref());
+            [
+                entry.event.short(),
+                text::local(entry.time),
+                entry.device.clone(),
+                entry.id.short(),
+                change,
+            ]
+        };
+        ui.table(["EVENT", "TIME", "DEVICE", "ID", "CHANGE"], entries.iter().map(row))?;
+        ui.note(match entries.is_empty() {
+            true => "Nothing is in quarantine.",
+            false => {
+                "None of these counts. `meshnode quarantine adopt EVENT` takes over an honest one."
+            }
+        });
+        Ok(())
+    })
+}

@@ -1,0 +1,196 @@
+use std::path::PathBuf;
+
+use meshnode_mesh::Trouble;
+use meshnode_store::Phrase;
+
+use super::{Done, daemon, init, sync};
+use crate::{
+    Error, Node,
+    cli::{
+        Failure, Ui,
+        text::{self, count},
+    },
+    ops::{
+        self, AddVaultBackend, ExportBackup, PullVault, PushVault, RemoveBackend,
+        RemoveVaultBackend, Restore, VaultStatus,
+    },
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write a vault to every place; the daemon also does this daily
+    Push,
+    /// Take in what the vaults hold and this device lacks; nothing is rolled back
+    Pull {
+        /// A vault or a folder, in place of this device's places
+        from: Option<PathBuf>,
+        /// The recovery phrase, for a vault that is older than this device
+        #[arg(long, value_name = "FILE")]
+        phrase_file: Option<PathBuf>,
+    },
+    /// Say when each place last got a vault
+    Status,
+    /// Add a place for vaults
+    #[command(after_help = "\
+Examples:
+  meshnode sync vault add-backend folder /media/backup/meshnode
+  meshnode sync vault add-backend device server")]
+    AddBackend(AddVaultBackend),
+    /// Stop using a place; its vaults stay
+    RemoveBackend(RemoveBackend),
+    /// Print a vault's memories as JSON Lines; needs only the recovery phrase
+    #[command(
+        after_help = "Example:\n  meshnode sync vault export FILE.vault --phrase-file phrase.txt"
+    )]
+    Export {
+        /// A vault, or a folder of vaults or seeds
+        from: PathBuf,
+        /// A file that holds the recovery phrase; `-` reads standard input
+        #[arg(long, value_name = "FILE")]
+        phrase_file: Option<PathBuf>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    /// The folder that the devices synced through, a vault, or a folder of vaults
+    #[arg(value_name = "FOLDER|VAULT")]
+    from: String,
+    /// It is a git remote
+    #[arg(long)]
+    git: bool,
+    /// A file that holds the recovery phrase; `-` reads standard input
+    #[arg(long, value_name = "FILE")]
+    phrase_file: Option<PathBuf>,
+    /// This device's name [default: the host name]
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+}
+
+fn phrase(file: Option<PathBuf>, ui: &Ui) -> Result<Phrase, Failure> {
+    match file {
+        Some(file) => Ok(ops::read_phrase(&file)?),
+        None if ui.is_attended() => {
+            Ok(rpassword::prompt_password("The 24 words of the recovery phrase: ")?
+                .parse()
+                .map_err(Error::Phrase)?)
+        }
+        None => Err(Failure::misuse("this needs the recovery phrase", "give --phrase-file FILE")),
+    }
+}
+
+fn warn(skipped: &[Trouble], ui: &mut Ui) {
+    skipped.iter().for_each(|skipped| {
+        ui.warn(&format!("skipped {}: {}", skipped.file.display(), skipped.problem))
+    });
+}
+
+pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+    match command {
+        Command::Push => {
+            let result = node.call(PushVault { only_if_due: false })?;
+            init::remind(node, ui)?;
+            ui.result(&result, |ui, result| {
+                result
+                    .pushed
+                    .iter()
+                    .try_for_each(|place| ui.say(format!("Pushed a vault to {place}.")))
+            })?;
+            sync::fail_on(&result.failures, ui)
+        }
+        Command::Pull { from, phrase_file } => {
+            let pulled = node.call(PullVault {
+                from,
+                phrase: phrase_file.as_deref().map(ops::read_phrase).transpose()?,
+            })?;
+            ui.result(&pulled, |ui, pulled| {
+                ui.say(format!(
+                    "Received {}, and the missing content of {}.",
+                    count(pulled.received, "event"),
+                    text::number(pulled.regained)
+                ))
+            })?;
+            warn(&pulled.skipped, ui);
+            if pulled.ignored > 0 {
+                ui.warn("a vault that a removed device wrote was not used; `meshnode sync vault export` can still read it");
+            }
+            sync::fail_on(&pulled.failures, ui).and(if pulled.skipped.is_empty() {
+                Ok(())
+            } else {
+                Err(Failure::Reported)
+            })
+        }
+        Command::Status => {
+            let now = node.ambient.now();
+            ui.result(&node.call(VaultStatus)?, |ui, places| {
+                if places.is_empty() {
+                    ui.line(
+                        "There is no place for vaults. `meshnode sync vault add-backend` adds one.",
+                    )?;
+                }
+                places.iter().try_for_each(|place| {
+                    ui.say(match (&place.problem, place.last_pushed) {
+                        (Some(problem), _) => format!("Cannot push: {problem}."),
+                        (None, None) => {
+                            format!("{} has had no vault from this device yet.", place.location)
+                        }
+                        (None, Some(time)) => {
+                            format!(
+                                "{} got a vault {}, and there have been {} since.",
+                                place.location,
+                                text::ago(time, now),
+                                count(place.events_since, "event")
+                            )
+                        }
+                    })?;
+                    place.files.iter().try_for_each(|file| ui.say(format!("  {}", file.display())))
+                })
+            })
+        }
+        Command::AddBackend(input) => {
+            let place = node.call(input)?;
+            init::remind(node, ui)?;
+            sync::report_place(
+                ui,
+                &place,
+                "The daemon, and `meshnode sync vault push`, now put vaults in",
+            )
+        }
+        Command::RemoveBackend(input) => {
+            sync::report_place(ui, &node.call(RemoveVaultBackend(input))?, "Vaults no longer go to")
+        }
+        Command::Export { from, phrase_file } => {
+            let phrase = phrase(phrase_file, ui)?;
+            let skipped = ExportBackup {
+                from: &from,
+                phrase,
+                sink: &mut |line| ui.line(text::inert_json(line)),
+            }
+            .run()?;
+            warn(&skipped, ui);
+            Ok(())
+        }
+    }
+}
+
+pub(super) fn restore(
+    RestoreArgs { from, git, phrase_file, device }: RestoreArgs,
+    node: &mut Node,
+    ui: &mut Ui,
+) -> Done {
+    let restored = node.call(Restore { from, git, phrase: phrase(phrase_file, ui)?, device })?;
+    ui.result(&restored, |ui, restored| {
+        ui.say(format!("Restored {} from {}. This device is {}.", count(restored.memories, "memory"), count(restored.events, "event"), restored.device))?;
+        ui.fields(&[
+            ("Household", restored.household.to_string()),
+            ("Other members", restored.members.join(", ")),
+            ("Newest event", restored.newest_event.map(text::local).unwrap_or_default()),
+        ])?;
+        ui.line("Check that this is as recent as you expect. Remove each device that is gone with\n  meshnode device remove NAME --phrase-file FILE")
+    })?;
+    warn(&restored.skipped, ui);
+    if restored.waiting > 0 {
+        ui.warn("some seeds are missing or cut short; once they are there, run `meshnode sync vault pull FOLDER --phrase-file FILE`");
+    }
+    daemon::offer(node, ui)
+}

@@ -1,0 +1,168 @@
+//! A daemon's life: start the parts, follow the home and the signals, and stop cleanly.
+
+use std::{fs::File, sync::Arc, time::Duration};
+
+use meshnode_store::Home;
+use tokio::{
+    net::UnixDatagram,
+    signal::unix::{SignalKind, signal},
+    sync::{Notify, watch},
+    task::JoinSet,
+};
+
+use super::{
+    Flags, backends, control, http,
+    log::Log,
+    network,
+    shared::{Shared, Sight},
+};
+use crate::{Config, Error, Node, Result, live, ops};
+
+/// How long the parts get for their last pushes.
+const LAST_WORDS: Duration = Duration::from_secs(5);
+pub(super) const LOCK: &str = "daemon";
+
+/// Takes the lock that makes this the home's one daemon. It goes when the process does.
+fn become_the_daemon(home: &Home) -> Result<File> {
+    let lock = home.lock_file(LOCK)?;
+    // A command that waits for an earlier daemon's end holds the lock for a moment.
+    for _ in 0..20 {
+        if lock.try_lock().is_ok() {
+            return Ok(lock);
+        }
+        std::thread::sleep(Duration::from_millis(25));
+    }
+    Err(Error::DaemonRunning)
+}
+
+/// Runs the daemon in this process until SIGTERM, SIGINT or `daemon stop`. SIGHUP reloads
+/// `config.toml`. The log also goes to standard error if `echoes`.
+pub fn run(node: &mut Node, flags: Flags, echoes: bool) -> Result<()> {
+    run_until(node, flags, echoes, async |shared| {
+        let [mut terminate, mut interrupt, mut hang_up] = [
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::hangup())?,
+        ];
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => return Ok(()),
+                _ = interrupt.recv() => return Ok(()),
+                _ = hang_up.recv() => match Config::load(&shared.home) {
+                    Ok(config) => {
+                        shared.config.send_replace(shared.flags.over(config));
+                        shared.say("reloaded config.toml");
+                    }
+                    Err(error) => shared.say(&format!("kept the old settings: {error}")),
+                },
+            }
+        }
+    })
+}
+
+pub(super) fn run_until(
+    node: &mut Node,
+    flags: Flags,
+    echoes: bool,
+    until: impl AsyncFnOnce(&Shared) -> Result<()>,
+) -> Result<()> {
+    node.store()?;
+    let _lock = become_the_daemon(&node.home)?;
+    node.front = "daemon";
+    node.claim_home()?;
+    let shared = Arc::new(Shared {
+        home: node.home.clone(),
+        config: watch::Sender::new(flags.over(node.config.clone())),
+        flags,
+        sight: watch::Sender::new(node.read(Sight::of)?),
+        stopping: watch::Sender::default(),
+        network: watch::Sender::default(),
+        http: watch::Sender::default(),
+        problems: watch::Sender::default(),
+        ambient: node.ambient.fork(),
+        log: Log::new(node.home.clone(), echoes),
+        template: node.sibling().into(),
+    });
+    let runtime = live::runtime()?;
+    let lived = runtime.block_on(live(&shared, until));
+    // A git that hangs must not keep the daemon from ending.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    control::unbind(&shared.home);
+    lived
+}
+
+async fn live(shared: &Arc<Shared>, until: impl AsyncFnOnce(&Shared) -> Result<()>) -> Result<()> {
+    let (started, stop, mut parts) =
+        (shared.ambient.now(), Arc::new(Notify::new()), JoinSet::new());
+    shared.say(&format!(
+        "started meshnode {} as process {}",
+        env!("CARGO_PKG_VERSION"),
+        std::process::id()
+    ));
+    parts.spawn(shared.clone().supervise("home".to_owned(), follow_home));
+    parts.spawn(shared.clone().supervise(network::NAME.to_owned(), network::run));
+    parts.spawn(shared.clone().supervise(http::NAME.to_owned(), http::run));
+    parts.spawn(shared.clone().supervise("backends".to_owned(), backends::run));
+    parts.spawn(shared.clone().supervise(backends::VAULTS.to_owned(), backends::push_vaults));
+    let stop_asked = stop.clone();
+    parts.spawn(shared.clone().supervise("control".to_owned(), move |shared| {
+        let stop = stop.clone();
+        async move {
+            // Whoever finds the daemon running can rely on where it says that it listens.
+            let (mut network, mut problems) =
+                (shared.network.subscribe(), shared.problems.subscribe());
+            tokio::select! {
+                _ = network.wait_for(Option::is_some) => {}
+                _ = problems.wait_for(|problems| problems.contains_key(network::NAME)) => {}
+                () = shared.stopped() => return Ok(()),
+            }
+            control::serve(shared, started, stop).await
+        }
+    }));
+    tokio::select! {
+        ended = until(shared) => ended?,
+        () = stop_asked.notified() => {}
+    }
+    if let Err(error) = network::record_stop(&shared.worker()).await {
+        shared.say(&format!("the stop was not recorded: {error}"));
+    }
+    shared.stopping.send_replace(true);
+    let _ = tokio::time::timeout(LAST_WORDS, parts.join_all()).await;
+    shared.say("stopped");
+    Ok(())
+}
+
+/// Tells the other parts of every write to the home, whichever process made it.
+async fn follow_home(shared: Arc<Shared>) -> Result<()> {
+    let writes = shared.home.listen_for_writes()?;
+    writes.set_nonblocking(true)?;
+    let (writes, worker, has_news) =
+        (UnixDatagram::from_std(writes)?, shared.worker(), Notify::new());
+    let listen = async {
+        loop {
+            writes.recv(&mut [0]).await?;
+            shared.network.borrow().iter().for_each(meshnode_mesh::net::Handle::changed);
+            has_news.notify_one();
+        }
+    };
+    let look = async {
+        loop {
+            let seen =
+                worker.run(|node| ops::tidy(node).and_then(|()| node.read(Sight::of))).await?;
+            if !seen.is_member {
+                shared.say("this device was removed from its household; `meshnode join` with a new ticket brings it back");
+            }
+            shared.sight.send_if_modified(|sight| std::mem::replace(sight, seen) != *sight);
+            shared.recovered("home");
+            // Nothing here is urgent, so a burst of writes is looked at once.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            let rescan = shared.config.borrow().rescan;
+            let _ = tokio::time::timeout(rescan, has_news.notified()).await;
+        }
+    };
+    tokio::select! {
+        failed = listen => failed,
+        failed = look => failed,
+        () = shared.stopped() => Ok(()),
+    }
+}

@@ -1,0 +1,134 @@
+//! What the daemon's parts have in common, and how they are kept running.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use meshnode_mesh::{Backend, Use, net::Handle};
+use meshnode_proto::DeviceId;
+use meshnode_store::{Ambient, Home, View};
+use tokio::{sync::watch, task::JoinSet, time::Instant};
+
+use super::{Flags, log::Log};
+use crate::{Config, Error, Node, Result, live};
+
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
+
+/// What the parts need to know of the home.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Sight {
+    pub device: DeviceId,
+    pub is_member: bool,
+    /// Changes whenever there is something new to push.
+    pub revision: (u64, usize, u64),
+    pub backends: Vec<Backend>,
+    pub hints: BTreeMap<DeviceId, Vec<String>>,
+}
+
+impl Sight {
+    pub fn of(view: &View) -> Result<Self> {
+        Ok(Self {
+            device: view.device,
+            is_member: view.membership.is_member(view.device),
+            revision: view.revision()?,
+            backends: Backend::all(view, Use::Sync)?,
+            hints: live::hints(view)?,
+        })
+    }
+}
+
+pub(super) struct Shared {
+    pub home: Home,
+    pub flags: Flags,
+    pub config: watch::Sender<Config>,
+    pub sight: watch::Sender<Sight>,
+    pub stopping: watch::Sender<bool>,
+    /// The network, once it listens.
+    pub network: watch::Sender<Option<Handle>>,
+    /// The address served, once it is.
+    pub http: watch::Sender<Option<String>>,
+    /// Why each part that is down has failed.
+    pub problems: watch::Sender<BTreeMap<String, String>>,
+    pub ambient: Ambient,
+    pub log: Log,
+    pub template: Mutex<Node>,
+}
+
+fn lock(node: &Mutex<Node>) -> MutexGuard<'_, Node> {
+    node.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One part's own handle on the home.
+pub(super) struct Worker(Arc<Mutex<Node>>, Arc<Shared>);
+
+impl Worker {
+    /// Runs `work` on another thread, under the present settings.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Node) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (node, config) = (self.0.clone(), self.1.config.borrow().clone());
+        let blocking = tokio::task::spawn_blocking(move || {
+            let mut node = lock(&node);
+            node.config = config;
+            let output = work(&mut node);
+            node.store.iter().for_each(meshnode_store::Store::release_memory);
+            output
+        });
+        blocking.await.map_err(|panic| Error::Daemon(panic.to_string()))?
+    }
+}
+
+impl Shared {
+    pub fn say(&self, message: &str) {
+        self.log.write(self.ambient.now(), message);
+    }
+
+    pub fn worker(self: &Arc<Self>) -> Worker {
+        Worker(Arc::new(lock(&self.template).sibling().into()), self.clone())
+    }
+
+    pub async fn stopped(&self) {
+        let _ = self.stopping.subscribe().wait_for(|&stopping| stopping).await;
+    }
+
+    /// Says that the part called `name` is working.
+    pub fn recovered(&self, name: &str) {
+        if self.problems.send_if_modified(|problems| problems.remove(name).is_some()) {
+            self.say(&format!("{name}: working again"));
+        }
+    }
+
+    /// Runs `part` until the daemon stops. It is started again at once if it returns `Ok`, and
+    /// after a growing pause if it fails or panics.
+    pub async fn supervise<F: Future<Output = Result<()>> + Send + 'static>(
+        self: Arc<Self>,
+        name: String,
+        part: impl Fn(Arc<Self>) -> F,
+    ) {
+        let mut pause = Duration::ZERO;
+        while !*self.stopping.borrow() {
+            // A set, so that the part is aborted if this is.
+            let (started, mut running) = (Instant::now(), JoinSet::from_iter([part(self.clone())]));
+            let problem = match running.join_next().await {
+                Some(Ok(Err(error))) => error.to_string(),
+                Some(Err(panic)) => panic.to_string(),
+                _ => continue,
+            };
+            if self.problems.borrow().get(&name) != Some(&problem) {
+                self.say(&format!("{name}: {problem}; trying again"));
+                self.problems.send_modify(|problems| drop(problems.insert(name.clone(), problem)));
+            }
+            pause = if started.elapsed() > LONGEST_BACK_OFF { Duration::ZERO } else { pause * 2 };
+            pause = pause.clamp(Duration::from_millis(500), LONGEST_BACK_OFF);
+            let mut config = self.config.subscribe();
+            tokio::select! {
+                () = tokio::time::sleep(pause) => {}
+                _ = config.changed() => {}
+                () = self.stopped() => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Destroying a memory for good, on every device.
+
+use meshnode_memory::{note, timestamp};
+use meshnode_mesh::Peer;
+use meshnode_proto::{
+    EntityId, EventId, IdPrefix, Time, erasure, fold::Condition, sync::Direction,
+};
+use meshnode_store::{Logged, Step, View};
+use serde::Serialize;
+
+use super::{Sync, Synced};
+use crate::{Authority, Error, Node, Operation, Result, daemon, names::Names};
+
+/// Erases a memory, and tells the devices that can be reached. For one that is already erased,
+/// this only tells and reports.
+pub struct Erase(pub IdPrefix);
+
+/// How far an erase has spread.
+#[derive(Debug, Serialize)]
+pub struct Erased {
+    /// The memory.
+    pub id: EntityId,
+    /// The erase.
+    pub event: EventId,
+    /// The members that are known to hold it.
+    pub heard: Vec<String>,
+    /// The others.
+    pub not_heard: Vec<String>,
+    /// The sync that told them.
+    #[serde(skip)]
+    pub synced: Synced,
+}
+
+/// The first valid erase of an erased entity.
+fn erase_of(view: &View, id: EntityId) -> Result<Option<Logged>> {
+    let mut first = None;
+    if let Some(entity) = view.entity(id)? {
+        view.history(&entity, |step: Step<meshnode_memory::Note>| {
+            first = first.or((step.header.rule == erasure::RULE && !step.void).then_some(step.id));
+        })?;
+    }
+    Ok(first.map(|event| view.event(event)).transpose()?.flatten())
+}
+
+impl Operation for Erase {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = Erased;
+
+    fn run(self, node: &mut Node) -> Result<Erased> {
+        let id = node.write(|writer| {
+            let entity = note::find_any(writer, &self.0)?;
+            match entity.fold.condition {
+                Condition::Erased => writer.carry_out_erase(entity.row)?,
+                _ => drop(writer.erase(entity.id)?),
+            }
+            Ok(entity.id)
+        })?;
+        // This also rewrites the seeds that carried it.
+        let mut synced = Sync(Direction::Both).run(node)?;
+        synced.failures.retain(|failure| !matches!(failure, Error::NoBackend | Error::Unreachable));
+        daemon::status(&node.home)?;
+        node.read(|view| {
+            let erase = erase_of(view, id)?.ok_or(Error::NoSuchEvent(self.0))?;
+            let (names, mut heard, mut not_heard) = (Names::of(view)?, Vec::new(), Vec::new());
+            for member in view.membership.members().map(|member| member.id) {
+                let held = Peer::of(view, member)?.map(|peer| peer.cover(view)).transpose()?;
+                let has_heard =
+                    member == view.device || held.is_some_and(|held| held.contains(erase.place));
+                if has_heard { &mut heard } else { &mut not_heard }.push(names.get(member));
+            }
+            heard.sort();
+            not_heard.sort();
+            Ok(Erased { id, event: erase.raw.id(), heard, not_heard, synced })
+        })
+    }
+}
+
+/// Lists other devices' erases whose content this device still holds back.
+pub struct HeldErases;
+
+/// A held-back erase.
+#[derive(Debug, Serialize)]
+pub struct HeldEntry {
+    /// The hidden memory.
+    pub id: EntityId,
+    /// The device that erased it.
+    pub device: Option<String>,
+    /// When its content goes, unless that device is removed first.
+    #[serde(serialize_with = "timestamp::rfc3339")]
+    pub due: Time,
+}
+
+impl Operation for HeldErases {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = Vec<HeldEntry>;
+
+    fn run(self, node: &mut Node) -> Result<Vec<HeldEntry>> {
+        node.read(|view| {
+            let names = Names::of(view)?;
+            let entry = |held: meshnode_store::HeldErase| {
+                let header =
+                    erase_of(view, held.entity)?.map(|erase| erase.header()).transpose()?;
+                Ok(HeldEntry {
+                    id: held.entity,
+                    device: header.map(|header| names.get(header.author)),
+                    due: held.due,
+                })
+            };
+            view.held_erases()?.into_iter().map(entry).collect()
+        })
+    }
+}
+
+/// Carries out the held-back erases on this device, and says how many there were.
+pub struct ConfirmErases;
+
+impl Operation for ConfirmErases {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = usize;
+
+    fn run(self, node: &mut Node) -> Result<usize> {
+        let count = node.write(|writer| Ok(writer.confirm_erases()?))?;
+        Sync(Direction::Push).run(node)?;
+        Ok(count)
+    }
+}

@@ -1,0 +1,121 @@
+//! After an erase, not even a holder of every key finds the text.
+
+use std::{fs, io::Read, path::Path};
+
+use aes::cipher::{BlockModeDecrypt, KeyIvInit, block_padding::NoPadding};
+
+use crate::{
+    running::{TCP, eventually},
+    world::{Device, World, contains, conversation, files_in, settle},
+};
+
+fn key_lines(device: &Device) -> Vec<String> {
+    fs::read_to_string(device.home.join("device.key")).unwrap().lines().map(str::to_owned).collect()
+}
+
+/// The plain text of each file below `folder` that one of `device`'s keys opens.
+pub fn seeds_open_to(device: &Device, folder: &Path) -> Vec<Vec<u8>> {
+    let keys: Vec<age::pq::Identity> =
+        key_lines(device).iter().filter_map(|line| line.parse().ok()).collect();
+    let open = |file| {
+        let sealed = age::Decryptor::new(fs::File::open(file).ok()?).ok()?;
+        let mut plain = Vec::new();
+        zstd::Decoder::new(sealed.decrypt(keys.iter().map(|key| key as _)).ok()?)
+            .unwrap()
+            .read_to_end(&mut plain)
+            .unwrap();
+        Some(plain)
+    };
+    files_in(folder).into_iter().filter_map(open).collect()
+}
+
+/// Every page of the database and its write-ahead log, free and stale ones too, decrypted.
+fn pages(device: &Device) -> Vec<u8> {
+    const PAGE: usize = 4096;
+    // SQLCipher ends each page with its IV and a 64-byte HMAC, and starts the first with a salt.
+    const IV: usize = PAGE - 80;
+    let key = key_lines(device)
+        .iter()
+        .find_map(|line| line.strip_prefix("# database key: ").map(str::to_owned))
+        .unwrap();
+    let key = data_encoding::HEXLOWER.decode(key.as_bytes()).unwrap();
+    let [database, log] =
+        ["log.db", "log.db-wal"].map(|name| fs::read(device.home.join(name)).unwrap_or_default());
+    let frames =
+        log.get(32..).unwrap_or_default().chunks_exact(24 + PAGE).map(|frame| &frame[24..]);
+    let decrypt = |page: &[u8]| {
+        let cipher =
+            cbc::Decryptor::<aes::Aes256>::new_from_slices(&key, &page[IV..IV + 16]).unwrap();
+        cipher.decrypt_padded::<NoPadding>(&mut page[..IV].to_vec()).unwrap().to_vec()
+    };
+    database.chunks_exact(PAGE).chain(frames).flat_map(decrypt).collect()
+}
+
+#[test]
+fn an_erased_text_is_in_no_page_index_log_or_seed() {
+    let world = World::new();
+    let (laptop, desktop) = world.pair();
+    // With a daemon holding it open, the write-ahead log outlives each command.
+    let _daemon = desktop.daemon(TCP);
+    let words = ["xqzvkwyj", "7731zzkq", "qqtagqq"];
+    let id = laptop
+        .field(&["remember", &format!("The {} is hidden", words[0]), "--tag", words[2]], "id");
+    laptop.ok(&["import", world.file("turns.jsonl", conversation(2000))]);
+    laptop.ok(&["edit", &id, &format!("{} ", words[1]).repeat(2000)]);
+    laptop.ok(&["forget", &id]);
+    laptop.ok(&["recover", &id]);
+    let places = |word: &str| {
+        let seeds = seeds_open_to(&laptop, &world.path("folder"));
+        // The index stores a term without the start that it shares with the one before.
+        [pages(&laptop), pages(&desktop)]
+            .iter()
+            .chain(&seeds)
+            .filter(|bytes| contains(bytes, &word[2..]))
+            .count()
+    };
+    eventually(&[&desktop], || {
+        laptop.json(&["sync"]).is_object() && words.iter().all(|word| places(word) >= 4)
+    });
+
+    laptop.run(&["erase", &id]).expect(2);
+    assert!(laptop.ok(&["erase", &id, "--yes"]).contains("Git history, old vaults"));
+    eventually(&[&desktop], || {
+        laptop.json(&["erase", &id])["heard"] == serde_json::json!(["desktop", "laptop"])
+    });
+    eventually(&[&desktop], || words.iter().all(|word| places(word) == 0));
+    for device in [&laptop, &desktop] {
+        assert!(device.fails(&["show", &id]).contains("was erased"));
+        assert_eq!(
+            (device.json(&["verify"])["ok"].clone(), device.json(&["verify", &id])["ok"].clone()),
+            (true.into(), true.into())
+        );
+    }
+}
+
+#[test]
+fn a_burst_is_held_back_until_the_owner_confirms_it() {
+    let world = World::new();
+    let (laptop, desktop) = world.pair();
+    let ids: Vec<_> = (0..22).map(|n| laptop.remember(&format!("doomed{n}"))).collect();
+    settle(&[&laptop, &desktop]);
+    for id in &ids {
+        assert_eq!(laptop.json(&["erase", id, "--yes"])["not_heard"][0], "desktop");
+    }
+    settle(&[&desktop, &laptop]);
+    assert!(
+        desktop.texts().is_empty()
+            && contains(&pages(&desktop), "doomed21")
+            && !contains(&pages(&desktop), "doomed19")
+    );
+    assert!(
+        !desktop.ok(&["history", &ids[21]]).contains("doomed")
+            && !desktop.ok(&["verify", &ids[21]]).contains("doomed")
+    );
+    assert_eq!(desktop.json(&["erase", "--confirm"])["erased"], 2);
+    assert!(
+        [pages(&desktop)]
+            .iter()
+            .chain(&seeds_open_to(&desktop, &world.path("folder")))
+            .all(|bytes| !contains(bytes, "doomed"))
+    );
+}
