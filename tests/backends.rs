@@ -60,6 +60,16 @@ fn a_bare_git_repository_carries_concurrent_pushes() {
             && files_in(&laptop.home).iter().all(|file| !file.ends_with("planted"))
     );
 
+    // A branch that git refuses to check out stops nothing.
+    let plant = r#"cd remote.git; blob=$(git hash-object -w --stdin </dev/null)
+        tree=$(printf '100644 blob %s\t.git\n' $blob | git mktree)
+        git branch meshnode/0000000000000000 $(git -c user.name=x -c user.email=x commit-tree -m x $tree)"#;
+    Ran::of(laptop.outside("/bin/sh").args(["-ec", plant]), b"").expect(0);
+    assert_eq!(
+        [(); 2].map(|()| laptop.run(&["sync"]).expect(0).err.contains("0000000000000000/branch")),
+        [true, false]
+    );
+
     // A push that fails is still owed, and an emptied remote is filled again.
     fs::rename(world.path("remote.git"), world.path("away.git")).unwrap();
     laptop.remember("while it was away");

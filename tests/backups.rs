@@ -149,3 +149,54 @@ fn vaults_go_to_git_and_to_another_member_and_the_daemon_keeps_the_schedule() {
         assert_eq!(new.texts(), laptop.texts());
     }
 }
+
+#[test]
+fn a_home_from_a_file_backup_gets_its_later_writes_however_late_the_folder_comes() {
+    let world = World::new();
+    let laptop = world.founder("laptop");
+    laptop.ok(&["sync", "add-backend", "folder", "folder"]);
+    laptop.remember("before the backup");
+    laptop.ok(&["sync"]);
+    let backup = world.copy(&laptop, "backup");
+    laptop.remember("after the backup");
+    laptop.ok(&["sync"]);
+
+    // First the folder is missing, and then its files are.
+    fs::rename(world.path("folder"), world.path("away")).unwrap();
+    backup.fails(&["sync"]);
+    fs::create_dir(world.path("folder")).unwrap();
+    backup.ok(&["sync"]);
+    for subfolder in fs::read_dir(world.path("away")).unwrap().map(Result::unwrap) {
+        fs::rename(subfolder.path(), world.path("folder").join(subfolder.file_name())).unwrap();
+    }
+    backup.ok(&["sync"]);
+    assert_eq!(backup.texts(), laptop.texts());
+}
+
+#[test]
+fn a_restored_device_cuts_a_thief_off_without_voiding_the_past() {
+    let world = World::new();
+    let (laptop, new) = (world.founder("laptop"), world.device("new"));
+    laptop.ok(&["sync", "add-backend", "folder", "folder"]);
+    laptop.ok(&["sync", "vault", "add-backend", "folder", "vaults"]);
+    let (_, erased) = (laptop.remember("kept"), laptop.remember("erased by the thief"));
+    laptop.ok(&["sync", "vault", "push"]);
+    let theft = laptop.column(&["log", "--limit", "1"], "time").remove(0);
+    laptop.remember("planted");
+    laptop.ok(&["erase", &erased, "--yes"]);
+
+    new.ok(&[&["restore", "folder"][..], &PHRASE].concat());
+    assert_eq!(
+        new.json(&[&["device", "remove", "laptop", "--since", &theft][..], &PHRASE].concat())["went_by_claims"],
+        true
+    );
+    assert_eq!(new.texts(), ["kept"]);
+    assert_eq!(
+        new.json(&[&["sync", "vault", "pull", "vaults"][..], &PHRASE].concat())["regained"],
+        1
+    );
+    assert_eq!(new.texts(), ["erased by the thief", "kept"]);
+
+    fs::remove_dir_all(files_in(&world.path("vaults"))[0].with_file_name("")).unwrap();
+    assert!(laptop.json(&["sync", "vault", "status"])[0]["last_pushed"].is_null());
+}

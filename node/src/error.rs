@@ -174,8 +174,9 @@ impl Error {
             Self::Refused(_) => {
                 "run `meshnode invite` on a member for a new ticket, and join with that"
             }
-            Self::StillJoining | Self::NotCloned => {
-                "run `meshnode sync` on the inviting device, and then here"
+            Self::StillJoining => "run `meshnode sync` on the inviting device, and then here",
+            Self::NotCloned => {
+                "run `meshnode sync`; if a removal has made it void, see `meshnode quarantine`"
             }
             Self::AlreadyMember => {
                 "run `meshnode join` on the new device, or give it a home of its own with --home"

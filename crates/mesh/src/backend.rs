@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use meshnode_proto::sync::{Direction, Replica};
+use meshnode_proto::{
+    DeviceId,
+    sync::{Direction, Replica},
+};
 use meshnode_store::{Error as StoreError, Home, Progress, Store, View, Writer};
 use serde::{Deserialize, Serialize};
 
@@ -140,6 +143,11 @@ impl Backend {
             }
             _ => Err(Error::Unmounted(path.clone())),
         }
+    }
+
+    /// Whether any seed of `device` has arrived.
+    pub fn has_seeds_of(&self, device: DeviceId, home: &Home) -> bool {
+        self.files(home).has_seeds_of(device)
     }
 
     /// What it lacks, and what in it could not be used.

@@ -5,8 +5,13 @@
 
 use std::{
     fs,
+    io::{self, Read},
+    os::fd::OwnedFd,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::mpsc,
+    thread,
+    time::Duration,
 };
 
 use meshnode_proto::DeviceId;
@@ -15,17 +20,18 @@ use meshnode_store::{Error as StoreError, Home};
 use crate::{Error, Result, folder::subfolder};
 
 const BRANCHES: &str = "refs/heads/meshnode/";
+const SILENT_SECONDS: u32 = 45;
 const FETCHED: &str = "refs/fetched/";
 /// The user's config is used for credentials and hosts, but must not touch the files.
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 7] = [
     "core.autocrlf=false",
     "core.symlinks=false",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.compression=0",
     "gc.autoDetach=false",
-    "http.lowSpeedLimit=1",
-    "http.lowSpeedTime=60",
+    // Only a fetch that keeps its pack shows progress.
+    "fetch.unpackLimit=1",
 ];
 
 /// A home's copy of one remote.
@@ -91,14 +97,16 @@ impl<'a> Mirror<'a> {
                 .env("GIT_INDEX_FILE", self.repository().join(format!("index-{branch}")))
                 .current_dir(files);
         }
-        let output =
-            git.output().map_err(|error| Error::Git(format!("it cannot be run: {error}")))?;
-        let [out, err] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
-        let said = || {
-            err.replace(self.url, &shown(self.url)).lines().take(3).collect::<Vec<_>>().join("; ")
-        };
-        if output.status.success() { Ok(out) } else { Err(Error::Git(said())) }
+        // ssh has prompts of its own, and this answers each with a refusal.
+        git.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
+        let (succeeded, out, err) =
+            watch(&mut git).map_err(|error| Error::Git(error.to_string()))?;
+        let lines = err.split(['\r', '\n']).filter(|line| {
+            !line.trim().is_empty() && !line.contains("objects") && !line.contains('%')
+        });
+        let said =
+            || lines.take(3).collect::<Vec<_>>().join("; ").replace(self.url, &shown(self.url));
+        if succeeded { Ok(out.trim().to_owned()) } else { Err(Error::Git(said())) }
     }
 
     /// Each fetched branch that is some device's, with its commit.
@@ -131,7 +139,7 @@ impl<'a> Mirror<'a> {
             None,
             &[
                 "fetch",
-                "--quiet",
+                "--progress",
                 "--prune",
                 "--no-tags",
                 "--",
@@ -150,8 +158,16 @@ impl<'a> Mirror<'a> {
             }
         }
         for (name, commit) in &branches {
-            self.git(Some(name), &["read-tree", "--reset", "-u", commit])?;
+            let is_sound = self.git(Some(name), &["read-tree", "--reset", "-u", commit]).is_ok();
+            if !is_sound {
+                self.git(Some(name), &["read-tree", "--empty"])?;
+            }
             self.git(Some(name), &["clean", "-qfdx"])?;
+            if !is_sound {
+                // In its place is a file that is reported, once, like any other damaged seed.
+                let file = self.files().join(name).join("branch-that-git-cannot-check-out.seed");
+                fs::write(&file, "---\n").map_err(StoreError::at(&file))?;
+            }
         }
         Ok(())
     }
@@ -173,7 +189,7 @@ impl<'a> Mirror<'a> {
                 let commit = self.git(None, &commit)?;
                 let pushed = self.git(
                     None,
-                    &["push", "--quiet", "--", self.url, &format!("{commit}:{BRANCHES}{own}")],
+                    &["push", "--progress", "--", self.url, &format!("{commit}:{BRANCHES}{own}")],
                 );
                 // Files that did not get there must not pass for pushed.
                 pushed.inspect_err(|_| drop(self.check_out()))?;
@@ -194,6 +210,46 @@ impl<'a> Mirror<'a> {
     pub fn discard(&self) {
         let _ = fs::remove_dir_all(&self.directory);
     }
+}
+
+/// Runs `git` until it ends or has been silent too long. Returns whether it succeeded, and its
+/// standard output and error.
+fn watch(git: &mut Command) -> io::Result<(bool, String, String)> {
+    let spawned = git.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child =
+        spawned.map_err(|error| io::Error::other(format!("it cannot be run: {error}")))?;
+    let (pass, chunks) = mpsc::channel();
+    let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
+    for (index, mut pipe) in pipes.into_iter().flatten().map(fs::File::from).enumerate() {
+        let (pass, mut buffer) = (pass.clone(), [0; 4096]);
+        thread::spawn(move || {
+            while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+                let _ = pass.send((index, buffer[..length].to_vec()));
+            }
+        });
+    }
+    drop(pass);
+    let (mut printed, mut silent) = ([Vec::new(), Vec::new()], 0);
+    loop {
+        match chunks.recv_timeout(Duration::from_secs(1)) {
+            Ok((index, chunk)) => {
+                printed[index].extend(chunk);
+                silent = 0;
+            }
+            Err(mpsc::RecvTimeoutError::Disconnected) => break,
+            // An ssh that stays on to share its connection keeps the pipes open.
+            Err(_) if child.try_wait()?.is_some() => break,
+            Err(_) if silent < SILENT_SECONDS => silent += 1,
+            Err(_) => {
+                child.kill().and_then(|()| child.wait())?;
+                return Err(io::Error::other(format!(
+                    "it made no progress for {SILENT_SECONDS} seconds"
+                )));
+            }
+        }
+    }
+    let [out, err] = printed.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ok((child.wait()?.success(), out, err))
 }
 
 /// A killed git leaves its locks behind, and nothing else uses this repository.

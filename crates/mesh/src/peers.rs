@@ -36,7 +36,7 @@ impl Peer {
         // Files arrive in any order, and clocks jump, but a log only grows.
         let fuller = if self.held >= known.held { self } else { &known };
         let merged = Self { heard: self.heard.max(known.heard), ..fuller.clone() };
-        writer.put_local(PEERS, &device.to_string(), &merged)
+        if merged == known { Ok(()) } else { writer.put_local(PEERS, &device.to_string(), &merged) }
     }
 
     /// A device that has just been seen to hold `tips`, and whose events are all held here.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use meshnode_proto::{
-    Admission, Body, Certificate, Chains, Charter, Cover, DeviceId, EventError, EventId,
+    Admission, Body, Certificate, Chains, Charter, Cover, DeviceId, EventError, EventId, Header,
     MAX_LISTED, Membership, Place, Removal, Root, SigningKey, Statement, Ticket, Time, cbor,
     pairing::{Answer, Invitation},
 };
@@ -73,6 +73,28 @@ impl View<'_> {
         Ok(self.locals(INVITATIONS)?.into_iter().map(|(_, invitation)| invitation).collect())
     }
 
+    /// Whether this home was made after `time`, and so cannot tell what had been sent by then.
+    /// A removal since then must go by the times that its target claims.
+    pub fn is_younger_than(&self, time: Option<Time>) -> Result<bool> {
+        let made = self.certificates_received()?.first().map(|(_, received)| *received);
+        Ok(time.is_some() && time < made)
+    }
+
+    /// How far the branch goes, up to `end`, before an event claims to be later than `time`.
+    fn last_claimed_by(&self, end: Place, time: Time) -> Result<Option<u64>> {
+        let mut select = self
+            .log
+            .prepare("SELECT header FROM events WHERE branch = ? AND seq <= ? ORDER BY seq")?;
+        let mut last = None;
+        for header in select.query_map((end.branch, end.seq), |row| row.get::<_, Vec<u8>>(0))? {
+            match cbor::decode_own::<Header>(&header?)? {
+                header if header.time <= time => last = Some(header.seq),
+                _ => break,
+            }
+        }
+        Ok(last)
+    }
+
     /// Whether some valid event already adopts the void event `logged`.
     pub fn is_adopted(&self, logged: &Logged) -> Result<bool> {
         let trigger = adoption(logged.raw.id());
@@ -135,12 +157,19 @@ impl Writer<'_> {
         let key = how.root.as_ref().map_or(&self.key, |root| &root.key).clone();
         let mut keep = how.keep.clone();
         keep.insert(self.device);
-        let removed = self.membership.removed_with(key.public(), target, &keep)?;
-        for &device in &removed {
-            let removal = Statement::Removal(self.removal(device, how.since, &keep, &key)?);
-            let certificate =
-                Certificate::issue(self.membership.household(), &key, self.now, removal);
-            self.keep_certificates(self.membership.select(self.device, vec![certificate]))?;
+        let mut pending = self.membership.removed_with(key.public(), target, &keep)?;
+        let mut removed = Vec::new();
+        while !pending.is_empty() {
+            for device in pending {
+                let removal = Statement::Removal(self.removal(device, how.since, &keep, &key)?);
+                let certificate =
+                    Certificate::issue(self.membership.household(), &key, self.now, removal);
+                self.keep_certificates(self.membership.select(self.device, vec![certificate]))?;
+                removed.push(device);
+            }
+            // Overruling a lower removal can bring back devices that it had put out.
+            pending = self.membership.removed_with(key.public(), target, &keep).unwrap_or_default();
+            pending.retain(|device| !removed.contains(device));
         }
         Ok(removed)
     }
@@ -153,7 +182,7 @@ impl Writer<'_> {
         keep: &BTreeSet<DeviceId>,
         by: &SigningKey,
     ) -> Result<Removal> {
-        let since = since.unwrap_or(Time(i64::MAX));
+        let (since, is_by_claim) = (since.unwrap_or(Time(i64::MAX)), self.is_younger_than(since)?);
         // A removal that overrules an earlier one must not bring back what that one voided,
         // unless the device voided its own history.
         let earlier_cut_holds = !self.membership.has_retired(device) || by.public() == device;
@@ -165,10 +194,13 @@ impl Writer<'_> {
                 end.seq
             };
             let sql = "SELECT seq FROM events WHERE branch = ? AND seq <= ? AND received <= ? ORDER BY seq DESC";
-            let last = self
-                .log
-                .query_row(sql, (end.branch, reach, since.0), |row| row.get(0))
-                .optional()?;
+            let last = match is_by_claim {
+                true => self.last_claimed_by(Place { seq: reach, ..end }, since)?,
+                false => self
+                    .log
+                    .query_row(sql, (end.branch, reach, since.0), |row| row.get(0))
+                    .optional()?,
+            };
             // With landmarks listed too, a device that hears of the removal before it holds
             // the last events does not take the whole chain for void meanwhile.
             marks.extend(last.into_iter().flat_map(|seq| {
@@ -183,7 +215,11 @@ impl Writer<'_> {
             keep.iter().any(|&kept| self.membership.line(kept).any(|d| d.admission == c.id()))
         };
         let received = self.certificates_received()?;
-        let in_time = |c: &Certificate| received.iter().any(|(held, at)| held == c && *at <= since);
+        let in_time = |c: &Certificate| {
+            received
+                .iter()
+                .any(|(held, at)| held == c && since >= if is_by_claim { c.time() } else { *at })
+        };
         let stood = |c: &Certificate| !earlier_cut_holds || self.membership.issuer_backs(c);
         let own = self.membership.certificates().filter(|c| c.issuer() == device);
         let ousts_kept = |c: &Certificate| c.removal().is_some_and(|r| keep.contains(&r.device));

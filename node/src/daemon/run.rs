@@ -8,6 +8,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     sync::{Notify, watch},
     task::JoinSet,
+    time::Instant,
 };
 
 use super::{
@@ -146,17 +147,22 @@ async fn follow_home(shared: Arc<Shared>) -> Result<()> {
         }
     };
     let look = async {
+        let (mut pull_at, mut was_member) = (Instant::now(), true);
         loop {
-            let seen =
-                worker.run(|node| ops::tidy(node).and_then(|()| node.read(Sight::of))).await?;
-            if !seen.is_member {
-                shared.say("this device was removed from its household; `meshnode join` with a new ticket brings it back");
+            let (rescan, may_pull) = (shared.config.borrow().rescan, Instant::now() >= pull_at);
+            if may_pull {
+                pull_at = Instant::now() + rescan;
+            }
+            let seen = worker
+                .run(move |node| ops::tidy(node, may_pull).and_then(|()| node.read(Sight::of)))
+                .await?;
+            if std::mem::replace(&mut was_member, seen.is_member) && !seen.is_member {
+                shared.say("this device was removed from its household");
             }
             shared.sight.send_if_modified(|sight| std::mem::replace(sight, seen) != *sight);
             shared.recovered("home");
             // Nothing here is urgent, so a burst of writes is looked at once.
             tokio::time::sleep(Duration::from_millis(50)).await;
-            let rescan = shared.config.borrow().rescan;
             let _ = tokio::time::timeout(rescan, has_news.notified()).await;
         }
     };

@@ -1,10 +1,10 @@
 //! The household's devices: listing, renaming and removing them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::mpsc, thread, time::Duration};
 
 use meshnode_identity::Device;
 use meshnode_memory::timestamp;
-use meshnode_mesh::{Peer, net::Path};
+use meshnode_mesh::{Backend, Peer, Use, net::Path};
 use meshnode_proto::{DeviceId, Standing, Time, sync::Direction};
 use meshnode_store::{Moment, Phrase, Removing, View};
 use serde::Serialize;
@@ -128,16 +128,38 @@ impl Operation for RenameDevice {
     }
 }
 
-/// Syncs, and lists the other devices whose standing depends on the one called this: those that
-/// joined through it, and those that it removed.
+/// The longest that a removal waits for its sync, which the target itself could drag out.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Takes in what there is before a removal, and says whether that ended in time. It only pulls,
+/// since a push would hand the device that is on its way out all that is new.
+fn catch_up(node: &mut Node) -> Result<bool> {
+    node.claim_home()?;
+    let (mut own, (done, ended)) = (node.sibling(), mpsc::channel());
+    thread::spawn(move || done.send(Sync(Direction::Pull).run(&mut own).map(drop)));
+    Ok(ended.recv_timeout(PATIENCE).ok().transpose()?.is_some())
+}
+
+/// Syncs, and lists the other devices whose standing depends on the one called this.
 pub struct Reach(pub String);
+
+/// A device that joined through another, or that the other removed.
+#[derive(Debug, Serialize)]
+pub struct Dependant {
+    /// Its key.
+    pub id: DeviceId,
+    /// Its name.
+    pub name: String,
+    /// False if it was removed.
+    pub is_member: bool,
+}
 
 impl Operation for Reach {
     const AUTHORITY: Authority = Authority::Owner;
-    type Output = Vec<(DeviceId, String)>;
+    type Output = Vec<Dependant>;
 
-    fn run(self, node: &mut Node) -> Result<Self::Output> {
-        Sync(Direction::Pull).run(node)?;
+    fn run(self, node: &mut Node) -> Result<Vec<Dependant>> {
+        catch_up(node)?;
         node.read(|view| {
             let (names, membership) = (Names::of(view)?, &view.membership);
             let target = names.find(view, &self.0)?;
@@ -150,10 +172,9 @@ impl Operation for Reach {
                 .devices()
                 .map(|device| device.id)
                 .filter(|&id| id != target && id != view.device);
-            Ok(others
-                .filter(|&id| is_below(id) || was_ousted(id))
-                .map(|id| (id, names.get(id)))
-                .collect())
+            let dependant =
+                |id| Dependant { id, name: names.get(id), is_member: membership.is_member(id) };
+            Ok(others.filter(|&id| is_below(id) || was_ousted(id)).map(dependant).collect())
         })
     }
 }
@@ -177,6 +198,8 @@ pub struct Removed {
     pub removed: Vec<String>,
     /// How many events this made void.
     pub voided: u64,
+    /// Whether this device is newer than `since`, so that the cut trusted the target's own times.
+    pub went_by_claims: bool,
     /// The sync that told the others.
     pub synced: Synced,
 }
@@ -205,10 +228,23 @@ impl Operation for RemoveDevice {
     type Output = Removed;
 
     fn run(self, node: &mut Node) -> Result<Removed> {
-        // Only a pull, since a push would hand the device that is on its way out all that is new.
-        Sync(Direction::Pull).run(node)?;
+        let has_caught_up = catch_up(node)?;
         let now = node.ambient.now();
         let (target, how) = node.read(|view| self.resolve(view, now))?;
+        if let Some(recovery) =
+            self.phrase.as_ref().map(Phrase::recovery_key).filter(|_| has_caught_up)
+        {
+            // A device that is gone never addresses its last seeds to this one.
+            let (home, backends) =
+                (node.home.clone(), node.read(|view| Ok(Backend::all(view, Use::Sync)?))?);
+            let store = node.store()?;
+            for backend in backends {
+                let _ = backend.read(&home, |folder| {
+                    Ok(folder.pull_with(store, Some(&recovery), &mut |_, _| {})?)
+                });
+            }
+        }
+        let went_by_claims = node.read(|view| Ok(view.is_younger_than(how.since)?))?;
         let is_self = target == node.store()?.key().id();
         if is_self {
             // Nobody takes a removed device's events, so they must be handed over first.
@@ -229,6 +265,6 @@ impl Operation for RemoveDevice {
         })?;
         let mut synced = Sync(Direction::Both).run(node)?;
         synced.failures.retain(|failure| !is_self && !matches!(failure, Error::NoBackend));
-        Ok(Removed { removed, voided, synced })
+        Ok(Removed { removed, voided, went_by_claims, synced })
     }
 }

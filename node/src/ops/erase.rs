@@ -42,6 +42,13 @@ fn erase_of(view: &View, id: EntityId) -> Result<Option<Logged>> {
     Ok(first.map(|event| view.event(event)).transpose()?.flatten())
 }
 
+/// Tells the other devices, and replaces the seeds that carried what was erased.
+fn rewrite_seeds(node: &mut Node) -> Result<Synced> {
+    let mut synced = Sync(Direction::Both).run(node)?;
+    synced.failures.retain(|failure| !matches!(failure, Error::NoBackend | Error::Unreachable));
+    Ok(synced)
+}
+
 impl Operation for Erase {
     const AUTHORITY: Authority = Authority::Owner;
     type Output = Erased;
@@ -55,9 +62,7 @@ impl Operation for Erase {
             }
             Ok(entity.id)
         })?;
-        // This also rewrites the seeds that carried it.
-        let mut synced = Sync(Direction::Both).run(node)?;
-        synced.failures.retain(|failure| !matches!(failure, Error::NoBackend | Error::Unreachable));
+        let synced = rewrite_seeds(node)?;
         daemon::status(&node.home)?;
         node.read(|view| {
             let erase = erase_of(view, id)?.ok_or(Error::NoSuchEvent(self.0))?;
@@ -116,11 +121,10 @@ pub struct ConfirmErases;
 
 impl Operation for ConfirmErases {
     const AUTHORITY: Authority = Authority::Owner;
-    type Output = usize;
+    type Output = (usize, Synced);
 
-    fn run(self, node: &mut Node) -> Result<usize> {
+    fn run(self, node: &mut Node) -> Result<(usize, Synced)> {
         let count = node.write(|writer| Ok(writer.confirm_erases()?))?;
-        Sync(Direction::Push).run(node)?;
-        Ok(count)
+        Ok((count, rewrite_seeds(node)?))
     }
 }

@@ -24,7 +24,7 @@ mod verify;
 
 pub use backends::{AddBackend, BackendKind, RemoveBackend};
 pub use conflicts::{ConflictEntry, Conflicts, Settle, VersionEntry};
-pub use devices::{DeviceEntry, Devices, Reach, RemoveDevice, Removed, RenameDevice};
+pub use devices::{Dependant, DeviceEntry, Devices, Reach, RemoveDevice, Removed, RenameDevice};
 pub use envelope::{Content, Envelope, Link};
 pub use erase::{ConfirmErases, Erase, Erased, HeldEntry, HeldErases};
 pub use history::{History, HistoryEntry};

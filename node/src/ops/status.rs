@@ -83,7 +83,7 @@ fn overview(view: &View, config: &Config, home: &Home) -> Result<Overview> {
         (!member, "This device was removed from its household. `meshnode join` with a new ticket brings it back.".to_owned()),
         (member && scope.is_none(), "The household's memory has not arrived yet. Run `meshnode sync`.".to_owned()),
         (unknown > 0, format!("Records that a newer meshnode wrote are read-only here ({unknown}). Upgrade meshnode.")),
-        (incomplete > 0, format!("Records that lack content are read-only here ({incomplete}). Run `meshnode sync`.")),
+        (member && incomplete > 0, format!("Records that lack content are read-only here ({incomplete}). Run `meshnode sync`, or `sync vault pull`.")),
         (conflicts > 0, format!("Some memories were changed on two devices at once ({conflicts}). See `meshnode conflicts`.")),
         (super::init::kept_phrase(view)?.is_some(), "You have not taken the recovery phrase yet. Run `meshnode phrase`.".to_owned()),
     ];

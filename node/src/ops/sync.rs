@@ -7,6 +7,9 @@ use serde::Serialize;
 use super::{pairing, rehome};
 use crate::{Authority, Error, Node, Operation, Result, Stage, live, names::Names};
 
+/// The longest that a former key is kept, in milliseconds. A thief would get it too.
+const FORMER_KEY_TIME: i64 = 30 * 24 * 60 * 60 * 1000;
+
 /// Pulls from every backend and live device, pushes to them all, or both in that order.
 pub struct Sync(pub Direction);
 
@@ -84,11 +87,18 @@ impl Synced {
         Ok(())
     }
 
-    /// Takes in all that the backends hold. That is the last use of any earlier key.
+    /// Takes in all that the backends hold. A copied home keeps its former key until it has
+    /// read the seeds written under that, which may be addressed to no other.
     fn pull(&mut self, node: &mut Node, backends: &mut Vec<Backend>) -> Result<()> {
-        let device = node.store()?.key().id();
+        let (device, count) = (node.store()?.key().id(), backends.len());
         self.visit(node, backends, Direction::Pull)?;
-        if self.waiting == 0 {
+        let (former, now) = (node.home.keys()?[0].id(), node.ambient.now());
+        let is_seen = |backend: &Backend| backend.has_seeds_of(former, &node.home);
+        let has_read_all =
+            backends.len() == count && self.waiting == 0 && backends.iter().all(is_seen);
+        let admitted =
+            node.read(|view| Ok(view.membership.device(device).map(|device| device.admitted)))?;
+        if has_read_all || admitted.is_some_and(|admitted| now > admitted.plus(FORMER_KEY_TIME)) {
             node.home.drop_keys_before(device)?;
         }
         Ok(())
@@ -178,9 +188,9 @@ impl Operation for SyncBackend {
 }
 
 /// Does what a home leaves for later, and that a command's sync would otherwise see to.
-pub(crate) fn tidy(node: &mut Node) -> Result<()> {
+pub(crate) fn tidy(node: &mut Node, may_pull: bool) -> Result<()> {
     node.claim_home()?;
-    if node.home.keys()?[0].id() != node.store()?.key().id() {
+    if may_pull && node.home.keys()?[0].id() != node.store()?.key().id() {
         let mut backends = node.read(|view| Ok(Backend::all(view, Use::Sync)?))?;
         Synced::default().pull(node, &mut backends)?;
     }

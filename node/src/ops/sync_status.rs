@@ -54,6 +54,8 @@ pub struct BackendState {
     pub unpushed: u64,
     /// Seeds there that wait for earlier ones.
     pub waiting_seeds: usize,
+    /// Members whose seeds there are not addressed to this device yet.
+    pub closed: Vec<String>,
     /// Files there that could not be used.
     pub skipped: Vec<Trouble>,
 }
@@ -93,6 +95,7 @@ impl Operation for SyncStatus {
                     problem: backend.check().err().map(|error| error.to_string()),
                     unpushed: backlog.unpushed,
                     waiting_seeds: backlog.early_seeds,
+                    closed: backlog.closed.into_iter().map(|device| names.get(device)).collect(),
                     skipped: backlog.troubles,
                 });
             }

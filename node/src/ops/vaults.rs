@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use meshnode_memory::timestamp;
 use meshnode_mesh::{Backend, Backup, Folder, Pulled, Trouble, Use, net::Transfer};
-use meshnode_proto::{DeviceId, Time};
+use meshnode_proto::{DeviceId, Time, sync::Replica};
 use meshnode_store::{Phrase, View};
 use serde::{Deserialize, Serialize};
 
@@ -48,7 +48,14 @@ impl Place {
         if let Self::Device(_, name) = self { name.clone() } else { self.key() }
     }
 
+    /// The last vault pushed there, unless it is seen to be gone.
     fn last(&self, view: &View) -> Result<Option<Last>> {
+        if let Self::Backend(backend @ Backend::Folder { path, .. }) = self
+            && backend.check().is_ok()
+            && Folder::new(path).vaults()?.is_empty()
+        {
+            return Ok(None);
+        }
         Ok(view.local(PUSHED, &self.key())?)
     }
 
@@ -93,9 +100,20 @@ impl Place {
             Self::Device(device, _) => {
                 let (_one_draft_at_a_time, own) = (home.lock("vault")?, node.store()?.key().id());
                 let file = Folder::kept_vaults(&home)?.temporary(own)?;
-                live::transfer(node, *device, Transfer::Get(file.to_path_buf()))?;
-                let (store, mut progress) = node.store_reporting(Stage::Receiving)?;
-                Ok(Backup::at(&file)?.merge(store, phrase, &mut progress)?)
+                let mut pulled = Pulled::default();
+                // An older vault may still have the bodies that a void erase destroyed.
+                for age in 0.. {
+                    match live::transfer(node, *device, Transfer::Get(file.to_path_buf(), age)) {
+                        Err(_) if age > 0 => break,
+                        fetched => fetched?,
+                    }
+                    let (store, mut progress) = node.store_reporting(Stage::Receiving)?;
+                    pulled.intake += Backup::at(&file)?.merge(store, phrase, &mut progress)?.intake;
+                    if store.wanted()?.is_empty() {
+                        break;
+                    }
+                }
+                Ok(pulled)
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The receiving half of a round: what is taken, and from whom.
 
-use std::ops::AddAssign;
+use std::{collections::BTreeSet, ops::AddAssign};
 
 use super::{Have, MAX_WANTED, Message, Replica, SyncError};
 use crate::{DeviceId, EventError, EventId};
@@ -79,7 +79,14 @@ impl Inbound {
             Message::Events(events) if self.takes_events(replica)? => {
                 self.intake += replica.add_events(events)?;
             }
-            Message::Events(events) => self.intake.ignored += events.len() as u64,
+            // A missing body is taken from anyone, since the header that is held vouches for it.
+            Message::Events(events) => {
+                let (wanted, count) = (BTreeSet::from_iter(replica.wanted()?), events.len());
+                let bodies: Vec<_> =
+                    events.into_iter().filter(|event| wanted.contains(&event.id())).collect();
+                self.intake.ignored += (count - bodies.len()) as u64;
+                self.intake += replica.add_events(bodies)?;
+            }
             Message::Done => self.done = true,
             _ => return Err(SyncError::Unexpected),
         }

@@ -315,3 +315,22 @@ fn a_device_that_is_out_cannot_pile_up_certificates_or_shorten_its_list() {
         (vec!["stands".to_owned()], before + 32)
     );
 }
+
+#[test]
+fn a_puppet_that_the_thief_hid_by_removing_itself_does_not_come_back() {
+    let (mut household, [mut a, mut c]) = household();
+    let puppet = household.invite(&mut c, "puppet");
+    let nothing_stands = Removal { device: c.id(), events: vec![], certificates: vec![] };
+    sync(&mut c, &mut a);
+    let id = a.store.membership().unwrap().household();
+    let removal = Certificate::issue(
+        id,
+        &c.store.key().signing(),
+        Time(0),
+        Statement::Removal(nothing_stands),
+    );
+    a.store.add_certificates(c.id(), vec![removal]).unwrap();
+    assert!(!a.counts_as_member(puppet.id()));
+    a.remove(c.id());
+    assert!(!a.counts_as_member(puppet.id()));
+}

@@ -15,7 +15,7 @@ use std::{
 };
 
 use fields::Fields;
-use meshnode_proto::{Domain, EntityId, Time, cbor};
+use meshnode_proto::{Domain, EntityId, Time, cbor, fold::Condition};
 use meshnode_store::{Entity, Store, View, Writer};
 use serde::Serialize;
 
@@ -56,6 +56,7 @@ pub struct Skipped {
 
 /// A record on its way in.
 struct Draft {
+    line: u32,
     note: Note,
     origin: EntityId,
     /// Whether the record gave no time, and so takes the import's.
@@ -68,7 +69,7 @@ impl Draft {
     /// A record whose origin is `identity`: everything that tells it from another.
     fn new(note: Note, identity: &impl Serialize) -> Self {
         let origin = EntityId(Domain::new("import").short_hash(&[&cbor::encode(identity)]).0);
-        Self { note, origin, undated: true, exported: false }
+        Self { line: 0, note, origin, undated: true, exported: false }
     }
 }
 
@@ -128,6 +129,16 @@ impl Importer {
             self.report.imported += 1;
             return Ok(Placing::New(id));
         }
+        if let Some(entity) =
+            held.as_ref().filter(|entity| entity.fold.condition == Condition::Incomplete)
+        {
+            let reason = format!(
+                "it is here as {}, but awaits its content from a sync or a vault",
+                entity.id.short()
+            );
+            self.report.skipped.push(Skipped { line: draft.line, reason });
+            return Ok(Placing::Here);
+        }
         if let Some(entity) = held.filter(|_| draft.exported)
             && let Some(difference) = Difference::between(view, &entity, &draft.note)?
         {
@@ -185,7 +196,7 @@ pub fn import(
             match object.and_then(|object| importer.drafts(object, stack)) {
                 Ok(drafts) => {
                     bytes += drafts.iter().map(|draft| draft.note.text.len()).sum::<usize>();
-                    batch.extend(drafts);
+                    batch.extend(drafts.into_iter().map(|draft| Draft { line, ..draft }));
                 }
                 Err(reason) => importer.report.skipped.push(Skipped { line, reason }),
             }
@@ -200,6 +211,7 @@ pub fn import(
         }
     }
     importer.flush(store, batch, dry_run)?;
+    importer.report.skipped.sort_by_key(|skipped| skipped.line);
     Ok(importer.report)
 }
 
@@ -210,6 +222,7 @@ pub fn carry(
     memories: Vec<(EntityId, Note)>,
 ) -> Result<Report> {
     let draft = |(id, note): (_, Note)| Draft {
+        line: 0,
         origin: note.origin.unwrap_or(id),
         note: Note { stack, ..note },
         undated: false,

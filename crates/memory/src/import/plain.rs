@@ -47,7 +47,7 @@ pub(super) fn draft(
         let id = typed(fields, "id")?;
         let origin =
             typed(fields, "origin")?.or(id).ok_or("it is marked as an export, but has no id")?;
-        return Ok(Draft { note, origin, undated, exported: true });
+        return Ok(Draft { line: 0, note, origin, undated, exported: true });
     }
     if note.tags.len() > MAX_TAGS {
         return Err(Invalid::TooManyTags.to_string());

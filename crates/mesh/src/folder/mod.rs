@@ -11,9 +11,13 @@ mod pull;
 mod push;
 mod vault;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 pub(crate) use files::subfolder;
+use meshnode_proto::DeviceId;
 use meshnode_store::{Result, View, Writer};
 pub use pull::{Pulled, Trouble};
 pub use push::Pushed;
@@ -33,6 +37,9 @@ pub struct Backlog {
     pub unpushed: u64,
     /// Seeds whose events wait for earlier ones.
     pub early_seeds: usize,
+    /// Members whose seeds are all addressed to others. They write them again once they hear of
+    /// this device.
+    pub closed: BTreeSet<DeviceId>,
     /// Files that could not be used.
     pub troubles: Vec<Trouble>,
 }
@@ -58,6 +65,10 @@ impl Folder {
         writer.clear_locals(&self.written_space())
     }
 
+    pub(crate) fn has_seeds_of(&self, device: DeviceId) -> bool {
+        !self.list_in(&subfolder(device), name::SUFFIX).is_empty()
+    }
+
     pub(crate) fn backlog(&self, view: &View) -> Result<Backlog> {
         let pushed = self
             .written(view)?
@@ -67,7 +78,17 @@ impl Folder {
             .max()
             .unwrap_or(0);
         let mut backlog = Backlog { unpushed: view.event_count() - pushed, ..Backlog::default() };
-        for (name, record) in self.records(view)? {
+        let records = self.records(view)?;
+        for member in view.membership.members().filter(|member| member.id != view.device) {
+            let mut own = records
+                .iter()
+                .filter(|(name, _)| name.starts_with(&subfolder(member.id)))
+                .peekable();
+            if own.peek().is_some() && own.all(|(_, record)| record.is_closed()) {
+                backlog.closed.insert(member.id);
+            }
+        }
+        for (name, record) in records {
             backlog.early_seeds += usize::from(record.outcome == pull::Outcome::Early);
             backlog.troubles.extend(self.trouble(&name, &record.outcome));
         }

@@ -62,6 +62,13 @@ pub(super) struct Record {
     context: ShortDigest,
 }
 
+impl Record {
+    /// Whether the file is whole, as far as can be told, but addressed to others.
+    pub fn is_closed(&self) -> bool {
+        self.outcome == Outcome::Failed(SeedError::NotAddressed)
+    }
+}
+
 /// What could make another reading of an unchanged file turn out differently.
 struct Context {
     digest: ShortDigest,
@@ -138,7 +145,8 @@ impl Pull<'_> {
 
     fn read(&mut self, name: &str, context: &Context) -> Result<Outcome, Stop> {
         let (mut seed, mut inbound) = self.greet(name)?;
-        if !inbound.takes_events(self.store).map_err(Stop::Store)? {
+        let is_outsider = !inbound.takes_events(self.store).map_err(Stop::Store)?;
+        if is_outsider && !context.wants_bodies {
             return Ok(Outcome::Outsider);
         }
         let skips_events = !context.wants_bodies && self.holds_all(&seed)?;
@@ -147,6 +155,9 @@ impl Pull<'_> {
             inbound.handle(seed.read().map_err(Stop::Seed)?, self.store)?;
             first_refused = first_refused.or(inbound.intake.first_refused.clone());
             self.intake += std::mem::take(&mut inbound.intake);
+        }
+        if is_outsider {
+            return Ok(Outcome::Outsider);
         }
         let (head, now) = (&seed.head, self.store.ambient.now());
         let peer = inbound.have.map(|have| Peer {
@@ -224,9 +235,7 @@ impl Folder {
         records.retain(|name, record| {
             files.binary_search_by(|(n, _)| n.cmp(name)).is_ok_and(|i| files[i].1 == record.stamp)
         });
-        records.retain(|_, record| {
-            recovery.is_none() || record.outcome != Outcome::Failed(SeedError::NotAddressed)
-        });
+        records.retain(|_, record| recovery.is_none() || !record.is_closed());
         let keys = identities(store.home(), recovery)?;
         let mut pull =
             Pull { folder: self, store, keys, intake: Intake::default(), heard: Vec::new() };

@@ -20,7 +20,7 @@ use super::{
     audience::Audience,
     files::{Stamp, subfolder},
     name,
-    pull::Outcome,
+    pull::{Outcome, Record},
 };
 use crate::Peer;
 
@@ -129,7 +129,7 @@ impl Folder {
         replaced
             .filter(|name| !kept.contains_key(*name) && name.starts_with(&subfolder(own)))
             .try_for_each(|name| self.delete(name))?;
-        self.clear_out_removed(store, own)?;
+        self.clear_out_removed(store, own, &read)?;
         Ok(pushed)
     }
 
@@ -233,14 +233,22 @@ impl Folder {
     }
 
     /// Deletes the seeds of devices that are out, once nothing more would be taken from them.
-    fn clear_out_removed(&self, store: &mut Store, own: DeviceId) -> Result<()> {
+    fn clear_out_removed(
+        &self,
+        store: &mut Store,
+        own: DeviceId,
+        read: &BTreeMap<String, Record>,
+    ) -> Result<()> {
         let membership = store.membership()?;
         for device in membership.devices().filter(|_| membership.is_member(own)) {
             if !Inbound::new(device.id).takes_events(store)? {
                 let directory = subfolder(device.id);
-                self.list_in(&directory, name::SUFFIX)
-                    .iter()
-                    .try_for_each(|(name, _)| self.delete(name))?;
+                // One that was not opened may be the only copy of events that stand.
+                let was_opened =
+                    |name: &String| read.get(name).is_some_and(|record| !record.is_closed());
+                let seeds =
+                    self.list_in(&directory, name::SUFFIX).into_iter().map(|(name, _)| name);
+                seeds.filter(was_opened).try_for_each(|name| self.delete(&name))?;
                 let _ = fs::remove_dir(self.path(&directory));
             }
         }

@@ -106,8 +106,8 @@ pub struct Rounds {
 pub enum Transfer {
     /// Have the member keep this file.
     Put(PathBuf),
-    /// Write the newest vault that the member keeps to this file.
-    Get(PathBuf),
+    /// Write a vault that the member keeps to this file: the newest but for so many.
+    Get(PathBuf, usize),
 }
 
 enum Command {

@@ -14,7 +14,7 @@ use meshnode_store::Error as StoreError;
 use serde::{Deserialize, Serialize};
 
 use super::{Transfer, frames, pool::Pool};
-use crate::{Error, Folder, Result};
+use crate::{Error, Folder, Result, folder::subfolder};
 
 const CHUNK_BYTES: usize = 256 << 10;
 const STALL: Duration = Duration::from_secs(120);
@@ -23,7 +23,7 @@ const STALL: Duration = Duration::from_secs(120);
 #[serde(rename_all = "lowercase")]
 enum Ask {
     Put,
-    Get,
+    Get(usize),
 }
 
 /// A file goes as frames, and an empty one ends it.
@@ -63,8 +63,8 @@ pub(super) async fn ask(mut stream: Stream, transfer: Transfer) -> Result<()> {
             send_file(&mut stream, &path).await?;
             verdict(&mut stream).await
         }
-        Transfer::Get(path) => {
-            frames::send(&mut stream, &Ask::Get).await?;
+        Transfer::Get(path, age) => {
+            frames::send(&mut stream, &Ask::Get(age)).await?;
             verdict(&mut stream).await?;
             receive_file(&mut stream, &path).await
         }
@@ -85,8 +85,13 @@ pub(super) async fn serve(
             let shelved = pool.run(move |store| shelf.shelve(store, file, member, keep)).await;
             frames::send(&mut stream, &shelved.err().map(|error| error.to_string())).await?;
         }
-        Ask::Get => {
-            let newest = shelf.vaults()?.into_iter().max_by_key(|vault| vault.modified);
+        Ask::Get(age) => {
+            let (mut vaults, membership) = (shelf.vaults()?, pool.membership());
+            let is_members = |file: &Path| {
+                membership.members().any(|m| file.with_file_name("").ends_with(subfolder(m.id)))
+            };
+            vaults.sort_by_key(|vault| (is_members(&vault.file), vault.modified));
+            let newest = vaults.into_iter().rev().nth(age);
             frames::send(
                 &mut stream,
                 &newest.is_none().then_some("that device keeps no vault yet"),

@@ -7,7 +7,7 @@ use super::{Done, sync};
 use crate::{
     Node, When,
     cli::{Ui, text},
-    ops::{self, DeviceEntry, Devices, Reach, RemoveDevice, RenameDevice},
+    ops::{self, Dependant, DeviceEntry, Devices, Reach, RemoveDevice, RenameDevice},
 };
 
 #[derive(clap::Subcommand)]
@@ -30,7 +30,7 @@ Examples:
 pub struct RemoveArgs {
     /// Its name, or its id
     name: String,
-    /// A device that joined through it, and stays; may be repeated
+    /// A device that stays though it joined through it, or was removed by it; may be repeated
     #[arg(long, value_name = "NAME")]
     keep: Vec<String>,
     /// When it was stolen: what this device received from it after that is void
@@ -90,11 +90,14 @@ fn remove(
 ) -> Done {
     let phrase = phrase_file.as_deref().map(ops::read_phrase).transpose()?;
     if ui.is_attended() && !ui.yes {
-        for (id, other) in node.call(Reach(name.clone()))? {
-            let question = format!(
-                "{other} ({}) joined through {name}. Is it yours, and safe to keep?",
-                id.short()
-            );
+        for Dependant { id, name: other, is_member } in node.call(Reach(name.clone()))? {
+            let question = match is_member {
+                true => format!(
+                    "{other} ({}) joined through {name}. Is it yours, and safe to keep?",
+                    id.short()
+                ),
+                false => format!("{name} removed {other} ({}). Bring it back?", id.short()),
+            };
             if !keep.iter().any(|kept| kept.eq_ignore_ascii_case(&other))
                 && ui.confirm(&question, false)?
             {
@@ -117,6 +120,9 @@ fn remove(
         }
         Ok(())
     })?;
+    if removed.went_by_claims {
+        ui.warn("this device is newer than --since, so the cut went by the times that the other claims; check `meshnode log`");
+    }
     sync::warn(&removed.synced, ui);
     removed
         .synced

@@ -6,7 +6,7 @@ use super::{Done, sync};
 use crate::{
     Error, Node,
     cli::{Ui, text},
-    ops::{ConfirmErases, Erase, HeldEntry, HeldErases, Show},
+    ops::{ConfirmErases, Erase, HeldEntry, HeldErases, Show, Synced},
 };
 
 #[derive(clap::Args)]
@@ -46,13 +46,16 @@ pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
         ])?;
         ui.line("Git history, old vaults, backups and other people's copies keep it, encrypted.")
     })?;
-    sync::warn(&erased.synced, ui);
-    erased
-        .synced
+    warn(&erased.synced, ui);
+    Ok(())
+}
+
+fn warn(synced: &Synced, ui: &mut Ui) {
+    sync::warn(synced, ui);
+    synced
         .failures
         .iter()
         .for_each(|failure| ui.warn(&format!("a later sync must finish the job: {failure}")));
-    Ok(())
 }
 
 fn held(node: &mut Node, ui: &mut Ui) -> Done {
@@ -68,7 +71,8 @@ fn held(node: &mut Node, ui: &mut Ui) -> Done {
 }
 
 fn confirm(node: &mut Node, ui: &mut Ui) -> Done {
-    let count = node.call(ConfirmErases)?;
+    let (count, synced) = node.call(ConfirmErases)?;
+    warn(&synced, ui);
     ui.result(&json!({ "erased": count }), |ui, _| {
         ui.say(format!("Destroyed {}.", text::count(count as u64, "held-back memory")))
     })

@@ -172,6 +172,14 @@ fn status(ui: &mut Ui, state: &SyncState, now: Time) -> io::Result<()> {
                 count(backend.waiting_seeds as u64, "seed")
             ))?;
         }
+        for name in &backend.closed {
+            ui.say(format!(
+                "  The seeds of {name} stay closed to this device until {name} syncs."
+            ))?;
+            ui.line(
+                "  If it is gone, `meshnode sync vault pull FOLDER --phrase-file FILE` opens them.",
+            )?;
+        }
         for skipped in &backend.skipped {
             ui.say(format!("  Skipped {}: {}.", skipped.file.display(), skipped.problem))?;
         }

@@ -112,7 +112,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             })?;
             warn(&pulled.skipped, ui);
             if pulled.ignored > 0 {
-                ui.warn("a vault that a removed device wrote was not used; `meshnode sync vault export` can still read it");
+                ui.warn("a removed device's vault gave only missing content; `meshnode sync vault export` reads the rest");
             }
             sync::fail_on(&pulled.failures, ui).and(if pulled.skipped.is_empty() {
                 Ok(())
