@@ -42,13 +42,15 @@ fn four_processes_write_a_hundred_memories_each_while_a_sync_runs() {
     assert_eq!(desktop.texts().len(), 400);
 }
 
+/// `MESHNODE_KILLS` sets how many processes are killed.
 #[test]
 fn kill_9_at_any_moment_loses_nothing_acknowledged() {
     let world = World::new();
     let (laptop, desktop) = world.pair();
     world.file("turns.jsonl", conversation(1500));
     let (mut rng, mut acknowledged) = (StdRng::seed_from_u64(1), Vec::new());
-    for round in 0..90 {
+    let rounds = std::env::var("MESHNODE_KILLS").map_or(90, |count| count.parse().unwrap());
+    for round in 0..rounds {
         let text = format!("round {round}");
         let (device, args, millis): (_, &[&str], _) = match round % 6 {
             0 => (&laptop, &["import", "turns.jsonl"], 250),

@@ -149,3 +149,38 @@ fn backends_bridge_each_other_and_a_missing_one_stops_only_itself() {
     assert_eq!(laptop.texts(), ["by way of the desktop", "still travels"]);
     assert!(laptop.fails(&["sync", "add-backend", "folder", "."]).contains("one inside the other"));
 }
+
+#[test]
+fn a_verifier_written_from_the_docs_alone_agrees() {
+    let Some(python) = outside::program("python3") else { return };
+    let world = World::new();
+    let (_laptop, desktop) = world.pair();
+    if Ran::of(desktop.outside(&python).args(["-c", "import blake3, cbor2"]), b"").code != Some(0) {
+        return outside::skip("the verifier's requirements are not installed");
+    }
+    let (id, household) =
+        (desktop.remember("checked twice"), desktop.field(&["status"], "household"));
+    desktop.ok(&["verify", &id, "--export", "full"]);
+    desktop.ok(&["verify", &id, "--export", "redacted", "--redact"]);
+    let verify = |files: &[String]| {
+        let script =
+            concat!(env!("CARGO_MANIFEST_DIR"), "/../simulations/verifier/verify_proof.py");
+        Ran::of(desktop.outside(&python).args([script, &household]).args(files), b"")
+    };
+    assert_eq!(
+        verify(&["full".into(), "redacted".into()]).expect(0).out,
+        "ok desktop note.create\n".repeat(2)
+    );
+
+    let whole = fs::read(world.path("full")).unwrap();
+    let alter = |index: usize| {
+        let mut bytes = whole.clone();
+        bytes[index] ^= 1;
+        world.file(&format!("altered{index}"), bytes).to_owned()
+    };
+    let altered: Vec<_> = (0..whole.len()).step_by(61).map(alter).collect();
+    assert_eq!(
+        verify(&altered).expect(1).out.lines().filter(|line| line.starts_with("bad: ")).count(),
+        altered.len()
+    );
+}

@@ -111,6 +111,11 @@ impl RawEvent {
 }
 
 impl EventId {
+    /// The signature that `key` gives the event with this id.
+    pub fn sign(self, key: &SigningKey) -> Signature {
+        key.sign(Domain::EVENT, &Digest(self.0))
+    }
+
     /// The id of the event with this encoded header.
     pub fn of_header(header: &[u8]) -> Self {
         Self(Domain::EVENT.hash(&[header]).0)
@@ -154,13 +159,25 @@ pub struct Event {
 impl Event {
     /// Signs `header`, which holds the hash of `body` and names `key` as its author.
     pub fn sign(header: Header, body: Vec<u8>, key: &SigningKey) -> Result<Self, EventError> {
+        Ok(Self::unsigned(header, body)?.signed_by(key))
+    }
+
+    /// Like [`Event::sign`], with zeros in place of the signature.
+    pub fn unsigned(header: Header, body: Vec<u8>) -> Result<Self, EventError> {
         header.check()?;
-        let bytes = cbor::encode(&header);
-        let id = EventId::of_header(&bytes);
-        let signature = key.sign(Domain::EVENT, &Digest(id.0));
-        let raw = RawEvent { header: bytes.into(), signature, body: Some(body.into()) };
+        let raw = RawEvent {
+            header: cbor::encode(&header).into(),
+            signature: Signature([0; 64]),
+            body: Some(body.into()),
+        };
         check_size(&raw)?;
-        Ok(Self { id, header, raw })
+        Ok(Self { id: raw.id(), header, raw })
+    }
+
+    /// The same event, with `key`'s signature.
+    pub fn signed_by(mut self, key: &SigningKey) -> Self {
+        self.raw.signature = self.id.sign(key);
+        self
     }
 
     /// Checks everything that needs no other event, except the signature.

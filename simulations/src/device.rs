@@ -16,7 +16,7 @@ use meshnode_memory::{
 };
 use meshnode_mesh::{Folder, Pulled, Pushed};
 use meshnode_proto::{DeviceId, Digest, EntityId, IdPrefix, RawEvent, sync::Replica};
-use meshnode_store::{Removing, Store, View, Writer};
+use meshnode_store::{Registry, Removing, Store, View, Writer};
 
 /// One home.
 pub struct Device {
@@ -35,6 +35,12 @@ impl Device {
     /// Its key.
     pub fn id(&self) -> DeviceId {
         self.store.device()
+    }
+
+    /// Opens its home again, as a build that knows `registry`.
+    pub fn restart(&mut self, registry: Arc<Registry>) {
+        self.store =
+            Store::open(self.store.home().clone(), registry, self.store.ambient.fork()).unwrap();
     }
 
     /// Sets its clock this far ahead of the true time.

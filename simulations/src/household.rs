@@ -38,7 +38,8 @@ pub struct Household {
 impl Household {
     /// A household with no device yet. The same `seed` gives the same keys and ids.
     pub fn new(seed: u64) -> Self {
-        let directory = TempDir::new().unwrap();
+        // Nothing here outlives a real crash, so memory serves, and is faster to sync.
+        let directory = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
         fs::create_dir(directory.path().join("folder")).unwrap();
         let phrase = Phrase::generate(&mut Ambient::simulated(Time::default, seed).rng);
         Self {
@@ -146,13 +147,5 @@ impl Household {
             }
             Store::open(home, household.registry.clone(), ambient).unwrap()
         })
-    }
-
-    /// `device`'s home, opened by a build that knows [`Household::registry`].
-    pub fn reopen(&mut self, device: Device) -> Device {
-        let Device { mut store, folder, skew } = device;
-        let (home, ambient) = (store.home().clone(), store.ambient.fork());
-        drop(store);
-        Device { store: Store::open(home, self.registry.clone(), ambient).unwrap(), folder, skew }
     }
 }

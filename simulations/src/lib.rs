@@ -6,6 +6,7 @@
 mod device;
 mod household;
 mod link;
+pub mod simulation;
 
 pub use device::Device;
 pub use household::Household;

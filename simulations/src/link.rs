@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use meshnode_proto::{
     cbor,
-    sync::{Direction, Session},
+    sync::{Direction, Message, Session, SyncError},
 };
+use meshnode_store::Error;
 
 use crate::Device;
 
@@ -27,15 +28,32 @@ impl Link {
 
     /// Has `device`, on `side` 0 or 1, take one message and send one. False if it could do neither.
     pub fn step(&mut self, side: usize, device: &mut Device) -> bool {
+        self.step_through(side, device, |message| vec![message]).unwrap()
+    }
+
+    /// Like [`Link::step`], with `wire` deciding what arrives in place of the message sent.
+    pub fn step_through(
+        &mut self,
+        side: usize,
+        device: &mut Device,
+        wire: impl FnOnce(Message) -> Vec<Message>,
+    ) -> Result<bool, Error> {
         let (session, arrived) = (&mut self.sessions[side], self.inboxes[side].pop_front());
-        if let Some(bytes) = &arrived {
-            session.handle(cbor::decode(bytes).unwrap(), &mut device.store).unwrap();
+        match arrived
+            .as_ref()
+            .map(|bytes| session.handle(cbor::decode(bytes).unwrap(), &mut device.store))
+        {
+            Some(Err(SyncError::Replica(error))) => return Err(error),
+            Some(Err(error)) => panic!("{error}"),
+            _ => {}
         }
-        let sent = session.poll(&mut device.store).unwrap().map(|message| cbor::encode(&message));
+        let sent = session.poll(&mut device.store)?;
         let acted = arrived.is_some() || sent.is_some();
-        self.bytes += sent.as_ref().map_or(0, Vec::len);
-        self.inboxes[1 - side].extend(sent);
-        acted
+        for bytes in sent.map(wire).iter().flatten().map(cbor::encode) {
+            self.bytes += bytes.len();
+            self.inboxes[1 - side].push_back(bytes);
+        }
+        Ok(acted)
     }
 
     /// Runs the round to its end.

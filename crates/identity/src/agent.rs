@@ -1,7 +1,7 @@
 //! A named identity, with its own memory stacks.
 
 use meshnode_proto::{EntityId, Header, Time};
-use meshnode_store::{AnyRule, Kind, Result, Rule, View, Writer};
+use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
 use serde::{Deserialize, Serialize};
 
 /// An agent's state.
@@ -33,6 +33,10 @@ impl Rule for Create {
 
     fn apply(self, state: Option<Agent>, header: &Header) -> Option<Agent> {
         state.is_none().then_some(Agent { name: self.name, created: header.time })
+    }
+
+    fn example(_: Option<&Agent>, dice: &mut Dice) -> Self {
+        Self { name: dice.word() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the household knows of a device, beyond its certificates.
 
 use meshnode_proto::{DeviceId, EntityId, EventId, Header, Time, is_valid_name};
-use meshnode_store::{AnyRule, Kind, Result, Rule, View, Writer};
+use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
 use serde::{Deserialize, Serialize};
 
 /// The most bytes that a daemon's version and addresses take together.
@@ -50,6 +50,10 @@ impl Rule for Rename {
         is_valid_name(&self.name)
             .then(|| Device { name: Some(self.name), ..state.unwrap_or_default() })
     }
+
+    fn example(_: Option<&Device>, dice: &mut Dice) -> Self {
+        Self { name: dice.word().repeat(dice.roll(3) as usize) }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -74,6 +78,10 @@ impl Rule for Start {
         (size <= MAX_DAEMON_BYTES)
             .then(|| Device { daemon: Some(daemon), ..state.unwrap_or_default() })
     }
+
+    fn example(_: Option<&Device>, dice: &mut Dice) -> Self {
+        Self { version: dice.word(), addresses: vec![dice.word()] }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,6 +95,10 @@ impl Rule for Stop {
         let mut device = state?;
         device.daemon.as_mut()?.stopped = Some(header.time);
         Some(device)
+    }
+
+    fn example(_: Option<&Device>, _: &mut Dice) -> Self {
+        Self {}
     }
 }
 

@@ -1,7 +1,7 @@
 //! A named set of one agent's memories.
 
 use meshnode_proto::{EntityId, Header, Time};
-use meshnode_store::{AnyRule, Kind, Result, Rule, View, Writer};
+use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
 use serde::{Deserialize, Serialize};
 
 /// A stack's state.
@@ -40,6 +40,10 @@ impl Rule for Create {
             name: self.name,
             created: header.time,
         })
+    }
+
+    fn example(_: Option<&Stack>, dice: &mut Dice) -> Self {
+        Self { agent: EntityId([0; 16]), name: dice.word() }
     }
 }
 

@@ -260,6 +260,7 @@ impl Writer<'_> {
         membership: &Membership,
         keep: &str,
     ) -> Result<()> {
+        self.finish_signing()?;
         let key = self.home.keys()?.into_iter().find(|key| key.id() == device);
         self.key = key.ok_or_else(|| Error::WrongKey(self.home.key_file()))?.signing();
         let household = membership.household();

@@ -1,10 +1,8 @@
 //! Taking in events that other devices wrote.
 
-use meshnode_proto::{
-    Event, EventError, EventId, Place, RawEvent, Waiting, sync::Intake, verify_signatures,
-};
+use meshnode_proto::{Event, EventError, EventId, Place, RawEvent, Waiting, sync::Intake};
 
-use crate::{Entity, Result, Store, View, Writer, log, refold};
+use crate::{Entity, Result, Store, View, Writer, log, refold, signatures};
 
 impl Store {
     /// Checks `events` and durably keeps the genuine ones. The caller has checked their sender.
@@ -12,7 +10,7 @@ impl Store {
         let mut intake = Intake::default();
         // The costly checks come before the write lock is taken.
         let mut news = self.read(|view| view.news_among(events, &mut intake))?;
-        for index in verify_signatures(&news, &mut self.ambient.rng).into_iter().rev() {
+        for index in signatures::forged(&news, &mut self.ambient.rng).into_iter().rev() {
             intake.refuse(news.remove(index).id(), EventError::BadSignature);
         }
         if news.is_empty() {

@@ -9,7 +9,7 @@ use meshnode_proto::{
 use rusqlite::Connection;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Result, Row};
+use crate::{Dice, Result, Row};
 
 /// The state of one kind of entity. It holds no floats or hash maps, and once released its
 /// encoding never changes.
@@ -47,23 +47,35 @@ pub trait Rule: Serialize + DeserializeOwned {
 
     /// The new state, or `None` to leave it as it is. Reads no clock and no other entity.
     fn apply(self, state: Option<Self::State>, header: &Header) -> Option<Self::State>;
+
+    /// Some change that a device might make to `state`. This is how the rule joins the
+    /// simulator's workload, so it should reach every branch of [`Rule::apply`].
+    fn example(state: Option<&Self::State>, dice: &mut Dice) -> Self;
 }
 
 /// A [`Rule`] with its type erased.
-pub struct AnyRule(&'static str, Apply);
+pub struct AnyRule(&'static str, Apply, Example);
+
+pub(crate) type Example = fn(Option<&[u8]>, &mut Dice) -> Vec<u8>;
 
 impl AnyRule {
     /// The rule `R`. A payload that is not `R`'s canonical encoding changes nothing.
     pub fn of<R: Rule>() -> Self {
-        Self(R::NAME, |state, payload, header| {
+        let apply: Apply = |state, payload, header| {
             let state = state.map(cbor::decode_own).transpose().ok()?;
             cbor::decode::<R>(payload).ok()?.apply(state, header).map(|new| cbor::encode(&new))
+        };
+        Self(R::NAME, apply, |state, dice| {
+            cbor::encode(&R::example(
+                state.and_then(|state| cbor::decode_own(state).ok()).as_ref(),
+                dice,
+            ))
         })
     }
 }
 
 /// A kind's projection. Any change to it rebuilds the projections when a home is next opened.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Tables {
     /// SQL that drops them if they exist, and creates them empty.
     pub reset: &'static str,
@@ -76,8 +88,9 @@ pub struct Tables {
 type Project = fn(&Connection, Row, Option<&[u8]>, Option<&[u8]>) -> Result<()>;
 
 /// The kinds that a build knows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Registry {
+    pub(crate) examples: BTreeMap<&'static str, Example>,
     pub(crate) rules: Rules,
     kinds: BTreeMap<&'static str, (Tables, Project)>,
 }
@@ -85,9 +98,17 @@ pub struct Registry {
 impl Registry {
     /// Adds the kind `K`.
     pub fn with<K: Kind>(mut self) -> Self {
-        self.rules.extend(K::rules().into_iter().map(|AnyRule(name, apply)| (name, apply)));
+        for AnyRule(name, apply, example) in K::rules() {
+            self.rules.insert(name, apply);
+            self.examples.insert(name, example);
+        }
         self.kinds.insert(K::NAME, (K::tables(), project::<K>));
         self
+    }
+
+    /// Every rule, by name.
+    pub fn rules(&self) -> &Rules {
+        &self.rules
     }
 
     pub(crate) fn tables(&self) -> impl Iterator<Item = &Tables> {

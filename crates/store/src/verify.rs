@@ -1,12 +1,12 @@
 //! Checking a whole home.
 
-use meshnode_proto::{
-    Chains, Digest, Event, EventError, EventId, Header, Tip, sync::BATCH_BYTES, verify_signatures,
-};
+use meshnode_proto::{Chains, Digest, Event, EventError, EventId, Header, Tip, sync::BATCH_BYTES};
 use rand::rngs::StdRng;
 use rusqlite::Connection;
 
-use crate::{Error, Logged, Position, Progress, Result, StateCheck, Store, View, log, projection};
+use crate::{
+    Error, Logged, Position, Progress, Result, StateCheck, Store, View, log, projection, signatures,
+};
 
 /// The first thing found wrong with a home.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -110,7 +110,7 @@ impl View<'_> {
                     }
                 }
             }
-            let forged = verify_signatures(&sound, rng)
+            let forged = signatures::forged(&sound, rng)
                 .first()
                 .map(|&i| (sound[i].id(), EventError::BadSignature));
             if let Some((id, why)) = forged.or(fault) {

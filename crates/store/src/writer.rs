@@ -9,8 +9,9 @@ use meshnode_proto::{
 };
 
 use crate::{
-    Ambient, Entity, Error, Home, Position, Result, Row, Rule, View, log, projection,
+    Ambient, Dice, Entity, Error, Home, Position, Result, Row, Rule, View, log, projection,
     refold::{self, CHECKPOINT_EVERY},
+    signatures::{Signer, WORTH_A_THREAD},
 };
 
 /// One write transaction. It reads like a [`View`], its own changes included.
@@ -25,6 +26,8 @@ pub struct Writer<'a> {
     /// Entities that must be folded again.
     pub(crate) late: BTreeSet<Row>,
     grown: BTreeSet<usize>,
+    signed: usize,
+    signer: Option<Signer>,
 }
 
 impl<'a> Deref for Writer<'a> {
@@ -54,6 +57,8 @@ impl<'a> Writer<'a> {
             trigger,
             late: BTreeSet::new(),
             grown: BTreeSet::new(),
+            signed: 0,
+            signer: None,
         }
     }
 
@@ -75,6 +80,19 @@ impl<'a> Writer<'a> {
     /// Signs and applies a change to entity `id`.
     pub fn commit<R: Rule>(&mut self, id: EntityId, change: &R) -> Result<EventId> {
         self.sign(id, R::NAME, cbor::encode(change), self.trigger.clone())
+    }
+
+    /// Commits an [example](Rule::example) of the rule called `rule`.
+    pub fn commit_example(&mut self, id: EntityId, rule: &str, dice: &mut Dice) -> Result<EventId> {
+        let example =
+            self.registry.examples.get(rule).ok_or(EventError::Invalid("its rule is unknown"))?;
+        let state = self.entity(id)?.and_then(|entity| entity.fold.state);
+        self.sign(
+            id,
+            rule,
+            example(state.as_ref().map(|state| &*state.bytes), dice),
+            self.trigger.clone(),
+        )
     }
 
     /// Erases entity `id` for good, on every device.
@@ -123,7 +141,15 @@ impl<'a> Writer<'a> {
         let after = fold.salted_hash(&salt);
         let body = cbor::encode(&Body { salt, payload: payload.into(), trigger, before, after });
         header.body = Body::hash(&body);
-        let event = Event::sign(header, body, &self.key)?;
+        let mut event = Event::unsigned(header, body)?;
+        self.signed += 1;
+        if self.signed < WORTH_A_THREAD {
+            event = event.signed_by(&self.key);
+        } else {
+            self.signer
+                .get_or_insert_with(|| Signer::new(self.key.clone()))
+                .sign(self.last + 1, event.id());
+        }
         let row = self.append(&event, end.map(|(place, _)| place), old.as_ref())?;
         self.advance(&event, row, old.as_ref(), fold)?;
         if is_erase {
@@ -240,7 +266,13 @@ impl<'a> Writer<'a> {
         Ok(rows)
     }
 
+    /// Completes the events that were left to be signed under the present key.
+    pub(crate) fn finish_signing(&mut self) -> Result<()> {
+        self.signer.take().map_or(Ok(()), |signer| signer.finish(self.log))
+    }
+
     pub(crate) fn finish(mut self) -> Result<()> {
+        self.finish_signing()?;
         if !self.late.is_empty() {
             self.settle()?;
         }

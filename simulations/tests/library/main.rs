@@ -8,6 +8,7 @@ mod import;
 mod merging;
 mod protocol;
 mod search;
+mod simulation;
 mod theft;
 mod verification;
 mod versions;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use meshnode_proto::{Header, ShortDigest};
-use meshnode_store::Rule;
+use meshnode_proto::{EntityId, Header, ShortDigest, Time};
+use meshnode_store::{Dice, Rule};
 use serde::{Deserialize, Serialize};
 
 use super::state::{MAX_MERGED_TAGS, MAX_RIVALS, Note, Value, check_tags};
@@ -19,6 +19,10 @@ impl Rule for Create {
 
     fn apply(self, state: Option<Note>, _: &Header) -> Option<Note> {
         (state.is_none() && self.0.check().is_ok()).then_some(self.0)
+    }
+
+    fn example(_: Option<&Note>, dice: &mut Dice) -> Self {
+        Self(Note::new(EntityId([0; 16]), dice.word(), Time(dice.roll(9).into())))
     }
 }
 
@@ -63,6 +67,26 @@ impl Rule for Change {
         note.tags.extend(self.tag.into_iter().take(room));
         Some(note)
     }
+
+    fn example(state: Option<&Note>, dice: &mut Dice) -> Self {
+        let importance = (f64::from(dice.roll(3)) / 2.0).try_into().unwrap_or_default();
+        let values = [
+            Value::Text(format!("{} {}", dice.word(), dice.word())),
+            Value::Importance(importance),
+        ];
+        let set: Vec<_> = values.into_iter().filter(|_| dice.flip()).collect();
+        let seen = state.iter().flat_map(|note| {
+            set.iter().map(|value| note.present(value)).chain(note.rivals.clone())
+        });
+        let replaces = seen.filter(|_| dice.roll(4) > 0).map(|write| write.fingerprint()).collect();
+        Self {
+            set,
+            replaces,
+            tag: [dice.word()].into(),
+            untag: [dice.word()].into(),
+            stamp: dice.roll(u32::MAX),
+        }
+    }
 }
 
 /// Hides a note.
@@ -76,6 +100,10 @@ impl Rule for Forget {
     fn apply(self, state: Option<Note>, _: &Header) -> Option<Note> {
         Some(Note { forgotten: true, ..state? })
     }
+
+    fn example(_: Option<&Note>, _: &mut Dice) -> Self {
+        Self {}
+    }
 }
 
 /// Undoes [`Forget`].
@@ -88,5 +116,9 @@ impl Rule for Recover {
 
     fn apply(self, state: Option<Note>, _: &Header) -> Option<Note> {
         Some(Note { forgotten: false, ..state? })
+    }
+
+    fn example(_: Option<&Note>, _: &mut Dice) -> Self {
+        Self {}
     }
 }

@@ -22,6 +22,7 @@ CREATE VIRTUAL TABLE note_index USING fts5 (
     words, spellings, labels, content = '', tokenize = \"porter ascii tokenchars '+#='\"
 );
 INSERT INTO note_index (note_index, rank) VALUES ('secure-delete', 1);
+INSERT INTO note_index (note_index, rank) VALUES ('hashsize', 16777216);
 CREATE VIRTUAL TABLE note_terms USING fts5vocab (note_index, instance);
 ";
 

@@ -1,6 +1,8 @@
 //! English words too common to tell memories apart. They are indexed all the same, and are
 //! searched for when a query has nothing else.
 
+use std::sync::LazyLock;
+
 /// Sorted. The single letters and stubs are what contractions split into.
 #[rustfmt::skip]
 const STOP_WORDS: &[&str] = &[
@@ -15,11 +17,19 @@ const STOP_WORDS: &[&str] = &[
     "would", "you", "your", "yours",
 ];
 
+/// Every word of every text is looked up, and numbers compare faster than strings.
+static PACKED: LazyLock<Vec<u64>> =
+    LazyLock::new(|| STOP_WORDS.iter().copied().map(packed).collect());
+
+fn packed(word: &str) -> u64 {
+    word.bytes().chain([0; 8]).take(8).fold(0, |packed, byte| packed << 8 | u64::from(byte))
+}
+
 pub(super) fn contains(word: &str) -> bool {
-    STOP_WORDS.binary_search(&word).is_ok()
+    word.len() <= 8 && PACKED.binary_search(&packed(word)).is_ok()
 }
 
 #[test]
 fn the_list_is_sorted() {
-    assert!(STOP_WORDS.is_sorted());
+    assert!(STOP_WORDS.is_sorted() && STOP_WORDS.iter().all(|word| contains(word)));
 }

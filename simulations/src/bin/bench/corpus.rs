@@ -50,6 +50,16 @@ impl Corpus {
         }
     }
 
+    /// The length of the texts of the first `count` records.
+    pub fn text_bytes(&self, count: usize) -> u64 {
+        self.0
+            .iter()
+            .cycle()
+            .take(count)
+            .map(|record| record["text"].as_str().unwrap().len() as u64)
+            .sum()
+    }
+
     /// The text of some record.
     pub fn text(&self, n: usize) -> &str {
         self.0[n * 7919 % self.0.len()]["text"].as_str().unwrap()

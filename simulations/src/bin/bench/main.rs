@@ -5,7 +5,10 @@ mod corpus;
 mod daemons;
 mod measure;
 
-use std::path::PathBuf;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use clap::Parser;
 use corpus::Corpus;
@@ -58,5 +61,16 @@ fn main() {
         Cost::median((0..RUNS).map(|n| bench.run("a", &["remember", corpus.text(n)]).0)),
     );
 
+    let (folder, text) = (bytes_in(&bench.path("folder")) / 2, corpus.text_bytes(args.memories));
+    let beyond_text = |bytes: u64| (bytes - text) / args.memories as u64;
+    let (sent, stored) = (beyond_text(folder), beyond_text(bytes_in(&bench.path("a"))));
+    println!("| bytes for each event beyond its text: {sent} in seeds, {stored} on disk | | | |");
     daemons::report(&bench, &corpus);
+}
+
+fn bytes_in(path: &Path) -> u64 {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| bytes_in(&entry.unwrap().path())).sum(),
+        Err(_) => path.metadata().unwrap().len(),
+    }
 }

@@ -1,0 +1,80 @@
+//! What carries the folder: it mirrors a device's subfolder to another device's copy, unreliably.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::{Duration, UNIX_EPOCH},
+};
+
+use meshnode_proto::{Domain, Time};
+
+use crate::Device;
+
+pub(super) fn files_in(directory: &Path) -> Vec<PathBuf> {
+    fs::read_dir(directory).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
+}
+
+pub(super) fn subfolder(owner: &Device, of: &Device) -> PathBuf {
+    of.folder.join(&owner.id().to_string()[..16])
+}
+
+/// A number that decides what becomes of `file`. age draws on the system's randomness, so this
+/// uses only the parts of the name that a seed of the simulator fixes.
+fn fate(file: &Path, seed: u64) -> usize {
+    let name =
+        |path: &Path, length| path.file_name().unwrap().as_encoded_bytes()[..length].to_vec();
+    Domain::new("fate")
+        .hash(&[&seed.to_be_bytes(), &name(file.parent().unwrap(), 16), &name(file, 10)])
+        .index_key() as usize
+}
+
+/// Writes `bytes`, or by the `fate` of the file leaves it out, cuts it short or flips a bit.
+fn deliver(file: &Path, mut bytes: Vec<u8>, fate: Option<usize>, now: Time) {
+    let length = bytes.len();
+    match fate
+        .filter(|_| length > 0)
+        .map(|fate| (fate % 6, length - 1 - fate / 6 % length.min(4000)))
+    {
+        Some((0, _)) => return drop(fs::remove_file(file)),
+        Some((1, at)) => bytes.truncate(at),
+        Some((2, at)) => bytes[at] ^= 1,
+        _ => {}
+    }
+    if fs::read(file).is_ok_and(|there| there == bytes) {
+        return;
+    }
+    fs::write(file, bytes).unwrap();
+    fs::File::open(file)
+        .unwrap()
+        .set_modified(UNIX_EPOCH + Duration::from_millis(now.0 as u64))
+        .unwrap();
+}
+
+pub(super) fn carry(from: &Device, to: &Device, faults: Option<u64>, now: Time) {
+    let (source, target) = (subfolder(from, from), subfolder(from, to));
+    fs::create_dir_all(&target).unwrap();
+    let names = Vec::from_iter(
+        files_in(&source).into_iter().map(|file| file.file_name().unwrap().to_owned()),
+    );
+    for gone in
+        files_in(&target).iter().filter(|file| !names.iter().any(|name| file.ends_with(name)))
+    {
+        fs::remove_file(gone).unwrap();
+    }
+    for name in names {
+        let file = target.join(&name);
+        deliver(
+            &file,
+            fs::read(source.join(name)).unwrap(),
+            faults.map(|seed| fate(&file, seed)),
+            now,
+        );
+    }
+}
+
+/// Loses and damages files where they lie.
+pub(super) fn spoil(folder: &Path, seed: u64, now: Time) {
+    for file in files_in(folder).iter().flat_map(|subfolder| files_in(subfolder)) {
+        deliver(&file, fs::read(&file).unwrap(), Some(fate(&file, seed)), now);
+    }
+}

@@ -1,0 +1,254 @@
+//! The end of a run: the faults stop, sync settles, and the guarantees are checked.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+};
+
+use meshnode_mesh::seed::SeedReader;
+use meshnode_proto::{
+    Digest, Header, RawEvent, cbor,
+    sync::{Message, Replica},
+};
+use rand::{SeedableRng, rngs::StdRng};
+
+use super::{
+    carrier::{files_in, subfolder},
+    model::{self, Model},
+    world::{FOLDER_USERS, World},
+};
+use crate::{Device, sync};
+
+/// Sync that has not gone quiet after this many rounds never will.
+const MAX_ROUNDS: usize = 10;
+
+fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise()) }
+}
+
+fn header(event: &RawEvent) -> Header {
+    cbor::decode(&event.header).unwrap()
+}
+
+/// The events in the seeds of `owner` that `reader`'s key opens.
+fn in_seeds(owner: &Device, reader: &Device) -> Vec<RawEvent> {
+    let (keys, mut events) = ([reader.store.key().identity()], Vec::new());
+    for file in files_in(&subfolder(owner, owner)) {
+        let Ok(mut seed) = SeedReader::open(File::open(file).unwrap(), &keys, u64::MAX) else {
+            continue;
+        };
+        while let Some(message) = seed.read().ok().filter(|message| *message != Message::Done) {
+            if let Message::Events(batch) = message {
+                events.extend(batch);
+            }
+        }
+    }
+    events
+}
+
+impl World {
+    /// One round among `hosts`, and whether anything moved.
+    fn round(&mut self, hosts: &[usize], by_folder_only: bool) -> bool {
+        let snapshot = |world: &mut Self| {
+            let of = |&host: &usize| {
+                let device = &mut world.hosts[host].device;
+                (
+                    device.id(),
+                    device.read(|view| Ok(view.revision()?)),
+                    BTreeSet::from_iter(files_in(&subfolder(device, device))),
+                )
+            };
+            Vec::from_iter(hosts.iter().map(of))
+        };
+        let (before, mut sent) = (snapshot(self), 0);
+        for (index, &host) in hosts.iter().enumerate() {
+            self.claim(host).unwrap();
+            if host < FOLDER_USERS {
+                self.hosts[host].device.sync_folder();
+                hosts
+                    .iter()
+                    .filter(|&&other| other != host && other < FOLDER_USERS)
+                    .for_each(|&other| self.carry(host, other, None));
+            }
+            // Each meets the first few, or among few devices, all.
+            for &other in hosts[..index]
+                .iter()
+                .take(if hosts.len() > 12 { 4 } else { 12 })
+                .filter(|_| !by_folder_only)
+            {
+                let [a, b] = self
+                    .hosts
+                    .get_disjoint_mut([host, other])
+                    .unwrap()
+                    .map(|host| &mut host.device);
+                if a.id() != b.id() {
+                    let link = if before.len() % 2 == index % 2 { sync(a, b) } else { sync(b, a) };
+                    sent += link
+                        .sessions
+                        .iter()
+                        .map(|session| {
+                            session.sent - session.inbound.intake.ignored.min(session.sent)
+                        })
+                        .sum::<u64>();
+                }
+            }
+        }
+        sent > 0 || snapshot(self) != before
+    }
+
+    fn settle(&mut self, hosts: &[usize], by_folder_only: bool) -> Result<(), String> {
+        ensure((0..MAX_ROUNDS).any(|_| !self.round(hosts, by_folder_only)), || {
+            "sync does not go quiet".to_owned()
+        })
+    }
+
+    pub fn settle_and_check(&mut self) -> Result<Digest, String> {
+        let (honest, thieves): (Vec<_>, Vec<_>) =
+            (0..self.hosts.len()).partition(|&host| !self.hosts[host].is_thiefs);
+        for &host in &honest {
+            self.hosts[host].notices_copying = true;
+            self.restart(host, self.newer.clone());
+        }
+        self.make_sure_of_removal(&honest);
+        // Where it can, the folder alone must bring its users together.
+        self.settle(&honest, true)?;
+        let mut remaining =
+            Vec::from_iter(honest.iter().copied().filter(|&host| self.is_member(host)));
+        let in_touch =
+            Vec::from_iter(remaining.iter().copied().filter(|&host| host < FOLDER_USERS));
+        self.check_folder(&in_touch)?;
+        self.settle(&honest, false)?;
+        self.make_sure_of_removal(&honest);
+
+        // The thief gets one more go at everyone, after some more secrets are written.
+        if !thieves.is_empty() {
+            self.settle(&honest, false)?;
+            for &host in honest.iter().take(2) {
+                let _ = self.write(host, &mut StdRng::seed_from_u64(host as u64));
+            }
+            self.round(&[&honest[..], &thieves].concat(), false);
+        }
+        for &host in &honest {
+            self.hosts[host].device.write(|writer| Ok(writer.confirm_erases()?));
+        }
+        self.settle(&honest, false)?;
+        remaining = honest.into_iter().filter(|&host| self.is_member(host)).collect();
+        self.check(&remaining, &thieves)
+    }
+
+    /// Two users of the folder that know of each other and are not out hold the same events.
+    fn check_folder(&mut self, hosts: &[usize]) -> Result<(), String> {
+        for pair in hosts.windows(2) {
+            let [a, b] = self
+                .hosts
+                .get_disjoint_mut([pair[0], pair[1]])
+                .unwrap()
+                .map(|host| &mut host.device);
+            let are_acquainted = a.counts_as_member(b.id()) && b.counts_as_member(a.id());
+            ensure(!are_acquainted || a.root() == b.root(), || {
+                format!("the folder left {pair:?} with different state roots")
+            })?;
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, remaining: &[usize], thieves: &[usize]) -> Result<Digest, String> {
+        let mut model = Model {
+            root: self.household.phrase.root().key.public(),
+            certificates: Vec::new(),
+            events: BTreeMap::new(),
+        };
+        let held = Vec::from_iter(remaining.iter().map(|&host| self.hosts[host].device.events()));
+        for (&host, events) in remaining.iter().zip(&held) {
+            let membership = self.hosts[host].device.store.membership().unwrap();
+            model.certificates.extend(Vec::from_iter(
+                membership.certificates().filter(|c| !model.certificates.contains(c)).cloned(),
+            ));
+            for event in events {
+                let (_, body) =
+                    model.events.entry(event.id()).or_insert_with(|| (header(event), None));
+                *body = body.take().or(event.body.clone().map(|body| body.into_vec()));
+            }
+        }
+        let (entries, standing) = (model.entries(self.newer.rules()), model.standing());
+        let root = model::state_root(&entries);
+        let is_erased =
+            |event: &RawEvent| entries.get(&header(event).entity) == Some(&Digest([3; 32]));
+
+        for (&host, events) in remaining.iter().zip(&held) {
+            let device = &mut self.hosts[host].device;
+            ensure(model.is_member(device.id()), || {
+                format!("{host} does not know that it is out")
+            })?;
+            ensure(device.root() == root, || {
+                format!("the state root of {host} is not the model's")
+            })?;
+            ensure(events.len() == model.events.len(), || {
+                format!("{host} lacks events that another holds")
+            })?;
+            let kept = events
+                .iter()
+                .cloned()
+                .chain(in_seeds(device, device))
+                .any(|event| event.body.is_some() && is_erased(&event));
+            ensure(!kept, || format!("{host} still has erased content"))?;
+        }
+        for &host in remaining.iter().take(3) {
+            let problem = self.hosts[host].device.store.verify(&mut |_, _| {}).unwrap().problem;
+            ensure(problem.is_none(), || format!("{host} does not verify: {problem:?}"))?;
+        }
+        self.check_ledger(remaining, &model)?;
+
+        let Some(theft) = &self.theft else { return Ok(root) };
+        let counts = |forged: &RawEvent| {
+            model
+                .events
+                .get(&forged.id())
+                .is_some_and(|(_, body)| body.as_deref() == forged.body.as_ref().map(|b| &b[..]))
+        };
+        ensure(!theft.forged.iter().any(counts), || "a forged event was kept".to_owned())?;
+        let is_late = theft.too_late.iter().any(|event| standing.contains(event));
+        ensure(!is_late || theft.may_be_forgotten, || {
+            "what the thief wrote after its removal stands".to_owned()
+        })?;
+        let secrets = BTreeSet::from_iter(
+            self.ledger.iter().filter(|written| written.is_secret).map(|written| written.event),
+        );
+        for &thief in thieves {
+            let mut seen = self.hosts[thief].device.events();
+            seen.extend(
+                remaining.iter().flat_map(|&host| {
+                    in_seeds(&self.hosts[host].device, &self.hosts[thief].device)
+                }),
+            );
+            ensure(!seen.iter().any(|event| secrets.contains(&event.id())), || {
+                format!("thief {thief} read something new")
+            })?;
+        }
+        Ok(root)
+    }
+
+    /// Every acknowledged write of a member is held, with its content unless someone erased it.
+    fn check_ledger(&mut self, remaining: &[usize], model: &Model) -> Result<(), String> {
+        let erased = BTreeSet::from_iter(
+            model
+                .events
+                .values()
+                .filter(|(header, _)| header.rule == "erase")
+                .map(|(header, _)| header.entity),
+        );
+        for written in self
+            .ledger
+            .iter()
+            .filter(|written| !written.may_be_lost && remaining.contains(&written.host))
+        {
+            let is_whole = |(header, body): &(Header, Option<_>)| {
+                body.is_some() || erased.contains(&header.entity)
+            };
+            ensure(model.events.get(&written.event).is_some_and(is_whole), || {
+                format!("acknowledged write {:?} is lost", written.event)
+            })?;
+        }
+        Ok(())
+    }
+}

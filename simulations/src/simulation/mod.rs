@@ -1,0 +1,91 @@
+//! The simulator: one seed gives one story of work and faults, and then everything is checked.
+//!
+//! It runs the real `proto`, `store`, seed and sync code. Only time, randomness, the connections
+//! and whatever carries the folder are simulated.
+
+mod carrier;
+mod checks;
+mod model;
+mod story;
+mod thief;
+mod workload;
+mod world;
+
+use std::panic::{self, AssertUnwindSafe};
+
+pub use story::Story;
+pub use workload::newer_registry;
+use world::World;
+
+/// What a run did, step by step, and what was wrong at its end.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// One line for each step.
+    pub trace: Vec<String>,
+    /// The first check that failed.
+    pub failure: Option<String>,
+}
+
+impl Story {
+    /// Plays it, lets the faults stop, and checks the result.
+    pub fn run(&self) -> Outcome {
+        let mut trace = Vec::new();
+        let played = panic::catch_unwind(AssertUnwindSafe(|| {
+            let mut world = World::new(self.seed, self.devices);
+            for step in &self.steps {
+                let said = world.play(step);
+                trace.push(format!("{:3} {said}", step.number));
+            }
+            world.settle_and_check().map(|root| trace.push(format!("state root {root}")))
+        }));
+        let message = |panic: Box<dyn std::any::Any + Send>| {
+            format!("panic: {}", panic.downcast_ref::<String>().map_or("", |text| text))
+        };
+        Outcome { trace, failure: played.map_err(message).flatten().err() }
+    }
+
+    /// A shorter story that also fails, from which no one step can be left out.
+    pub fn shrunk(mut self) -> Self {
+        let mut chunk = self.steps.len();
+        while chunk > 0 {
+            let (mut start, before) = (0, self.steps.len());
+            while start < self.steps.len() {
+                let mut shorter = self.clone();
+                shorter.steps.drain(start..self.steps.len().min(start + chunk));
+                if shorter.run().failure.is_some() { self = shorter } else { start += chunk }
+            }
+            if chunk > 1 || self.steps.len() == before {
+                chunk /= 2;
+            }
+        }
+        self
+    }
+
+    /// The command that plays just this story.
+    pub fn command(&self) -> String {
+        let numbers: Vec<_> = self.steps.iter().map(|step| step.number.to_string()).collect();
+        format!(
+            "cargo run --release --bin simulate -- --seed {} --steps={}",
+            self.seed,
+            numbers.join(",")
+        )
+    }
+}
+
+/// Runs the `seeds` on every core, and returns those that fail, in order, with why.
+pub fn run_all(seeds: std::ops::Range<u64>) -> Vec<(u64, String)> {
+    let (seeds, failures) = (std::sync::Mutex::new(seeds), std::sync::Mutex::new(Vec::new()));
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                while let Some(seed) = { seeds.lock().unwrap().next() } {
+                    let failure = Story::new(seed).run().failure;
+                    failures.lock().unwrap().extend(failure.map(|failure| (seed, failure)));
+                }
+            });
+        }
+    });
+    let mut failures = failures.into_inner().unwrap();
+    failures.sort();
+    failures
+}

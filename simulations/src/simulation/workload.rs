@@ -1,0 +1,95 @@
+//! Changes to every kind of entity, made by the examples that each rule registers.
+
+use std::sync::Arc;
+
+use meshnode_memory::Note;
+use meshnode_proto::{Domain, EntityId, EventId, Header};
+use meshnode_store::{AnyRule, Dice, Error, Kind, Registry, Rule, Writer};
+use rand::{RngExt, rngs::StdRng, seq::IteratorRandom};
+use serde::{Deserialize, Serialize};
+
+/// There are so few of each kind that devices keep changing the same ones.
+const ENTITIES_PER_KIND: u8 = 4;
+
+/// A kind from a later version, which also brings a new rule for notes.
+#[derive(Serialize, Deserialize)]
+struct Counter(u64);
+
+#[derive(Serialize, Deserialize)]
+struct Add(u64);
+
+#[derive(Serialize, Deserialize)]
+struct Shout;
+
+impl Kind for Counter {
+    const NAME: &'static str = "counter";
+
+    fn rules() -> Vec<AnyRule> {
+        vec![AnyRule::of::<Add>(), AnyRule::of::<Shout>()]
+    }
+}
+
+impl Rule for Add {
+    type State = Counter;
+    const NAME: &'static str = "counter.add";
+
+    /// The order of additions shows in the result.
+    fn apply(self, state: Option<Counter>, _: &Header) -> Option<Counter> {
+        Some(Counter(state.map_or(0, |counter| counter.0).wrapping_mul(31).wrapping_add(self.0)))
+    }
+
+    fn example(_: Option<&Counter>, dice: &mut Dice) -> Self {
+        Self(dice.roll(100).into())
+    }
+}
+
+impl Rule for Shout {
+    type State = Note;
+    const NAME: &'static str = "note.shout";
+
+    fn apply(self, state: Option<Note>, _: &Header) -> Option<Note> {
+        state.map(|note| Note { text: note.text.to_ascii_uppercase(), ..note })
+    }
+
+    fn example(_: Option<&Note>, _: &mut Dice) -> Self {
+        Self
+    }
+}
+
+/// The rules of this build, and `counter.add` and `note.shout` besides.
+pub fn newer_registry() -> Arc<Registry> {
+    Arc::new(Registry::clone(&meshnode::registry()).with::<Counter>())
+}
+
+/// One of the entities that `rule` can change.
+pub(super) fn some_entity(rule: &str, rng: &mut StdRng) -> EntityId {
+    let kind = rule.split('.').next().unwrap();
+    EntityId(
+        Domain::new("simulated")
+            .short_hash(&[&[rng.random_range(0..ENTITIES_PER_KIND)], kind.as_bytes()])
+            .0,
+    )
+}
+
+pub(super) fn some_rule(registry: &Registry, rng: &mut StdRng) -> &'static str {
+    registry.rules().keys().choose(rng).unwrap()
+}
+
+/// Makes up to `count` changes. Those that do not apply to their entity as it is are left out.
+pub(super) fn write(
+    writer: &mut Writer,
+    registry: &Registry,
+    count: usize,
+    rng: &mut StdRng,
+) -> Result<Vec<EventId>, Error> {
+    let mut written = Vec::new();
+    for _ in 0..count {
+        let rule = some_rule(registry, rng);
+        match writer.commit_example(some_entity(rule, rng), rule, &mut Dice::new(rng.random())) {
+            Ok(event) => written.push(event),
+            Err(Error::Invalid(_) | Error::ReadOnly(..)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(written)
+}
