@@ -164,3 +164,14 @@ impl Node {
         self.read(|view| Ok(Scope::resolve(view, &config)?.stack))
     }
 }
+
+#[test]
+fn an_agent_cannot_call_what_only_the_owner_may() {
+    use crate::ops::{Erase, Init, Remember};
+    let directory = tempfile::TempDir::new().unwrap();
+    let mut node = Node::new(Home::new(directory.path())).unwrap();
+    node.call(Init::default()).unwrap();
+    node.caller = Authority::Agent;
+    let id = node.call(Remember { text: "mine".into(), ..Remember::default() }).unwrap().id;
+    assert!(matches!(node.call(Erase(id.short().parse().unwrap())), Err(Error::OwnerOnly)));
+}
