@@ -93,6 +93,9 @@ impl Synced {
         let (device, count) = (node.store()?.key().id(), backends.len());
         self.visit(node, backends, Direction::Pull)?;
         let (former, now) = (node.home.keys()?[0].id(), node.ambient.now());
+        if former == device {
+            return Ok(());
+        }
         let is_seen = |backend: &Backend| backend.has_seeds_of(former, &node.home);
         let has_read_all =
             backends.len() == count && self.waiting == 0 && backends.iter().all(is_seen);
