@@ -292,6 +292,7 @@ fn store_hint(error: &StoreError) -> Option<&'static str> {
         StoreError::Remove(RemoveError::NoAuthority) => {
             "do it on a device above that one, or give the recovery phrase with --phrase-file"
         }
+        StoreError::Remove(RemoveError::NoRoom) => "give the recovery phrase with --phrase-file",
         StoreError::Database(_) => {
             "check the disk and its free space; nothing that was acknowledged is lost"
         }

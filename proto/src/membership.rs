@@ -55,6 +55,9 @@ pub enum RemoveError {
     /// The issuer is neither the root, the target nor a member above it.
     #[error("a device can remove only itself and the devices that joined through it")]
     NoAuthority,
+    /// The household holds as many certificates as it takes from anyone but the root.
+    #[error("the household has too many certificates to take this removal")]
+    NoRoom,
 }
 
 /// A household's certificates, and what follows from them.

@@ -4,7 +4,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use meshnode_proto::{
     Admission, Body, Certificate, Chains, Charter, Cover, DeviceId, EventError, EventId, Header,
-    MAX_LISTED, Membership, Place, Removal, Root, SigningKey, Statement, Ticket, Time, cbor,
+    MAX_LISTED, Membership, Place, Removal, RemoveError, Root, SigningKey, Statement, Ticket, Time,
+    cbor,
     pairing::{Answer, Invitation},
 };
 use rusqlite::OptionalExtension;
@@ -165,6 +166,9 @@ impl Writer<'_> {
                 let certificate =
                     Certificate::issue(self.membership.household(), &key, self.now, removal);
                 self.keep_certificates(self.membership.select(self.device, vec![certificate]))?;
+                if self.membership.is_member(device) {
+                    return Err(RemoveError::NoRoom.into());
+                }
                 removed.push(device);
             }
             // Overruling a lower removal can bring back devices that it had put out.

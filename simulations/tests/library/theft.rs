@@ -334,3 +334,27 @@ fn a_puppet_that_the_thief_hid_by_removing_itself_does_not_come_back() {
     a.remove(c.id());
     assert!(!a.counts_as_member(puppet.id()));
 }
+
+#[test]
+fn a_removal_that_a_flood_of_certificates_crowds_out_fails_and_the_roots_does_not() {
+    let (mut household, [mut a, mut c]) = household();
+    let puppet = household.admit(&mut c, "puppet");
+    sync(&mut c, &mut a);
+    let (id, key) = (a.store.membership().unwrap().household(), c.store.key().signing());
+    // Large ones fill most of the room, and small ones the rest.
+    for (listed, times) in [(1024, 0..200), (0, 200..400)] {
+        let flood = times.map(|time| {
+            let removal = Removal {
+                device: puppet.id(),
+                events: vec![EventId([0; 32]); listed],
+                certificates: vec![],
+            };
+            Certificate::issue(id, &key, Time(time), Statement::Removal(removal))
+        });
+        a.store.add_certificates(c.id(), flood.collect()).unwrap();
+    }
+    let refused = a.store.write("test", |writer| writer.remove(c.id(), &Removing::default()));
+    assert!(matches!(refused, Err(Error::Remove(RemoveError::NoRoom))), "{refused:?}");
+    a.remove_with(c.id(), &Removing { root: Some(household.phrase.root()), ..Removing::default() });
+    assert!(!a.counts_as_member(c.id()));
+}
