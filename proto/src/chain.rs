@@ -121,6 +121,11 @@ impl Chains {
         Cover(self.branches.iter().map(|branch| branch.tip.seq).collect())
     }
 
+    /// How many events there are.
+    pub fn event_count(&self) -> u64 {
+        self.count_beyond(&Cover::default())
+    }
+
     /// How many events lie outside `cover`.
     pub fn count_beyond(&self, cover: &Cover) -> u64 {
         let beyond = |(index, branch): (usize, &Branch)| {
@@ -167,7 +172,7 @@ mod tests {
         let cover = chains.cover([Place { branch: 1, seq: 5 }]);
         assert_eq!(cover, Cover(vec![4, 5]));
         assert_eq!(chains.count_beyond(&cover), 7);
-        assert_eq!(chains.count_beyond(&Cover::default()), 12);
+        assert_eq!(chains.event_count(), 12);
     }
 
     #[test]

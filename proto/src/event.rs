@@ -35,7 +35,7 @@ pub struct Header {
     pub entity: EntityId,
     /// The entity's valid heads as the author saw them, in ascending order.
     pub parents: Vec<EventId>,
-    /// The rule that applies it, such as `note.edit`.
+    /// The rule that applies it, such as `memory.edit`.
     pub rule: String,
     /// When the author says that it was written.
     pub time: Time,

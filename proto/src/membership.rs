@@ -279,7 +279,7 @@ impl Membership {
     }
 
     /// The removals of `id` that count.
-    pub fn removals_of(&self, id: DeviceId) -> impl Iterator<Item = &Removal> {
+    pub(crate) fn removals_of(&self, id: DeviceId) -> impl Iterator<Item = &Removal> {
         self.counted_removals(id).filter_map(Certificate::removal)
     }
 

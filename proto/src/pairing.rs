@@ -87,14 +87,9 @@ pub enum Answer {
     /// Store this certificate and the changed [`Invitation`] together, then send all certificates.
     Admit(Box<Certificate>),
     /// This ticket already admitted this device.
-    Repeated(DeviceId),
-    /// Send `sealed` back.
-    Refuse {
-        /// Why.
-        refusal: Refusal,
-        /// The message for [`Joiner::handle_refusal`].
-        sealed: Vec<u8>,
-    },
+    Repeated,
+    /// Send this sealed [`Refusal`] back, for [`Joiner::handle_refusal`].
+    Refuse(Vec<u8>),
 }
 
 impl Invitation {
@@ -110,7 +105,7 @@ impl Invitation {
         let mut request: Admission = open(&self.ticket, b"request", sealed)?;
         let (household, device) = (self.ticket.household, request.device);
         let refusal = match self.used_by {
-            Some(user) if user == device => return Some(Answer::Repeated(device)),
+            Some(user) if user == device => return Some(Answer::Repeated),
             Some(_) => Refusal::Used,
             None if now > self.ticket.expires => Refusal::Expired,
             None if membership.members().count() >= MAX_MEMBERS => Refusal::Full,
@@ -125,7 +120,7 @@ impl Invitation {
                 ));
             }
         };
-        Some(Answer::Refuse { refusal, sealed: seal(&self.ticket, &device.0, &refusal, rng) })
+        Some(Answer::Refuse(seal(&self.ticket, &device.0, &refusal, rng)))
     }
 }
 

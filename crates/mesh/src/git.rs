@@ -17,7 +17,10 @@ use std::{
 use meshnode_proto::DeviceId;
 use meshnode_store::{Error as StoreError, Home};
 
-use crate::{Error, Result, folder::subfolder};
+use crate::{
+    Error, Result,
+    folder::{is_subfolder, subfolder},
+};
 
 const BRANCHES: &str = "refs/heads/meshnode/";
 const SILENT_SECONDS: u32 = 45;
@@ -115,8 +118,7 @@ impl<'a> Mirror<'a> {
             self.git(None, &["for-each-ref", "--format=%(refname) %(objectname)", FETCHED])?;
         let branches =
             listed.lines().filter_map(|line| line.strip_prefix(FETCHED)?.split_once(' '));
-        let devices = branches
-            .filter(|(name, _)| name.len() == 16 && name.bytes().all(|b| b.is_ascii_hexdigit()));
+        let devices = branches.filter(|(name, _)| is_subfolder(name));
         Ok(devices.map(|(name, commit)| (name.to_owned(), commit.to_owned())).collect())
     }
 

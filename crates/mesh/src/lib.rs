@@ -15,7 +15,7 @@ pub mod seed;
 
 pub use backend::{Backend, Round, Use};
 pub use error::{Error, Result};
-pub use folder::{Backlog, Folder, Pulled, Pushed, Trouble, Vault, merge_vault};
+pub use folder::{Backlog, Folder, Pulled, Pushed, Trouble, Vault};
 pub use join::{Joining, Reply};
 pub use peers::Peer;
 pub use restore::Backup;

@@ -11,8 +11,7 @@ use meshnode_store::{Ambient, Error as StoreError, Home, Phrase, Progress, Regis
 
 use crate::{
     Error, Folder, Pulled, Result, Trouble,
-    folder::{certificates_in, check_vault},
-    merge_vault,
+    folder::{certificates_in, check_vault, merge_vault},
 };
 
 /// A vault, or a folder of seeds or vaults.

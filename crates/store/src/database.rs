@@ -63,7 +63,8 @@ const CACHE_PAGES: u32 = 8192;
 fn connect(path: &Path, key: &Digest, settings: &str) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let db = {
-        // The first opening sets SQLCipher up, and another thread could otherwise set a key before that ends.
+        // The first opening sets SQLCipher up, and another thread could otherwise set a key
+        // before that ends.
         static OPENING: Mutex<()> = Mutex::new(());
         let _one_at_a_time = OPENING.lock();
         // SQLite takes a relative path that starts with "file:" for a URI.

@@ -75,7 +75,7 @@ impl<'a> Wreck<'a> {
     }
 
     fn event_count(&self) -> Result<u64> {
-        Ok(log::chains(&self.1)?.count_beyond(&Default::default()))
+        Ok(log::chains(&self.1)?.event_count())
     }
 
     /// Its erases that can be read: when each was noticed, and whether it is held back or rationed.

@@ -96,11 +96,9 @@ impl Store {
             Err(Stop::Failed(error)) => Err(error),
         }
     }
-}
 
-impl Store {
-    /// Whether the events after position `after`, up to `last`, are genuine and can be looked up, and
-    /// the entities that start among them are stored as they fold. It costs only what those take.
+    /// Whether the events after position `after`, up to `last`, are genuine and can be looked up,
+    /// and the entities that start among them are stored as they fold. It reads nothing else.
     pub fn is_sound(&mut self, after: Position, last: Position) -> Result<bool> {
         let mut rng = self.ambient.fork().rng;
         self.read(|view| {

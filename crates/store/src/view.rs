@@ -136,49 +136,9 @@ impl View<'_> {
         log::find(self.log, id)?.map(|found| log::at(self.log, found.position)).transpose()
     }
 
-    /// Whether a removal has made this event void.
-    pub fn is_void(&self, logged: &Logged) -> bool {
-        !self.standing.contains(logged.place)
-    }
-
     /// How many events there are, void ones included.
     pub fn event_count(&self) -> u64 {
-        self.past.unwrap_or_else(|| self.chains.count_beyond(&Cover::default()))
-    }
-
-    /// How many events are void.
-    pub fn void_count(&self) -> u64 {
-        self.chains.count_beyond(&self.standing)
-    }
-
-    /// The positions of the void events, in order of arrival.
-    pub fn void_events(&self) -> Result<Vec<Position>> {
-        let mut select =
-            self.log.prepare_cached("SELECT n FROM events WHERE branch = ? AND seq > ?")?;
-        let mut void = Vec::new();
-        for (index, branch) in self.chains.branches.iter().enumerate() {
-            let reach = self.standing.reach(index).min(branch.tip.seq);
-            for position in select.query_map((index, reach), |row| row.get(0))? {
-                void.push(position?);
-            }
-        }
-        void.sort_unstable();
-        Ok(void)
-    }
-
-    /// The void events of `rule`.
-    pub fn void_events_of(&self, rule: &str) -> Result<Vec<Logged>> {
-        let sql = select_events!("WHERE branch = ? AND seq > ? AND instr(header, ?) ORDER BY n");
-        let mut void = Vec::new();
-        for (index, branch) in self.chains.branches.iter().enumerate() {
-            let reach = self.standing.reach(index).min(branch.tip.seq);
-            let mut select = self.log.prepare_cached(sql)?;
-            for logged in select.query_map((index, reach, rule.as_bytes()), read_event)? {
-                let logged = logged?;
-                void.extend((logged.header()?.rule == rule).then_some(logged));
-            }
-        }
-        Ok(void)
+        self.past.unwrap_or_else(|| self.chains.event_count())
     }
 
     /// The position of the first event that is not in `cover`.

@@ -40,7 +40,7 @@ impl Pairing {
     }
 
     fn refusal(&mut self, joiner: &Joiner, now: Time) -> Option<Refusal> {
-        let Some(Answer::Refuse { sealed, .. }) = self.answer(joiner, now) else { return None };
+        let Some(Answer::Refuse(sealed)) = self.answer(joiner, now) else { return None };
         assert_eq!(self.joiner(99).handle_refusal(&sealed), None, "a refusal is for one joiner");
         joiner.handle_refusal(&sealed)
     }
@@ -58,7 +58,7 @@ fn a_ticket_admits_one_device_under_a_free_name() {
     let membership = first.handle_certificates(earlier().chain([*admission]).collect()).unwrap();
     assert_eq!(membership.device(first.request.device).unwrap().name, "Desktop-2");
 
-    assert!(matches!(pairing.answer(&first, NOW.plus(1)), Some(Answer::Repeated(_))));
+    assert!(matches!(pairing.answer(&first, NOW.plus(1)), Some(Answer::Repeated)));
     assert_eq!(pairing.refusal(&second, NOW), Some(Refusal::Used));
 }
 

@@ -38,6 +38,11 @@ pub(crate) fn subfolder(device: DeviceId) -> String {
     device.to_string()[..SUBFOLDER_DIGITS].to_owned()
 }
 
+/// Whether `name` could be some device's [`subfolder`].
+pub(crate) fn is_subfolder(name: &str) -> bool {
+    name.len() == SUBFOLDER_DIGITS && name.bytes().all(|b| b.is_ascii_hexdigit())
+}
+
 /// The names in `directory` that are neither hidden nor Syncthing's conflict copies, sorted.
 fn names_in(directory: &Path) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
@@ -56,10 +61,7 @@ impl Folder {
 
     /// Whether some device has a subfolder here.
     pub(crate) fn is_in_use(&self) -> bool {
-        let is_device = |name: &String| {
-            name.len() == SUBFOLDER_DIGITS && name.bytes().all(|b| b.is_ascii_hexdigit())
-        };
-        names_in(&self.root).is_ok_and(|names| names.iter().any(is_device))
+        names_in(&self.root).is_ok_and(|names| names.iter().any(|name| is_subfolder(name)))
     }
 
     /// The files that end in `suffix`, one level down, as `subfolder/name`, sorted.

@@ -16,13 +16,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub(crate) use files::subfolder;
+pub(crate) use files::{is_subfolder, subfolder};
 use meshnode_proto::DeviceId;
 use meshnode_store::{Result, View, Writer};
 pub use pull::{Pulled, Trouble};
 pub use push::Pushed;
-pub use vault::{Vault, merge_vault};
-pub(crate) use vault::{certificates_in, check_vault};
+pub use vault::Vault;
+pub(crate) use vault::{certificates_in, check_vault, merge_vault};
 
 /// A directory of seeds.
 #[derive(Debug, Clone)]

@@ -81,8 +81,8 @@ impl Folder {
                 Some(Answer::Admit(certificate)) => {
                     admitted.extend(certificate.admission().map(|a| a.device))
                 }
-                Some(Answer::Refuse { sealed, .. }) => drop(self.publish(own, &refusal, &sealed)?),
-                Some(Answer::Repeated(_)) | None => {}
+                Some(Answer::Refuse(sealed)) => drop(self.publish(own, &refusal, &sealed)?),
+                Some(Answer::Repeated) | None => {}
             }
         }
         outdated.iter().try_for_each(|name| self.delete(name))?;

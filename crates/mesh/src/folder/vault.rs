@@ -70,7 +70,7 @@ pub(crate) fn certificates_in(
 
 /// Takes in whatever the vault at `file` holds that is missing here. Nothing is rolled back, and
 /// nothing is taken from a vault that is not whole.
-pub fn merge_vault(
+pub(crate) fn merge_vault(
     store: &mut Store,
     file: &Path,
     recovery: Option<&DeviceKey>,

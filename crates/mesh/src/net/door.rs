@@ -5,8 +5,11 @@
 
 use std::{collections::BTreeMap, net::IpAddr, time::Duration};
 
-use futures::AsyncWriteExt;
-use libp2p::Stream;
+use futures::{AsyncWriteExt, StreamExt};
+use libp2p::{
+    PeerId, Stream, Swarm,
+    swarm::{NetworkBehaviour, SwarmEvent},
+};
 use meshnode_proto::{
     Certificate, DeviceId, Salt,
     pairing::Answer,
@@ -17,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use tokio::time::Instant;
 
-use super::{frames, pool::Pool};
+use super::{DIAL_TIME, frames, pool::Pool};
 use crate::Result;
 
 /// Room for the admissions of a device 64 deep in the tree.
@@ -75,6 +78,25 @@ pub(super) async fn call(mut stream: Stream, call: &Call) -> Result<Reply> {
     Ok(frames::receive(&mut stream, MAX_MESSAGE_BYTES).await?)
 }
 
+/// Runs `swarm` until its one `call` to `peer` is answered, and then says goodbye, so that `peer`
+/// need not wait for a time-out.
+pub(super) async fn call_and_hang_up<T>(
+    mut swarm: Swarm<impl NetworkBehaviour>,
+    peer: PeerId,
+    call: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let answer = tokio::select! {
+        answer = frames::within(STRANGER_TIME, call) => answer?,
+        _ = swarm.by_ref().count() => unreachable!("a swarm never ends"),
+    };
+    let _ = swarm.disconnect_peer_id(peer);
+    let closed = swarm.filter(|event| {
+        std::future::ready(matches!(event, SwarmEvent::ConnectionClosed { num_established: 0, .. }))
+    });
+    let _ = tokio::time::timeout(DIAL_TIME / 8, closed.into_future()).await;
+    Ok(answer)
+}
+
 /// Shows this device's papers on a connection that it dialled.
 pub(super) async fn greet(stream: Stream, visit: Visit, pool: Pool) -> Result<Met> {
     let papers = Call::Papers(pool.membership().papers_of(pool.device()), visit.own_epoch);
@@ -103,9 +125,7 @@ impl Visit {
                 // The certificates hold the id key, so they go only to the key that was admitted.
                 let all = || Reply::Admitted(membership.certificates().cloned().collect());
                 match answer {
-                    Some(Answer::Refuse { sealed, .. }) => {
-                        (Reply::Refused(sealed.into()), Met::Nobody)
-                    }
+                    Some(Answer::Refuse(sealed)) => (Reply::Refused(sealed.into()), Met::Nobody),
                     Some(Answer::Admit(_)) if membership.is_member(self.caller) => {
                         (all(), Met::Admitted)
                     }

@@ -14,8 +14,7 @@ use meshnode_store::DeviceKey;
 
 use super::{
     DIAL_TIME, Settings, address, behaviour,
-    door::{self, Call, Reply as Said, STRANGER_TIME},
-    frames,
+    door::{self, Call, Reply as Said},
     streams::Streams,
 };
 use crate::{Error, Reply, Result};
@@ -26,15 +25,6 @@ struct Visitor {
     pairing: Streams,
     /// Unused, but the transport needs it alive.
     relayed: libp2p::relay::client::Behaviour,
-}
-
-/// Says goodbye, so that `peer` need not wait for a time-out.
-pub(super) async fn hang_up(mut swarm: libp2p::Swarm<impl NetworkBehaviour>, peer: libp2p::PeerId) {
-    let _ = swarm.disconnect_peer_id(peer);
-    let closed = swarm.filter(|event| {
-        std::future::ready(matches!(event, SwarmEvent::ConnectionClosed { num_established: 0, .. }))
-    });
-    let _ = tokio::time::timeout(DIAL_TIME / 8, closed.into_future()).await;
 }
 
 /// Takes `sealed` to the inviter, at the ticket's addresses or those in `settings`. Silence
@@ -88,14 +78,8 @@ pub async fn knock(
         return Ok(Reply::Silence);
     };
     let stream = swarm.behaviour_mut().pairing.open(inviter, connection);
-    let call = frames::within(STRANGER_TIME, async {
-        door::call(stream.await?, &Call::Join(sealed.into())).await
-    });
-    let said = tokio::select! {
-        said = call => said?,
-        _ = swarm.by_ref().count() => unreachable!("a swarm never ends"),
-    };
-    hang_up(swarm, inviter).await;
+    let call = async { door::call(stream.await?, &Call::Join(sealed.into())).await };
+    let said = door::call_and_hang_up(swarm, inviter, call).await?;
     let reply = match said {
         Said::Admitted(certificates) => joiner
             .handle_certificates(certificates)

@@ -1,4 +1,5 @@
-//! The message protocol: one envelope from another household, and whether it was taken. Nothing here reads it.
+//! The message protocol: one envelope from another household, and whether it was taken.
+//! Nothing here reads it.
 
 use std::sync::Arc;
 
@@ -9,7 +10,12 @@ use libp2p::{
 };
 use meshnode_store::DeviceKey;
 
-use super::{Address, behaviour, door::STRANGER_TIME, frames, streams::Streams};
+use super::{
+    Address, behaviour,
+    door::{self, STRANGER_TIME},
+    frames,
+    streams::Streams,
+};
 use crate::{Error, Result};
 
 pub(super) const PROTOCOL: &str = "/meshnode/message/1";
@@ -35,7 +41,8 @@ struct Courier {
     relayed: libp2p::relay::client::Behaviour,
 }
 
-/// Hands `letter` to whoever answers at `address`, and says whether they took it. `key` should be used for nothing else.
+/// Hands `letter` to whoever answers at `address`, and says whether they took it. `key` should
+/// be used for nothing else.
 pub async fn post(key: &DeviceKey, address: Address, letter: &[u8]) -> Result<bool> {
     let mut swarm = behaviour::swarm(key, |_, relayed| {
         Ok(Courier { letters: Streams::new(PROTOCOL), relayed })
@@ -60,15 +67,10 @@ pub async fn post(key: &DeviceKey, address: Address, letter: &[u8]) -> Result<bo
         }
     };
     let stream = swarm.behaviour_mut().letters.open(peer, connection);
-    let call = frames::within(STRANGER_TIME, async {
+    let call = async {
         let mut stream = stream.await?;
         frames::write(&mut stream, letter).await?;
-        frames::receive(&mut stream, 16).await
-    });
-    let is_taken = tokio::select! {
-        said = call => said?,
-        _ = swarm.by_ref().count() => unreachable!("a swarm never ends"),
+        Ok(frames::receive(&mut stream, 16).await?)
     };
-    super::knock::hang_up(swarm, peer).await;
-    Ok(is_taken)
+    door::call_and_hang_up(swarm, peer, call).await
 }

@@ -1,7 +1,8 @@
 //! Live sync over libp2p: QUIC, and TCP with Noise.
 //!
 //! A device dials only its household's members and the addresses that its owner configured.
-//! There is no bootstrap node. A key that is not a member reaches only the pairing and message protocols.
+//! There is no bootstrap node. A key that is not a member reaches only the pairing and
+//! message protocols.
 
 mod address;
 mod behaviour;

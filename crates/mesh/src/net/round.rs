@@ -68,7 +68,7 @@ pub(super) async fn run(
         Ok::<_, Error>(output.close().await?)
     };
     let think = async move {
-        let held = pool.run(|store| Ok(store.chains()?.count_beyond(&Default::default()))).await?;
+        let held = pool.run(|store| Ok(store.chains()?.event_count())).await?;
         let (mut may_speak, mut reported) = (true, 0);
         while !session.is_finished() {
             let frame;

@@ -1,0 +1,93 @@
+//! The events that a removal made void, and adopting the honest ones.
+
+use meshnode_proto::{Body, DeviceId, EventError, EventId, cbor};
+
+use crate::{
+    Logged, Position, Result, View, Writer,
+    log::{read_event, select_events},
+    refold,
+};
+
+/// The trigger of an event that adopts the event `id`.
+fn adoption(id: EventId) -> String {
+    format!("adopt {id}")
+}
+
+impl View<'_> {
+    /// Whether a removal has made this event void.
+    pub fn is_void(&self, logged: &Logged) -> bool {
+        !self.standing.contains(logged.place)
+    }
+
+    /// How many events are void.
+    pub fn void_count(&self) -> u64 {
+        self.chains.count_beyond(&self.standing)
+    }
+
+    /// The positions of the void events, in order of arrival.
+    pub fn void_events(&self) -> Result<Vec<Position>> {
+        let mut select =
+            self.log.prepare_cached("SELECT n FROM events WHERE branch = ? AND seq > ?")?;
+        let mut void = Vec::new();
+        for (index, branch) in self.chains.branches.iter().enumerate() {
+            let reach = self.standing.reach(index).min(branch.tip.seq);
+            for position in select.query_map((index, reach), |row| row.get(0))? {
+                void.push(position?);
+            }
+        }
+        void.sort_unstable();
+        Ok(void)
+    }
+
+    /// The void events of `rule`.
+    pub fn void_events_of(&self, rule: &str) -> Result<Vec<Logged>> {
+        let sql = select_events!("WHERE branch = ? AND seq > ? AND instr(header, ?) ORDER BY n");
+        let mut void = Vec::new();
+        for (index, branch) in self.chains.branches.iter().enumerate() {
+            let reach = self.standing.reach(index).min(branch.tip.seq);
+            let mut select = self.log.prepare_cached(sql)?;
+            for logged in select.query_map((index, reach, rule.as_bytes()), read_event)? {
+                let logged = logged?;
+                void.extend((logged.header()?.rule == rule).then_some(logged));
+            }
+        }
+        Ok(void)
+    }
+
+    /// Whether some valid event already adopts the void event `logged`.
+    pub fn is_adopted(&self, logged: &Logged) -> Result<bool> {
+        let trigger = adoption(logged.raw.id());
+        for later in refold::load(self, logged.entity, logged.position)?.iter().filter(|e| !e.void)
+        {
+            let body = later.body(self)?.and_then(|body| cbor::decode::<Body>(&body).ok());
+            if body.is_some_and(|body| body.trigger == trigger) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl Writer<'_> {
+    /// Writes the change of the void event `logged` again, as this device's own.
+    pub fn adopt(&mut self, logged: &Logged) -> Result<EventId> {
+        let header = logged.header()?;
+        let body = logged.raw.body.as_ref().and_then(|body| cbor::decode::<Body>(body).ok());
+        let body = body.ok_or(EventError::Invalid("the event has no content to adopt"))?;
+        self.sign(
+            header.entity,
+            &header.rule,
+            body.payload.into_vec(),
+            adoption(logged.raw.id()),
+            None,
+        )
+    }
+
+    /// Folds `device`'s void events as if they stood. Only for reading out a home in the
+    /// transaction that then takes it to another household.
+    pub fn fold_void_events_of(&mut self, device: DeviceId) -> Result<()> {
+        let mut standing = self.standing.clone();
+        self.chains.ends(device).for_each(|(end, _)| standing.0[end.branch] = u64::MAX);
+        self.refold_under(standing)
+    }
+}

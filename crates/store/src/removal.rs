@@ -1,0 +1,135 @@
+//! Removing a device, and choosing which of its work stands.
+
+use std::collections::BTreeSet;
+
+use meshnode_proto::{
+    Certificate, DeviceId, Header, MAX_LISTED, Place, Removal, RemoveError, Root, SigningKey,
+    Statement, Time, cbor,
+};
+use rusqlite::OptionalExtension;
+
+use crate::{Result, View, Writer, log};
+
+/// What to remove from the household.
+#[derive(Default)]
+pub struct Removing {
+    /// Devices below the target that stay.
+    pub keep: BTreeSet<DeviceId>,
+    /// Only what this device had received by then stands.
+    pub since: Option<Time>,
+    /// Signs in place of this device.
+    pub root: Option<Root>,
+}
+
+impl View<'_> {
+    /// Whether this home was made after `time`, and so cannot tell what had been sent by then.
+    /// A removal since then must go by the times that its target claims.
+    pub fn is_younger_than(&self, time: Option<Time>) -> Result<bool> {
+        let made = self.certificates_received()?.first().map(|(_, received)| *received);
+        Ok(time.is_some() && time < made)
+    }
+
+    /// How far the branch goes, up to `end`, before an event claims to be later than `time`.
+    fn last_claimed_by(&self, end: Place, time: Time) -> Result<Option<u64>> {
+        let mut select = self.log.prepare(concat!(
+            log::select_header!(),
+            " FROM events WHERE branch = ? AND seq <= ? ORDER BY seq"
+        ))?;
+        let mut last = None;
+        for header in select.query_map((end.branch, end.seq), log::read_header)? {
+            match cbor::decode_own::<Header>(&header?)? {
+                header if header.time <= time => last = Some(header.seq),
+                _ => break,
+            }
+        }
+        Ok(last)
+    }
+}
+
+impl Writer<'_> {
+    /// Removes `target` and the devices below it, and returns all that were removed.
+    pub fn remove(&mut self, target: DeviceId, how: &Removing) -> Result<Vec<DeviceId>> {
+        let key = how.root.as_ref().map_or(&self.key, |root| &root.key).clone();
+        let mut keep = how.keep.clone();
+        keep.insert(self.device);
+        let mut pending = self.membership.removed_with(key.public(), target, &keep)?;
+        let mut removed = Vec::new();
+        while !pending.is_empty() {
+            for device in pending {
+                let removal = Statement::Removal(self.removal(device, how.since, &keep, &key)?);
+                let certificate =
+                    Certificate::issue(self.membership.household(), &key, self.now, removal);
+                self.keep_certificates(self.membership.select(self.device, vec![certificate]))?;
+                if self.membership.is_member(device) {
+                    return Err(RemoveError::NoRoom.into());
+                }
+                removed.push(device);
+            }
+            // Overruling a lower removal can bring back devices that it had put out.
+            pending = self.membership.removed_with(key.public(), target, &keep).unwrap_or_default();
+            pending.retain(|device| !removed.contains(device));
+        }
+        Ok(removed)
+    }
+
+    /// Lists what stands of `device`'s work.
+    fn removal(
+        &self,
+        device: DeviceId,
+        since: Option<Time>,
+        keep: &BTreeSet<DeviceId>,
+        by: &SigningKey,
+    ) -> Result<Removal> {
+        let (since, is_by_claim) = (since.unwrap_or(Time(i64::MAX)), self.is_younger_than(since)?);
+        // A removal that overrules an earlier one must not bring back what that one voided,
+        // unless the device voided its own history.
+        let earlier_cut_holds = !self.membership.has_retired(device) || by.public() == device;
+        let mut marks = Vec::new();
+        for (end, _) in self.chains.ends(device) {
+            let reach = if earlier_cut_holds {
+                self.standing.reach(end.branch).min(end.seq)
+            } else {
+                end.seq
+            };
+            let sql = "SELECT seq FROM events WHERE branch = ? AND seq <= ? AND received <= ? ORDER BY seq DESC";
+            let last = match is_by_claim {
+                true => self.last_claimed_by(Place { seq: reach, ..end }, since)?,
+                false => self
+                    .log
+                    .query_row(sql, (end.branch, reach, since.0), |row| row.get(0))
+                    .optional()?,
+            };
+            // With landmarks listed too, a device that hears of the removal before it holds
+            // the last events does not take the whole chain for void meanwhile.
+            marks.extend(last.into_iter().flat_map(|seq| {
+                self.chains.landmarks(Place { seq, ..end }).into_iter().enumerate()
+            }));
+        }
+        marks.sort_by_key(|&(steps_back, place)| (steps_back, place.branch));
+        let events =
+            marks.into_iter().take(MAX_LISTED).map(|(_, place)| log::id_at(self.log, place));
+        let events: BTreeSet<_> = events.collect::<Result<_>>()?;
+        let leads_to_kept = |c: &Certificate| {
+            keep.iter().any(|&kept| self.membership.line(kept).any(|d| d.admission == c.id()))
+        };
+        let received = self.certificates_received()?;
+        let in_time = |c: &Certificate| {
+            received
+                .iter()
+                .any(|(held, at)| held == c && since >= if is_by_claim { c.time() } else { *at })
+        };
+        let stood = |c: &Certificate| !earlier_cut_holds || self.membership.issuer_backs(c);
+        let own = self.membership.certificates().filter(|c| c.issuer() == device);
+        let ousts_kept = |c: &Certificate| c.removal().is_some_and(|r| keep.contains(&r.device));
+        let stands =
+            |c: &&Certificate| leads_to_kept(c) || in_time(c) && stood(c) && !ousts_kept(c);
+        let mut certificates: Vec<_> = own.filter(stands).collect();
+        certificates.sort_by_key(|c| !leads_to_kept(c));
+        let certificates = certificates.into_iter().take(MAX_LISTED).map(Certificate::id);
+        Ok(Removal {
+            device,
+            events: events.into_iter().collect(),
+            certificates: certificates.collect(),
+        })
+    }
+}
