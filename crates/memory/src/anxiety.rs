@@ -9,10 +9,10 @@ use crate::{
 
 /// A model's context, if its size is not given.
 pub const DEFAULT_CONTEXT: u64 = 200_000;
-/// The source of a checkpoint that [`Author::save_in_haste`] wrote.
-pub(crate) const IN_HASTE: &str = "meshnode";
 /// What work is taken to use of it each minute, if that is not given.
 const TOKENS_A_MINUTE: f64 = 500.0;
+/// The source of a checkpoint that [`Author::save_in_haste`] wrote.
+pub(crate) const IN_HASTE: &str = "meshnode";
 
 /// How the whole reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -17,7 +17,7 @@ pub mod quote;
 mod read;
 pub mod reflection;
 pub mod search;
-mod seeds;
+mod seed_beliefs;
 mod stack;
 pub mod timestamp;
 pub mod trust;
@@ -32,6 +32,6 @@ pub use read::{
     Conflict, Entry, Filter, Lens, Lineage, Link, Orphan, Reader, Record, Revision, Step, Tier,
     Version, describe, is_bookkeeping,
 };
-pub use seeds::Seeds;
+pub use seed_beliefs::Seeds;
 pub use stack::Stack;
 pub use write::{Author, Changed, Edit, Similar, mask::mask};

@@ -43,7 +43,7 @@ pub fn parse(text: &str, zone: &TimeZone) -> Result<Time, BadTime> {
 
 /// Reads Unix time, in seconds or milliseconds. A number that would be a date between 1973 and
 /// 5138 in neither is refused: it is more likely a year, or a spreadsheet's day.
-pub fn from_unix(number: f64) -> Result<Time, BadTime> {
+pub(crate) fn from_unix(number: f64) -> Result<Time, BadTime> {
     let millis = [number * 1000.0, number].into_iter().find(|millis| (1e11..1e14).contains(millis));
     millis.map(|millis| Time(millis.round() as i64)).ok_or_else(|| BadTime(number.to_string()))
 }

@@ -142,11 +142,7 @@ impl<'a> Placer<'a> {
             memory.put(field, Some(field.list(memory.items(field).iter().chain(&ids))));
         }
         if let Some(context) = &self.lens.context {
-            memory.put(
-                Field::Grants,
-                Some(Field::Grants.list(memory.items(Field::Grants).iter().chain([context]))),
-            );
-            memory.put(Field::WrittenIn, Some(context.as_str().into()));
+            memory.mark_written_in(context);
         }
         let fault = match held.as_ref().map(|entity| entity.fold.condition) {
             Some(Condition::Incomplete) => Some(format!(

@@ -38,7 +38,7 @@ pub enum Shape {
 
 impl Shape {
     /// Whether it is a set.
-    pub fn is_set(self) -> bool {
+    pub(crate) fn is_set(self) -> bool {
         matches!(self, Self::Names | Self::Sentences | Self::Links)
     }
 

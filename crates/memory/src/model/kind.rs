@@ -40,7 +40,7 @@ impl Kind {
     ];
 
     /// The kinds that are drawn from other memories, and so are expected to name their sources.
-    pub const CONCLUSIONS: [Self; 5] =
+    pub(crate) const CONCLUSIONS: [Self; 5] =
         [Self::Relationship, Self::Goal, Self::Belief, Self::Drive, Self::Value];
 
     /// Its name, what several are called, what one is, and its own fields.

@@ -153,6 +153,13 @@ impl Memory {
             .filter(move |name| has_consent || self.word(Field::WrittenIn) == Some(name))
     }
 
+    /// Records the privacy context that it is written in, which is granted it.
+    pub(crate) fn mark_written_in(&mut self, context: &str) {
+        let grants = self.items(Field::Grants).iter().map(String::as_str).chain([context]);
+        self.put(Field::Grants, Some(Field::Grants.list(grants)));
+        self.put(Field::WrittenIn, Some(context.into()));
+    }
+
     /// Each text that it says in words.
     pub(crate) fn prose(&self) -> impl Iterator<Item = &String> {
         self.fields

@@ -251,7 +251,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The name of a stack.
-    pub fn stack_name(&self, stack: EntityId) -> Result<&str> {
+    pub(crate) fn stack_name(&self, stack: EntityId) -> Result<&str> {
         if self.stack_names.get().is_none() {
             let names = self.view.all::<Stack>()?.into_iter().map(|(id, stack)| (id, stack.name));
             let _ = self.stack_names.set(names.collect());

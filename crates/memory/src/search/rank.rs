@@ -11,6 +11,7 @@ use super::{Meaning, Query, dates, query, shelf::Shelf};
 use crate::{
     Field, Reader, Result,
     index::{Term, plain},
+    read::rounded,
 };
 
 /// BM25's two constants.
@@ -64,7 +65,7 @@ pub struct Explanation {
 }
 
 pub(super) fn shown(score: f32) -> f64 {
-    (f64::from(score) * 1e4).round() / 1e4
+    rounded(score.into())
 }
 
 fn rarity(holders: usize, all: usize) -> f32 {

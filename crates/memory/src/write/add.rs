@@ -21,9 +21,7 @@ impl Author<'_, '_> {
             Memory::new(self.stack_for(kind)?, kind, self.time.unwrap_or(self.now()), values);
         new.check()?;
         if let Some(context) = &self.lens.context {
-            let grants = Field::Grants.list(new.items(Field::Grants).iter().chain([context]));
-            new.put(Field::Grants, Some(grants));
-            new.put(Field::WrittenIn, Some(context.as_str().into()));
+            new.mark_written_in(context);
         }
         if let Some((&field, _)) = new
             .fields
