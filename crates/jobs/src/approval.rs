@@ -155,18 +155,11 @@ impl Plan {
         let here = Approval::of(view, self)?.is_some();
         let members = view.membership.members().map(|member| member.id);
         let placed = members.filter(|&member| self.job.definition.placement.includes(member));
-        Ok(placed
-            .map(|it| {
-                (
-                    it,
-                    if it == view.device {
-                        here
-                    } else {
-                        self.job.ready.get(&it) == Some(&self.digest)
-                    },
-                )
-            })
-            .collect())
+        let is_ready = |device| match device == view.device {
+            true => here,
+            false => self.job.ready.get(&device) == Some(&self.digest),
+        };
+        Ok(placed.map(|device| (device, is_ready(device))).collect())
     }
 
     /// Where it starts, and the program and arguments that come before its script or own words.

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 const MAX_BYTES: usize = 32 << 10;
 
 /// Fails unless `name`, which is `what`, is safe as a file's name and in a command.
-pub fn check_name(what: &'static str, name: &str) -> Result<()> {
+pub(crate) fn check_name(what: &'static str, name: &str) -> Result<()> {
     let is_safe = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b"._-".contains(&b);
     match (1..=64).contains(&name.len())
         && name.bytes().all(is_safe)
@@ -150,8 +150,7 @@ pub struct Definition {
 impl Definition {
     /// One with the defaults that suit `trigger`.
     pub fn new(trigger: Trigger, program: Program, placement: Placement) -> Self {
-        let ((timeout, missed), (directory, environment, secrets)) =
-            (trigger.defaults(), Default::default());
+        let (timeout, missed) = trigger.defaults();
         Self {
             trigger,
             program,
@@ -159,9 +158,9 @@ impl Definition {
             missed,
             overlap: false,
             timeout,
-            directory,
-            environment,
-            secrets,
+            directory: String::new(),
+            environment: BTreeMap::new(),
+            secrets: BTreeSet::new(),
         }
     }
 

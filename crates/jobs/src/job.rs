@@ -7,7 +7,7 @@ use meshnode_store::{AnyRule, Change, Dice, Kind, Rule, Tables, View, Writer};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use crate::{Definition, Edit, Result, check_name};
+use crate::{Definition, Edit, Result, definition::check_name};
 
 /// Of the devices that a job's state names.
 const MAX_DEVICES: usize = 256;
@@ -112,19 +112,18 @@ impl Rule for Create {
 
     fn apply(self, state: Option<Job>, header: &Header) -> Option<Job> {
         let is_new = state.is_none() && self.check().is_ok() && self.maker.is_sound();
-        let (Self { name, definition, maker, paused }, (removed, cancels, asked, withdrawn, ready)) =
-            (self, Default::default());
+        let Self { name, definition, maker, paused } = self;
         is_new.then_some(Job {
             name,
             definition,
             maker,
             paused,
-            removed,
+            removed: false,
             since: header.time,
-            cancels,
-            asked,
-            withdrawn,
-            ready,
+            cancels: 0,
+            asked: BTreeMap::new(),
+            withdrawn: BTreeMap::new(),
+            ready: BTreeMap::new(),
         })
     }
 

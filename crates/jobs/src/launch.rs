@@ -147,7 +147,7 @@ impl Launch {
             plan: plan.clone(),
             located,
             environment,
-            secrets: all.iter().flat_map(|(_, value)| secrets::parts(value)).collect(),
+            secrets: all.into_iter().map(|(_, value)| value).collect(),
             context: format!("{context}\n"),
             heading: logs::heading(&spelt(writer.now()), run),
             _presence,

@@ -11,6 +11,7 @@ pub mod import;
 mod job;
 mod launch;
 pub mod logs;
+mod mask;
 mod orphans;
 mod output;
 mod process;
@@ -22,7 +23,7 @@ pub mod secrets;
 mod timetable;
 
 pub use approval::{Approval, Plan, Surroundings};
-pub use definition::{Definition, Edit, Missed, Placement, Program, Trigger, check_name};
+pub use definition::{Definition, Edit, Missed, Placement, Program, Trigger};
 pub use error::{Error, Result};
 pub use job::{Job, Maker, Steer};
 pub use launch::{Launch, Ticket};

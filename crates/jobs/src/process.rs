@@ -141,8 +141,7 @@ impl Process {
         let group = Pid::from_child(&child);
         guard.0.stdin.iter_mut().for_each(|told| drop(writeln!(told, "{}", child.id())));
 
-        let output =
-            Arc::new(Mutex::new(Some(Output::new(home.clone(), ticket.job, secrets.clone()))));
+        let output = Arc::new(Mutex::new(Some(Output::new(home.clone(), ticket.job, secrets))));
         let (sink, (drained, is_drained)) = (output.clone(), mpsc::channel::<()>());
         thread::spawn(move || {
             let (mut buffer, _drained) = (vec![0; 64 << 10], drained);

@@ -51,15 +51,24 @@ fn parse(expression: &str) -> Result<Cron> {
         .fixed_time_rule(if is_interval { FixedTimeRule::NoWildcard } else { FixedTimeRule::All })
         .dom_and_dow(is_wild(2) || is_wild(4));
     let parser = parser.build();
-    parser.parse(expression).or_else(|_| {
-        let alone = |index: usize| Vec::from_iter((0..5).map(|it| if it == index { fields[it] } else { "*" })).join(" ");
-        let bad = (0..5).filter(|_| fields.len() == 5).find(|&index| parser.parse(&alone(index)).is_err());
-        let why = bad.map(|index| {
-            let (name, range) = FIELDS[index];
-            format!("its {name} is {:?}; write {range}, alone, in a list, or as a rising range with perhaps a step, as in 1,3-7/2", fields[index])
-        });
-        Error::invalid("the schedule", why.unwrap_or("the macros are @hourly, @daily, @weekly, @monthly and @yearly".into()))
-    })
+    parser.parse(expression).or_else(|_| Error::invalid("the schedule", fault(&parser, &fields)))
+}
+
+/// What is wrong with the `fields` that `parser` has refused, found by trying each alone.
+fn fault(parser: &CronParser, fields: &[&str]) -> String {
+    let is_bad = |&index: &usize| {
+        let mut alone = ["*"; 5];
+        alone[index] = fields[index];
+        parser.parse(&alone.join(" ")).is_err()
+    };
+    let Some(index) = (0..5).filter(|_| fields.len() == 5).find(is_bad) else {
+        return "the macros are @hourly, @daily, @weekly, @monthly and @yearly".to_owned();
+    };
+    let (name, range) = FIELDS[index];
+    format!(
+        "its {name} is {:?}; write {range}, alone, in a list, or as a rising range with perhaps a step, as in 1,3-7/2",
+        fields[index]
+    )
 }
 
 fn zoned(time: Time, zone: &TimeZone) -> Option<ZonedDateTime> {

@@ -5,7 +5,7 @@ use meshnode_store::{AnyRule, Change, Dice, Kind, Rule, View, Writer};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Maker, Result, check_name, job};
+use crate::{Error, Maker, Result, definition::check_name, job};
 
 /// A script's state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

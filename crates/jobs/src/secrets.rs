@@ -2,7 +2,7 @@
 
 use meshnode_store::{View, Writer};
 
-use crate::{Error, Result, definition::check_variable};
+use crate::{Error, Result, definition::check_variable, mask::Masker};
 
 const SPACE: &str = "secrets";
 /// Masking a shorter one would garble output, and show what it is.
@@ -46,12 +46,6 @@ pub fn remove(writer: &Writer, name: &str) -> Result<bool> {
     Ok(was_there)
 }
 
-/// What is masked of a secret: all of it, and each line that is long enough to tell.
-pub(crate) fn parts(value: &str) -> impl Iterator<Item = String> {
-    let lines = value.lines().map(str::trim).filter(|line| line.len() >= 2 * MIN_BYTES);
-    lines.chain([value]).map(str::to_owned)
-}
-
 /// Whether one of this device's secrets is in `text`.
 pub fn any_in(view: &View, text: &str) -> Result<bool> {
     Ok(all(view)?.iter().any(|(_, value)| text.contains(value)))
@@ -59,8 +53,6 @@ pub fn any_in(view: &View, text: &str) -> Result<bool> {
 
 /// `text` without any of this device's secrets.
 pub fn masked(view: &View, text: String) -> Result<String> {
-    Ok(all(view)?
-        .iter()
-        .flat_map(|(_, value)| parts(value))
-        .fold(text, |text, part| text.replace(&part, "[masked secret]")))
+    let values = Vec::from_iter(all(view)?.into_iter().map(|(_, value)| value));
+    Ok(Masker::new(&values).whole(&text))
 }

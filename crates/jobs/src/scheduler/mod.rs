@@ -76,8 +76,14 @@ fn sight(view: &View) -> Result<(i64, DeviceId, usize)> {
 impl Scheduler {
     /// One that has read nothing yet.
     pub fn new(failover: i64) -> Self {
-        let (seen, last_tick, entries, memos, active) = Default::default();
-        Self { failover, seen, last_tick, entries, memos, active }
+        Self {
+            failover,
+            seen: None,
+            last_tick: Time::default(),
+            entries: BTreeMap::new(),
+            memos: BTreeMap::new(),
+            active: BTreeMap::new(),
+        }
     }
 
     /// When [`Scheduler::tick`] is next due, unless the home or the clock changes before.

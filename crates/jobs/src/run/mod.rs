@@ -4,14 +4,15 @@
 //! entity for each run, a job that ran every minute would slow all that goes through the entities,
 //! such as `status`.
 
-use std::collections::BTreeMap;
+mod history;
 
-use meshnode_proto::{DeviceId, EntityId, Header, Time, cbor, fold::Condition};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Row, Rule, Step, Tables, View, Writer};
+pub use history::Lately;
+use meshnode_proto::{DeviceId, EntityId, Header, Time, fold::Condition};
+use meshnode_store::{AnyRule, Change, Dice, Kind, Row, Rule, Tables, Writer};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use crate::{Job, Result};
+use crate::Result;
 
 const PAGE_RUNS: u32 = 500;
 /// The most of a run's output that its closing event holds.
@@ -260,87 +261,5 @@ impl Rule for End {
 
     fn example(_: Option<&Page>, dice: &mut Dice) -> Self {
         Self { run: EntityId([dice.roll(3) as u8; 16]), ending: Ending::example(dice) }
-    }
-}
-
-/// What one device has lately done with a job.
-#[derive(Debug, Clone, Default)]
-pub struct Lately {
-    /// The last slot that it took.
-    pub slot: Option<Time>,
-    /// Its runs that have not ended, as far as is known here.
-    pub open: Vec<Run>,
-    /// Its last that has.
-    pub last: Option<Run>,
-}
-
-impl Lately {
-    /// Whether the persistent `job` has exited with 0 there, since it was last changed or resumed.
-    pub fn has_completed(&self, job: &Job) -> bool {
-        let ended = self.last.as_ref().and_then(|run| run.ended.as_ref());
-        ended.is_some_and(|(time, it)| *time >= job.since && it.outcome == Outcome::Succeeded)
-    }
-}
-
-impl Page {
-    /// What each device has lately done with `job`.
-    pub fn lately(view: &View, job: EntityId) -> Result<BTreeMap<DeviceId, Lately>> {
-        let mut select = view.projections()?.prepare_cached(
-            "SELECT max(entity) FROM run_pages WHERE job = ?1 AND has_last GROUP BY device
-             UNION SELECT max(entity) FROM run_pages WHERE job = ?1 AND has_slot GROUP BY device
-             UNION SELECT entity FROM run_pages WHERE job = ?1 AND is_open ORDER BY 1",
-        )?;
-        let mut all = BTreeMap::<_, Lately>::new();
-        for row in select.query_map([job.0], |row| row.get(0))? {
-            let Some(page) = view.entity_at(row?)?.state::<Self>()? else { continue };
-            let own = all.entry(page.device).or_default();
-            (own.slot, own.last) = (page.slot.or(own.slot), page.last.or(own.last.take()));
-            own.open.extend(page.open);
-        }
-        Ok(all)
-    }
-
-    /// The pages of `job`, newest first, each with its device.
-    pub fn of(view: &View, job: EntityId) -> Result<Vec<(Row, DeviceId)>> {
-        let mut select = view
-            .projections()?
-            .prepare_cached("SELECT entity, device FROM run_pages WHERE job = ? ORDER BY 1 DESC")?;
-        let pages = select
-            .query_map([job.0], |row| Ok((row.get(0)?, meshnode_proto::PublicKey(row.get(1)?))))?;
-        Ok(pages.collect::<Result<_, _>>()?)
-    }
-
-    /// The latest `limit` runs of `job`, newest first.
-    pub fn runs(view: &View, job: EntityId, limit: usize) -> Result<Vec<Run>> {
-        let (mut all, mut counts) = (Vec::new(), BTreeMap::<_, usize>::new());
-        for (row, device) in Self::of(view, job)? {
-            let count = counts.entry(device).or_default();
-            if *count >= limit {
-                continue;
-            }
-            let (page, mut runs) = (view.entity_at(row)?, Vec::<Run>::new());
-            view.history(&page, |step: Step<Self>| {
-                let Some(body) = step.body.filter(|_| !step.void && step.header.author == device)
-                else {
-                    return;
-                };
-                if step.header.rule == Start::NAME {
-                    runs.extend(
-                        cbor::decode::<Start>(&body.payload)
-                            .ok()
-                            .map(|start| start.run(step.header)),
-                    );
-                } else if let Ok(End { run, ending }) = cbor::decode(&body.payload)
-                    && let Some(run) = runs.iter_mut().rfind(|it| it.id == run)
-                {
-                    run.ended.get_or_insert((step.header.time, ending));
-                }
-            })?;
-            *count += runs.len();
-            all.extend(runs.into_iter().rev());
-        }
-        all.sort_by_key(|run| std::cmp::Reverse(run.started));
-        all.truncate(limit);
-        Ok(all)
     }
 }
