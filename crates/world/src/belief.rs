@@ -84,19 +84,13 @@ impl Rule for Belief {
     }
 
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
-        let (symbol, file, text, provenance) = (
-            dice.word(),
-            dice.word(),
-            dice.word(),
-            [Provenance::User, Provenance::Model][dice.roll(2) as usize],
-        );
         Self {
             project: EntityId([0; 16]),
             key: 0,
-            symbol,
-            file,
-            text,
-            provenance,
+            symbol: dice.word(),
+            file: dice.word(),
+            text: dice.word(),
+            provenance: [Provenance::User, Provenance::Model][dice.roll(2) as usize],
             confidence: 0,
             reinforcements: 0,
             archived: None,

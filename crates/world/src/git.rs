@@ -8,10 +8,10 @@ use std::{
 
 use meshnode_proto::Time;
 
-use crate::{Error, Result};
+use crate::{Error, Result, outline::Language};
 
 /// How many of a file's latest commits are kept.
-pub const COMMITS: usize = 3;
+pub(crate) const COMMITS: usize = 3;
 
 /// Runs git in `folder`, with no hook or monitor, and gives what it printed.
 pub fn run(folder: &Path, args: &[&str]) -> Result<String> {
@@ -25,9 +25,9 @@ pub fn run(folder: &Path, args: &[&str]) -> Result<String> {
         "--no-optional-locks",
     ]);
     // A hook that runs meshnode has these set for its own repository.
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"]
-        .iter()
-        .fold(&mut git, |git, name| git.env_remove(name));
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        git.env_remove(name);
+    }
     let said = git
         .args(args)
         .stdin(Stdio::null())
@@ -88,21 +88,13 @@ impl Checkout {
         };
         let (head, branch) = match run(&top, &["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"])
         {
-            Ok(said) => said
-                .trim()
-                .split_once('\n')
-                .map(|(head, branch)| {
-                    (
-                        Some(head.to_owned()),
-                        if branch == "HEAD" {
-                            &head[..12]
-                        } else {
-                            branch.trim_start_matches("refs/heads/")
-                        }
-                        .to_owned(),
-                    )
-                })
-                .unwrap_or_default(),
+            Ok(said) => match said.trim().split_once('\n') {
+                Some((head, "HEAD")) => (Some(head.to_owned()), head[..12].to_owned()),
+                Some((head, branch)) => {
+                    (Some(head.to_owned()), branch.trim_start_matches("refs/heads/").to_owned())
+                }
+                None => (None, String::new()),
+            },
             Err(_) => (None, run(&top, &["symbolic-ref", "--short", "HEAD"])?.trim().to_owned()),
         };
         Ok(Self { top, branch, head })
@@ -123,9 +115,8 @@ impl Checkout {
 
     /// The times of each file's latest commits, newest first, as far as the last thousand tell.
     pub fn commits(&self) -> Result<BTreeMap<String, Vec<Time>>> {
-        let (mut all, Some(head)) = (BTreeMap::<_, Vec<_>>::new(), &self.head) else {
-            return Ok(BTreeMap::new());
-        };
+        let mut all = BTreeMap::<_, Vec<_>>::new();
+        let Some(head) = &self.head else { return Ok(all) };
         let said = run(
             &self.top,
             &[
@@ -141,21 +132,12 @@ impl Checkout {
             ],
         )?;
         for mut words in said.split('\u{1}').map(|commit| commit.split('\0')) {
-            let time = Time(
-                words
-                    .next()
-                    .and_then(|it| it.trim().parse::<i64>().ok())
-                    .unwrap_or(0)
-                    .saturating_mul(1000),
-            );
-            for times in words
-                .map(|path| path.trim_start_matches('\n').to_owned())
-                .filter(|it| !it.is_empty())
-            {
-                Some(all.entry(times).or_default())
-                    .filter(|it| it.len() < COMMITS)
-                    .into_iter()
-                    .for_each(|it| it.push(time));
+            let seconds = words.next().and_then(|it| it.trim().parse::<i64>().ok()).unwrap_or(0);
+            for path in words.map(|it| it.trim_start_matches('\n')).filter(|it| !it.is_empty()) {
+                let times = all.entry(path.to_owned()).or_default();
+                if times.len() < COMMITS {
+                    times.push(Time(seconds.saturating_mul(1000)));
+                }
             }
         }
         Ok(all)
@@ -170,16 +152,9 @@ impl Checkout {
         let mut said =
             run(&self.top, &["diff", "-z", "--no-renames", "--name-only", base.trim(), "--"])?;
         said += &run(&self.top, &["ls-files", "-z", "--others", "--exclude-standard"])?;
-        let code = said.split('\0').filter(|path| {
-            crate::outline::Language::of(path.rsplit('/').next().unwrap_or_default()).is_some()
-        });
-        Ok(code
-            .map(|path| {
-                (
-                    path.to_owned(),
-                    run(&self.top, &["cat-file", "blob", &format!("{}:{path}", base.trim())]).ok(),
-                )
-            })
-            .collect())
+        let text_then =
+            |path| run(&self.top, &["cat-file", "blob", &format!("{}:{path}", base.trim())]).ok();
+        let code = said.split('\0').filter(|path| Language::of(path).is_some());
+        Ok(code.map(|path| (path.to_owned(), text_then(path))).collect())
     }
 }

@@ -40,8 +40,9 @@ pub enum Language {
 }
 
 impl Language {
-    /// That of the file called `name`.
-    pub fn of(name: &str) -> Option<Self> {
+    /// That of the file at `path`.
+    pub(crate) fn of(path: &str) -> Option<Self> {
+        let name = path.rsplit('/').next()?;
         Some(match (name, &*name.rsplit_once('.')?.1.to_lowercase()) {
             ("Cargo.toml", _) => Self::Cargo,
             ("package.json", _) => Self::Npm,
@@ -180,7 +181,7 @@ impl Outline {
     }
 
     /// The innermost symbol that has `line`.
-    pub fn symbol_at(&self, line: u32) -> u32 {
+    pub(crate) fn symbol_at(&self, line: u32) -> u32 {
         let mut place = self.symbols.partition_point(|it| it.lines[0] <= line).saturating_sub(1);
         while place > 0 && self.symbols[place].lines[1] < line {
             place = self.symbols[place].parent as usize;

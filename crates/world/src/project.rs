@@ -7,7 +7,7 @@ use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View};
 use serde::{Deserialize, Serialize};
 
 /// How many signals count, of each sort of goal in each file.
-pub const SIGNALS: usize = 20;
+pub(crate) const SIGNALS: usize = 20;
 
 /// What became of a goal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

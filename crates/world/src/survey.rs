@@ -131,15 +131,12 @@ fn parse_all(
         Mutex::new(texts),
     );
     let next = || left.lock().unwrap_or_else(PoisonError::into_inner).pop();
-    let work = || {
-        let outlines = std::iter::from_fn(next)
-            .map(|(id, (language, text))| (id, parse::outline(language, &text)));
-        Vec::from_iter(
-            outlines
-                .map(|(id, outline)| (id, outline.pack(), outline))
-                .map(|(id, packed, outline)| (id, outline, packed)),
-        )
+    let outline_of = |(id, (language, text)): (EntityId, (Language, String))| {
+        let outline = parse::outline(language, &text);
+        let packed = outline.pack();
+        (id, outline, packed)
     };
+    let work = || Vec::from_iter(std::iter::from_fn(next).map(outline_of));
     thread::scope(|scope| {
         let start = |_| {
             thread::Builder::new()
@@ -213,7 +210,7 @@ impl Sources {
         let mut files = BTreeMap::from_iter(self.files.iter().cloned());
         for (path, text) in changes {
             let text = text.filter(|text| text.len() as u64 <= MAX_FILE_BYTES);
-            match Language::of(path.rsplit('/').next().unwrap_or_default()).zip(text) {
+            match Language::of(&path).zip(text) {
                 Some((language, text)) => {
                     files.insert(path, Arc::new(parse::outline(language, &cleaned(&text))))
                 }

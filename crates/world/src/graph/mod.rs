@@ -1,27 +1,18 @@
 //! The calls between a project's symbols.
 
+mod contracts;
+mod linking;
 mod modules;
 mod questions;
 mod resolve;
 mod sources;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 pub use questions::Reached;
-use resolve::{Callee, Resolver, Value};
 pub use sources::{Ref, Sources};
 
-use crate::{
-    outline::{BY_NAME_ONLY, Call, Language, OPTIONAL, Parameter, REST, Sort},
-    parse::types::is_among,
-};
-
-/// Methods of the languages' own types, which say nothing of what they are called on.
-const COMMON: &str = "add all and any append apply bind call catch chain clear clone close cmp collect concat contains copy count decode \
-    default delete drain each encode end entries entry eq err every extend fill filter find first flush fmt fold format from get group has \
-    hash id includes index insert into is_empty items iter join keys kind last len lines load lock lower map match max metadata min name new \
-    next ok open parse path pop position push read recv reduce remove replace resolve retain run search send set setdefault skip slice some sort split lstrip rstrip \
-    start status store strip take test then to_string toString trim update upper values wait write";
+use crate::outline::{Call, Language};
 
 /// One call whose callee is in the project.
 #[derive(Debug, Clone, Copy)]
@@ -53,116 +44,7 @@ pub struct Graph {
     names: Vec<String>,
 }
 
-/// Why a call that gives these arguments does not fit what a function `takes`.
-fn misfit(takes: &[Parameter], (count, named): &(u8, Vec<String>)) -> Option<String> {
-    let in_order = takes.iter().take_while(|(_, flags)| flags & (BY_NAME_ONLY | REST) == 0).count();
-    let takes_rest =
-        |by_name| takes.iter().any(|(_, flags)| flags & (REST | BY_NAME_ONLY) == REST | by_name);
-    let open = &takes[in_order.min(usize::from(*count))..];
-    if usize::from(*count) > in_order && !takes_rest(0) {
-        return Some(format!(
-            "it gives {count} arguments in order, and at most {in_order} are taken"
-        ));
-    }
-    let unknown = named
-        .iter()
-        .find(|name| !takes_rest(BY_NAME_ONLY) && open.iter().all(|(other, _)| other != *name));
-    let missing =
-        || open.iter().find(|(name, flags)| flags & OPTIONAL == 0 && !named.contains(name));
-    unknown.map(|name| format!("it gives `{name}`, which is not taken")).or_else(|| {
-        missing().map(|(name, _)| {
-            format!("it does not give `{}`", if name.is_empty() { "self" } else { name })
-        })
-    })
-}
-
 impl Graph {
-    /// Resolves the calls of `sources`.
-    pub fn of(sources: Sources) -> Self {
-        let (resolver, mut methods, mut overrides) =
-            (Resolver::new(&sources), BTreeMap::<_, Vec<Ref>>::new(), BTreeMap::new());
-        for method in
-            sources.all().filter(|it| sources[*it].sort >= Sort::Function && sources.is_member(*it))
-        {
-            let is_on_a_value = sources[method].sort == Sort::Method
-                || sources[method].sort == Sort::Function
-                    && sources.language(method) != Language::Rust;
-            match resolver.overridden(method, false) {
-                Some(base) => drop(overrides.insert(method, base)),
-                None if is_on_a_value => methods
-                    .entry((sources.language(method).family(), &*sources[method].name))
-                    .or_default()
-                    .push(method),
-                None => {}
-            }
-        }
-        let guess = |from: Ref, call: &Call| {
-            let all = methods
-                .get(&(sources.language(from).family(), call.name()))
-                .filter(|_| !is_among(call.name(), COMMON))?;
-            let mut fitting = all.iter().take(50).filter(|it| {
-                let takes = sources[**it].takes.as_deref().and_then(|takes| {
-                    takes.get(
-                        usize::from(
-                            sources[**it].sort == Sort::Method
-                                && sources.language(from) != Language::Rust,
-                        )..,
-                    )
-                });
-                (sources.is_test(from) || !sources.is_test(**it))
-                    && takes
-                        .zip(call.gives.as_ref())
-                        .is_none_or(|(takes, gives)| misfit(takes, gives).is_none())
-            });
-            fitting.next().filter(|_| all.len() <= 50 && fitting.next().is_none()).copied()
-        };
-        let (mut edges, mut imports) = (Vec::new(), Vec::new());
-        for (file, (_, outline)) in (0..).zip(&sources.files) {
-            for (place, call) in (0..).zip(&outline.calls) {
-                let from = Ref { file, symbol: call.from };
-                let edge =
-                    |to, is_guess, implied| Edge { from, to, call: place, is_guess, implied };
-                let fits = |to: Ref| {
-                    sources[to]
-                        .takes
-                        .as_ref()
-                        .zip(call.gives.as_ref())
-                        .is_none_or(|(takes, gives)| misfit(takes, gives).is_none())
-                };
-                match resolver.callee(file, call) {
-                    Callee::Sure(to, _)
-                        if outline.language == Language::Rust
-                            && !fits(to)
-                            && resolve::is_standard(call.name()) => {}
-                    Callee::Sure(to, implied) => edges.push(edge(to, false, implied as u8)),
-                    Callee::Made(class, by, implied) => {
-                        edges.extend([edge(class, false, 0), edge(by, false, implied as u8)])
-                    }
-                    Callee::Open => edges.extend(guess(from, call).map(|to| edge(to, true, 0))),
-                    Callee::None => {}
-                }
-            }
-            let loaded = outline.bindings.iter().filter(|it| {
-                it.scope == 0 && !it.is_conditional && outline.language != Language::Rust
-            });
-            for value in loaded.map(|it| &*it.value).filter(|it| it.starts_with('<')) {
-                let mut modules = [value, value.split(' ').next().unwrap_or_default()]
-                    .into_iter()
-                    .map(|it| resolver.evaluate(Ref { file, symbol: 0 }, 0, it, ""));
-                imports.extend(modules.find_map(|it| {
-                    if let Value::Module(module) = it { Some((file, module.file)) } else { None }
-                }));
-            }
-        }
-        let names =
-            (0..sources.files.len() as u32).map(|file| resolver.modules.name(file)).collect();
-        edges.sort_by_key(|it| it.from);
-        let mut incoming = Vec::from_iter(0..edges.len() as u32);
-        incoming.sort_by_key(|place| edges[*place as usize].to);
-        drop(resolver);
-        Self { sources, edges, incoming, overrides, imports, names }
-    }
-
     /// The call of `edge`.
     pub fn call(&self, edge: &Edge) -> &Call {
         &self.sources.outline(edge.from).calls[edge.call as usize]
@@ -190,38 +72,6 @@ impl Graph {
                     .map(move |it| Edge { is_guess: it.is_guess || callee != symbol, ..it })
             },
         )
-    }
-
-    /// Each function that some calls do not fit, with those and why.
-    pub fn broken_contracts(&self) -> BTreeMap<Ref, Vec<(Edge, String)>> {
-        let (sources, mut all) = (&self.sources, BTreeMap::<_, Vec<_>>::new());
-        let why = |edge: &Edge| {
-            misfit(
-                sources[edge.to].takes.as_deref()?.get(usize::from(edge.implied)..)?,
-                self.call(edge).gives.as_ref().filter(|_| !edge.is_guess)?,
-            )
-        };
-        for (edge, why) in self.edges.iter().filter_map(|edge| Some((*edge, why(edge)?))) {
-            all.entry(edge.to).or_default().push((edge, why));
-        }
-        // Where a name has several meanings, it is not known which is called.
-        let mut meanings = BTreeMap::<_, u32>::new();
-        for &file in &BTreeSet::from_iter(all.keys().map(|it| it.file)) {
-            let outline = &sources.files[file as usize].1;
-            outline.bindings.iter().for_each(|it| {
-                *meanings
-                    .entry((file, &outline.symbols[it.owner as usize].name, &it.name))
-                    .or_default() += 1
-            });
-        }
-        all.retain(|it, _| {
-            meanings
-                .get(&(it.file, &sources[sources.parent(*it)].name, &sources[*it].name))
-                .is_none_or(|count| {
-                    *count == 1 || sources.language(*it).family() == Language::TypeScript
-                })
-        });
-        all
     }
 
     /// How many calls were resolved.

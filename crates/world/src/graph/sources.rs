@@ -34,7 +34,7 @@ impl Index<Ref> for Sources {
 
 impl Sources {
     /// The place of the file at `path`.
-    pub fn place_of(&self, path: &str) -> Option<u32> {
+    pub(crate) fn place_of(&self, path: &str) -> Option<u32> {
         self.files
             .binary_search_by(|(other, _)| other.as_str().cmp(path))
             .ok()

@@ -66,7 +66,6 @@ impl<'a> Builder<'a> {
     /// Adds a symbol that nothing names, and gives the place inside it.
     fn open(&mut self, node: Node, name: &str, sort: Sort, parent: u32) -> Place {
         let (scope, end) = (self.ranges.len() as u32, node.end_position());
-        let (digest, is_test, takes, gives, bases) = Default::default();
         let name =
             name[..name.floor_char_boundary(MAX_NAME_BYTES)].replace(char::is_whitespace, "");
         let lines = [line(node), line(node).max(end.row as u32 + u32::from(end.column > 0))];
@@ -76,11 +75,11 @@ impl<'a> Builder<'a> {
             sort,
             lines,
             complexity: 1,
-            digest,
-            is_test,
-            takes,
-            gives,
-            bases,
+            digest: 0,
+            is_test: false,
+            takes: None,
+            gives: String::new(),
+            bases: Vec::new(),
         });
         self.ranges.push(node.byte_range());
         Place { scope, until: u32::MAX, is_conditional: false }
@@ -241,10 +240,15 @@ pub(crate) fn outline(language: Language, text: &str) -> Outline {
     parser.set_language(&grammar.into()).expect("the grammars are built with the parser");
     let text = if name.is_some() { "" } else { text };
     let tree = parser.parse(text, None).expect("nothing cancels it");
-    let (symbols, bindings, calls) = Default::default();
     let mut builder = Builder {
         text,
-        outline: Outline { language, error: None, symbols, bindings, calls },
+        outline: Outline {
+            language,
+            error: None,
+            symbols: Vec::new(),
+            bindings: Vec::new(),
+            calls: Vec::new(),
+        },
         ranges: Vec::new(),
     };
     let top = builder.open(tree.root_node(), &name.unwrap_or_default(), Sort::Module, 0);
