@@ -6,7 +6,7 @@ use meshnode_inference::{
 };
 use meshnode_memory::{Field, Memory};
 use meshnode_proto::{DeviceId, EntityId, Header, PublicKey, Time, cbor, is_valid_name};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Result, Rule, Tables, View, Writer};
+use meshnode_store::{AnyRule, Change, Dice, Kind, Result, Rule, Tables, View};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
@@ -164,112 +164,4 @@ pub(crate) fn any_is_local_only<'a>(
         }
     }
     Ok(false)
-}
-
-/// The mark of a conversation that stays local. It is made before any model is asked, so a turn that fails does not lose it.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct StaysLocal {}
-
-impl Kind for StaysLocal {
-    const NAME: &'static str = "conversation";
-
-    fn rules() -> Vec<AnyRule> {
-        vec![AnyRule::of::<Self>()]
-    }
-}
-
-impl Rule for StaysLocal {
-    type State = Self;
-    const NAME: &'static str = "conversation.keep_local";
-
-    fn apply(self, _: Option<Self>, _: &Header) -> Option<Self> {
-        Some(self)
-    }
-
-    fn example(_: Option<&Self>, _: &mut Dice) -> Self {
-        Self {}
-    }
-}
-
-/// The exchanges that one agent had under one name, in one privacy context.
-#[derive(Debug, Clone, Copy)]
-pub struct Conversation<'a> {
-    /// The agent.
-    pub agent: EntityId,
-    /// The name. With none, it is all the exchanges that stand alone.
-    pub name: Option<&'a str>,
-    /// The context.
-    pub context: Option<&'a str>,
-}
-
-impl Conversation<'_> {
-    fn key(&self) -> ([u8; 16], Option<&str>, Option<&str>) {
-        (self.agent.0, self.name, self.context)
-    }
-
-    /// Its latest `count` exchanges, oldest first, with the local-only ones if it `sees_local`.
-    pub fn latest(
-        &self,
-        view: &View,
-        count: usize,
-        sees_local: bool,
-    ) -> Result<Vec<(EntityId, Exchange)>> {
-        let mut select = view.projections()?.prepare_cached(
-            "SELECT entity FROM exchanges WHERE agent = ? AND conversation IS ? AND context IS ? AND (? OR NOT is_local_only)
-             ORDER BY turn DESC, time DESC, device DESC LIMIT ?",
-        )?;
-        let ((agent, name, context), mut all) = (self.key(), Vec::<(_, Exchange)>::new());
-        for row in select
-            .query_map((agent, name, context, sees_local, count.min(u32::MAX as usize)), |row| {
-                row.get(0)
-            })?
-        {
-            let entity = view.entity_at(row?)?;
-            all.extend(entity.state()?.map(|exchange| (entity.id, exchange)));
-        }
-        all.reverse();
-        // What came after one may repeat it.
-        let mut is_marked = false;
-        for (_, it) in all.iter_mut().filter(|(_, it)| !it.is_local_only) {
-            is_marked = is_marked && name.is_some() || any_is_local_only(view, &it.sources)?;
-            it.is_local_only = is_marked;
-        }
-        all.retain(|(_, it)| sees_local || !it.is_local_only);
-        Ok(all)
-    }
-
-    /// The place of its next exchange.
-    pub fn next_turn(&self, view: &View) -> Result<u32> {
-        Ok(self.latest(view, 1, true)?.first().map_or(0, |(_, last)| last.turn.saturating_add(1)))
-    }
-
-    /// Whether it is kept to the household's own models.
-    pub fn stays_local(&self, view: &View) -> Result<bool> {
-        Ok(self.name.is_some() && view.entity(view.keyed_id::<StaysLocal>(&self.key()))?.is_some())
-    }
-
-    /// Keeps it so from now on, if it has a name.
-    pub fn keep_local(&self, writer: &mut Writer) -> Result<()> {
-        if self.name.is_some() && !self.stays_local(writer)? {
-            writer.commit(writer.keyed_id::<StaysLocal>(&self.key()), &StaysLocal {})?;
-        }
-        Ok(())
-    }
-
-    /// The names of its agent's conversations in its context, latest first, each with how many
-    /// exchanges it has and when the last was.
-    pub fn siblings(
-        &self,
-        view: &View,
-        sees_local: bool,
-    ) -> Result<Vec<(Option<String>, u64, Time)>> {
-        let mut select = view.projections()?.prepare_cached(
-            "SELECT conversation, count(*), max(time) FROM exchanges WHERE agent = ? AND context IS ? AND (? OR NOT is_local_only)
-             GROUP BY 1 ORDER BY 3 DESC",
-        )?;
-        let all = select.query_map((self.agent.0, self.context, sees_local), |row| {
-            Ok((row.get(0)?, row.get(1)?, Time(row.get(2)?)))
-        })?;
-        Ok(all.collect::<Result<_, _>>()?)
-    }
 }

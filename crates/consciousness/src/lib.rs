@@ -4,18 +4,24 @@
 
 pub mod channel;
 pub mod child;
+mod conversation;
 mod exchange;
 pub mod message;
 pub mod processing;
 mod suggestion;
 pub mod tools;
 
-pub use exchange::{Answer, Conversation, Exchange, Verdict};
+pub use conversation::Conversation;
+pub use exchange::{Answer, Exchange, Verdict};
 use meshnode_store::Registry;
 pub use suggestion::{Outcome, Suggestion};
 
 /// Adds this crate's kinds of entity to `registry`.
 pub fn register(registry: Registry) -> Registry {
-    let registry = registry.with::<Exchange>().with::<exchange::StaysLocal>().with::<Suggestion>();
-    registry.with::<message::Message>().with::<message::Roster>()
+    registry
+        .with::<Exchange>()
+        .with::<conversation::StaysLocal>()
+        .with::<Suggestion>()
+        .with::<message::Message>()
+        .with::<message::Roster>()
 }

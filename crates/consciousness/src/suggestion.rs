@@ -59,19 +59,17 @@ impl Rule for Suggestion {
     }
 
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
-        let (context, sources, is_local_only, outcome) = Default::default();
-        let (stack, kind, confidence) =
-            (EntityId([0; 16]), MemoryKind::Belief, dice.roll(120) as u8);
+        let confidence = dice.roll(120) as u8;
         Self {
-            stack,
-            context,
-            kind,
+            stack: EntityId([0; 16]),
+            context: None,
+            kind: MemoryKind::Belief,
             text: dice.word(),
             confidence,
-            sources,
+            sources: Vec::new(),
             model: dice.word(),
-            is_local_only,
-            outcome,
+            is_local_only: false,
+            outcome: None,
         }
     }
 }

@@ -110,7 +110,7 @@ impl Contact {
     }
 
     /// Its OpenPGP key, if it has one.
-    pub fn pgp_key(&self) -> Option<PgpKey> {
+    fn pgp_key(&self) -> Option<PgpKey> {
         PgpKey::read(self.pgp.as_ref()?.1.as_bytes()).ok()
     }
 

@@ -1,7 +1,7 @@
 //! Who is in a household: its agents, with their keys, DIDs, souls, bonds, vectors and board of
 //! tasks; its devices and clients; and its contacts.
 //!
-//! This crate never touches the terminal, and only [`did::resolve`] uses the network. No secret key
+//! This crate never touches the terminal, and only [`web::get`] uses the network. No secret key
 //! leaves it.
 
 mod agent;

@@ -47,6 +47,13 @@ fn is_public(address: IpAddr) -> bool {
     }
 }
 
+/// Whether `url` names this very device, with no look-up.
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
 /// Why nothing was fetched.
 #[derive(Debug, thiserror::Error)]
 pub enum Unfetched {

@@ -1,7 +1,8 @@
 //! The models that the owner has added. They are one device's own records, and are never synced.
 
-use std::{collections::BTreeSet, fmt, net::IpAddr, str::FromStr};
+use std::{collections::BTreeSet, fmt, str::FromStr};
 
+use meshnode_identity::web;
 use meshnode_proto::is_valid_name;
 use meshnode_store::{View, Writer};
 use reqwest::Url;
@@ -168,19 +169,24 @@ impl Model {
     /// prompts on, so it is local only if the owner says so.
     pub fn at(provider: Provider, dialect: Dialect, url: &str) -> Result<Self> {
         let url = root(url, dialect)?.as_str().trim_end_matches('/').to_owned();
-        let (name, id, key, tiers) = Default::default();
-        let mut model =
-            Self { name, id, provider, dialect, url, key, is_local: false, tiers, is_found: false };
+        let mut model = Self {
+            name: String::new(),
+            id: String::new(),
+            provider,
+            dialect,
+            url,
+            key: None,
+            is_local: false,
+            tiers: BTreeSet::new(),
+            is_found: false,
+        };
         model.is_local = provider < Provider::Compatible && model.is_on_this_device();
         Ok(model)
     }
 
     /// Whether its server is on this very device.
-    pub fn is_on_this_device(&self) -> bool {
-        let url = self.url.parse::<Url>().ok();
-        let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
-        host == "localhost"
-            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    pub(crate) fn is_on_this_device(&self) -> bool {
+        self.url.parse().is_ok_and(|url| web::is_loopback(&url))
     }
 
     /// Gives it `key`, or else the key of a model that was added from the same server.
@@ -207,6 +213,11 @@ impl Model {
             Some(_) => return Ok(()),
         };
         Err(Error::Invalid("the key", fault.into()))
+    }
+
+    /// Whether it is the one that people mean by `name`.
+    pub fn is_called(&self, name: &str) -> bool {
+        [&self.name, &self.id].iter().any(|it| it.eq_ignore_ascii_case(name.trim()))
     }
 
     /// Whether it has a key.

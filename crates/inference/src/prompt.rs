@@ -70,16 +70,15 @@ pub struct Prompt {
 impl Prompt {
     /// One with nothing but a `message`.
     pub fn bare(message: impl Into<String>, max_tokens: u32) -> Self {
-        let (system, history, tools, rounds, is_local_only) = Default::default();
         Self {
-            system,
-            history,
-            tools,
-            rounds,
+            system: String::new(),
+            history: Vec::new(),
+            tools: Vec::new(),
+            rounds: Vec::new(),
             message: message.into(),
             tier: Tier::Fast,
             max_tokens,
-            is_local_only,
+            is_local_only: false,
         }
     }
 

@@ -154,10 +154,3 @@ impl Settings {
         }
     }
 }
-
-impl Model {
-    /// Whether it is the one that people mean by `name`.
-    pub fn is_called(&self, name: &str) -> bool {
-        [&self.name, &self.id].iter().any(|it| it.eq_ignore_ascii_case(name.trim()))
-    }
-}

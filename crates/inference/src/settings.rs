@@ -36,17 +36,16 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (search_url, tier_models, timeouts, rules, profiles) = Default::default();
         Self {
             find_ollama: true,
             daily_budget: 200_000,
             answer_tokens: 4096,
             memory_tokens: 2000,
-            search_url,
-            tier_models,
-            timeouts,
-            rules,
-            profiles,
+            search_url: None,
+            tier_models: BTreeMap::new(),
+            timeouts: BTreeMap::new(),
+            rules: Vec::new(),
+            profiles: Vec::new(),
         }
     }
 }
@@ -86,31 +85,28 @@ impl TagRule {
 }
 
 /// Where a system prompt goes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum SystemPlace {
     /// Where the dialect has it.
-    #[default]
     Standard,
     /// Before the first message.
     Omit,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Structure {
     Markdown,
     Xml,
-    #[default]
     Plain,
 }
 
 /// How a model is told to think, which it is for the tier `reason`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Thinking {
     /// It is not told.
-    #[default]
     Auto,
     /// With a number of tokens.
     Budget,
@@ -136,25 +132,15 @@ pub(crate) struct Profile {
 
 impl Default for Profile {
     fn default() -> Self {
-        let (
-            pattern,
-            system,
-            structure,
-            temperature,
-            code_temperature,
-            reasoning_temperature,
-            reasoning_effort,
-            thinking,
-        ) = Default::default();
         Self {
-            pattern,
-            system,
-            structure,
-            temperature,
-            code_temperature,
-            reasoning_temperature,
-            reasoning_effort,
-            thinking,
+            pattern: None,
+            system: SystemPlace::Standard,
+            structure: Structure::Plain,
+            temperature: None,
+            code_temperature: None,
+            reasoning_temperature: None,
+            reasoning_effort: None,
+            thinking: Thinking::Auto,
             thinking_tokens: 2048,
         }
     }

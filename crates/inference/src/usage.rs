@@ -18,7 +18,7 @@ pub struct Day {
     /// Each model's, by its name.
     pub models: BTreeMap<String, Tokens>,
     /// What counts against the budget: unattended calls to models that are not local.
-    pub budgeted: u64,
+    budgeted: u64,
 }
 
 impl Day {

@@ -6,7 +6,7 @@ use std::{
     io::{self, BufRead, BufReader, ErrorKind, Read},
     net::Shutdown,
     os::{fd::OwnedFd, unix::net::UnixStream},
-    process::Stdio,
+    process::{Command, Stdio},
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         mpsc::{self, Receiver, Sender},
@@ -25,6 +25,32 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn command_for(program: &Program) -> io::Result<Command> {
+    Ok(match program {
+        Program::Other { command: words, directory, .. } => {
+            let mut command = child::command(&words[0]);
+            command.args(&words[1..]).current_dir(directory);
+            command
+        }
+        Program::Telegram(bot) => {
+            let mut command = child::command(env::current_exe()?);
+            command.args(["channel", "telegram-adapter"]).envs(bot.variables());
+            command
+        }
+    })
+}
+
+/// Reads `stream` to its end, with its latest line that is not blank in `last`.
+fn keep_last_line(stream: impl Read, last: &Mutex<String>) {
+    let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
+    while stream.by_ref().take(64 << 10).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
+        if !line.trim_ascii().is_empty() {
+            *lock(last) = String::from_utf8_lossy(line.trim_ascii()).into_owned();
+        }
+        line.clear();
+    }
+}
+
 /// A running adapter, which ends when this is dropped.
 pub struct Adapter {
     _process: Running,
@@ -38,43 +64,18 @@ pub struct Adapter {
 impl Adapter {
     /// Starts `program` with these `variables`.
     pub fn start(program: &Program, variables: &BTreeMap<String, String>) -> io::Result<Self> {
-        let ((stream, theirs), mut command) = (
-            UnixStream::pair()?,
-            match program {
-                Program::Other { command, .. } => child::command(&command[0]),
-                Program::Telegram(_) => child::command(env::current_exe()?),
-            },
-        );
-        match program {
-            Program::Other { command: words, directory, .. } => {
-                command.args(&words[1..]).current_dir(directory)
-            }
-            Program::Telegram(bot) => {
-                command.args(["channel", "telegram-adapter"]).envs(bot.variables())
-            }
-        };
+        let (stream, theirs) = UnixStream::pair()?;
+        let mut command = command_for(program)?;
         command
             .envs(variables)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::piped());
-        let (mut process, last_words) =
-            (Running::start(&mut command)?, Arc::<Mutex<String>>::default());
-        if let Some((errors, last)) = process.0.stderr.take().map(|it| (it, last_words.clone())) {
-            thread::spawn(move || {
-                let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
-                while errors
-                    .by_ref()
-                    .take(64 << 10)
-                    .read_until(b'\n', &mut line)
-                    .is_ok_and(|read| read > 0)
-                {
-                    if !line.trim_ascii().is_empty() {
-                        *lock(&last) = String::from_utf8_lossy(line.trim_ascii()).into_owned();
-                    }
-                    line.clear();
-                }
-            });
+        let mut process = Running::start(&mut command)?;
+        let last_words = Arc::<Mutex<String>>::default();
+        if let Some(errors) = process.0.stderr.take() {
+            let last_words = last_words.clone();
+            thread::spawn(move || keep_last_line(errors, &last_words));
         }
         stream.set_read_timeout(Some(SILENCE))?;
         stream.set_write_timeout(Some(SILENCE))?;

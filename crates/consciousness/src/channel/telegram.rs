@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use meshnode_identity::web;
 use reqwest::{blocking::Client, redirect};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -49,13 +50,6 @@ impl Bot {
             url: url.trim().trim_end_matches('/').to_owned(),
             token: token.trim().to_owned(),
         };
-        let is_own = |host: &str| {
-            host == "localhost"
-                || host
-                    .trim_matches(['[', ']'])
-                    .parse()
-                    .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-        };
         if !bot.token.contains(':')
             || !bot.token.bytes().all(|it| it.is_ascii_alphanumeric() || b":_-".contains(&it))
         {
@@ -63,7 +57,7 @@ impl Bot {
                 "that is not a bot's token, which @BotFather gives in the form 123456:ABC".into()
             );
         } else if !reqwest::Url::parse(&bot.url)
-            .is_ok_and(|it| it.scheme() == "https" || it.host_str().is_some_and(is_own))
+            .is_ok_and(|it| it.scheme() == "https" || web::is_loopback(&it))
         {
             return Err("--url must start with https://, unless it is on this device".into());
         }
@@ -126,15 +120,29 @@ impl Api {
             |_| Receipt::default(),
         )
     }
+}
+
+/// What the thread that polls Telegram and the one that obeys the daemon share.
+struct Session {
+    api: Api,
+    daemon: UnixStream,
+    writing: Mutex<()>,
+}
+
+impl Session {
+    fn tell(&self, frame: &Up) -> Told<()> {
+        let _turn = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
+        wire::write(&self.daemon, frame).map_err(|why| why.to_string())
+    }
 
     /// Confirms an update, by asking for the next, only once the daemon has it.
-    fn poll(&self, tell: impl Fn(&Up) -> Told<()>, received: &mpsc::Receiver<()>) -> Told<()> {
+    fn poll(&self, received: &mpsc::Receiver<()>) -> Told<()> {
         let (mut offset, mut timeout) = (0, 0);
         loop {
             let input =
                 json!({ "offset": offset, "timeout": timeout, "allowed_updates": ["message"] });
-            let updates = self.call("getUpdates", &input).map_err(|Refusal(_, why)| why)?;
-            tell(&Up::Alive)?;
+            let updates = self.api.call("getUpdates", &input).map_err(|Refusal(_, why)| why)?;
+            self.tell(&Up::Alive)?;
             for update in updates.as_array().into_iter().flatten() {
                 let message = &update["message"];
                 let private = message["chat"]["type"] == "private";
@@ -143,7 +151,7 @@ impl Api {
                     let [id, chat, user] =
                         [&message["message_id"], &message["chat"]["id"], &message["from"]["id"]]
                             .map(Json::to_string);
-                    tell(&Up::Message(Heard {
+                    self.tell(&Up::Message(Heard {
                         id,
                         chat,
                         user,
@@ -158,19 +166,14 @@ impl Api {
         }
     }
 
-    fn obey(
-        &self,
-        daemon: &UnixStream,
-        tell: impl Fn(&Up) -> Told<()>,
-        received: &mpsc::Sender<()>,
-    ) -> Told<()> {
-        while let Ok(frame) = wire::read(daemon) {
+    fn obey(&self, received: &mpsc::Sender<()>) -> Told<()> {
+        while let Ok(frame) = wire::read(&self.daemon) {
             match frame {
-                Down::Send { chat, text } => tell(&Up::Sent(self.say(&chat, &text)))?,
+                Down::Send { chat, text } => self.tell(&Up::Sent(self.api.say(&chat, &text)))?,
                 Down::Received { id, chat, reply, secret } => {
                     let message = json!({ "chat_id": chat, "message_id": id.parse::<i64>().ok() });
-                    secret.then(|| self.call("deleteMessage", &message));
-                    reply.map(|reply| self.say(&chat, &reply));
+                    secret.then(|| self.api.call("deleteMessage", &message));
+                    reply.map(|reply| self.api.say(&chat, &reply));
                     let _ = received.send(());
                 }
             }
@@ -184,17 +187,14 @@ pub fn serve(daemon: UnixStream) -> Told<()> {
     let [Ok(url), Ok(token)] = VARIABLES.map(env::var) else {
         return Err("only the daemon starts this".into());
     };
-    let shared = Arc::new((Api::of(Bot { url, token })?, daemon, Mutex::new(())));
-    let tell = {
-        let shared = shared.clone();
-        move |frame: &Up| {
-            let _turn = shared.2.lock().unwrap_or_else(PoisonError::into_inner);
-            wire::write(&shared.1, frame).map_err(|why| why.to_string())
-        }
-    };
-    let ((end, ended), (receive, received)) = (mpsc::channel(), mpsc::channel());
-    let other = (shared.clone(), tell.clone(), end.clone());
-    thread::spawn(move || other.2.send(other.0.0.poll(other.1, &received)));
-    thread::spawn(move || end.send(shared.0.obey(&shared.1, tell, &receive)));
+    let session =
+        Arc::new(Session { api: Api::of(Bot { url, token })?, daemon, writing: Mutex::default() });
+    let (end, ended) = mpsc::channel();
+    let (receive, received) = mpsc::channel();
+    thread::spawn({
+        let (session, end) = (session.clone(), end.clone());
+        move || end.send(session.poll(&received))
+    });
+    thread::spawn(move || end.send(session.obey(&receive)));
     ended.recv().unwrap_or(Ok(()))
 }

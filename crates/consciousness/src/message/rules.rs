@@ -1,5 +1,7 @@
 //! The changes to a message.
 
+use std::collections::BTreeSet;
+
 use meshnode_proto::{EntityId, Header, cbor};
 use meshnode_store::{AnyRule, Dice, Rule};
 use serde::{Deserialize, Serialize};
@@ -24,20 +26,18 @@ impl Rule for Post {
         let fits = self.text.len() <= MAX_TEXT_BYTES
             && self.peer.name.len() <= 3 * MAX_ID_BYTES
             && ids.all(|id| id.len() <= MAX_ID_BYTES);
-        let (protocols, attempts, is_stalled, is_passed, trouble, answers, sent, is_acknowledged) =
-            Default::default();
         (state.is_none() && fits).then_some(Message {
             post: self,
             device: header.author,
             time: header.time,
-            protocols,
-            attempts,
-            is_stalled,
-            is_passed,
-            trouble,
-            answers,
-            sent,
-            is_acknowledged,
+            protocols: None,
+            attempts: 0,
+            is_stalled: false,
+            is_passed: false,
+            trouble: None,
+            answers: Vec::new(),
+            sent: BTreeSet::new(),
+            is_acknowledged: false,
         })
     }
 

@@ -25,7 +25,8 @@ use sequoia_openpgp::{
         SignatureType, SymmetricAlgorithm,
     },
 };
-pub use writing::{armour_signature, encrypt, sign};
+pub(crate) use writing::armour_signature;
+pub use writing::{encrypt, sign};
 
 use crate::{Error, Result, error::within, key::Secret};
 

@@ -43,7 +43,7 @@ pub fn sign(by: (&PgpKey, &Secret), data: &[u8], now: Time) -> Result<String> {
 }
 
 /// A detached `signature`, which may be armoured already, as text.
-pub fn armour_signature(signature: &[u8]) -> Result<String> {
+pub(crate) fn armour_signature(signature: &[u8]) -> Result<String> {
     let packets = PacketPile::from_bytes(signature).and_then(|packets| packets.to_vec());
     let mut text = Vec::new();
     fill(armourer(&mut text, armor::Kind::Signature), &packets.map_err(failed("the signature"))?)?;

@@ -12,7 +12,6 @@ use crate::{
 };
 
 /// What one piece of a stream holds, besides counts.
-#[derive(Default)]
 pub(crate) struct Piece<'a> {
     pub text: &'a str,
     pub is_last: bool,
