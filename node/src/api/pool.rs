@@ -14,10 +14,10 @@ use std::{
 
 use meshnode_store::Store;
 use serde_json::{Map, Value as Json};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use super::Entry;
-use crate::{Authority, Error, Node, Result};
+use crate::{Authority, Config, Error, Node, Result};
 
 /// A handle that has had no work for this long is closed, which frees its caches.
 const IDLE: Duration = Duration::from_secs(60);
@@ -42,7 +42,7 @@ pub(crate) struct Caller {
 impl Caller {
     /// Whoever holds `node`.
     pub fn of(node: &Node) -> Self {
-        let crate::Config { agent, stack, context, .. } = node.config.clone();
+        let Config { agent, stack, context, .. } = node.config.clone();
         let (front, directory) = (node.front.clone(), node.directory.clone());
         let (authority, all_stacks) = (node.caller, node.all_stacks);
         Self { authority, is_read_only: false, front, agent, stack, context, directory, all_stacks }
@@ -69,6 +69,8 @@ pub(crate) struct Pool {
     jobs: mpsc::Sender<Job>,
     /// Those that wait for a model have threads of their own, so that they hold up no others.
     slow_jobs: mpsc::Sender<Job>,
+    /// The settings, if they can change while it runs.
+    config: Option<watch::Receiver<Config>>,
 }
 
 fn work(mut node: Node, jobs: &Mutex<mpsc::Receiver<Job>>) {
@@ -94,7 +96,12 @@ impl Pool {
             }
             sender
         });
-        Self { jobs, slow_jobs }
+        Self { jobs, slow_jobs, config: None }
+    }
+
+    /// The same, with each operation under the settings that `config` has as it starts.
+    pub fn following(self, config: watch::Receiver<Config>) -> Self {
+        Self { config: Some(config), ..self }
     }
 
     /// The threads that `entry` is run on.
@@ -109,8 +116,11 @@ impl Pool {
         caller: Caller,
         work: impl FnOnce(&mut Node) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (answer, answered) = oneshot::channel();
+        let ((answer, answered), config) = (oneshot::channel(), self.config.clone());
         let _ = self.jobs.send(Box::new(move |node| {
+            if let Some(config) = config {
+                node.config = config.borrow().clone();
+            }
             caller.take(node);
             drop(answer.send(work(node)));
         }));

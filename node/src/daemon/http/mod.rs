@@ -46,7 +46,10 @@ pub(super) async fn run(shared: Arc<Shared>) -> Result<()> {
         .map_err(|error| Error::Daemon(format!("cannot serve on {address}: {error}")))?;
     let (pool, own) = {
         let node = &mut shared.template();
-        (Pool::new(node, HANDLES), Caller { context: None, ..Caller::of(node) })
+        (
+            Pool::new(node, HANDLES).following(config.clone()),
+            Caller { context: None, ..Caller::of(node) },
+        )
     };
     let site = Site {
         shared: shared.clone(),
