@@ -31,7 +31,7 @@ pub(super) async fn run(shared: Arc<Shared>) -> Result<()> {
         let wanted = sight.borrow_and_update().backends.clone();
         for (backend, part) in running.extract_if(.., |backend, _| !wanted.contains(backend)) {
             part.abort();
-            shared.problems.send_modify(|problems| drop(problems.remove(&backend.to_string())));
+            shared.retired(&backend.to_string());
         }
         for backend in wanted {
             running.entry(backend.clone()).or_insert_with(|| {

@@ -4,9 +4,9 @@ use std::{
     collections::BTreeMap,
     sync::{
         Arc,
-        mpsc::{self, Receiver, RecvTimeoutError, Sender},
+        mpsc::{Receiver, RecvTimeoutError, Sender},
     },
-    thread::{self, JoinHandle},
+    thread,
     time::Duration,
 };
 
@@ -14,7 +14,10 @@ use meshnode_jobs::{Elsewhere, Ending, Order, Outcome, Process, Scheduler, Stopp
 use meshnode_proto::EntityId;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use super::shared::Shared;
+use super::{
+    shared::Shared,
+    thread::{Thread, Wake},
+};
 use crate::{Node, Result, ops};
 
 const NAME: &str = "jobs";
@@ -26,69 +29,44 @@ const SHUTDOWN_LAG: Duration = Duration::from_secs(1);
 /// Each run takes three.
 const WANTED_FILES: u64 = 8192;
 
-enum News {
-    Written,
-    /// The process is kept until its end is on record, since until then its run needs an owner.
-    Ended(Box<Process>, Ending),
-    Stop,
-}
-
-/// The thread. Dropping this has it stop every run.
-pub(super) struct Jobs(Sender<News>, Option<JoinHandle<()>>);
+/// A run's end. The process is kept until that is on record, since until then its run needs an owner.
+pub(super) struct Ended(Box<Process>, Ending);
 
 struct Runner {
     shared: Arc<Shared>,
     node: Node,
     scheduler: Scheduler,
-    own: Sender<News>,
+    own: Sender<Wake<Ended>>,
     running: BTreeMap<EntityId, Stopper>,
-    ended: Vec<(Box<Process>, Ending)>,
+    ended: Vec<Ended>,
     has_recovered: bool,
     is_stopping: bool,
 }
 
-impl Jobs {
-    pub fn start(shared: &Arc<Shared>) -> Self {
-        let mut files = getrlimit(Resource::Nofile);
-        let wanted = files.maximum.map_or(WANTED_FILES, |most| most.min(WANTED_FILES));
-        files.current = files.current.map(|now| now.max(wanted));
-        let _ = setrlimit(Resource::Nofile, files);
-        let (sender, news) = mpsc::channel();
+/// When the thread stops, it stops every run and records their ends.
+pub(super) fn start(shared: &Arc<Shared>) -> Thread<Ended> {
+    let mut files = getrlimit(Resource::Nofile);
+    let wanted = files.maximum.map_or(WANTED_FILES, |most| most.min(WANTED_FILES));
+    files.current = files.current.map(|now| now.max(wanted));
+    let _ = setrlimit(Resource::Nofile, files);
+    let (node, shared) = (shared.template().sibling(), shared.clone());
+    Thread::spawn(move |own, wakes| {
         let runner = Runner {
-            shared: shared.clone(),
-            node: shared.template().sibling(),
+            shared,
+            node,
             scheduler: Scheduler::new(0),
-            own: sender.clone(),
+            own,
             running: BTreeMap::new(),
             ended: Vec::new(),
             has_recovered: false,
             is_stopping: false,
         };
-        Self(sender, Some(thread::spawn(move || runner.run(&news))))
-    }
-
-    /// What tells it that the home has changed.
-    pub fn bell(&self) -> impl Fn() + Clone + Send + Sync + use<> {
-        let sender = self.0.clone();
-        move || drop(sender.send(News::Written))
-    }
-
-    /// Stops every run, and waits until their ends are on record.
-    pub async fn stop(mut self) {
-        let thread = self.1.take();
-        drop(self);
-        let _ = tokio::task::spawn_blocking(|| thread.map(JoinHandle::join)).await;
-    }
-}
-
-impl Drop for Jobs {
-    fn drop(&mut self) {
-        let _ = self.0.send(News::Stop);
-    }
+        runner.run(wakes);
+    })
 }
 
 impl Runner {
-    fn run(mut self, news: &Receiver<News>) {
+    fn run(mut self, wakes: &Receiver<Wake<Ended>>) {
         loop {
             let done = self.work();
             match &done {
@@ -107,25 +85,25 @@ impl Runner {
             if pause > AFTER_A_FAILURE {
                 self.node.store.iter().for_each(meshnode_store::Store::release_memory);
             }
-            let first = match news.recv_timeout(pause) {
+            let first = match wakes.recv_timeout(pause) {
                 Err(RecvTimeoutError::Timeout) => None,
-                first => Some(first.unwrap_or(News::Stop)),
+                first => Some(first.unwrap_or(Wake::Stop)),
             };
-            first.into_iter().chain(news.try_iter()).for_each(|item| self.hear(item));
+            first.into_iter().chain(wakes.try_iter()).for_each(|item| self.hear(item));
         }
     }
 
-    fn hear(&mut self, news: News) {
-        match news {
-            News::Written => {}
-            News::Ended(process, mut ending) => {
+    fn hear(&mut self, wake: Wake<Ended>) {
+        match wake {
+            Wake::Written => {}
+            Wake::News(Ended(process, mut ending)) => {
                 if self.is_stopping && process.launch.is_persistent() {
                     ending.outcome = Outcome::Interrupted;
                 }
                 self.running.remove(&process.launch.ticket.run);
-                self.ended.push((process, ending));
+                self.ended.push(Ended(process, ending));
             }
-            News::Stop => {
+            Wake::Stop => {
                 self.is_stopping = true;
                 self.running.values().for_each(|run| run.stop(Outcome::Interrupted));
             }
@@ -145,12 +123,12 @@ impl Runner {
         let (elsewhere, store) = (self.elsewhere(), self.node.store()?);
         if !self.has_recovered {
             let lost = meshnode_jobs::recover(store)?;
-            (lost > 0).then(|| {
-                self.shared.say(&format!("closed the runs that an earlier process left ({lost})"))
-            });
+            if lost > 0 {
+                self.shared.say(&format!("closed the runs that an earlier process left ({lost})"));
+            }
             self.has_recovered = true;
         }
-        while let Some((process, ending)) = self.ended.last() {
+        while let Some(Ended(process, ending)) = self.ended.last() {
             self.scheduler.ended(
                 store,
                 self.shared.ambient.now(),
@@ -175,7 +153,7 @@ impl Runner {
                         if process.launch.is_persistent() && ending.outcome == Outcome::Succeeded {
                             thread::sleep(SHUTDOWN_LAG);
                         }
-                        drop(own.send(News::Ended(process, ending)));
+                        drop(own.send(Wake::News(Ended(process, ending))));
                     });
                 }
             }

@@ -17,6 +17,7 @@ mod run;
 mod service;
 mod sessions;
 mod shared;
+mod thread;
 
 use std::net::SocketAddr;
 
@@ -44,7 +45,6 @@ pub struct Flags {
     pub no_mdns: bool,
     /// Do not take in, answer or send messages
     #[arg(long)]
-    #[serde(default)]
     pub no_consciousness: bool,
 }
 

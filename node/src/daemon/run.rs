@@ -12,14 +12,12 @@ use tokio::{
 };
 
 use super::{
-    Flags, backends,
-    consciousness::Loop,
-    control, doctor, embedding, http,
-    jobs::Jobs,
+    Flags, backends, consciousness, control, doctor, embedding, http, jobs,
     log::Log,
     network,
     sessions::Sessions,
     shared::{Shared, Sight},
+    thread::Thread,
 };
 use crate::{Config, Error, Node, Result, live, ops};
 
@@ -150,9 +148,9 @@ async fn live(
         env!("CARGO_PKG_VERSION"),
         std::process::id()
     ));
-    let jobs = (term != Term::Brief).then(|| Jobs::start(shared));
-    let messages = (term != Term::Brief).then(|| Loop::start(shared));
-    let bells = jobs.as_ref().map(Jobs::bell).zip(messages.as_ref().map(Loop::bell));
+    let jobs = (term != Term::Brief).then(|| jobs::start(shared));
+    let messages = (term != Term::Brief).then(|| consciousness::start(shared));
+    let bells = jobs.as_ref().map(Thread::bell).zip(messages.as_ref().map(Thread::bell));
     let bell = bells.map(|(jobs, messages)| {
         move || {
             jobs();

@@ -74,9 +74,7 @@ fn launchd_domain() -> String {
 impl Service {
     /// The service of `home`. Each home has its own.
     pub fn of(home: &Home) -> Result<Self> {
-        let name = match dirs::data_local_dir()
-            .is_some_and(|data| data.join("meshnode") == home.path())
-        {
+        let name = match crate::default_home().is_some_and(|usual| usual.path() == home.path()) {
             true => "meshnode".to_owned(),
             false => format!(
                 "meshnode-{}",

@@ -61,6 +61,12 @@ fn lock<T>(held: &Mutex<T>) -> MutexGuard<'_, T> {
     held.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// The pause before a part is started again, given the `last` one and how long it `ran` after that.
+pub(super) fn back_off(last: Duration, ran: Duration) -> Duration {
+    let pause = if ran > LONGEST_BACK_OFF { Duration::ZERO } else { last * 2 };
+    pause.clamp(Duration::from_millis(500), LONGEST_BACK_OFF)
+}
+
 /// One part's own handle on the home.
 pub(super) struct Worker(Arc<Mutex<Node>>, Arc<Shared>);
 
@@ -119,6 +125,11 @@ impl Shared {
         }
     }
 
+    /// Says that the part called `name` is no longer wanted, and so is not down.
+    pub fn retired(&self, name: &str) {
+        self.problems.send_modify(|problems| drop(problems.remove(name)));
+    }
+
     /// Runs `part` until the daemon stops. It is started again at once if it returns `Ok`, and
     /// after a growing pause if it fails or panics.
     pub async fn supervise<F: Future<Output = Result<()>> + Send + 'static>(
@@ -136,8 +147,7 @@ impl Shared {
                 _ => continue,
             };
             self.failed(&name, problem);
-            pause = if started.elapsed() > LONGEST_BACK_OFF { Duration::ZERO } else { pause * 2 };
-            pause = pause.clamp(Duration::from_millis(500), LONGEST_BACK_OFF);
+            pause = back_off(pause, started.elapsed());
             let mut config = self.config.subscribe();
             tokio::select! {
                 () = tokio::time::sleep(pause) => {}

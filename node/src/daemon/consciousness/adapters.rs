@@ -13,10 +13,8 @@ use std::{
 use meshnode_consciousness::channel::{Adapter, Channel, Program};
 use tokio::time::Instant;
 
-use super::{News, Pass, Shared};
-use crate::{Error, Node, Result, ops};
-
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
+use super::{Bell, News, Pass, Shared};
+use crate::{Error, Node, Result, daemon::shared::back_off, ops};
 
 /// One channel, for as long as its program stays the same.
 struct Keeper {
@@ -70,14 +68,14 @@ impl Keeper {
         Ok(())
     }
 
-    fn keep(&self, shared: &Shared, bell: &Sender<News>, stop: &Receiver<()>) {
+    fn keep(&self, shared: &Shared, bell: &Bell, stop: &Receiver<()>) {
         let (part, mut node, mut pause) =
             (format!("channel {}", self.name), shared.template().sibling(), Duration::ZERO);
         while !is_over(stop, pause) {
             let started = Instant::now();
             let ran = self.run(&mut node, stop, || {
                 shared.recovered(&part);
-                let _ = bell.send(News::Connected);
+                bell.ring(News::Connected);
             });
             self.adapter().take().iter().for_each(|adapter| adapter.hang_up());
             if let Err(why) = ran
@@ -87,10 +85,9 @@ impl Keeper {
                     node.read(|view| Ok(meshnode_jobs::secrets::masked(view, why.to_string())?));
                 shared.failed(&part, ops::trouble(&why.unwrap_or_else(|why| why.to_string())));
             }
-            pause = if started.elapsed() > LONGEST_BACK_OFF { Duration::ZERO } else { pause * 2 };
-            pause = pause.clamp(Duration::from_millis(500), LONGEST_BACK_OFF);
+            pause = back_off(pause, started.elapsed());
         }
-        shared.problems.send_modify(|problems| drop(problems.remove(&part)));
+        shared.retired(&part);
     }
 }
 

@@ -44,7 +44,7 @@ fn watch(pass: &Pass, mailbox: &Mailbox) -> notify::Result<RecommendedWatcher> {
         if !event
             .is_ok_and(|event| matches!(event.kind, EventKind::Access(_) | EventKind::Remove(_)))
         {
-            let _ = bell.send(News::Files);
+            bell.ring(News::Files);
         }
     })?;
     let mut there = mailbox.folders().filter(|folder| folder.is_dir());

@@ -9,9 +9,8 @@ mod workers;
 use std::{
     sync::{
         Arc, Mutex, PoisonError,
-        mpsc::{self, Receiver, RecvTimeoutError, Sender},
+        mpsc::{Receiver, RecvTimeoutError, Sender},
     },
-    thread::{self, JoinHandle},
     time::Duration,
 };
 
@@ -20,26 +19,34 @@ use meshnode_mesh::net::Letterbox;
 use meshnode_store::Presence;
 use tokio::time::Instant;
 
-use super::shared::Shared;
+use super::{
+    shared::Shared,
+    thread::{Thread, Wake},
+};
 use crate::{Node, Result, ops};
 use workers::{Task, Workers};
 
 const NAME: &str = "messages";
 const AFTER_A_FAILURE: Duration = Duration::from_secs(2);
 
-enum News {
-    Written,
+pub(super) enum News {
     /// Something has changed in a watched folder.
     Files,
     /// An adapter has begun to work.
     Connected,
     /// A worker has ended, and gives back its handle.
     Done(Task, Box<Node>, Result<()>),
-    Stop,
 }
 
-/// The thread. Dropping this has it stop.
-pub(super) struct Loop(Sender<News>, Option<JoinHandle<()>>);
+/// How what the thread has started wakes it.
+#[derive(Clone)]
+struct Bell(Sender<Wake<News>>);
+
+impl Bell {
+    fn ring(&self, news: News) {
+        let _ = self.0.send(Wake::News(news));
+    }
+}
 
 /// One pass of the thread over all that there is to do.
 struct Pass<'a> {
@@ -78,31 +85,10 @@ pub(super) fn letterbox(shared: &Arc<Shared>) -> Letterbox {
     })
 }
 
-impl Loop {
-    pub fn start(shared: &Arc<Shared>) -> Self {
-        let ((sender, news), shared) = (mpsc::channel(), shared.clone());
-        let workers = Workers::new(shared.clone(), sender.clone());
-        Self(sender, Some(thread::spawn(move || run(&shared, workers, &news))))
-    }
-
-    /// What tells it that the home has changed.
-    pub fn bell(&self) -> impl Fn() + Clone + Send + Sync + use<> {
-        let sender = self.0.clone();
-        move || drop(sender.send(News::Written))
-    }
-
-    /// Waits until it has left the roster. What it was answering stays pending.
-    pub async fn stop(mut self) {
-        let thread = self.1.take();
-        drop(self);
-        let _ = tokio::task::spawn_blocking(|| thread.map(JoinHandle::join)).await;
-    }
-}
-
-impl Drop for Loop {
-    fn drop(&mut self) {
-        let _ = self.0.send(News::Stop);
-    }
+/// When the thread stops, it leaves the roster. What it was answering stays pending.
+pub(super) fn start(shared: &Arc<Shared>) -> Thread<News> {
+    let shared = shared.clone();
+    Thread::spawn(move |own, wakes| run(&shared, Workers::new(shared.clone(), Bell(own)), wakes))
 }
 
 fn work(pass: &mut Pass, parts: &mut Option<Parts>, is_wanted: bool) -> Result<()> {
@@ -133,7 +119,7 @@ fn work(pass: &mut Pass, parts: &mut Option<Parts>, is_wanted: bool) -> Result<(
     done.into_iter().collect()
 }
 
-fn run(shared: &Arc<Shared>, mut workers: Workers, news: &Receiver<News>) {
+fn run(shared: &Arc<Shared>, mut workers: Workers, wakes: &Receiver<Wake<News>>) {
     let (mut node, start) = (shared.template().sibling(), Instant::now());
     let (mut parts, mut is_stopping) = (None, false);
     loop {
@@ -156,20 +142,20 @@ fn run(shared: &Arc<Shared>, mut workers: Workers, news: &Receiver<News>) {
         if is_stopping {
             return;
         }
-        let first = match news.recv_timeout(pass.wake.saturating_sub(start.elapsed())) {
+        let first = match wakes.recv_timeout(pass.wake.saturating_sub(start.elapsed())) {
             Err(RecvTimeoutError::Timeout) => {
                 workers.rest();
                 node.store.iter().for_each(meshnode_store::Store::release_memory);
                 None
             }
-            first => Some(first.unwrap_or(News::Stop)),
+            first => Some(first.unwrap_or(Wake::Stop)),
         };
-        for item in first.into_iter().chain(news.try_iter()) {
+        for item in first.into_iter().chain(wakes.try_iter()) {
             match (item, &mut parts) {
-                (News::Stop, _) => is_stopping = true,
-                (News::Files, Some(parts)) => parts.inbox.has_news = true,
-                (News::Connected, Some(parts)) => parts.carrying.hurry(),
-                (News::Done(task, node, done), parts) => {
+                (Wake::Stop, _) => is_stopping = true,
+                (Wake::News(News::Files), Some(parts)) => parts.inbox.has_news = true,
+                (Wake::News(News::Connected), Some(parts)) => parts.carrying.hurry(),
+                (Wake::News(News::Done(task, node, done)), parts) => {
                     workers.ended(&task, *node, &done);
                     match (task, parts) {
                         (Task::Answer(id, _), Some(parts)) => {

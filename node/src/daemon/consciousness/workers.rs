@@ -2,14 +2,14 @@
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, mpsc::Sender},
+    sync::Arc,
     thread,
 };
 
 use meshnode_consciousness::message::{Lane, Part};
 use meshnode_proto::EntityId;
 
-use super::{NAME, News, Shared};
+use super::{Bell, NAME, News, Shared};
 use crate::{Error, Node, Result};
 
 /// How many messages are answered at once, and how many are sent.
@@ -17,7 +17,7 @@ const AT_ONCE: usize = 3;
 
 /// What a worker does with a message.
 #[derive(Clone, PartialEq)]
-pub(super) enum Task {
+pub(in crate::daemon) enum Task {
     Answer(EntityId, Lane),
     Carry(EntityId, Part, Lane),
 }
@@ -34,7 +34,7 @@ impl Task {
 
 pub(super) struct Workers {
     shared: Arc<Shared>,
-    pub bell: Sender<News>,
+    pub bell: Bell,
     running: Vec<Task>,
     idle: Vec<Node>,
     /// A failure that comes again is not logged again.
@@ -42,7 +42,7 @@ pub(super) struct Workers {
 }
 
 impl Workers {
-    pub fn new(shared: Arc<Shared>, bell: Sender<News>) -> Self {
+    pub fn new(shared: Arc<Shared>, bell: Bell) -> Self {
         Self { shared, bell, running: Vec::new(), idle: Vec::new(), last_failure: String::new() }
     }
 
@@ -71,7 +71,7 @@ impl Workers {
             let done = catch_unwind(AssertUnwindSafe(|| work(&mut node)));
             let done =
                 done.unwrap_or_else(|_| Err(Error::Daemon("its worker panicked".to_owned())));
-            let _ = bell.send(News::Done(task, Box::new(node), done));
+            bell.ring(News::Done(task, Box::new(node), done));
         });
     }
 
