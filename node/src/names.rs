@@ -60,6 +60,19 @@ impl Names {
     }
 }
 
+/// The one of `all` whose name is `wish`, whatever its letter case.
+pub(crate) fn named<T>(
+    what: &'static str,
+    wish: &str,
+    all: Vec<T>,
+    name: impl Fn(&T) -> &str,
+) -> Result<T> {
+    let known = all.iter().map(|item| name(item).to_owned()).collect();
+    let found =
+        all.into_iter().find(|item| name(item).to_lowercase() == wish.trim().to_lowercase());
+    found.ok_or_else(|| Error::NoSuchName { what, name: wish.to_owned(), known })
+}
+
 /// A name as typed, checked and without padding.
 pub(crate) fn checked(name: &str) -> Result<String> {
     let name = name.trim();

@@ -154,9 +154,8 @@ impl Node {
 
     /// Has the caller's agent count as running here, for as long as the result is kept.
     pub(crate) fn attend(&mut self) -> Option<Presence> {
-        let wish = self.wish();
         // What is wrong with a home is for the first real call to say.
-        let agent = self.read(|view| wish.scope(view)).ok()?.lens.agent;
+        let agent = self.lens().ok()?.agent;
         self.home.attend(agent).ok()
     }
 

@@ -5,7 +5,7 @@ use std::{mem::replace, path::PathBuf};
 use meshnode_identity::{Agent, persona::Persona};
 use meshnode_memory::{Lens, Reader, Stack};
 use meshnode_proto::{EntityId, Time};
-use meshnode_store::View;
+use meshnode_store::{View, Writer};
 
 use crate::{Authority, Error, Node, Result, names, project};
 
@@ -34,6 +34,33 @@ impl Node {
         let (directory, caller, all_stacks) =
             (self.directory.clone(), self.caller, self.all_stacks);
         Wish { agent, stacks, context, directory, caller, all_stacks }
+    }
+
+    /// Reads as the caller's agent.
+    pub(crate) fn as_agent<T>(
+        &mut self,
+        read: impl FnOnce(&View, &Lens) -> Result<T>,
+    ) -> Result<T> {
+        let wish = self.wish();
+        self.read(|view| read(view, &wish.scope(view)?.lens))
+    }
+
+    /// Writes as the caller's agent.
+    pub(crate) fn write_as_agent<T>(
+        &mut self,
+        write: impl FnOnce(&mut Writer, &Lens) -> Result<T>,
+    ) -> Result<T> {
+        let wish = self.wish();
+        self.write(|writer| {
+            let lens = wish.scope(writer)?.lens;
+            write(writer, &lens)
+        })
+    }
+
+    /// What the caller has in view.
+    pub(crate) fn lens(&mut self) -> Result<Lens> {
+        let wish = self.wish();
+        Ok(self.read(|view| wish.scope(view))?.lens)
     }
 
     /// Does `work` for `agent`, in its own stacks, whatever this handle's settings are.

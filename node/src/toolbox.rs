@@ -1,6 +1,6 @@
 //! The tools that a model is lent, and which of them need the owner's consent.
 
-use std::{collections::BTreeSet, env, io, path::Path};
+use std::{env, io, path::Path};
 
 use meshnode_consciousness::tools::{self, Plugin, Project, Told, described, text_in, web};
 use meshnode_inference::{Call, Settings, Tool};
@@ -8,9 +8,8 @@ use serde_json::{Map, Value as Json};
 
 use crate::{
     Authority, Node, Result,
-    api::{self, Entry},
-    mcp::{self, results},
-    ops::{Listener, Turn, secrets_of},
+    api::{self, Entry, Tools, results},
+    ops::{Listener, Turn, mask, secrets_of},
 };
 
 /// The operations among them.
@@ -63,7 +62,7 @@ fn repository(directory: &Path) -> Option<&Path> {
 
 fn operations() -> Result<Vec<(Tool, Work)>> {
     let tool = |entry: &'static Entry| {
-        let parameters = (*mcp::Tools::default().describe(entry).input_schema).clone();
+        let parameters = Tools::default().schema(entry);
         (
             Tool { name: entry.name.to_owned(), description: entry.about.to_owned(), parameters },
             Work::Operation(entry),
@@ -152,11 +151,7 @@ impl Toolbox {
         );
         let output = results::refuse_cut_text(&input).and_then(|()| entry.call(node, input));
         (node.caller, node.front) = own;
-        results::of(entry, output)
-            .content
-            .iter()
-            .filter_map(|block| Some(block.as_text()?.text.clone()))
-            .collect()
+        results::of(entry, output).map_or_else(|advice| advice, |(text, _)| text)
     }
 
     /// Does `call`, if it needs no `consent` or has it, and gives what the model is told.
@@ -209,7 +204,7 @@ impl Toolbox {
         let told = match *work {
             Work::Operation(entry) => {
                 let mut text = Self::run_operation(node, entry, input);
-                meshnode_memory::mask(&mut text, &mut BTreeSet::new());
+                mask([&mut text]);
                 return Ok(text);
             }
             Work::File(_) => self

@@ -8,7 +8,9 @@ mod identity;
 mod input;
 mod jobs;
 mod pool;
+pub(crate) mod results;
 mod table;
+mod tools;
 mod world;
 
 use std::sync::{LazyLock, OnceLock};
@@ -17,6 +19,7 @@ use clap::{ArgMatches, Args, Command};
 pub(crate) use pool::{Caller, Pool};
 use serde::Serialize;
 use serde_json::{Map, Value as Json};
+pub use tools::Tools;
 
 use crate::{Authority, Error, Node, Operation, Result};
 

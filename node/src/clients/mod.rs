@@ -12,7 +12,7 @@ use std::{
 use clap::ValueEnum;
 pub use file::Edited;
 
-use crate::{Error, Result, mcp::Tools};
+use crate::{Error, Result, api::Tools};
 
 /// The server's name in every client.
 const SERVER: &str = "meshnode";

@@ -1,6 +1,5 @@
 //! The MCP server. Whoever starts it, it has an agent's authority, in one agent's stacks and context.
 
-pub(crate) mod results;
 mod sampling;
 mod tools;
 
@@ -14,11 +13,10 @@ use rmcp::{
 };
 use serde_json::{Map, Value as Json};
 use tokio::signal::unix::{SignalKind, signal};
-pub use tools::Tools;
 
 use crate::{
     Authority, Node, Result,
-    api::{self, Caller, Entry, Pool},
+    api::{self, Caller, Entry, Pool, Tools, results},
     background::Background,
     live,
 };
@@ -108,7 +106,7 @@ impl ServerHandler for Server {
         let offered =
             self.tools.entries().filter(|entry| self.caller.may(entry, &mut Map::new()).is_ok());
         Ok(ListToolsResult::with_all_items(
-            offered.map(|entry| self.tools.describe(entry)).collect(),
+            offered.map(|entry| tools::describe(&self.tools, entry)).collect(),
         ))
     }
 
@@ -120,7 +118,7 @@ impl ServerHandler for Server {
         let entry =
             self.tools.find(&call.name).map_err(|why| ErrorData::invalid_params(why, None))?;
         let output = self.run(entry, call.arguments.unwrap_or_default(), &request).await;
-        Ok(results::of(entry, output).into())
+        Ok(tools::result(entry, output).into())
     }
 
     async fn list_resources(

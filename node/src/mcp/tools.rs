@@ -1,95 +1,38 @@
-//! Which operations are offered as tools, and how they are described.
+//! Tools and their results, in MCP's terms.
 
-use std::{collections::BTreeSet, fmt, str::FromStr};
-
-use rmcp::model::{MetaObject, Tool, ToolAnnotations};
+use rmcp::model::{CallToolResult, ContentBlock, MetaObject, Tool, ToolAnnotations};
+use serde_json::Value as Json;
 
 use crate::{
-    Authority,
-    api::{self, Effect, Entry},
+    Result,
+    api::{Effect, Entry, Tools, results},
 };
 
-/// The set that is always there.
-const CORE: &str = "core";
-/// Not more tools, but every property of the first ones.
-const FIELDS: &str = "fields";
 /// Those that a model should call unasked. Claude Code shows it only the names of any others.
 const UNPROMPTED: [&str; 3] = ["remember", "search", "checkpoint"];
-/// Properties that would only be refused.
-const OWNER_S: [&str; 5] = ["at", "local", "unmasked", "force", "out"];
 
-/// The sets of tools that are offered besides the first.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Tools(BTreeSet<&'static str>);
-
-fn for_agents() -> impl Iterator<Item = &'static Entry> {
-    api::table().iter().filter(|entry| entry.authority == Authority::Agent)
+pub(super) fn describe(tools: &Tools, entry: &Entry) -> Tool {
+    let hints = ToolAnnotations::new()
+        .read_only(entry.effect == Effect::Reads)
+        .open_world(entry.reaches_out);
+    let hints = match entry.effect {
+        Effect::Reads => hints,
+        effect => hints.destructive(effect == Effect::Changes),
+    };
+    let mut tool = Tool::new(entry.name, entry.about, tools.schema(entry)).annotate(hints);
+    let always =
+        || MetaObject([("anthropic/alwaysLoad".into(), true.into())].into_iter().collect());
+    tool.meta = UNPROMPTED.contains(&entry.name).then(always);
+    tool
 }
 
-impl FromStr for Tools {
-    type Err = String;
-
-    fn from_str(names: &str) -> Result<Self, String> {
-        let (all, mut sets) = (
-            BTreeSet::from_iter(for_agents().map(|entry| entry.set).chain([FIELDS])),
-            BTreeSet::new(),
-        );
-        for name in names.to_lowercase().split([',', ' ']).filter(|name| !name.is_empty()) {
-            match all.get(name) {
-                Some(set) => sets.extend([*set]),
-                None if name == "all" => sets.extend(&all),
-                None => {
-                    return Err(format!("choose from: all, {}", Vec::from_iter(all).join(", ")));
-                }
-            }
+pub(super) fn result(entry: &Entry, output: Result<Json>) -> CallToolResult {
+    match results::of(entry, output) {
+        Ok((text, json)) => {
+            let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+            result.structured_content = Some(json);
+            result
         }
-        sets.remove(CORE);
-        Ok(Self(sets))
-    }
-}
-
-impl fmt::Display for Tools {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.0.iter().copied()).join(","))
-    }
-}
-
-impl Tools {
-    pub(super) fn entries(&self) -> impl Iterator<Item = &'static Entry> {
-        for_agents().filter(|entry| entry.set == CORE || self.0.contains(entry.set))
-    }
-
-    /// The tool called `name`, or why there is none.
-    pub(super) fn find(&self, name: &str) -> Result<&'static Entry, String> {
-        self.entries().find(|entry| entry.name == name).ok_or_else(|| match api::find(name) {
-            Ok(Entry { authority: Authority::Owner, .. }) => {
-                format!("only the user can use {name}, at the command line")
-            }
-            Ok(Entry { set, .. }) => {
-                format!("{name} is off; the user can add it with --tools {set}")
-            }
-            Err(_) => {
-                let names = Vec::from_iter(self.entries().map(|entry| entry.name));
-                format!("there is no such tool; choose from: {}", names.join(", "))
-            }
-        })
-    }
-
-    pub(crate) fn describe(&self, entry: &Entry) -> Tool {
-        let usual = entry.usual.filter(|_| !self.0.contains(FIELDS));
-        let schema = entry
-            .schema(|name| usual.map_or(!OWNER_S.contains(&name), |usual| usual.contains(&name)));
-        let hints = ToolAnnotations::new()
-            .read_only(entry.effect == Effect::Reads)
-            .open_world(entry.reaches_out);
-        let hints = match entry.effect {
-            Effect::Reads => hints,
-            effect => hints.destructive(effect == Effect::Changes),
-        };
-        let mut tool = Tool::new(entry.name, entry.about, schema).annotate(hints);
-        let always =
-            || MetaObject([("anthropic/alwaysLoad".into(), true.into())].into_iter().collect());
-        tool.meta = UNPROMPTED.contains(&entry.name).then(always);
-        tool
+        Err(advice) => CallToolResult::error(vec![ContentBlock::text(advice)]),
     }
 }

@@ -13,8 +13,8 @@ use serde::Serialize;
 
 use crate::{
     Authority, Error, Node, Operation, Result,
+    api::Tools,
     clients::{self, Client, Edited, Launch},
-    mcp::Tools,
     names::Names,
 };
 

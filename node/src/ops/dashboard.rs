@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use crate::{
     Authority, Error, Node, Operation, Result,
-    api::Caller,
     daemon::{
         self, Flags, Outlook,
         control::{self, Request},
@@ -34,9 +33,9 @@ impl Operation for DashboardLink {
     type Output = SignIn;
 
     fn run(self, node: &mut Node) -> Result<SignIn> {
-        let (wish, Caller { agent, stack, .. }) = (node.wish(), Caller::of(node));
+        let (agent, stack) = (node.config.agent.clone(), node.config.stack.clone());
         // A name that is not known is refused here, and not on every page.
-        node.read(|view| wish.scope(view))?;
+        node.lens()?;
         let (_, started) = daemon::start(node, &Flags::default())?;
         let url: String = control::ask(&node.home, &Request::Dashboard(Outlook { agent, stack }))?
             .ok_or_else(|| Error::Daemon("the daemon has stopped".to_owned()))?;

@@ -147,6 +147,7 @@ impl Operation for Erase {
         })?;
         logs::files(&node.home, id).iter().for_each(|file| drop(std::fs::remove_file(file)));
         let synced = rewrite_seeds(node)?;
+        // Asking the daemon has it store what the others have last said.
         daemon::status(&node.home)?;
         node.read(|view| {
             let erase = erase_of(view, id)?.ok_or(Error::NoSuchEvent(self.0))?;

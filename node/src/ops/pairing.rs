@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use meshnode_identity::Device;
-use meshnode_identity::key;
+use meshnode_identity::{Device, key};
 use meshnode_memory::timestamp;
 use meshnode_mesh::{
     Backend, Joining, Reply, Use,

@@ -98,7 +98,7 @@ pub struct Adopt {
     pub device: Option<String>,
 }
 
-/// Adopts the void events that are `chosen`, oldest first, and returns their headers and ids.
+/// Adopts the void events that are `chosen`, oldest first, and returns their ids and entities.
 pub(super) fn adopt(
     writer: &mut Writer,
     chosen: impl Fn(EventId, &Header) -> bool,

@@ -48,8 +48,8 @@ impl Operation for Stacks {
     type Output = Vec<StackEntry>;
 
     fn run(self, node: &mut Node) -> Result<Vec<StackEntry>> {
-        let (wish, now) = (node.wish(), node.ambient.now());
-        node.read(|view| entries(view, &wish.scope(view)?.lens, now))
+        let now = node.ambient.now();
+        node.as_agent(|view, lens| entries(view, lens, now))
     }
 }
 

@@ -5,7 +5,7 @@ use meshnode_proto::{Digest, Domain};
 use meshnode_store::View;
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Error, Node, Operation, Result, api::Caller, names};
+use crate::{Authority, Error, Node, Operation, Result, names};
 
 const SPACE: &str = "tokens";
 
@@ -54,21 +54,10 @@ fn all(view: &View) -> Result<impl Iterator<Item = Kept> + use<>> {
     Ok(view.locals::<Kept>(SPACE)?.into_iter().map(|(_, kept)| kept))
 }
 
-/// Whoever shows `secret`.
-pub(crate) fn bearer_of(node: &mut Node, secret: &str) -> Result<Caller> {
+/// The token whose secret this is.
+pub(crate) fn token_with(node: &mut Node, secret: &str) -> Result<Token> {
     let sought = secret_hash(secret);
-    let kept = node.read(all)?.find(|kept| kept.hash == sought).ok_or(Error::NoToken)?;
-    let Token { name, owner, read_only, agent, stack, all_stacks, context } = kept.token;
-    Ok(Caller {
-        authority: if owner { Authority::Owner } else { Authority::Agent },
-        is_read_only: read_only,
-        front: format!("http:{name}"),
-        agent: Some(agent),
-        stack,
-        context,
-        directory: None,
-        all_stacks,
-    })
+    Ok(node.read(all)?.find(|kept| kept.hash == sought).ok_or(Error::NoToken)?.token)
 }
 
 /// Makes a token, bound to the caller's agent, stacks and context.
@@ -100,16 +89,15 @@ impl Operation for AddToken {
 
     fn run(self, node: &mut Node) -> Result<NewToken> {
         let Self { name, owner, read_only } = self;
-        let (name, wish, caller) =
-            (names::checked(&name)?.to_lowercase(), node.wish(), Caller::of(node));
+        let (name, wish) = (names::checked(&name)?.to_lowercase(), node.wish());
+        let (stack, all_stacks) = (node.config.stack.clone(), node.all_stacks);
         let secret = format!("meshnode_{}", Digest::random(&mut node.ambient.rng));
         let gives = node.write(|writer| {
             if writer.local::<Kept>(SPACE, &name)?.is_some() {
                 return Err(Error::TokenTaken(name));
             }
             let lens = wish.scope(writer)?.lens;
-            let (agent, context, Caller { stack, all_stacks, .. }) =
-                (lens.agent_name, lens.context, caller);
+            let (agent, context) = (lens.agent_name, lens.context);
             let token = Token { name, owner, read_only, agent, stack, all_stacks, context };
             writer.put_local(
                 SPACE,

@@ -62,8 +62,7 @@ impl Operation for Import {
     type Output = Report;
 
     fn run(self, node: &mut Node) -> Result<Report> {
-        let wish = node.wish();
-        let lens = node.read(|view| wish.scope(view))?.lens;
+        let lens = node.lens()?;
         if !self.dry_run {
             node.claim_home()?;
         }

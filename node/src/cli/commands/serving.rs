@@ -11,11 +11,12 @@ use serde_json::{Map, Value, json};
 
 use super::Done;
 use crate::{
-    Authority, Error, Node, api,
+    Authority, Error, Node,
+    api::{self, Tools},
     background::Background,
     cli::Ui,
     clients::Client,
-    mcp::{self, Tools},
+    mcp,
     ops::{Load, NoteCompaction},
 };
 

@@ -96,7 +96,18 @@ impl Site {
             });
         }
         let secret = secret.to_owned();
-        self.pool.run(self.own.clone(), move |node| ops::bearer_of(node, &secret)).await
+        let ops::Token { name, owner, read_only, agent, stack, all_stacks, context } =
+            self.pool.run(self.own.clone(), move |node| ops::token_with(node, &secret)).await?;
+        Ok(Caller {
+            authority: if owner { Authority::Owner } else { Authority::Agent },
+            is_read_only: read_only,
+            front: format!("http:{name}"),
+            agent: Some(agent),
+            stack,
+            context,
+            directory: None,
+            all_stacks,
+        })
     }
 }
 

@@ -16,7 +16,7 @@ use super::{
     prompts::{Past, Prompts, REMEMBERED},
     turns::Heard,
 };
-use crate::{Authority, Error, Node, Operation, Result};
+use crate::{Authority, Error, Node, Operation, Result, ops::mask};
 
 /// What a caller says of which model is to answer.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -54,9 +54,7 @@ impl Choice {
         text: &str,
         privacy: Privacy,
     ) -> Result<Route> {
-        let wish = node.wish();
-        let profile =
-            node.read(|view| Ok(Persona::of(view, wish.scope(view)?.lens.agent)?.profile))?;
+        let profile = node.as_agent(|view, lens| Ok(Persona::of(view, lens.agent)?.profile))?;
         let signal = Signal {
             text,
             privacy,
@@ -120,11 +118,8 @@ pub(super) fn cleaned(mut text: String, unmasked: bool, node: &Node) -> Result<(
     } else if text.len() > consensus::MAX_BYTES {
         return Err(Error::BadInput("a message or an answer may have 256 KiB".into()));
     }
-    let mut found = BTreeSet::new();
-    if !unmasked {
-        meshnode_memory::mask(&mut text, &mut found);
-    }
-    Ok((text, !found.is_empty()))
+    let masked = !unmasked && mask([&mut text]);
+    Ok((text, masked))
 }
 
 /// An exchange of the agent of `lens` that stands alone, and has no answer yet.

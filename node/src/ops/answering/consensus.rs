@@ -98,8 +98,7 @@ impl Operation for Compare {
                 event: None,
             });
         }
-        let wish = node.wish();
-        let lens = node.read(|view| wish.scope(view))?.lens;
+        let lens = node.lens()?;
         let stable = if self.no_judge {
             Stable {
                 settings: Default::default(),

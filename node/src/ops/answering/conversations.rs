@@ -154,10 +154,8 @@ impl Operation for Conversations {
     type Output = Vec<ConversationEntry>;
 
     fn run(self, node: &mut Node) -> Result<Vec<ConversationEntry>> {
-        let wish = node.wish();
-        node.read(|view| {
-            let lens = wish.scope(view)?.lens;
-            let all = within(&lens, None).siblings(view, lens.sees_local)?;
+        node.as_agent(|view, lens| {
+            let all = within(lens, None).siblings(view, lens.sees_local)?;
             Ok(all
                 .into_iter()
                 .map(|(name, exchanges, last)| ConversationEntry { name, exchanges, last })
@@ -181,10 +179,9 @@ impl Operation for ShowConversation {
     type Output = Vec<ExchangeEntry>;
 
     fn run(self, node: &mut Node) -> Result<Vec<ExchangeEntry>> {
-        let (wish, name) = (node.wish(), checked(self.name.as_deref())?);
-        node.read(|view| {
-            let (lens, names) = (wish.scope(view)?.lens, Names::of(view)?);
-            let conversation = within(&lens, name.as_deref());
+        let name = checked(self.name.as_deref())?;
+        node.as_agent(|view, lens| {
+            let (names, conversation) = (Names::of(view)?, within(lens, name.as_deref()));
             Ok(conversation
                 .latest(view, self.limit, lens.sees_local)?
                 .into_iter()
@@ -202,13 +199,12 @@ impl Operation for StaysLocal<'_> {
     type Output = bool;
 
     fn run(self, node: &mut Node) -> Result<bool> {
-        let (wish, name) = (node.wish(), checked(self.0)?);
-        let (lens, tier, is_marked) = node.read(|view| {
-            let lens = wish.scope(view)?.lens;
+        let name = checked(self.0)?;
+        let (lens, tier, is_marked) = node.as_agent(|view, lens| {
             Ok((
                 lens.clone(),
                 Persona::of(view, lens.agent)?.profile.tier,
-                within(&lens, name.as_deref()).stays_local(view)?,
+                within(lens, name.as_deref()).stays_local(view)?,
             ))
         })?;
         let is_asked = self.1.privacy() > Privacy::Open || tier == Some(Tier::Local);

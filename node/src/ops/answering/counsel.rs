@@ -37,9 +37,9 @@ impl Counsel {
         message: &str,
         listener: &mut dyn Listener,
     ) -> Result<String> {
-        let (wish, settings) = (node.wish(), &self.stable.settings);
+        let settings = &self.stable.settings;
         let mut prompts = Prompts {
-            lens: &node.read(|view| wish.scope(view))?.lens,
+            lens: &node.lens()?,
             earlier: &|_, _| Ok(Vec::new()),
             occasion,
             message,

@@ -28,7 +28,6 @@ pub use models::{
     AddModel, ModelEntry, ModelRoute, ModelTested, Models, RemoveModel, RouteMessage, RouteStep,
     TestModel,
 };
-pub(crate) use plugins::secrets_of;
 pub use plugins::{AddPlugin, PluginEntry, Plugins, RemovePlugin};
 pub use processing::{
     Sampler, SettleSuggestion, Settled, Source, Suggest, Suggested, SuggestionEntry, Suggestions,

@@ -8,7 +8,7 @@ use meshnode_inference::{
 use serde::Serialize;
 
 use super::{Stable, asking::Choice, ollama_host};
-use crate::{Authority, Error, Node, Operation, Result, ops::identity::named};
+use crate::{Authority, Error, Node, Operation, Result, names::named};
 
 /// One model.
 #[derive(Debug, Serialize)]

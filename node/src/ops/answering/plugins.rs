@@ -1,6 +1,6 @@
 //! Adding and removing this device's plugins.
 
-use std::{collections::BTreeMap, env};
+use std::env;
 
 use meshnode_consciousness::tools::Plugin;
 use meshnode_inference::Tool;
@@ -8,7 +8,7 @@ use meshnode_jobs::secrets;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::{Authority, Error, Node, Operation, Result, ops::identity::named};
+use crate::{Authority, Error, Node, Operation, Result, names::named, ops::secrets_of};
 
 /// Providers take 128 tools at most.
 const MAX_TOOLS: usize = 100;
@@ -32,21 +32,6 @@ impl From<Plugin> for PluginEntry {
             command: plugin.command,
         }
     }
-}
-
-/// The secrets that `plugin` was given.
-pub(crate) fn secrets_of(node: &mut Node, names: &[String]) -> Result<BTreeMap<String, String>> {
-    node.read(|view| {
-        let secret = |name: &String| match secrets::get(view, name)? {
-            Some(value) => Ok((name.clone(), value)),
-            None => Err(Error::NoSuchName {
-                what: "secret",
-                name: name.clone(),
-                known: secrets::names(view)?,
-            }),
-        };
-        names.iter().map(secret).collect()
-    })
 }
 
 /// Adds an MCP server or a script to this device, in place of any of its name.
@@ -163,21 +148,6 @@ impl Operation for RemovePlugin {
             let plugin = named("plugin", &self.name, Plugin::all(writer)?, |plugin| &plugin.name)?;
             plugin.remove(writer, &home)?;
             Ok(plugin.into())
-        })
-    }
-}
-
-impl Node {
-    /// A tool's result or failure, without this device's secrets.
-    pub(crate) fn without_secrets(
-        &mut self,
-        told: Result<String, String>,
-    ) -> Result<Result<String, String>> {
-        self.read(|view| {
-            Ok(match told {
-                Ok(text) => Ok(secrets::masked(view, text)?),
-                Err(why) => Err(secrets::masked(view, why)?),
-            })
         })
     }
 }

@@ -117,11 +117,9 @@ impl Suggest {
         layer: Layer,
         done: &mut Suggested,
     ) -> Result<()> {
-        let (wish, now, mut failures) = (node.wish(), node.ambient.now(), Vec::new());
-        let (lens, needed) = (
-            node.read(|view| wish.scope(view))?.lens,
-            if self.now { layer.least_sources } else { layer.threshold },
-        );
+        let (now, mut failures) = (node.ambient.now(), Vec::new());
+        let (lens, needed) =
+            (node.lens()?, if self.now { layer.least_sources } else { layer.threshold });
         let mut shown: Vec<EntityId> =
             node.read(|view| Ok(view.local(SHOWN, layer.kind.name())?))?.unwrap_or_default();
         let mut ready = None;
@@ -229,10 +227,9 @@ impl Operation for Suggestions {
     type Output = Vec<SuggestionEntry>;
 
     fn run(self, node: &mut Node) -> Result<Vec<SuggestionEntry>> {
-        let (wish, now) = (node.wish(), node.ambient.now());
-        node.read(|view| {
-            let lens = wish.scope(view)?.lens;
-            let reader = Reader::new(view, &lens, now);
+        let now = node.ambient.now();
+        node.as_agent(|view, lens| {
+            let reader = Reader::new(view, lens, now);
             view.all()?
                 .into_iter()
                 .filter_map(|it| SuggestionEntry::of(&reader, it).transpose())

@@ -6,7 +6,10 @@ use meshnode_inference::{Model, Prompt, Tier};
 use meshnode_memory::{Field, Lens, Memory, brief::BUDGETS, quote::quoted_within, timestamp};
 use meshnode_store::View;
 
-use crate::{Node, Operation, Result, ops::Load};
+use crate::{
+    Node, Operation, Result,
+    ops::{Load, mask},
+};
 
 /// How many of a conversation's exchanges a model is shown.
 pub(super) const REMEMBERED: usize = 10;
@@ -56,7 +59,9 @@ impl Prompts<'_> {
         let mut brief = Load { budget, about, external: false, local }.run(node)?;
         self.sources.extend(brief.memories.iter().map(|it| it.id));
         // The owner may have kept a credential unmasked.
-        (!local).then(|| meshnode_memory::mask(&mut brief.text, &mut BTreeSet::new()));
+        if !local {
+            mask([&mut brief.text]);
+        }
         let (mut is_local_only, mut history, mut room) =
             (self.is_local_only, Vec::new(), HISTORY_BYTES);
         node.read(|view| {

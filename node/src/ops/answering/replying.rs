@@ -101,8 +101,7 @@ fn answer(
     message: &Message,
     listener: &mut dyn Listener,
 ) -> Result<()> {
-    let (post, wish, stable) = (&message.post, node.wish(), Stable::of(node, false)?);
-    let lens = node.read(|view| wish.scope(view))?.lens;
+    let (post, stable, lens) = (&message.post, Stable::of(node, false)?, node.lens()?);
     let privacy = if post.is_local_only { Privacy::LocalOnly } else { Privacy::Open };
     let Route { tier, privacy, models, .. } =
         Choice::default().route(node, &stable, &post.text, privacy)?;

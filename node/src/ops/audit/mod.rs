@@ -9,7 +9,10 @@ use meshnode_proto::{DeviceId, Digest, Time};
 use meshnode_store::Moment;
 use serde::Serialize;
 
-use crate::{Authority, Error, Node, Operation, Result, When, names::Names};
+use crate::{
+    Authority, Error, Node, Operation, Result, When,
+    names::{Names, named},
+};
 
 /// Lists what bears on security, newest first.
 #[derive(Debug, clap::Args)]
@@ -100,9 +103,9 @@ impl Operation for Audit {
             let (names, since, until) = (Names::of(view)?, time(&self.since)?, time(&self.until)?);
             let device = self.device.map(|name| names.find(view, &name)).transpose()?;
             let agents = Agent::all(view)?;
-            let agent = self.agent.map(|name| {
-                super::identity::named("agent", &name, agents.clone(), |(_, agent)| &agent.name)
-            });
+            let agent = self
+                .agent
+                .map(|name| named("agent", &name, agents.clone(), |(_, agent)| &agent.name));
             let agent = agent.transpose()?.map(|(_, agent)| agent.name.to_lowercase());
 
             let mut entries = words::certificates(view, &names)?;

@@ -2,7 +2,6 @@
 
 use std::{fs, sync::mpsc, time::Duration};
 
-use crate::ops::Mailbox;
 use meshnode_mesh::{Backend, Use};
 use meshnode_proto::sync::Direction;
 use notify::{RecursiveMode, Watcher};
@@ -10,7 +9,7 @@ use notify::{RecursiveMode, Watcher};
 use super::{Findings, Visit, told};
 use crate::{
     Operation, Result,
-    ops::{PushVault, SyncBackend, VaultState, VaultStatus},
+    ops::{Mailbox, PushVault, SyncBackend, VaultState, VaultStatus},
 };
 
 pub(super) fn backends(visit: &mut Visit, found: &mut Findings) -> Result<()> {
@@ -45,7 +44,6 @@ pub(super) fn backends(visit: &mut Visit, found: &mut Findings) -> Result<()> {
     Ok(())
 }
 
-/// Watches each folder as the daemon does, and sees that a change to a file of its own is noticed.
 pub(super) fn inbox(visit: &mut Visit, found: &mut Findings) -> Result<()> {
     let failures =
         Mailbox::of(visit.node)?.files().1.into_iter().filter(|_| visit.node.config.consciousness);
@@ -55,6 +53,7 @@ pub(super) fn inbox(visit: &mut Visit, found: &mut Findings) -> Result<()> {
     Ok(())
 }
 
+/// Watches each folder as the daemon does, and sees that a change to a file of its own is noticed.
 pub(super) fn watcher(visit: &mut Visit, found: &mut Findings) -> Result<()> {
     let mut folders = visit.node.read(|view| Ok(Backend::all(view, Use::Sync)?))?;
     folders.retain(|it| matches!(it, Backend::Folder { .. }) && it.check().is_ok());

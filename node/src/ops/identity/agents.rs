@@ -15,10 +15,11 @@ use meshnode_proto::{EntityId, Time};
 use meshnode_store::Writer;
 use serde::Serialize;
 
-use super::{mask, named, one_of};
+use super::one_of;
 use crate::{
     Authority, Error, Node, Operation, Result, daemon,
-    names::{self, Names},
+    names::{self, Names, named},
+    ops::mask,
 };
 
 /// The agent called `name`, with its first stack and a key. Whatever it lacks is made.

@@ -9,8 +9,11 @@ use meshnode_identity::{
 use meshnode_proto::HouseholdId;
 use serde::Serialize;
 
-use super::{known::OWNER, mesh_document, named, outside_context};
-use crate::{Authority, Error, Node, Operation, Result, names};
+use super::{known::OWNER, mesh_document, outside_context};
+use crate::{
+    Authority, Error, Node, Operation, Result,
+    names::{self, named},
+};
 
 /// One contact.
 #[derive(Debug, Serialize)]

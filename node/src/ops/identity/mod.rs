@@ -16,8 +16,6 @@ mod tasks;
 mod vector;
 pub(super) mod waking;
 
-use std::collections::BTreeSet;
-
 pub(super) use agents::enrol;
 pub use agents::{AddAgent, AddTeam, AgentEntry, Agents, RetireAgent, TeamMade};
 pub use bond::{BondHistory, BondShown, Entangle, RecordBond, ShowBond, SnapshotEntry};
@@ -36,7 +34,6 @@ pub use keys::{
 pub use known::Signatory;
 use meshnode_identity::Thousandths;
 use meshnode_memory::Lens;
-use meshnode_store::{View, Writer};
 pub use messages::{
     CheckSignature, Decrypt, Decrypted, Encrypt, Encrypted, Sign, SignatureVerdict, Signed,
 };
@@ -56,51 +53,11 @@ pub use vector::{
     VectorHistory, VectorState,
 };
 
-use crate::{Error, Node, Result};
-
-impl Node {
-    /// Reads as the caller's agent.
-    fn as_agent<T>(&mut self, read: impl FnOnce(&View, &Lens) -> Result<T>) -> Result<T> {
-        let wish = self.wish();
-        self.read(|view| read(view, &wish.scope(view)?.lens))
-    }
-
-    /// Writes as the caller's agent.
-    fn write_as_agent<T>(
-        &mut self,
-        write: impl FnOnce(&mut Writer, &Lens) -> Result<T>,
-    ) -> Result<T> {
-        let wish = self.wish();
-        self.write(|writer| {
-            let lens = wish.scope(writer)?.lens;
-            write(writer, &lens)
-        })
-    }
-}
+use crate::{Error, Result};
 
 /// Fails in a privacy context, to which `what` cannot be granted.
 fn outside_context(lens: &Lens, what: &'static str) -> Result<()> {
     lens.context.clone().map_or(Ok(()), |context| Err(Error::NotForContext(what, context)))
-}
-
-/// Masks the credentials in `texts`, and says whether there were any.
-fn mask<'a>(texts: impl IntoIterator<Item = &'a mut String>) -> bool {
-    let mut found = BTreeSet::new();
-    texts.into_iter().for_each(|text| meshnode_memory::mask(text, &mut found));
-    !found.is_empty()
-}
-
-/// The one of `all` whose name is `wish`, whatever its letter case.
-pub(super) fn named<T>(
-    what: &'static str,
-    wish: &str,
-    all: Vec<T>,
-    name: impl Fn(&T) -> &str,
-) -> Result<T> {
-    let known = all.iter().map(|item| name(item).to_owned()).collect();
-    let found =
-        all.into_iter().find(|item| name(item).to_lowercase() == wish.trim().to_lowercase());
-    found.ok_or_else(|| Error::NoSuchName { what, name: wish.to_owned(), known })
 }
 
 /// Parses a number from 0 to `MOST`.

@@ -17,8 +17,11 @@ use meshnode_proto::EntityId;
 use meshnode_store::{View, Writer};
 use serde::{Deserialize, Serialize};
 
-use super::{enrol, mask};
-use crate::{Node, Result, ops::transfer::write_unless};
+use super::enrol;
+use crate::{
+    Node, Result,
+    ops::{mask, transfer::write_unless},
+};
 
 /// A former household's agents.
 #[derive(Serialize, Deserialize)]
@@ -81,7 +84,7 @@ pub(in crate::ops) fn import_skcapstone(
         });
         report.masked += souls.chain(tasks).map(u64::from).sum::<u64>();
     }
-    let (importer, mut brought) = (node.as_agent(|_, lens| Ok(lens.agent))?, Brought::default());
+    let (importer, mut brought) = (node.lens()?.agent, Brought::default());
     write_unless(options.dry_run, node, "SKCapstone import", |writer| {
         for own in std::mem::take(&mut belongings.agents) {
             brought.agents +=

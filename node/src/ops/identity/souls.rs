@@ -12,8 +12,8 @@ use meshnode_proto::{EntityId, Time};
 use meshnode_store::View;
 use serde::Serialize;
 
-use super::{mask, named, outside_context, up_to};
-use crate::{Authority, Node, Operation, Result};
+use super::{outside_context, up_to};
+use crate::{Authority, Node, Operation, Result, names::named, ops::mask};
 
 /// One soul or skill.
 #[derive(Debug, Serialize)]

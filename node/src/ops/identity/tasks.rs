@@ -11,8 +11,8 @@ use meshnode_proto::{EntityId, IdPrefix, Time};
 use meshnode_store::{Error as StoreError, View, Writer};
 use serde::Serialize;
 
-use super::{mask, one_of};
-use crate::{Authority, Error, Node, Operation, Result, names::Names};
+use super::one_of;
+use crate::{Authority, Error, Node, Operation, Result, names::Names, ops::mask};
 
 /// An agent on a device.
 #[derive(Debug, Clone, Serialize)]

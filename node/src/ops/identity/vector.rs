@@ -11,10 +11,11 @@ use meshnode_memory::{Lens, timestamp};
 use meshnode_proto::{EntityId, EventId, Time};
 use serde::Serialize;
 
-use super::{mask, named, outside_context, up_to};
+use super::{outside_context, up_to};
 use crate::{
     Authority, Node, Operation, Result,
-    names::{self, Names},
+    names::{self, Names, named},
+    ops::mask,
 };
 
 /// A vector, with what follows from it.

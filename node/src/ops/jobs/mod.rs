@@ -11,8 +11,6 @@ mod scripts;
 mod secrets;
 mod terms;
 
-use std::collections::BTreeSet;
-
 pub use defining::{AddJob, ApproveJob, EditJob};
 pub(super) use importing::import_jobs;
 pub(super) use listing::waiting_here;
@@ -23,18 +21,18 @@ use meshnode_store::{View, Writer};
 pub use output::{FollowJob, JobLog, JobLogs};
 pub use running::{AskJob, Asked, RunJobHere, SteerJob};
 pub use scripts::{RemoveScript, ScriptEntry, ScriptWritten, Scripts, ShowScript, WriteScript};
+pub(crate) use secrets::secrets_of;
 pub use secrets::{RemoveSecret, SecretEntry, Secrets, SetSecret};
 pub use terms::Terms;
 
-use crate::{Authority, Error, Node, Result};
+use crate::{Authority, Error, Node, Result, ops::mask};
 
 /// The caller, as the maker of a job or a script.
 struct Hand(Maker);
 
 impl Node {
     fn hand(&mut self) -> Result<Hand> {
-        let (wish, is_agent) = (self.wish(), self.caller < Authority::Owner);
-        let lens = self.read(|view| wish.scope(view))?.lens;
+        let (lens, is_agent) = (self.lens()?, self.caller < Authority::Owner);
         Ok(Hand(Maker { agent: is_agent.then_some(lens.agent_name), context: lens.context }))
     }
 
@@ -110,9 +108,7 @@ impl Hand {
 }
 
 fn holds_credential(text: &str) -> bool {
-    let mut found = BTreeSet::new();
-    meshnode_memory::mask(&mut text.to_owned(), &mut found);
-    !found.is_empty()
+    mask([&mut text.to_owned()])
 }
 
 /// Fails if `text`, which is part of `what`, would give every device a credential. An agent is not
@@ -126,6 +122,6 @@ fn refuse_credential(view: &View, what: &'static str, text: &str, is_owner: bool
 
 /// `ending`, fit to reach every device.
 pub(crate) fn masked(mut ending: Ending) -> Ending {
-    meshnode_memory::mask(&mut ending.tail, &mut BTreeSet::new());
+    mask([&mut ending.tail]);
     ending
 }

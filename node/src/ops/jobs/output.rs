@@ -7,7 +7,7 @@ use meshnode_memory::timestamp;
 use meshnode_proto::{DeviceId, EntityId};
 use serde::Serialize;
 
-use crate::{Authority, Node, Operation, Result, names::Names, tail::Tail};
+use crate::{Authority, Node, Operation, Result, names::Names, ops::mask, tail::Tail};
 
 /// In lines.
 const LONGEST_CREDENTIAL: usize = 500;
@@ -97,7 +97,7 @@ impl Operation for JobLogs {
         // A credential of several lines is known by its first, which may come before the cut.
         let mut text = source.read(node, self.lines.saturating_add(LONGEST_CREDENTIAL))?.join("\n");
         if node.caller < Authority::Owner {
-            meshnode_memory::mask(&mut text, &mut BTreeSet::new());
+            mask([&mut text]);
         }
         Ok(JobLog {
             whole: matches!(source, Source::File(_)),

@@ -6,7 +6,10 @@ use meshnode_store::View;
 use serde::Serialize;
 
 use super::{Hand, refuse_credential};
-use crate::{Authority, Error, Node, Operation, Result, names::Names, ops::identity::named};
+use crate::{
+    Authority, Error, Node, Operation, Result,
+    names::{Names, named},
+};
 
 /// One script.
 #[derive(Debug, Serialize)]

@@ -1,4 +1,6 @@
-//! This device's secrets. Nothing gives one out, but to a job that names it.
+//! This device's secrets. Nothing gives one out, but to a job, plugin or channel that names it.
+
+use std::collections::BTreeMap;
 
 use meshnode_jobs::{Job, secrets};
 use meshnode_store::View;
@@ -21,6 +23,21 @@ fn entry(view: &View, name: String) -> Result<SecretEntry> {
     };
     let jobs = Job::all(view)?.into_iter().map(|(_, job)| job).filter(names_it);
     Ok(SecretEntry { jobs: jobs.map(|job| job.name).collect(), name })
+}
+
+/// The values of the secrets with these `names`, for a plugin or a channel's adapter.
+pub(crate) fn secrets_of(node: &mut Node, names: &[String]) -> Result<BTreeMap<String, String>> {
+    node.read(|view| {
+        let secret = |name: &String| match secrets::get(view, name)? {
+            Some(value) => Ok((name.clone(), value)),
+            None => Err(Error::NoSuchName {
+                what: "secret",
+                name: name.clone(),
+                known: secrets::names(view)?,
+            }),
+        };
+        names.iter().map(secret).collect()
+    })
 }
 
 /// Lists the secrets' names.

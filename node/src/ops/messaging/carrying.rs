@@ -15,7 +15,8 @@ use meshnode_store::{DeviceKey, Error as StoreError, View, write_atomically};
 use super::{Mailbox, trouble};
 use crate::{
     Authority, Error, Node, Operation, Result, live,
-    ops::{Encrypt, ReadyKey, identity::named},
+    names::named,
+    ops::{Encrypt, ReadyKey},
 };
 
 /// Why each message was last not answered or not sent, on this device.

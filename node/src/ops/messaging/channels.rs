@@ -16,9 +16,8 @@ use serde::Serialize;
 
 use super::{Taken, arriving::record, cleaned};
 use crate::{
-    Authority, Error, Node, Operation, Result, daemon,
-    moment::span_millis,
-    ops::{identity::named, secrets_of},
+    Authority, Error, Node, Operation, Result, daemon, moment::span_millis, names::named,
+    ops::secrets_of,
 };
 
 /// One channel.
@@ -119,8 +118,8 @@ impl Operation for AddChannel {
     type Output = PinMade;
 
     fn run(self, node: &mut Node) -> Result<PinMade> {
-        let (name, wish) = (crate::names::for_program("a channel", &self.name)?, node.wish());
-        let agent = node.read(|view| wish.scope(view))?.lens.agent;
+        let (name, agent) =
+            (crate::names::for_program("a channel", &self.name)?, node.lens()?.agent);
         let (program, limit, bot) = match (self.token, &self.command[..]) {
             (None, []) => return Err(Error::NeedsToken),
             (Some(token), []) => {

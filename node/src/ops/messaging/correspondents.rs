@@ -9,7 +9,10 @@ use meshnode_store::Error as StoreError;
 use serde::Serialize;
 
 use super::Mailbox;
-use crate::{Authority, Error, Node, Operation, Result, names, ops::identity::named};
+use crate::{
+    Authority, Error, Node, Operation, Result,
+    names::{self, named},
+};
 
 /// An allowed sender, or a contact that has a way.
 #[derive(Debug, Serialize)]

@@ -8,8 +8,6 @@ mod listing;
 mod mailbox;
 mod sending;
 
-use std::collections::BTreeSet;
-
 pub(crate) use arriving::{Incoming, Judge, Taken, take_letter};
 pub(crate) use carrying::{Road, TROUBLES, carry, road_for};
 pub use channels::{
@@ -26,9 +24,11 @@ pub(crate) use mailbox::Mailbox;
 use meshnode_consciousness::message::{MAX_TEXT_BYTES, rules::MAX_TROUBLE_BYTES};
 pub use sending::{RetryMessage, SendMessage};
 
+use super::mask;
+
 /// A text as it is kept.
 fn cleaned(mut text: String) -> String {
-    meshnode_memory::mask(&mut text, &mut BTreeSet::new());
+    mask([&mut text]);
     text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
     text
 }

@@ -5,8 +5,6 @@ mod hands;
 mod listing;
 mod workshop;
 
-use std::collections::BTreeSet;
-
 use crew::Crew;
 pub use listing::{Runs, ShowRun, WorkEntry};
 use meshnode_memory::{Field, Kind, Value};
@@ -24,7 +22,7 @@ use workshop::Workshop;
 use super::{
     Choice, Remember, ScanWorld, Whence,
     answering::Counsel,
-    trouble,
+    mask, trouble,
     world::{Map, ProjectTerms},
 };
 use crate::{Authority, Error, Node, Operation, Result, moment::span_millis};
@@ -57,7 +55,7 @@ pub struct Bounds {
 /// `text` without credentials, or this device's secrets.
 fn masked(node: &mut Node, text: &str) -> Result<String> {
     let mut text = node.without_secrets(Ok(text.to_owned()))?.unwrap_or_default();
-    meshnode_memory::mask(&mut text, &mut BTreeSet::new());
+    mask([&mut text]);
     Ok(text)
 }
 

@@ -11,7 +11,7 @@ use meshnode_world::{
 use serde::Serialize;
 
 use super::Whence;
-use crate::{Authority, Error, Node, Operation, Result};
+use crate::{Authority, Error, Node, Operation, Result, ops::mask};
 
 /// One belief.
 #[derive(Debug, Serialize)]
@@ -84,7 +84,7 @@ impl Operation for BelieveOfCode {
                 "a belief about code has from 1 to {MAX_BYTES} bytes"
             )));
         }
-        meshnode_memory::mask(&mut text, &mut BTreeSet::new());
+        mask([&mut text]);
         let it = map.graph.find(&self.symbol)?[0];
         let (project, key, symbol, file) = (
             map.id,

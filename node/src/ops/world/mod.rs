@@ -6,6 +6,7 @@ mod drawing;
 mod goals;
 mod impact;
 mod projects;
+mod reports;
 mod risks;
 mod scanning;
 
@@ -20,12 +21,12 @@ use meshnode_world::{
 };
 pub(super) use projects::Terms as ProjectTerms;
 pub use projects::{ProjectEntry, Projects, RemoveProject, SetProject};
+pub use reports::{ReadReport, ReportRead};
 pub use risks::{Cycle, Cycles, Gap, Gaps, HotSpot, HotSpots};
-pub use scanning::{ReadReport, ReportRead, ScanWorld, Scanned};
+pub use scanning::{ScanWorld, Scanned};
 use serde::Serialize;
 
-use super::identity::named;
-use crate::{Error, Node, Result, When};
+use crate::{Error, Node, Result, When, names::named};
 
 /// Which map a question is put to.
 #[derive(Debug, Clone, Default, clap::Args)]

@@ -11,10 +11,7 @@ use meshnode_world::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Authority, Error, Node, Operation, Result,
-    ops::{self, identity::named},
-};
+use crate::{Authority, Error, Node, Operation, Result, names::named, ops};
 
 const SPACE: &str = "projects";
 

@@ -1,10 +1,10 @@
 //! Results and errors as a model should read them: bounded, and saying what to do next.
 
 use meshnode_memory::{Error as MemoryError, Invalid, quote::without_markup};
-use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Map, Value as Json, json};
 
-use crate::{Error, Result, api::Entry};
+use super::Entry;
+use crate::{Error, Result};
 
 /// The most that a result may take. A brief has its own budget.
 const MAX_BYTES: usize = 32_000;
@@ -12,7 +12,7 @@ const MAX_BYTES: usize = 32_000;
 const LISTED_BYTES: usize = 1000;
 
 /// The scaffold for reflection names commands.
-pub(super) const AS_TOOLS: &str = "\nWith tools, `KIND add TEXT --from ID` is `remember` with `kind` and \
+pub(crate) const AS_TOOLS: &str = "\nWith tools, `KIND add TEXT --from ID` is `remember` with `kind` and \
 `derived_from`, and `edit ID --processed` is `edit` with `processed`.\n";
 
 /// Drops the fields that say nothing, and cuts texts and lists to these lengths.
@@ -94,7 +94,7 @@ fn bounded(output: Json) -> Json {
 }
 
 /// The error, and how the model can correct its call. What it cannot correct, it is to pass on.
-pub(super) fn advice(error: &Error) -> String {
+pub(crate) fn advice(error: &Error) -> String {
     let advice = match error {
         Error::Memory(MemoryError::NotFound(_)) => "Take an id from `search` or `list`.",
         Error::Memory(MemoryError::NotNamed(..)) => "`list` with `kinds` shows what there is.",
@@ -128,29 +128,25 @@ pub(super) fn advice(error: &Error) -> String {
     format!("{error}. {advice}")
 }
 
-pub(crate) fn of(entry: &Entry, output: Result<Json>) -> CallToolResult {
-    let (text, json) = match output {
+/// The `output` of `entry` as text and as JSON, or else the advice on its error.
+pub(crate) fn of(entry: &Entry, output: Result<Json>) -> Result<(String, Json), String> {
+    match output {
         Err(error) => {
             let mut text = Json::from(advice(&error));
             trim(&mut text, 2 * LISTED_BYTES, 0);
-            return CallToolResult::error(vec![ContentBlock::text(
-                text.as_str().unwrap_or_default(),
-            )]);
+            Err(text.as_str().unwrap_or_default().to_owned())
         }
         // These are written for a model already.
         Ok(mut json) if ["load", "promote"].contains(&entry.name) => {
             json.as_object_mut().map(|fields| fields.shift_remove("memories"));
             let after = if entry.name == "promote" { AS_TOOLS } else { "" };
-            (json["text"].as_str().unwrap_or_default().to_owned() + after, json)
+            Ok((json["text"].as_str().unwrap_or_default().to_owned() + after, json))
         }
         Ok(json) => {
             let json = bounded(json);
-            (without_markup(&json.to_string()), json)
+            Ok((without_markup(&json.to_string()), json))
         }
-    };
-    let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
-    result.structured_content = Some(json);
-    result
+    }
 }
 
 #[test]
