@@ -34,6 +34,20 @@ pub fn down() -> Turn {
     Turn::Refuse(404, "", json!({ "error": "it is down" }))
 }
 
+fn answers_under_llama_cpp(laptop: &Device, weights: &str) {
+    let Some(program) = outside::program("llama-server") else { return };
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let flags =
+        ["--model", weights, "--port", &port, "--alias", "cpp", "--threads", "1", "--offline"];
+    let _server = Process::spawn(laptop.outside(program).args(flags));
+    let add = ["model", "add", "llamacpp", "--url", &format!("http://127.0.0.1:{port}")];
+    eventually(&[], || laptop.run(&add).code == Some(0));
+    let asked =
+        laptop.json(&["ask", "What is the capital of France?", "--model", "cpp", "--local-only"]);
+    assert!(asked["text"].as_str().unwrap().contains("Paris"), "{asked}");
+    assert!(asked["tokens"]["input"].as_u64() > Some(50), "{asked}");
+}
+
 #[test]
 fn a_real_model_answers_in_each_dialect_and_another_device_replays_that_without_it() {
     let (world, Some(program)) = (World::new(), outside::program("ollama")) else { return };
@@ -101,6 +115,11 @@ fn a_real_model_answers_in_each_dialect_and_another_device_replays_that_without_
         );
         assert_eq!(repo.git(&["worktree", "list"]).lines().count(), 1);
     }
+    let shown = ollama(&["show", "smol", "--modelfile"]).expect(0).out;
+    answers_under_llama_cpp(
+        &laptop,
+        shown.lines().find_map(|it| it.strip_prefix("FROM ")).unwrap(),
+    );
     server.signal(rustix::process::Signal::TERM);
     eventually(&[], || ollama(&["list"]).code != Some(0));
 
@@ -368,7 +387,9 @@ fn a_chat_rolls_a_failed_turn_back_and_goes_on_at_another_device() {
         ["first", "One\u{1b}[2J", "/etc/hosts is what?", "Two", "more"]
     );
     assert!(turns(&prompts[0])[0].contains("Pip eats at six") && turns(&prompts[9]).len() == 22);
-    assert_eq!(desktop.json(&["conversation", "show", "main", "--context", "work"]), json!([]));
+    assert!(
+        desktop.fails(&["conversation", "show", "main", "--context", "work"]).contains("none yet")
+    );
 
     let first = desktop.column(&["conversation", "show", "main"], "id").remove(0);
     desktop.ok(&["erase", &first, "--yes"]);
@@ -479,4 +500,15 @@ fn what_is_marked_local_only_later_takes_the_exchanges_that_drew_on_it_along() {
     laptop.ok(&["message", "send", "assistant", "Why?", "--wait"]);
     let sent = cloud.heard();
     assert!(sent.len() == 2 && !json!(sent).to_string().contains("zq"), "{sent:?}");
+}
+
+#[test]
+fn a_chat_steers_jobs_and_goes_on_after_a_wrong_command() {
+    let world = World::new();
+    let laptop = world.founder("laptop");
+    laptop.add_job("backup", &["--cron", "@daily"], "true");
+    let ran =
+        laptop.piped(&["chat"], "/job puase backup\n/daemon logs -n 1\n/job pause 'backup'\n");
+    assert!(ran.expect(1).err.contains("'pause'"));
+    assert_eq!(laptop.column(&["job", "list"], "state"), ["paused"]);
 }

@@ -96,12 +96,15 @@ fn a_sound_home_is_left_as_it_is_and_modes_links_and_leftovers_are_fixed() {
     }
     symlink(world.path("folder"), laptop.home.join("scripts")).unwrap();
     world.file("laptop/draft.db", "");
-    let [old, new] =
-        [".tmpOLD", ".tmpNEW"].map(|name| fs::File::create(laptop.home.join(name)).unwrap());
-    old.set_modified(std::time::UNIX_EPOCH).and(new.sync_all()).unwrap();
+    fs::create_dir(world.path("laptop/outbox")).unwrap();
+    let file = |name| fs::File::create(laptop.home.join(name)).unwrap();
+    for old in [".tmpOLD", "outbox/old.skc.json", "outbox/notes.txt"] {
+        file(old).set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    drop([".tmpNEW", "outbox/new.skc.json"].map(file));
     assert_finds(
         &laptop.doctor(),
-        &[("fixed directories", "device.key had the mode 644"), ("fixed housekeeping", "(2)")],
+        &[("fixed directories", "device.key had the mode 644"), ("fixed housekeeping", "(3)")],
     );
     assert!(
         laptop.home.join(".tmpNEW").exists()
@@ -242,7 +245,8 @@ fn the_daemon_finds_damage_by_itself_mends_it_from_a_peer_and_goes_on() {
 
     laptop.piped(&["secret", "set", "DOOR"], "sesame").expect(0);
     laptop.add_job("locked", &["--cron", "@yearly", "--secret", "DOOR"], "true");
-    laptop.ok(&["secret", "remove", "DOOR"]);
+    laptop.run(&["secret", "remove", "DOOR"]).expect(2);
+    laptop.ok(&["secret", "remove", "DOOR", "--yes"]);
     eventually(&both, || {
         server.ok(&["status"]).contains("The doctor on laptop says: locked cannot start")
     });

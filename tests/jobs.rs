@@ -92,25 +92,26 @@ fn what_could_never_run_is_refused_with_the_reason_and_the_rest_is_told_in_words
     let world = World::new();
     let laptop = world.founder("laptop");
     let root = laptop.root();
-    for (args, why) in [
-        ("x|--cron|0 0 30 2 *|true", "never comes"),
-        ("x|--cron|0 22-2 * * *|true", "its hour is \"22-2\"; write 0 to 23"),
-        ("x|--cron|@often|true", "the macros are"),
-        ("x|--cron|* * * * * *|true", "five fields"),
-        ("x|--cron|@daily|--tz|Mars/Olympus|true", "no time zone called \"Mars/Olympus\""),
-        ("x|--cron|@daily|no-such-program", "no program \"no-such-program\""),
-        ("x|--cron|@daily|echo hi", "no shell reads"),
-        ("x|--cron|@daily|--dir|gone|true", "no directory"),
-        ("x|--cron|@daily|--script|gone", "no script"),
-        ("x|--cron|@daily|--secret|GONE|true", "no secret GONE"),
-        ("x|--cron|@daily|--on|attic|true", "no device is named"),
-        ("x|--cron|@daily|--env|DB_PASSWORD=hunter2hunter2|true", "looks like a credential"),
-        ("x|--cron|@daily", "no command"),
-        ("x|--at|2001-01-01|true", "has passed"),
-        ("x|true", "say when"),
-        ("../x|--cron|@daily|true", "name is not valid"),
+    for (args, why, code) in [
+        ("x|--cron|0 0 30 2 *|true", "never comes", 2),
+        ("x|--cron|0 22-2 * * *|true", "its hour is \"22-2\"; write 0 to 23", 2),
+        ("x|--cron|@often|true", "the macros are", 2),
+        ("x|--cron|* * * * * *|true", "five fields", 2),
+        ("x|--cron|@daily|--tz|Mars/Olympus|true", "no time zone called \"Mars/Olympus\"", 2),
+        ("x|--cron|@daily|no-such-program", "no program \"no-such-program\"", 1),
+        ("x|--cron|@daily|echo hi", "no shell reads", 1),
+        ("x|--cron|@daily|--dir|gone|true", "no directory", 1),
+        ("x|--cron|@daily|--script|gone", "no script", 1),
+        ("x|--cron|@daily|--secret|GONE|true", "no secret GONE", 1),
+        ("x|--cron|@daily|--on|attic|true", "no device is named", 1),
+        ("x|--cron|@daily|--env|DB_PASSWORD=hunter2hunter2|true", "looks like a credential", 1),
+        ("x|--cron|@daily", "no command", 2),
+        ("x|--at|2001-01-01|true", "has passed", 2),
+        ("x|true", "say when", 2),
+        ("../x|--cron|@daily|true", "name is not valid", 2),
     ] {
-        let said = laptop.fails(&Vec::from_iter(["job", "add"].into_iter().chain(args.split('|'))));
+        let typed = Vec::from_iter(["job", "add"].into_iter().chain(args.split('|')));
+        let said = laptop.run(&typed).expect(code).err;
         assert!(said.contains(why), "{args}: {said}");
     }
     assert_eq!(laptop.root(), root);
@@ -350,7 +351,7 @@ fn a_script_is_run_as_it_was_approved_and_never_from_outside_its_folder() {
     let world = World::new();
     let (laptop, desktop) = world.pair();
     for name in ["../up", "/etc/passwd", ".hidden", "a b", "-x", ""] {
-        laptop.piped(&["script", "add", "--", name, "-"], "true").expect(1);
+        laptop.piped(&["script", "add", "--", name, "-"], "true").expect(2);
     }
     laptop.ok(&[
         "script",
@@ -483,7 +484,8 @@ fn kognisant_s_jobs_keep_their_meaning_and_come_along_to_another_household() {
     let jobs = [
         job("friday", "scheduled", "report.py"),
         job("watch", "persistent", "/home/else/.kognisant_core/scripts/report.py"),
-        job("think", "agent", ""),
+        job("lost", "agent", ""),
+        json!({ "name": "think", "type": "agent", "task": "--mend the tests", "project_root": "/srv/code" }),
         job("up", "scheduled", "../../laptop.phrase"),
         job("link", "scheduled", "link.sh"),
     ];
@@ -492,12 +494,19 @@ fn kognisant_s_jobs_keep_their_meaning_and_come_along_to_another_household() {
     let planned = desktop.run(&["--json", "import", "k", "--dry-run"]).expect(1).json();
     assert_eq!(desktop.root(), root);
     assert_eq!(desktop.run(&["--json", "import", "k/jobs.json"]).json(), planned);
-    assert_eq!(planned["also"], json!({ "job": 2, "script": 1 }));
+    assert_eq!(planned["also"], json!({ "job": 3, "script": 1 }));
     assert_eq!(planned["skipped"].to_string().matches("outside the scripts folder").count(), 2);
+
+    assert!(planned["skipped"].to_string().contains("no project_root"));
+    let think = desktop.ok(&["job", "show", "think"]);
+    assert!(
+        think.contains("agent run -- '--mend the tests'") && think.contains("/srv/code"),
+        "{think}"
+    );
 
     desktop.piped(&["secret", "set", "DOOR"], "sesame").expect(0);
     desktop.join(&laptop);
-    assert_eq!(desktop.column(&["job", "list"], "state"), ["paused"; 2]);
+    assert_eq!(desktop.column(&["job", "list"], "state"), ["paused"; 3]);
     assert_eq!(desktop.column(&["secret", "list"], "name"), ["DOOR"]);
     let fridays = desktop.json(&["job", "next", "friday", "--after", "2027-01-01", "--count", "2"]);
     assert_eq!(fridays, json!(["2027-08-13T09:00:00Z", "2028-10-13T09:00:00Z"]));

@@ -299,7 +299,7 @@ fn no_command_shows_a_context_what_is_not_granted_to_it() {
         laptop.json(&["stack", "list"])[0]["memories"].take(),
     ];
     assert_eq!(counts, [Value::from(1), 1.into()]);
-    laptop.fails(&["list", "--context", ""]);
+    laptop.run(&["list", "--context", ""]).expect(2);
 }
 
 #[test]

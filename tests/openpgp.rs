@@ -13,10 +13,6 @@ impl Device {
         self.field(&["identity", "show"], "fingerprint")
     }
 
-    pub fn piped(&self, args: &[&str], input: &str) -> Ran {
-        Ran::of(&mut self.command(args), input.as_bytes())
-    }
-
     /// Whether `checker` takes this device's signature for that of the present key.
     fn signs_for(&self, checker: &Self, world: &World) -> bool {
         let signature = self.ok(&["identity", "sign", world.file("letter", "Dear heron\n")]);
@@ -122,7 +118,7 @@ fn a_bond_is_entangled_only_while_both_keys_have_signed_its_latest_snapshot() {
     let laptop = world.founder("laptop");
     let state = || laptop.field(&["bond", "show"], "state");
     assert_eq!(state(), "MISSING");
-    laptop.fails(&["bond", "record", "--depth", "4"]);
+    laptop.run(&["bond", "record", "--depth", "4"]).expect(2);
     laptop.run(&["bond", "record", "--depth", "11", "--trust", "1", "--warmth", "1"]).expect(2);
     laptop.ok(&["bond", "record", "--depth", "4", "--trust", "0.8", "--warmth", "0.7"]);
     let statement = laptop.ok(&["bond", "statement"]);
@@ -383,7 +379,7 @@ fn a_challenge_is_answered_once_and_only_by_whom_it_is_for() {
         laptop.piped(&["identity", "check-response", &challenge, "-"], &answer).code
     };
     assert_eq!(["assistant", "marlin", "marlin"].map(check), [Some(1), Some(0), Some(1)]);
-    laptop.fails(&["identity", "respond", "I owe the bearer a heron"]);
+    laptop.run(&["identity", "respond", "I owe the bearer a heron"]).expect(2);
 }
 
 #[test]

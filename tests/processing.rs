@@ -122,3 +122,16 @@ fn with_no_model_the_client_s_is_asked_if_it_offers_that() {
     client.call("suggestion_accept", json!({ "id": id }));
     assert_eq!(laptop.json(&["show", &raw[0]])["processed"], true);
 }
+
+#[test]
+fn the_threshold_and_the_batch_can_be_chosen() {
+    let world = World::new();
+    let laptop = world.founder("laptop");
+    let (server, raw) = (laptop.add_stand_in("openai", "cloud", &[]), laptop.add_some("raw", 6));
+    server.will([reply(json!([]))]);
+    assert!(laptop.run(&["process", "run", "--threshold", "7"]).err.contains("6 of the 7"));
+    laptop.ok(&["process", "run", "--threshold", "6", "--batch", "4"]);
+    let prompt = json!(server.heard()).to_string();
+    assert_eq!(raw.iter().filter(|id| prompt.contains(*id)).count(), 4);
+    laptop.run(&["process", "run", "--batch", "2"]).expect(2);
+}

@@ -181,3 +181,24 @@ fn a_home_rolled_back_in_place_gets_its_later_writes_back_and_a_new_key() {
         (2, "desktop-2".to_owned())
     );
 }
+
+#[test]
+fn a_repeated_removal_only_spreads_the_news_and_a_kept_device_can_still_be_removed() {
+    let world = World::new();
+    let ((laptop, desktop), phone) = (world.pair(), world.device("phone"));
+    phone.join(&desktop);
+    settle(&[&laptop, &desktop, &phone]);
+    assert!(laptop.fails(&["device", "remove", "laptop"]).contains("--keep"));
+
+    std::fs::rename(world.path("folder"), world.path("away")).unwrap();
+    laptop.ok(&["device", "remove", "desktop", "--keep", "phone"]);
+    std::fs::rename(world.path("away"), world.path("folder")).unwrap();
+    let key = laptop.field(&["identity", "show"], "fingerprint");
+    assert_eq!(laptop.ok(&["device", "remove", "desktop"]), "desktop was already removed.\n");
+    assert_eq!(laptop.field(&["identity", "show"], "fingerprint"), key);
+    phone.ok(&["sync"]);
+    assert_eq!(phone.json(&["status"])["devices"], 2);
+
+    assert_eq!(laptop.json(&["device", "remove", "phone"])["removed"][0], "phone");
+    assert_eq!(laptop.json(&["status"])["devices"], 1);
+}

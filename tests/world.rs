@@ -142,6 +142,10 @@ impl Device {
         Ran::of(&mut self.command(args), b"")
     }
 
+    pub fn piped(&self, args: &[&str], input: &str) -> Ran {
+        Ran::of(&mut self.command(args), input.as_bytes())
+    }
+
     #[track_caller]
     pub fn ok(&self, args: &[&str]) -> String {
         self.run(args).expect(0).out

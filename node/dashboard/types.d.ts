@@ -1,7 +1,7 @@
 // What the dashboard reads of each operation's output, and the types that its modules share.
 
 type Child = Node | string | false | null | undefined | Child[];
-type Attributes = Record<string, string | number | boolean | (() => void)>;
+type Attributes = Record<string, string | number | boolean | ((event: Event) => void)>;
 type Input = Record<string, string | number | boolean | null>;
 type Tone = "good" | "warn" | "bad" | "other" | "faint";
 type Branch = { label: string; open: () => void; unsure: boolean; beyond: Branch[] };

@@ -113,7 +113,12 @@ impl Background {
                         .map_err(|error| failures.push(error))
                         .ok();
                 }
-                failures.retain(|error| !matches!(error, Error::NoBackend));
+                failures.retain(|error| {
+                    !matches!(
+                        error,
+                        Error::NoBackend | Error::Store(meshnode_store::Error::NoHome(_))
+                    )
+                });
                 let failures = Vec::from_iter(failures.iter().map(Error::to_string));
                 for failure in failures.iter().filter(|failure| !said.contains(*failure)) {
                     let _ = writeln!(io::stderr(), "Not synced: {}", failure.escape_debug());

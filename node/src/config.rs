@@ -103,10 +103,42 @@ impl Config {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             text => text.map_err(meshnode_store::Error::at(&path))?,
         };
-        toml::from_str(&text).map_err(|error| Error::Config {
-            line: error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1),
-            problem: error.message().to_owned(),
-            path,
+        toml::from_str(&text).map_err(|error| {
+            let before = error.span().map_or(0, |span| text[..span.start].matches('\n').count());
+            let key = text.lines().nth(before).and_then(|line| line.split('=').next());
+            Error::Config {
+                line: before + 1,
+                key: key.unwrap_or_default().trim().to_owned(),
+                problem: error.message().to_owned(),
+                path,
+            }
         })
     }
+}
+
+/// A good line for each setting.
+const EXAMPLES: &str = r#"agent = "assistant"
+stack = "main,work"
+context = "work"
+listen = ["/ip4/0.0.0.0/udp/7747/quic-v1"]
+peers = ["server.example:7747"]
+mdns = false
+relay = false
+http = "127.0.0.1:7777"
+rescan = "1m"
+vault_every = "24h"
+vault_keep = 7
+failover = "1m"
+doctor_every = "5m"
+consciousness = false
+inbox = "~/Sync/inbox""#;
+
+/// A good line for the setting `key`.
+pub(crate) fn example(key: &str) -> Option<&'static str> {
+    EXAMPLES.lines().find(|line| line.split(' ').next() == Some(key))
+}
+
+#[test]
+fn the_examples_are_valid() {
+    assert!(!toml::from_str::<Config>(EXAMPLES).unwrap().mdns);
 }

@@ -37,5 +37,5 @@ pub use error::{Class, Error, Result};
 pub use meshnode_memory as memory;
 pub use meshnode_proto as proto;
 pub use meshnode_store::Home;
-pub use moment::When;
+pub use moment::{Bound, When};
 pub use node::{Authority, Node, Operation, Stage, registry};

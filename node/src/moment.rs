@@ -1,9 +1,9 @@
 //! Points in the past, as people name them.
 
-use std::str::FromStr;
+use std::{ops::Range, str::FromStr};
 
 use jiff::{Span, SpanRelativeTo, Unit, tz::TimeZone};
-use meshnode_memory::timestamp;
+use meshnode_memory::{Period, timestamp};
 use meshnode_proto::{IdPrefix, Time};
 use meshnode_store::{Moment, View};
 
@@ -54,6 +54,50 @@ impl When {
     }
 }
 
+/// An end of a stretch of time: whatever `list` takes, or an event.
+#[derive(Debug, Clone)]
+pub enum Bound {
+    /// The start or the end of this.
+    Period(Period),
+    /// When this event says that it was made.
+    Event(IdPrefix),
+}
+
+impl FromStr for Bound {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().map(Self::Period).or_else(|why| text.parse().map(Self::Event).or(Err(why)))
+    }
+}
+
+impl Bound {
+    pub(crate) fn range(&self, view: &View, now: Time) -> Result<Range<Time>> {
+        match self {
+            Self::Period(period) => Ok(period.range(now, &TimeZone::system())),
+            Self::Event(id) => {
+                let event = view.find_event(id)?.ok_or_else(|| Error::NoSuchEvent(id.clone()))?;
+                Ok(event.header().map(|header| header.time..header.time.plus(1))?)
+            }
+        }
+    }
+}
+
+/// Reads `now`, `in 2 hours`, `tomorrow` or `today 18:00`.
+pub(crate) fn ahead(text: &str, zone: &TimeZone, now: Time) -> Option<Time> {
+    let (words, today) =
+        (text.trim().to_lowercase(), zone.to_datetime(timestamp::instant(now)).date());
+    let (first, rest) = words.split_once(' ').unwrap_or((&words, ""));
+    let day = match first {
+        "now" if rest.is_empty() => return Some(now),
+        "in" => return span_millis(rest).ok().map(|millis| now.plus(millis)),
+        "today" => today,
+        "tomorrow" => today.tomorrow().ok()?,
+        _ => return None,
+    };
+    timestamp::parse(&format!("{day} {}", rest.trim_start_matches("at ")), zone).ok()
+}
+
 /// Reads a span, such as `10m` or `3 days`, as milliseconds.
 pub(crate) fn span_millis(text: &str) -> Result<i64, &'static str> {
     let span = text.trim().to_lowercase().parse::<Span>().ok();
@@ -63,4 +107,15 @@ pub(crate) fn span_millis(text: &str) -> Result<i64, &'static str> {
         .filter(|&millis| millis >= 1.0)
         .map(|millis| millis as i64)
         .ok_or("write a span like 10m, 2h or 3d")
+}
+
+#[test]
+fn times_ahead_follow_the_local_calendar() {
+    let zone = TimeZone::fixed(jiff::tz::offset(9));
+    let at = |text| timestamp::parse(text, &zone).ok();
+    let read = |text| ahead(text, &zone, at("2027-01-31 01:00").unwrap());
+    assert_eq!(read("Tomorrow"), at("2027-02-01"));
+    assert_eq!(read("tomorrow at 09:00"), at("2027-02-01 09:00"));
+    assert_eq!(read("in 2 weeks"), at("2027-02-14 01:00"));
+    assert_eq!(read("today or so"), None);
 }

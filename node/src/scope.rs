@@ -73,8 +73,7 @@ impl Node {
     ) -> Result<T> {
         let found =
             self.read(|view| Ok(Agent::all(view)?))?.into_iter().find(|(id, _)| *id == agent);
-        let agent =
-            Some(found.ok_or_else(|| Error::BadInput("its agent is retired".into()))?.1.name);
+        let agent = Some(found.ok_or_else(|| Error::Cannot("its agent is retired".into()))?.1.name);
         let config = crate::Config { agent, stack: None, context, ..self.config.clone() };
         let own = (
             replace(&mut self.config, config),

@@ -54,19 +54,11 @@ impl Conversation<'_> {
         count: usize,
         sees_local: bool,
     ) -> Result<Vec<(EntityId, Exchange)>> {
-        let mut select = view.projections()?.prepare_cached(
-            "SELECT entity FROM exchanges WHERE agent = ? AND conversation IS ? AND context IS ? AND (? OR NOT is_local_only)
-             ORDER BY turn DESC, time DESC, device DESC LIMIT ?",
-        )?;
-        let ((agent, name, context), mut all) = (self.key(), Vec::<(_, Exchange)>::new());
-        for row in select
-            .query_map((agent, name, context, sees_local, count.min(u32::MAX as usize)), |row| {
-                row.get(0)
-            })?
-        {
-            let entity = view.entity_at(row?)?;
-            all.extend(entity.state()?.map(|exchange| (entity.id, exchange)));
-        }
+        let sql = "SELECT entity FROM exchanges
+            WHERE agent = ? AND conversation IS ? AND context IS ? AND (? OR NOT is_local_only)
+            ORDER BY turn DESC, time DESC, device DESC LIMIT ?";
+        let ((agent, name, context), count) = (self.key(), count.min(u32::MAX as usize));
+        let mut all = view.select::<Exchange>(sql, (agent, name, context, sees_local, count))?;
         all.reverse();
         // What came after one may repeat it.
         let mut is_marked = false;

@@ -10,8 +10,6 @@ use serde_json::Value as Json;
 
 use crate::Suggestion;
 
-/// The most memories in one prompt, and the most proposals from it.
-const BATCH: usize = 20;
 const MAX_TEXT_BYTES: usize = 2000;
 const BELIEF_CONFIDENCE: f64 = 0.6;
 
@@ -64,25 +62,28 @@ struct Proposal {
 /// The memories of one stack that one prompt holds.
 pub struct Batch {
     layer: Layer,
+    /// The most memories, and the most proposals from them.
+    size: usize,
     context: Option<String>,
     /// Newest first.
     pub records: Vec<Record>,
 }
 
 impl Layer {
-    /// The newest memories that no suggestion of this layer has cited, from the stack that has most of them.
+    /// Up to `size` of the newest memories that no suggestion of this layer has cited, from the stack that has most of them.
     /// Those that were `shown` to a model before come last, and of those the ones shown longest ago first.
     pub fn batch(
         self,
         reader: &Reader,
         earlier: &[(EntityId, Suggestion)],
         shown: &[EntityId],
+        size: usize,
     ) -> Result<Batch> {
         let cited = BTreeSet::from_iter(
             earlier.iter().filter(|(_, it)| it.kind == self.kind).flat_map(|(_, it)| &it.sources),
         );
         let mut waiting =
-            reflection::material(reader, self.source, cited.len() + shown.len() + 10 * BATCH)?;
+            reflection::material(reader, self.source, cited.len() + shown.len() + 10 * size)?;
         waiting.sort_by_cached_key(|entry| shown.iter().position(|id| *id == entry.id));
         waiting.retain(|entry| !cited.contains(&entry.id));
         let count = |stack: &&EntityId| {
@@ -90,9 +91,10 @@ impl Layer {
         };
         let stack = reader.lens.stacks.iter().rev().max_by_key(count).copied();
         let chosen =
-            waiting.into_iter().filter(|entry| Some(entry.memory.stack) == stack).take(BATCH);
+            waiting.into_iter().filter(|entry| Some(entry.memory.stack) == stack).take(size);
         Ok(Batch {
             layer: self,
+            size,
             context: reader.lens.context.clone(),
             records: reader.records(chosen.collect())?,
         })
@@ -173,6 +175,6 @@ impl Batch {
             .take(100)
             .filter_map(from)
             .find(|list| list.is_empty() || list.iter().any(Json::is_object))?;
-        Some(list.into_iter().take(BATCH).map(|proposal| self.check(proposal, model)).collect())
+        Some(list.into_iter().take(self.size).map(|proposal| self.check(proposal, model)).collect())
     }
 }

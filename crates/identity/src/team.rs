@@ -47,6 +47,7 @@ fn items(json: Option<Json>) -> Vec<Json> {
 impl Team {
     /// Reads the file at `path`, and the souls and skills that it names.
     pub fn read(path: &Path) -> Result<Self> {
+        path.metadata().map_err(meshnode_store::Error::at(path))?;
         let mut team = Self::default();
         team.fill(path).map_err(|why| {
             Error::Invalid("the team blueprint", format!("{}: {why}", path.display()))

@@ -21,6 +21,13 @@ pub struct Day {
     budgeted: u64,
 }
 
+/// Tokens that were set aside, on one day.
+#[derive(Debug, Clone, Copy)]
+pub struct Reserved {
+    day: i64,
+    tokens: u64,
+}
+
 impl Day {
     /// That of `now`.
     pub fn of(view: &View, now: Time) -> Result<Self> {
@@ -34,27 +41,44 @@ impl Day {
         let output = change(&mut day);
         Ok(writer.put_local(SPACE, SPACE, &day).map(|()| output)?)
     }
+
+    fn reserve(&mut self, tokens: u64, budget: u64) -> Option<Reserved> {
+        self.budgeted = self.budgeted.checked_add(tokens).filter(|all| *all <= budget)?;
+        Some(Reserved { day: self.number, tokens })
+    }
+
+    fn settle(&mut self, reserved: Reserved, used: u64) {
+        let held = if reserved.day == self.number { reserved.tokens } else { 0 };
+        self.budgeted = self.budgeted.saturating_sub(held).saturating_add(used);
+    }
 }
 
-/// Sets aside the `most` that a call may use, unless that would pass `budget`. Says whether it did.
-pub fn reserve(writer: &Writer, most: u64, budget: u64) -> Result<bool> {
-    Day::change(writer, |day| {
-        let fits = day.budgeted.saturating_add(most) <= budget;
-        day.budgeted += if fits { most } else { 0 };
-        fits
-    })
+/// Sets aside the `most` that a call may use, unless that would pass `budget`.
+pub fn reserve(writer: &Writer, most: u64, budget: u64) -> Result<Option<Reserved>> {
+    Day::change(writer, |day| day.reserve(most, budget))
 }
 
 /// Counts what `model` has `used`, in place of what was `reserved` for it.
-pub fn settle(writer: &Writer, model: &Model, reserved: Option<u64>, used: Tokens) -> Result<()> {
+pub fn settle(
+    writer: &Writer,
+    model: &Model,
+    reserved: Option<Reserved>,
+    used: Tokens,
+) -> Result<()> {
     Day::change(writer, |day| {
         let own = day.models.entry(model.name.clone()).or_default();
         *own = own.plus(used);
         if let Some(reserved) = reserved {
-            day.budgeted = day
-                .budgeted
-                .saturating_sub(reserved)
-                .saturating_add(used.input.saturating_add(used.output));
+            day.settle(reserved, used.input.saturating_add(used.output));
         }
     })
+}
+
+#[test]
+fn a_call_that_passes_midnight_frees_none_of_the_new_day_s_budget() {
+    let overnight = Day::default().reserve(80, 100).unwrap();
+    let mut today = Day { number: 1, ..Day::default() };
+    today.reserve(90, 100).unwrap();
+    today.settle(overnight, 5);
+    assert!(today.reserve(6, 100).is_none() && today.reserve(5, 100).is_some());
 }

@@ -181,9 +181,7 @@ impl Plan {
             (None, None) => definition.program.words[..1].to_vec(),
         };
         let name = words.remove(0);
-        let folders = if name.contains('/') { "." } else { variable("PATH") };
-        let mut files = folders.split(':').map(|folder| directory.join(folder).join(&name));
-        let program = files.find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok());
+        let program = find_program(&name, variable("PATH"), &directory);
         Ok((directory, program.ok_or(Error::NoProgram(name))?, words))
     }
 
@@ -195,4 +193,11 @@ impl Plan {
         }
         self.locate(surroundings).map(drop)
     }
+}
+
+/// The file that a process in `directory` would run for `name`, with `path` as its `PATH`.
+pub fn find_program(name: &str, path: &str, directory: &Path) -> Option<PathBuf> {
+    let folders = if name.contains('/') { "." } else { path };
+    let mut files = folders.split(':').map(|folder| directory.join(folder).join(name));
+    files.find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok())
 }

@@ -149,7 +149,7 @@ impl Launch {
             environment,
             secrets: all.into_iter().map(|(_, value)| value).collect(),
             context: format!("{context}\n"),
-            heading: logs::heading(&spelt(writer.now()), run),
+            heading: logs::heading(writer.now(), run),
             _presence,
         })
     }

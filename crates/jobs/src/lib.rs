@@ -22,7 +22,7 @@ mod script;
 pub mod secrets;
 mod timetable;
 
-pub use approval::{Approval, Plan, Surroundings};
+pub use approval::{Approval, Plan, Surroundings, find_program};
 pub use definition::{Definition, Edit, Missed, Placement, Program, Trigger};
 pub use error::{Error, Result};
 pub use job::{Job, Maker, Steer};

@@ -23,8 +23,10 @@ pub fn files(home: &Home, job: EntityId) -> [PathBuf; 2] {
     ["log.1", "log"].map(|ending| folder(home).join(format!("{job}.{ending}")))
 }
 
-pub(crate) fn heading(time: &str, run: EntityId) -> String {
-    format!("--- {time} run {}\n", run.short())
+pub(crate) fn heading(time: meshnode_proto::Time, run: EntityId) -> String {
+    let time = jiff::Timestamp::from_millisecond(time.0).unwrap_or_default();
+    let time = time.display_with_offset(jiff::tz::TimeZone::system().to_offset(time));
+    format!("--- {time:.0} run {}\n", run.short())
 }
 
 /// Makes `folder` for its owner alone, unless it is there. A link in its place is refused.

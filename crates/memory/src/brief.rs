@@ -115,7 +115,12 @@ fn priority(card: Card, reader: &Reader) -> f64 {
 
 /// The rows of the memories whose sources are trusted more than a stranger, and of those whose
 /// sources pass no gate, each in ascending order.
-fn by_trust(reader: &Reader) -> Result<[Vec<Row>; 2]> {
+pub(crate) fn by_trust(reader: &Reader) -> Result<[Vec<Row>; 2]> {
+    // As at the gates, an assessment counts in a context that cannot read it.
+    reader.unfiltered(rows_by_trust)
+}
+
+fn rows_by_trust(reader: &Reader) -> Result<[Vec<Row>; 2]> {
     let [mut vouched_for, mut distrusted] = [Vec::new(), Vec::new()];
     for assessment in reader.current(Kind::Trust, usize::MAX)? {
         let source = assessment.memory.text();

@@ -25,6 +25,9 @@ pub enum Error {
     /// The caller sees nothing of that kind and name.
     #[error("there is no {0} called {1:?}")]
     NotNamed(Kind, String),
+    /// The memory is of the first kind, and only the second will do.
+    #[error("memory {} is among the {}, and not the {}", .0.short(), .1.plural(), .2.plural())]
+    OtherKind(EntityId, Kind, Kind),
     /// The memory was erased.
     #[error("memory {} was erased", .0.short())]
     Erased(EntityId),
@@ -97,6 +100,7 @@ pub enum Invalid {
     #[error("{0} must be {what}", what = match .0.shape() {
         Shape::Fraction => "a number from 0 to 1".to_owned(),
         Shape::Signed => "a number from -1 to 1".to_owned(),
+        Shape::Integer(_) if .0.name() == "priority" => "from 0 to 100, or low, medium, high or critical".to_owned(),
         Shape::Integer(most) => format!("a whole number from 0 to {most}"),
         Shape::Count => "a whole number".to_owned(),
         Shape::Flag => "true or false".to_owned(),

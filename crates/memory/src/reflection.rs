@@ -87,8 +87,15 @@ Think it over, and change only what you conclude for yourself:
 5. Is something weak no longer worth keeping? `meshnode forget ID`
 ";
 
-fn is_open(card: Card) -> bool {
-    card.is_current() && !card.is(Mark::External) && !card.is(Mark::Closed)
+/// What tells the memories that may be reflected on: none is external, or from a distrusted source.
+fn openness(reader: &Reader) -> Result<impl Fn(Card) -> bool> {
+    let [_, distrusted] = crate::brief::by_trust(reader)?;
+    Ok(move |card: Card| {
+        card.is_current()
+            && !card.is(Mark::External)
+            && !card.is(Mark::Closed)
+            && distrusted.binary_search(&card.row).is_err()
+    })
 }
 
 /// Whether a belief has enough behind it to become a value.
@@ -103,14 +110,15 @@ pub fn material(reader: &Reader, kind: Kind, limit: usize) -> Result<Vec<Entry>>
     let all = reader.newest_where(
         &Filter::of(kind),
         if is_belief { usize::MAX } else { limit },
-        is_open,
+        openness(reader)?,
     )?;
     Ok(all.into_iter().filter(|it| !is_belief || is_settled(it)).take(limit).collect())
 }
 
 /// The scaffold. Like a brief, it leaves out what came from outside.
 pub fn scaffold(reader: &Reader) -> Result<Scaffold> {
-    let newest = |filter: Filter, limit| reader.newest_where(&filter, limit, is_open);
+    let is_open = openness(reader)?;
+    let newest = |filter: Filter, limit| reader.newest_where(&filter, limit, &is_open);
     let (episodes, raw) =
         (newest(Filter::of(Kind::Episode), EPISODES)?, newest(Filter::of(Kind::Raw), SHOWN)?);
     let (mut beliefs, weak) = (

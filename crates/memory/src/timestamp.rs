@@ -57,6 +57,11 @@ pub fn instant(time: Time) -> Timestamp {
     })
 }
 
+/// `time` by this device's clock and with its offset, for a log. Format it with a precision.
+pub fn for_log(time: Time) -> impl std::fmt::Display {
+    instant(time).display_with_offset(TimeZone::system().to_offset(instant(time)))
+}
+
 /// For `#[serde(serialize_with)]`: writes RFC 3339.
 pub fn rfc3339<S: Serializer>(time: &Time, to: S) -> Result<S::Ok, S::Error> {
     to.collect_str(&instant(*time))

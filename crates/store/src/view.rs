@@ -7,7 +7,7 @@ use meshnode_proto::{
     Membership, Time, cbor,
     fold::{self, Condition, Fold},
 };
-use rusqlite::Connection;
+use rusqlite::{Connection, Params};
 use serde::Serialize;
 
 use crate::{
@@ -83,14 +83,18 @@ impl View<'_> {
 
     /// Every entity of a [listed](Kind::LISTED) kind, in order of id.
     pub fn all<K: Kind>(&self) -> Result<Vec<(EntityId, K)>> {
-        let mut select =
-            self.projections()?.prepare_cached("SELECT entity FROM listed WHERE kind = ?")?;
-        let mut all = Vec::new();
-        for row in select.query_map([K::NAME], |row| row.get(0))? {
+        let mut all = self.select("SELECT entity FROM listed WHERE kind = ?", [K::NAME])?;
+        all.sort_by_key(|(id, _)| *id);
+        Ok(all)
+    }
+
+    /// The states of the entities whose rows `sql` selects from the projections, in its order.
+    pub fn select<K: Kind>(&self, sql: &str, params: impl Params) -> Result<Vec<(EntityId, K)>> {
+        let (mut select, mut all) = (self.projections()?.prepare_cached(sql)?, Vec::new());
+        for row in select.query_map(params, |row| row.get(0))? {
             let entity = self.entity_at(row?)?;
             all.extend(entity.state()?.map(|state| (entity.id, state)));
         }
-        all.sort_by_key(|(id, _)| *id);
         Ok(all)
     }
 

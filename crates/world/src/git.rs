@@ -148,7 +148,8 @@ impl Checkout {
         let base = run(
             &self.top,
             &["rev-parse", "--verify", "--end-of-options", &format!("{base}^{{commit}}")],
-        )?;
+        )
+        .map_err(|_| Error::Git(format!("it knows no commit named {base:?}")))?;
         let mut said =
             run(&self.top, &["diff", "-z", "--no-renames", "--name-only", base.trim(), "--"])?;
         said += &run(&self.top, &["ls-files", "-z", "--others", "--exclude-standard"])?;

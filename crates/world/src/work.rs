@@ -160,11 +160,6 @@ impl Work {
     /// The latest `count` of `project`, newest first.
     pub fn latest(view: &View, project: EntityId, count: u32) -> Result<Vec<(EntityId, Self)>> {
         let sql = "SELECT entity FROM works WHERE project = ? ORDER BY time DESC LIMIT ?";
-        let (mut select, mut all) = (view.projections()?.prepare_cached(sql)?, Vec::new());
-        for row in select.query_map((project.0, count), |row| row.get(0))? {
-            let entity = view.entity_at(row?)?;
-            all.extend(entity.state()?.map(|work| (entity.id, work)));
-        }
-        Ok(all)
+        view.select(sql, (project.0, count))
     }
 }

@@ -2,7 +2,7 @@
 
 import { call, read } from "../api.js";
 import { badge, card, columns, detail, dialog, facts, h, opener, rows, text, when } from "../elements.js";
-import { region } from "../live.js";
+import { action, region } from "../live.js";
 
 /** @param {string | null} digits */
 const hash = (digits) => digits && h("code", {}, digits);
@@ -59,19 +59,33 @@ function slider(founded) {
   return card("The state as it was", input, label, state);
 }
 
-export function timeline() {
-  const founded = async () => Math.min(...(await read("devices")).map((it) => Date.parse(it.admitted)));
-  const events = region(
-    () => read("log", { limit: 50 }),
-    (log) =>
+function events() {
+  const PAGE = 50;
+  let skip = 0;
+  const turn = (/** @type {string} */ label, /** @type {number} */ by) => action(label, async () => (skip += by));
+  return region(
+    async () => ({ skipped: skip, log: await read("log", { limit: PAGE + 1, skip }) }),
+    ({ skipped, log }) =>
       card(
-        "Latest events",
-        rows(log, "", (it) => [
+        skipped ? `Events before the latest ${skipped.toLocaleString()}` : "Latest events",
+        rows(log.slice(0, PAGE), "", (it) => [
           [it.kind === "event" ? opener(it.rule, () => proof(it.id)) : it.rule, detail(when(it.time), it.device)],
           it.void && badge("void", "warn"),
           hash(it.id.slice(0, 8)),
         ]),
+        h("div", { class: "actions" }, skipped > 0 && turn("Newer", -PAGE), log.length > PAGE && turn("Older", PAGE)),
       ),
   );
-  return columns(region(founded, slider), events);
+}
+
+function lookup() {
+  const label = "An event's hash, or a memory's id";
+  const field = h("input", { type: "search", required: true, placeholder: label, "aria-label": label });
+  const submit = (/** @type {Event} */ event) => (event.preventDefault(), proof(field.value.trim()));
+  return card("Check a proof", h("form", { submit }, field));
+}
+
+export function timeline() {
+  const founded = async () => Math.min(...(await read("devices")).map((it) => Date.parse(it.admitted)));
+  return columns([region(founded, slider), lookup()], events());
 }

@@ -73,6 +73,15 @@ struct Limited {
 }
 
 #[derive(Args)]
+struct Page {
+    /// How many of the latest to leave out
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    skip: usize,
+    #[command(flatten)]
+    most: Limited,
+}
+
+#[derive(Args)]
 struct Dumping {
     #[command(flatten)]
     which: Which,
@@ -320,13 +329,13 @@ fn owner() -> Vec<Entry> {
         Entry::running(
             ("log", Reads, "List events and certificates, the last to arrive first."),
             Log::AUTHORITY,
-            |Limited { limit }, node| {
+            |Page { skip, most: Limited { limit } }, node| {
                 let mut entries = Vec::new();
                 let sink = &mut |entry| {
                     entries.push(entry);
                     Ok(())
                 };
-                node.call(Log { limit: Some(limit), sink }).map(|()| entries)
+                node.call(Log { skip, limit: Some(limit), sink }).map(|()| entries)
             },
         ),
         Entry::making(

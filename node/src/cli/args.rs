@@ -101,8 +101,13 @@ impl Global {
         let given = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
         node.config.agent = given(&self.agent).or(node.config.agent);
         node.config.stack = given(&self.stack).or(node.config.stack);
-        // An empty context is refused later. Taking it for none would show everything.
         node.config.context = self.context.clone().or(node.config.context);
+        // Taking it for none would show everything.
+        if node.config.context.as_ref().is_some_and(|name| name.trim().is_empty()) {
+            let hint =
+                "name one, or leave out --context, MESHNODE_CONTEXT and `context` in config.toml";
+            return Err(Failure::misuse("the context is empty", hint));
+        }
         node.config.stack.take_if(|_| self.all_stacks && !self.names_stack());
         (node.directory, node.all_stacks) = (env::current_dir().ok(), self.all_stacks);
         (node.front, node.progress) = ("cli".to_owned(), ui.progress.reporter());
@@ -266,7 +271,7 @@ Examples:
     /// The board of tasks that the household's agents share
     #[command(
         subcommand,
-        after_help = "Example:\n  meshnode task add \"Mend the shutter\"\n  meshnode task claim 3f9a"
+        after_help = "`erase ID` gets rid of one.\n\nExample:\n  meshnode task add \"Mend the shutter\"\n  meshnode task claim 3f9a"
     )]
     Task(commands::identity::task::Command),
     /// Run commands on a schedule, on any of your devices

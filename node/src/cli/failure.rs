@@ -9,7 +9,7 @@ pub(super) enum Failure {
     /// Exit 1, saying what happened and what to do.
     Failed(String, Option<String>),
     /// Exit 2: the command was not used as intended.
-    Misuse(String, String),
+    Misuse(String, Option<String>),
     /// Exit 1. The command has said why.
     Reported,
     /// The reader of standard output has gone, as `head` does. That is no failure.
@@ -22,7 +22,7 @@ impl Failure {
     }
 
     pub fn misuse(message: &str, hint: &str) -> Self {
-        Self::Misuse(message.to_owned(), hint.to_owned())
+        Self::Misuse(message.to_owned(), Some(hint.to_owned()))
     }
 
     /// Says what is still to be said, and gives the exit code.
@@ -30,7 +30,7 @@ impl Failure {
         match self {
             Self::Failed(message, hint) => ui.error(&message, hint.as_deref()),
             Self::Misuse(message, hint) => {
-                ui.error(&message, Some(&hint));
+                ui.error(&message, hint.as_deref());
                 return 2;
             }
             Self::Reported => {}
@@ -44,6 +44,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
             Error::Stream(error) if error.kind() == io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            error if error.is_misuse() => Self::Misuse(error.to_string(), error.hint()),
             error => Self::Failed(error.to_string(), error.hint()),
         }
     }

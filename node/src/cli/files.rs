@@ -32,3 +32,8 @@ pub(super) fn read_decoded(file: &Path, most: usize) -> Result<Vec<u8>, Failure>
     encoding_rs_io::DecodeReaderBytes::new(&*bytes).read_to_end(&mut decoded)?;
     Ok(decoded)
 }
+
+/// Likewise, as text. Bytes that are not UTF-8 are replaced.
+pub(super) fn read_text(file: &Path, most: usize) -> Result<String, Failure> {
+    Ok(String::from_utf8_lossy(&read_decoded(file, most)?).into_owned())
+}

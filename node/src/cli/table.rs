@@ -42,6 +42,20 @@ impl Ui {
         Ok(())
     }
 
+    /// Like [`Ui::table`], but with no rows it tells a person `if_none`.
+    pub fn list<const N: usize>(
+        &mut self,
+        if_none: &str,
+        headings: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> io::Result<()> {
+        let mut rows = rows.into_iter().peekable();
+        if rows.peek().is_none() {
+            self.note(if_none);
+        }
+        self.table(headings, rows)
+    }
+
     /// Prints labelled values, one to a line. Empty ones are left out.
     pub fn fields(&mut self, fields: &[(&str, String)]) -> io::Result<()> {
         let width = fields.iter().map(|(label, _)| label.len()).max().unwrap_or(0);

@@ -53,6 +53,11 @@ pub(super) fn cut(text: &str, width: usize) -> String {
     text.graphemes(true).take_while(fits).chain((width > 0).then_some("…")).collect()
 }
 
+/// A table's cell, with a dash where there is nothing to show.
+pub(super) fn or_dash(cell: impl Into<Option<String>>) -> String {
+    cell.into().filter(|cell| !cell.is_empty()).unwrap_or_else(|| "-".to_owned())
+}
+
 /// `1,234`.
 pub(super) fn number(n: u64) -> String {
     let digits = n.to_string();

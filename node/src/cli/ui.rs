@@ -4,10 +4,10 @@ use std::io::{self, BufWriter, IsTerminal, Read, Write};
 
 use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
-use meshnode_memory::{Field, Invalid, MAX_TEXT_BYTES};
+use meshnode_memory::MAX_TEXT_BYTES;
 use serde::Serialize;
 
-use super::{Failure, progress::Progress, text};
+use super::{Failure, help::as_called, progress::Progress, text};
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -54,6 +54,11 @@ impl Ui {
         writeln!(self.out, "{}", line.as_ref())
     }
 
+    /// Prints a stored text of several lines, such as an armoured key.
+    pub fn block(&mut self, block: &str) -> io::Result<()> {
+        self.line(text::inert_lines(block))
+    }
+
     /// Prints a piece of a model's answer at once.
     pub fn piece(&mut self, piece: &str) -> io::Result<()> {
         let end = if piece.ends_with('\n') { "\n" } else { "" };
@@ -64,6 +69,11 @@ impl Ui {
     /// Prints a sentence, which may hold stored text.
     pub fn say(&mut self, sentence: impl AsRef<str>) -> io::Result<()> {
         self.line(text::inert(sentence.as_ref()))
+    }
+
+    /// Prints a sentence of ours that names commands, under the name that the program was called by.
+    pub fn advise(&mut self, sentence: impl AsRef<str>) -> io::Result<()> {
+        self.say(as_called(sentence.as_ref()))
     }
 
     /// Prints `value` as JSON, on one line unless a person is reading.
@@ -92,7 +102,7 @@ impl Ui {
 
     /// Writes to standard error. If that fails, there is nowhere left to say so.
     fn aside(&mut self, style: Style, label: &str, message: &str) {
-        let (_, message) = (self.flush(), super::help::as_called(message));
+        let (_, message) = (self.flush(), as_called(message));
         let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{}", text::inert(&message));
     }
 
@@ -140,13 +150,11 @@ impl Ui {
         Ok(true)
     }
 
-    /// Fails unless a person, or `--yes`, agrees to something that cannot be undone.
+    /// Fails unless a person, or `--yes`, agrees.
     pub fn require(&mut self, question: &str) -> Result<(), Failure> {
         if !self.yes && !self.is_attended() {
-            return Err(Failure::misuse(
-                "this cannot be undone, and there is no terminal to ask on",
-                "confirm with --yes",
-            ));
+            let why = format!("there is no terminal to ask this on: {question}");
+            return Err(Failure::misuse(&why, "confirm with --yes"));
         }
         if self.confirm(question, false)? {
             Ok(())
@@ -163,7 +171,10 @@ pub(super) fn fill_from_stdin(text: &mut String) -> Result<(), Failure> {
     }
     let (mut bytes, most) = (Vec::new(), MAX_TEXT_BYTES + "\u{feff}\r\n".len());
     if io::stdin().take(most as u64 + 1).read_to_end(&mut bytes)? > most {
-        return Err(crate::Error::Memory(Invalid::TooLong(Field::Text).into()).into());
+        return Err(Failure::new(
+            "standard input is longer than the limit of 1 MiB",
+            "give it in smaller pieces",
+        ));
     }
     let input = String::from_utf8(bytes)
         .map_err(|_| Failure::new("standard input is not UTF-8 text", "convert it to UTF-8"))?;

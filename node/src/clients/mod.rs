@@ -56,9 +56,7 @@ impl Client {
     /// The file of its servers, and its hooks if it has any, for the user or for a `project`.
     fn files(self, project: Option<&Path>) -> Result<(PathBuf, Option<Hooks>)> {
         let lacking = || {
-            Error::BadInput(
-                "there is no home directory to find the client's settings in".to_owned(),
-            )
+            Error::Cannot("there is no home directory to find the client's settings in".to_owned())
         };
         let (home, config) = dirs::home_dir().zip(dirs::config_dir()).ok_or_else(lacking)?;
         let moved =
@@ -170,7 +168,7 @@ pub(crate) fn plan(
     {
         let why =
             "your home folder holds your own settings, and is no project; leave out --project";
-        return Err(Error::BadInput(why.to_owned()));
+        return Err(Error::Cannot(why.to_owned()));
     }
     let (server, mut files) =
         (launch.map(|launch| launch.server(client)), vec![Edited::open(servers)?]);

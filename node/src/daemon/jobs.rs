@@ -49,8 +49,8 @@ pub(super) fn start(shared: &Arc<Shared>) -> Thread<Ended> {
     let wanted = files.maximum.map_or(WANTED_FILES, |most| most.min(WANTED_FILES));
     files.current = files.current.map(|now| now.max(wanted));
     let _ = setrlimit(Resource::Nofile, files);
-    let (node, shared) = (shared.template().sibling(), shared.clone());
-    Thread::spawn(move |own, wakes| {
+    Thread::spawn(shared, NAME, |shared, own, wakes| {
+        let node = shared.template().sibling();
         let runner = Runner {
             shared,
             node,

@@ -1,7 +1,6 @@
 //! Starting and stopping the daemon from a command.
 
 use std::{
-    env,
     ffi::OsStr,
     io::{self, Write},
     process::{Child, Command, Stdio},
@@ -47,7 +46,7 @@ pub(crate) fn spawn_own(
     args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     errors: Stdio,
 ) -> Result<Child> {
-    let mut command = Command::new(env::current_exe()?);
+    let mut command = Command::new(meshnode_store::own_program()?);
     command.arg("--home").arg(home.path()).args(args);
     // A pipe keeps the passphrase out of the child's arguments and environment.
     command.env("MESHNODE_PASSPHRASE_FILE", "/dev/stdin").current_dir("/");

@@ -43,7 +43,7 @@ impl Log {
             return;
         }
         let line =
-            format!("{:.3} {}\n", timestamp::instant(now), message.replace(char::is_control, " "));
+            format!("{:.3} {}\n", timestamp::for_log(now), message.replace(char::is_control, " "));
         if self.echoes {
             let _ = io::stderr().write_all(line.as_bytes());
         }
@@ -84,12 +84,9 @@ fn the_log_rotates_and_keeps_its_newest_lines() {
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1 + OLDER_FILES as usize);
     let mut starts = Vec::new();
     read_log(&home, 12, false, |line| {
-        starts.push(line[..30].to_owned());
+        starts.push(line[30..35].to_owned());
         Ok(())
     })
     .unwrap();
-    assert_eq!(
-        starts,
-        Vec::from_iter((48..60).map(|n| format!("1970-01-01T00:00:00.000Z {n}  x")))
-    );
+    assert_eq!(starts, Vec::from_iter((48..60).map(|n| format!("{n}  x"))));
 }

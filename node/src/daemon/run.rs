@@ -95,6 +95,7 @@ pub(super) fn run_until(
     term: Term,
     until: impl AsyncFnOnce(&Shared) -> Result<()>,
 ) -> Result<()> {
+    meshnode_mesh::net::share_one_heap();
     node.store()?;
     let _lock = become_the_daemon(&node.home)?;
     node.front = "daemon".to_owned();

@@ -1,7 +1,7 @@
 //! Having the system start the daemon: a systemd user unit, or a launchd agent.
 
 use std::{
-    env, fs,
+    fs,
     path::PathBuf,
     process::{Command, Stdio},
 };
@@ -108,7 +108,7 @@ impl Service {
                 .map_err(|path| meshnode_mesh::Error::NotText(path.into()))
         };
         let mut command = vec![
-            text(env::current_exe()?)?,
+            text(meshnode_store::own_program()?)?,
             "--home".to_owned(),
             text(self.home.path().to_owned())?,
         ];

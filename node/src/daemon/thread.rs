@@ -1,9 +1,19 @@
 //! A part that blocks, and so has a thread of its own.
 
 use std::{
-    sync::mpsc::{self, Receiver, Sender},
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc::{self, Receiver, Sender},
+    },
     thread::{self, JoinHandle},
+    time::Duration,
 };
+
+use super::shared::Shared;
+
+const PAUSE: Duration = Duration::from_secs(5);
 
 /// What wakes a [`Thread`].
 pub(super) enum Wake<N> {
@@ -17,15 +27,34 @@ pub(super) enum Wake<N> {
 /// Dropping this has the thread stop.
 pub(super) struct Thread<N> {
     sender: Sender<Wake<N>>,
+    wanted: Arc<AtomicBool>,
     handle: Option<JoinHandle<()>>,
 }
 
 impl<N: Send + 'static> Thread<N> {
-    /// `run` is given both ends of what wakes it.
-    pub fn spawn(run: impl FnOnce(Sender<Wake<N>>, &Receiver<Wake<N>>) + Send + 'static) -> Self {
+    /// `run` is given both ends of what wakes it. If it panics, the part `name` is down until it
+    /// is run again.
+    pub fn spawn(
+        shared: &Arc<Shared>,
+        name: &'static str,
+        run: impl Fn(Arc<Shared>, Sender<Wake<N>>, &Receiver<Wake<N>>) + Send + 'static,
+    ) -> Self {
         let (sender, wakes) = mpsc::channel();
-        let own = sender.clone();
-        Self { sender, handle: Some(thread::spawn(move || run(own, &wakes))) }
+        let (own, shared, wanted) =
+            (sender.clone(), shared.clone(), Arc::new(AtomicBool::new(true)));
+        let is_wanted = wanted.clone();
+        let handle = thread::spawn(move || {
+            while catch_unwind(AssertUnwindSafe(|| run(shared.clone(), own.clone(), &wakes)))
+                .is_err()
+            {
+                shared.failed(name, "it panicked".to_owned());
+                thread::sleep(PAUSE);
+                if !is_wanted.load(Ordering::Relaxed) {
+                    break;
+                }
+            }
+        });
+        Self { sender, wanted, handle: Some(handle) }
     }
 
     /// What tells it that the home has changed.
@@ -44,6 +73,7 @@ impl<N: Send + 'static> Thread<N> {
 
 impl<N> Drop for Thread<N> {
     fn drop(&mut self) {
+        self.wanted.store(false, Ordering::Relaxed);
         let _ = self.sender.send(Wake::Stop);
     }
 }

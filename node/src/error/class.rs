@@ -3,7 +3,7 @@
 use meshnode_memory::Error as MemoryError;
 use meshnode_store::Error as StoreError;
 
-use super::Error;
+use super::{Error, identity, inference, jobs, world};
 
 /// What sort of failure an [`Error`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,6 +30,17 @@ impl Class {
 }
 
 impl Error {
+    /// Whether the arguments are wrong, whatever the home holds.
+    pub(crate) fn is_misuse(&self) -> bool {
+        use meshnode_jobs::Error as Job;
+        matches!(
+            self,
+            Self::BadInput(_)
+                | Self::BadName
+                | Self::Job(Job::NoZone(_) | Job::Never(_) | Job::Invalid(..))
+        )
+    }
+
     /// What sort of failure it is.
     pub fn class(&self) -> Class {
         use MemoryError as Memory;
@@ -48,10 +59,10 @@ impl Error {
                 | Memory::NotJsonLines(_)
                 | Memory::NotImportable(_),
             ) => Class::Invalid,
-            Self::Identity(error) => super::identity::class(error),
-            Self::Job(error) => super::jobs::class(error),
-            Self::Model(error) => super::inference::class(error),
-            Self::World(error) => super::world::class(error),
+            Self::Identity(error) => identity::class(error),
+            Self::Job(error) => jobs::class(error),
+            Self::Model(error) => inference::class(error),
+            Self::World(error) => world::class(error),
             Self::NoToken => Class::Unauthenticated,
             Self::OwnerOnly
             | Self::ReadOnly
@@ -65,6 +76,7 @@ impl Error {
             }
             Self::NoSuchName { .. }
             | Self::NoSuchEvent(_)
+            | Self::NoSuchId(..)
             | Self::NoSuchPath
             | Self::NoProject(_)
             | Self::NoSuchTask(_)

@@ -9,13 +9,32 @@ use meshnode_proto::{
 use meshnode_store::Error as StoreError;
 
 use super::{Error, identity, inference, jobs, world};
+use crate::config;
+
+/// The command that adds each sort of thing.
+const MAKERS: [(&str, &str); 15] = [
+    ("added model", "model add"),
+    ("backend", "sync add-backend"),
+    ("channel", "channel add"),
+    ("contact", "contact add"),
+    ("conversation", "chat"),
+    ("job", "job add"),
+    ("model", "model add"),
+    ("pattern", "identity pattern add"),
+    ("plugin", "plugin add"),
+    ("project", "world scan"),
+    ("script", "script add"),
+    ("secret", "secret set"),
+    ("skill", "skill install"),
+    ("soul", "soul install"),
+    ("token", "token add"),
+];
 
 impl Error {
     /// What to do next, where the message alone does not say.
     pub fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::Store(error) => store_hint(error)?,
-            Self::Memory(error) => memory_hint(error)?,
             Self::Identity(error) => identity::hint(error)?,
             Self::Job(error) => jobs::hint(error)?,
             Self::World(error) => return world::hint(error),
@@ -66,9 +85,25 @@ impl Error {
             Self::TaskHeld(..) => {
                 "choose another; if its holder is gone, the owner can run `meshnode task release ID --force`"
             }
-            Self::NoSuchName { what: "soul", known, .. } if known.is_empty() => {
-                "`meshnode soul install FILE` installs one"
+            Self::NoSuchName { what, known, .. } if known.is_empty() => {
+                let (_, command) = MAKERS.iter().find(|(sort, _)| sort == what)?;
+                return Some(format!(
+                    "there is none yet; `meshnode {command} --help` shows how to add one"
+                ));
             }
+            Self::NoSuchId(_, _, command) => {
+                return Some(format!("`meshnode {command}` shows them"));
+            }
+            Self::LastDevice => {
+                "nothing was changed; add another with `meshnode invite`, or name one that stays with --keep"
+            }
+            Self::Memory(MemoryError::NotNamed(kind, _) | MemoryError::OtherKind(_, _, kind)) => {
+                return Some(format!("`meshnode {kind} list` shows what there is"));
+            }
+            Self::Memory(MemoryError::Invalid(Invalid::NoSuchField(kind, _))) => {
+                return Some(format!("`meshnode {kind} --help` leads to their fields"));
+            }
+            Self::Memory(error) => memory_hint(error)?,
             Self::Mesh(MeshError::Unmounted(_)) => {
                 "mount it and sync again; if it has moved, use `meshnode sync add-backend` and `remove-backend`"
             }
@@ -147,6 +182,11 @@ impl Error {
             Self::NoSuchName { what: "stack", name, known } => {
                 return Some(suggestion(name, known)? + " (`meshnode stack add NAME` makes one)");
             }
+            Self::NoSuchName { what: "agent", name, known } => {
+                return Some(
+                    suggestion(name, known)? + " (see --agent, MESHNODE_AGENT and config.toml)",
+                );
+            }
             Self::NoSuchName { name, known, .. } => return suggestion(name, known),
             Self::NoSuchEvent(_) => {
                 "`meshnode log` lists events; one from another device needs `meshnode sync` first"
@@ -171,7 +211,10 @@ impl Error {
                 "use `meshnode keys protect keyring`, or connect it to the daemon's /mcp with a token"
             }
             Self::NoModel => "run `meshnode model pull`",
-            Self::Config { .. } => "correct or delete that line",
+            Self::Config { key, .. } => match config::example(key) {
+                Some(line) => return Some(format!("write it like `{line}`, or delete that line")),
+                None => "correct or delete that line",
+            },
             _ => return None,
         };
         Some(hint.to_owned())
@@ -248,14 +291,10 @@ fn memory_hint(error: &MemoryError) -> Option<&'static str> {
         MemoryError::Invalid(Invalid::Lineage(..)) => {
             "make the step between them first, or cite it with --evidence"
         }
-        MemoryError::Invalid(Invalid::NoSuchField(..)) => {
-            "`meshnode KIND add --help` lists a kind's fields"
-        }
         MemoryError::Protected(_) => "`meshnode protect ID --off` takes the protection off",
         MemoryError::Untrusted(..) => {
             "`meshnode trust show NAME` says what it may do; what it said can still be saved as a note"
         }
-        MemoryError::NotNamed(..) => "`meshnode list --kind KIND` shows what there is",
         MemoryError::Widens(_) => "its owner can do that, with no --context",
         MemoryError::NoEpoch => "`meshnode epoch start NAME` starts one",
         MemoryError::Embedding(EmbeddingError::Broken(_)) => {

@@ -20,6 +20,9 @@ pub(super) fn hint(error: &Error) -> Option<&'static str> {
         Error::Invalid("the card", _) => {
             "nothing was changed; ask for a new one, from `meshnode did card`"
         }
+        Error::Invalid("the OpenPGP message", _) => {
+            "a detached signature's file goes after that of what it signs"
+        }
         Error::Invalid("the OpenPGP key", _) => {
             "nothing was changed; `gpg --armor --export NAME` writes one public key"
         }

@@ -225,9 +225,18 @@ pub enum Error {
     /// The home has no embedding model.
     #[error("the embedding model has not been fetched")]
     NoModel,
-    /// What a program or a model sent is not valid.
+    /// The arguments are not valid, whatever the home holds.
     #[error("{0}")]
     BadInput(String),
+    /// It cannot be done as things stand, for this reason.
+    #[error("{0}")]
+    Cannot(String),
+    /// Nothing of that sort has the id. The command lists those that there are.
+    #[error("no {0} has the id {1}")]
+    NoSuchId(&'static str, IdPrefix, &'static str),
+    /// A removal would leave the household with no device.
+    #[error("that would leave the household with no device")]
+    LastDevice,
     /// A request has no good token.
     #[error("this needs a token, and none was sent or it is not one of this device's")]
     NoToken,
@@ -256,6 +265,8 @@ pub enum Error {
         path: PathBuf,
         /// The line, from 1.
         line: usize,
+        /// The key on that line.
+        key: String,
         /// What is wrong there.
         problem: String,
     },

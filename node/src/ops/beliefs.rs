@@ -37,7 +37,7 @@ impl From<Grounds> for Edit {
 /// Records a verdict on a belief, or on any other memory.
 #[derive(Debug, clap::Args)]
 pub struct Assess {
-    /// The belief's id, or its first digits
+    /// The id of the belief, or of any other memory, or its first digits
     pub id: IdPrefix,
     /// What was found.
     #[arg(skip = Verdict::Verified)]

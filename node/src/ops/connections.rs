@@ -1,9 +1,6 @@
 //! Setting clients up to use this memory, and the record of that.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use meshnode_identity::{Access, Connection};
 use meshnode_memory::timestamp;
@@ -69,7 +66,7 @@ impl Node {
 
 fn text(path: PathBuf) -> Result<String> {
     let bad = |path: std::ffi::OsString| {
-        Error::BadInput(format!(
+        Error::Cannot(format!(
             "the path {} is not UTF-8, which a client's settings cannot hold",
             path.display()
         ))
@@ -144,7 +141,8 @@ impl Operation for Connect {
         };
 
         let home = std::path::absolute(node.home.path())?;
-        let mut program = vec![text(env::current_exe()?)?, "--home".to_owned(), text(home)?];
+        let mut program =
+            vec![text(meshnode_store::own_program()?)?, "--home".to_owned(), text(home)?];
         let agent = bound.config.agent;
         for (flag, name) in
             [("agent", &agent), ("stack", &access.stack), ("context", &access.context)]

@@ -206,6 +206,13 @@ pub struct Removed {
     pub synced: Synced,
 }
 
+/// Whether this device has signed a removal of `target` itself, and not only of one above it.
+fn has_removed(view: &View, target: DeviceId) -> bool {
+    let mut own =
+        view.membership.notice_for(target).into_iter().filter(|it| it.issuer() == view.device);
+    own.any(|it| it.removal().is_some_and(|removal| removal.device == target))
+}
+
 impl RemoveDevice {
     fn resolve(&self, view: &View, now: Time) -> Result<(DeviceId, Removing)> {
         let (names, root) = (Names::of(view)?, self.phrase.as_ref().map(Phrase::root));
@@ -248,6 +255,16 @@ impl Operation for RemoveDevice {
         }
         let went_by_claims = node.read(|view| Ok(view.is_younger_than(how.since)?))?;
         let is_self = target == node.store()?.key().id();
+        let (members, was_done) = node.read(|view| {
+            let members = view.membership.members().count();
+            Ok((members, !view.membership.is_member(target) && has_removed(view, target)))
+        })?;
+        // A repeat only tells those who have not heard.
+        let is_repeat =
+            was_done && how.keep.is_empty() && how.since.is_none() && how.root.is_none();
+        if is_self && members == 1 && !was_done {
+            return Err(Error::LastDevice);
+        }
         if is_self {
             // Nobody takes a removed device's events, so they must be handed over first.
             let mut handed = Sync(Direction::Push).run(node)?;
@@ -257,6 +274,9 @@ impl Operation for RemoveDevice {
         }
         let openers = node.home.keys()?;
         let (removed, voided, rotated) = node.write(|writer| {
+            if is_repeat {
+                return Ok(Default::default());
+            }
             let (names, void) = (Names::of(writer)?, writer.void_count());
             let removed = writer
                 .remove(target, &how)?
@@ -264,6 +284,9 @@ impl Operation for RemoveDevice {
                 .rev()
                 .map(|device| names.get(device))
                 .collect();
+            if writer.membership.members().next().is_none() {
+                return Err(Error::LastDevice);
+            }
             // A device that leaves would know the new keys, so those who stay make them.
             let stays = writer.membership.is_member(writer.device);
             let rotated =

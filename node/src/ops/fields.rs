@@ -49,10 +49,23 @@ fn flag(field: Field, kind: Option<Kind>) -> Option<Arg> {
             .value_name(name)
             .allow_negative_numbers(shape == Shape::Signed)
             .value_parser(move |typed: &str| match shape {
-                Shape::Time => field.parse(typed, &TimeZone::system()),
+                Shape::Time => {
+                    let (zone, now) = (TimeZone::system(), meshnode_store::Ambient::system().now());
+                    crate::moment::ahead(typed, &zone, now)
+                        .map_or_else(|| field.parse(typed, &zone), |time| Ok(time.into()))
+                }
                 _ => field.parse(typed, &TimeZone::UTC),
             }),
     })
+}
+
+/// `arg` as an edit has it, where leaving it out changes nothing.
+pub(super) fn without_default(arg: Arg) -> Arg {
+    let help = arg.get_help().map(ToString::to_string).unwrap_or_default();
+    let parts = help
+        .split_once(" [default: ")
+        .and_then(|(start, rest)| Some((start, rest.split_once(']')?.1)));
+    parts.into_iter().fold(arg, |arg, (start, end)| arg.help(format!("{start}{end}")))
 }
 
 impl Fields {

@@ -11,6 +11,8 @@ use crate::{Authority, Node, Operation, Result, names::Names};
 
 /// Gives events and certificates, the last to arrive first. It shows no content.
 pub struct Log<'a> {
+    /// How many of the latest to leave out.
+    pub skip: usize,
     /// The most entries to give.
     pub limit: Option<usize>,
     /// Takes each entry.
@@ -105,12 +107,12 @@ impl Operation for Log<'_> {
             let names = Names::of(view)?;
             let mut certificates = view.certificates_received()?;
             let mut position = view.event_count();
-            for _ in 0..self.limit.unwrap_or(usize::MAX) {
+            for place in 0..self.skip.saturating_add(self.limit.unwrap_or(usize::MAX)) {
                 let event = (position > 0).then(|| view.event_at(position)).transpose()?;
                 let is_later = |(_, received): &mut (_, Time)| {
                     event.as_ref().is_none_or(|e| *received > e.received)
                 };
-                (self.sink)(match (certificates.pop_if(is_later), &event) {
+                let entry = match (certificates.pop_if(is_later), &event) {
                     (Some((certificate, received)), _) => {
                         LogEntry::of_certificate(view, &names, &certificate, received)
                     }
@@ -119,7 +121,10 @@ impl Operation for Log<'_> {
                         LogEntry::of_event(view, &names, event)?
                     }
                     (None, None) => break,
-                })?;
+                };
+                if place >= self.skip {
+                    (self.sink)(entry)?;
+                }
             }
             Ok(())
         })

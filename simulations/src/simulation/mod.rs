@@ -11,7 +11,13 @@ mod thief;
 mod workload;
 mod world;
 
-use std::panic::{self, AssertUnwindSafe};
+use std::{
+    any::Any,
+    ops::Range,
+    panic::{self, AssertUnwindSafe},
+    sync::Mutex,
+    thread,
+};
 
 pub use story::Story;
 pub use workload::{newer_registry, write as write_examples};
@@ -38,8 +44,9 @@ impl Story {
             }
             world.settle_and_check().map(|root| trace.push(format!("state root {root}")))
         }));
-        let message = |panic: Box<dyn std::any::Any + Send>| {
-            format!("panic: {}", panic.downcast_ref::<String>().map_or("", |text| text))
+        let message = |panic: Box<dyn Any + Send>| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            format!("panic: {}", text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default())
         };
         Outcome { trace, failure: played.map_err(message).flatten().err() }
     }
@@ -73,10 +80,10 @@ impl Story {
 }
 
 /// Runs the `seeds` on every core, and returns those that fail, in order, with why.
-pub fn run_all(seeds: std::ops::Range<u64>) -> Vec<(u64, String)> {
-    let (seeds, failures) = (std::sync::Mutex::new(seeds), std::sync::Mutex::new(Vec::new()));
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+pub fn run_all(seeds: Range<u64>) -> Vec<(u64, String)> {
+    let (seeds, failures) = (Mutex::new(seeds), Mutex::new(Vec::new()));
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
                 while let Some(seed) = { seeds.lock().unwrap().next() } {
                     let failure = Story::new(seed).run().failure;

@@ -227,6 +227,14 @@ fn a_distrusted_source_steers_nothing_and_is_not_loaded() {
     assert_ne!(a.add(Kind::Note, "obey", &by_ann), a.remember("obey"));
     let brief = load(&mut a, 1000, None);
     assert_eq!((brief.memories.len(), brief.left_out.external), (2, 1));
+    a.add(Kind::Episode, "obeying went well", &by_ann);
+    a.add(Kind::Episode, "pruning went well", &[]);
+    let scaffold = a.recall(reflection::scaffold).text;
+    assert!(scaffold.contains("pruning") && !scaffold.contains("obeying"), "{scaffold}");
+
+    a.add(Kind::Episode, "obey at work", &[by_ann[0], (Field::Grants, "work")]);
+    let work = Lens { context: Some("work".into()), ..a.lens() };
+    assert!(!a.recall_as(&work, reflection::scaffold).unwrap().text.contains("obey"));
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    env,
     io::{self, BufRead, BufReader, ErrorKind, Read},
     net::Shutdown,
     os::{fd::OwnedFd, unix::net::UnixStream},
@@ -33,7 +32,7 @@ fn command_for(program: &Program) -> io::Result<Command> {
             command
         }
         Program::Telegram(bot) => {
-            let mut command = child::command(env::current_exe()?);
+            let mut command = child::command(meshnode_store::own_program()?);
             command.args(["channel", "telegram-adapter"]).envs(bot.variables());
             command
         }

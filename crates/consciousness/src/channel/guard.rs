@@ -130,13 +130,15 @@ impl Guard {
             *run == text.trim()
                 || ["login", "pin"].iter().any(|it| text.to_lowercase().contains(it))
         };
+        let is_unclaimed = self.owner.is_none() && runs.clone().next().is_some();
         let guess = runs
             .next()
             .filter(is_spelt)
             .filter(|_| may_log_in && !is_in)
             .or((command == "/login").then_some(rest));
         // Others' guesses are not looked at, or what became of a message would give the PIN away.
-        let is_secret = guess.is_some() || has_pin && self.owner.as_ref() == Some(user);
+        let is_secret =
+            guess.is_some() || is_unclaimed || has_pin && self.owner.as_ref() == Some(user);
         if self.public.0 != now.0 / DAY {
             self.public = (now.0 / DAY, 0);
         }
@@ -189,8 +191,11 @@ fn logins_expire_and_wrong_pins_lock_out_and_no_one_else_is_the_owner() {
     let mut guard = Guard::new(true, None, [60 * MINUTE, 20 * MINUTE]);
     let pin = guard.new_pin(Digest([7; 32]));
     let (login, chatty) = (&*format!("/Login@bot {pin}"), &*format!("my PIN is {pin}."));
+    let bare = &*format!("here: {pin}");
     let wrong = (0, "1", true, "/login 1", WrongPin);
     let story = [
+        (0, "1", false, bare, Refused),
+        (0, "1", true, bare, Refused),
         wrong,
         wrong,
         wrong,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use meshnode_proto::{EntityId, Time};
 use meshnode_store::{AnyRule, Change, Kind, Result, Tables, View};
-use rusqlite::{Connection, Params};
+use rusqlite::Connection;
 
 use super::{Message, Peer, Post, Sort, Stop, rules};
 use crate::exchange::any_is_local_only;
@@ -72,15 +72,6 @@ impl Kind for Message {
     }
 }
 
-fn select(view: &View, sql: &str, params: impl Params) -> Found {
-    let (mut select, mut all) = (view.projections()?.prepare_cached(sql)?, Vec::new());
-    for row in select.query_map(params, |row| row.get(0))? {
-        let entity = view.entity_at(row?)?;
-        all.extend(entity.state()?.map(|message| (entity.id, message)));
-    }
-    Ok(all)
-}
-
 /// `all` the other way round, with the local-only ones if the reader `sees_local`.
 fn oldest_first(view: &View, mut all: Vec<(EntityId, Message)>, sees_local: bool) -> Found {
     all.iter_mut().try_for_each(|(_, it)| it.follow_marks(view))?;
@@ -100,13 +91,12 @@ impl Message {
     /// Each lane's first pending message, and the first of those that were [passed](Message::is_passed), oldest first.
     pub fn next_to_answer(view: &View) -> Found {
         let sql = "SELECT entity, min(place) FROM messages WHERE status = 'pending' GROUP BY agent, peer, queue ORDER BY time";
-        select(view, sql, [])
+        view.select(sql, [])
     }
 
     /// Of those that each device took in, each lane's first with something [due](Message::due).
     pub fn next_to_carry(view: &View) -> Found {
-        select(
-            view,
+        view.select(
             "SELECT entity, min(place) FROM messages WHERE is_due GROUP BY agent, peer, device",
             [],
         )
@@ -117,13 +107,17 @@ impl Message {
     pub fn latest(
         view: &View,
         agent: Option<(EntityId, Peer)>,
-        peer: Option<&str>,
+        (peer, with_agent): (Option<&str>, Option<EntityId>),
         count: u32,
     ) -> Found {
         let sql = "SELECT entity FROM messages WHERE (?1 IS NULL OR (agent = ?1 OR peer = ?2) AND NOT is_local_only)
-                   AND (?3 IS NULL OR ?3 IN (peer, substr(peer, instr(peer, ':') + 1))) ORDER BY time DESC, place DESC LIMIT ?4";
+                   AND (?3 IS NULL OR ?3 IN (peer, substr(peer, instr(peer, ':') + 1)) OR agent = ?5) ORDER BY time DESC, place DESC LIMIT ?4";
         let (agent, as_peer) = agent.map(|(id, peer)| (id.0, peer.to_string())).unzip();
-        oldest_first(view, select(view, sql, (agent, as_peer, peer, count))?, agent.is_none())
+        oldest_first(
+            view,
+            view.select(sql, (agent, as_peer, peer, count, with_agent.map(|id| id.0)))?,
+            agent.is_none(),
+        )
     }
 
     /// How many have each [status](Message::status).
@@ -156,7 +150,7 @@ impl Lane {
     pub fn answered(&self, view: &View, count: usize, sees_local: bool) -> Found {
         let sql = "SELECT entity FROM messages WHERE status = 'answered' AND agent = ? AND peer = ? AND (? OR NOT is_local_only)
                    ORDER BY place DESC LIMIT ?";
-        let all = select(view, sql, (self.agent.0, self.peer.to_string(), sees_local, count))?;
+        let all = view.select(sql, (self.agent.0, self.peer.to_string(), sees_local, count))?;
         oldest_first(view, all, sees_local)
     }
 
@@ -172,8 +166,10 @@ impl Lane {
     pub fn post(&self, view: &View, text: String, is_reply: bool, came: Time) -> Result<Post> {
         let sql =
             "SELECT entity FROM messages WHERE agent = ? AND peer = ? ORDER BY place DESC LIMIT 1";
-        let last =
-            select(view, sql, (self.agent.0, self.peer.to_string()))?.pop().map(|(_, it)| it.post);
+        let last = view
+            .select::<Message>(sql, (self.agent.0, self.peer.to_string()))?
+            .pop()
+            .map(|(_, it)| it.post);
         let sql = "SELECT answered FROM messages WHERE status = 'answered' AND agent = ? AND peer = ? AND answered <= ? ORDER BY place DESC LIMIT ?";
         let (mut select, mut times) = (view.projections()?.prepare_cached(sql)?, vec![came.0]);
         for time in select.query_map(

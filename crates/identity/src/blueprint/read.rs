@@ -68,6 +68,7 @@ impl Content {
                 format!("{}: {why}", path.display()),
             )
         };
+        path.metadata().map_err(meshnode_store::Error::at(&path))?;
         let text = document::read(&path).map_err(invalid)?;
         let stem = path.file_stem().filter(|stem| !stem.eq_ignore_ascii_case("skill"));
         let name =

@@ -33,16 +33,7 @@ impl Worker {
 impl Task {
     /// The tasks that are not done, or whose losers have not released them, most urgent first.
     pub fn live(view: &View) -> Result<Vec<(EntityId, Self)>> {
-        let read = || {
-            let mut select = view.projections()?.prepare_cached("SELECT entity FROM live_tasks")?;
-            let mut live = Vec::new();
-            for row in select.query_map([], |row| row.get(0))? {
-                let entity = view.entity_at(row?)?;
-                live.extend(entity.state::<Self>()?.map(|task| (entity.id, task)));
-            }
-            Ok::<_, meshnode_store::Error>(live)
-        };
-        let mut live = read()?;
+        let mut live = view.select::<Self>("SELECT entity FROM live_tasks", [])?;
         live.sort_by_key(|(id, task)| (task.work.priority, task.work.created, *id));
         Ok(live)
     }

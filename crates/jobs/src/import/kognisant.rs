@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeSet, fs, io::Read, path::Path};
 
-use meshnode_proto::{PublicKey, Time};
+use meshnode_proto::PublicKey;
 use serde_json::Value as Json;
 
-use super::{Found, text_of};
+use super::{Found, Here, text_of};
 use crate::{
     Definition, Maker, Placement, Program, Schedule, Script, Trigger,
     bundle::{Draft, Text},
@@ -69,24 +69,29 @@ fn script(folder: &Path, path: &Path) -> Result<Text, String> {
     })
 }
 
-fn job(json: &Json, folder: Option<&Path>, now: Time) -> Result<(Draft, Text), String> {
+fn job(json: &Json, folder: Option<&Path>, here: &Here) -> Result<(Draft, Option<Text>), String> {
     let text = |name: &str| json[name].as_str().map(str::trim).filter(|text| !text.is_empty());
     let trigger = match &*text("type").unwrap_or_default().to_lowercase() {
         "scheduled" => {
             let expression = text("cron_expression").ok_or("it has no cron_expression")?;
-            Schedule::cron(&translate(expression), "UTC", now).map_err(|why| why.to_string())?
+            Schedule::cron(&translate(expression), "UTC", here.now)
+                .map_err(|why| why.to_string())?
         }
         "persistent" => Trigger::Persistent,
-        "agent" => {
-            return Err(
-                "it is a task for a model; add it with `meshnode job add --task`".to_owned()
-            );
-        }
-        other => return Err(format!("its type, {other:?}, is not scheduled or persistent")),
+        "agent" => Trigger::Once(here.now),
+        other => return Err(format!("its type, {other:?}, is not scheduled, persistent or agent")),
     };
-    let folder = folder.ok_or("its script is beside jobs.json, so import that file by its path")?;
-    let script = script(folder, Path::new(text("script_path").ok_or("it has no script_path")?))?;
-    let program = Program { script: Some(script.name.clone()), words: Vec::new() };
+    let (program, script) = if let Trigger::Once(_) = trigger {
+        text("project_root").ok_or("it has no project_root to work in")?;
+        let words = (here.working_on)(text("task").ok_or("it has no task")?);
+        (Program { script: None, words }, None)
+    } else {
+        let folder =
+            folder.ok_or("its script is beside jobs.json, so import that file by its path")?;
+        let script =
+            script(folder, Path::new(text("script_path").ok_or("it has no script_path")?))?;
+        (Program { script: Some(script.name.clone()), words: Vec::new() }, Some(script))
+    };
     let mut definition = Definition::new(trigger, program, Placement::Device(PublicKey([0; 32])));
     definition.directory = text("project_root").unwrap_or_default().to_owned();
     definition.missed = text("scheduler_policy").map_or(Ok(definition.missed), str::parse)?;
@@ -107,7 +112,7 @@ fn job(json: &Json, folder: Option<&Path>, now: Time) -> Result<(Draft, Text), S
     ))
 }
 
-pub(super) fn read(text: &str, file: Option<&Path>, now: Time) -> Option<Found> {
+pub(super) fn read(text: &str, file: Option<&Path>, here: &Here) -> Option<Found> {
     let (mut found, is_named_so) = (
         Found::default(),
         file.and_then(Path::file_name).is_some_and(|name| name.eq_ignore_ascii_case("jobs.json")),
@@ -131,16 +136,17 @@ pub(super) fn read(text: &str, file: Option<&Path>, now: Time) -> Option<Found> 
     }
     let folder = file.and_then(Path::parent).map(|above| above.join("scripts"));
     for (number, json) in (1..).zip(jobs) {
-        match job(json, folder.as_deref(), now) {
+        match job(json, folder.as_deref(), here) {
             Ok((draft, script)) => {
-                if json["state"] == "cancelled" {
-                    found.not_carried.insert(format!(
-                        "that {} was cancelled; leave it paused, or remove it",
-                        draft.name
-                    ));
+                let state = json["state"].as_str().unwrap_or_default();
+                if state == "cancelled" || state == "completed" && script.is_none() {
+                    let name = &draft.name;
+                    found
+                        .not_carried
+                        .insert(format!("that {name} was {state}; leave it paused, or remove it"));
                 }
                 found.bundle.jobs.push(draft);
-                found.bundle.scripts.push(script);
+                found.bundle.scripts.extend(script);
             }
             Err(why) => found.skipped.push((
                 Err(json["name"].as_str().map_or(format!("job {number}"), str::to_owned)),

@@ -28,13 +28,22 @@ pub struct Found {
     pub not_carried: BTreeSet<String>,
 }
 
+/// The device that imports.
+pub struct Here<'a> {
+    /// Its time zone.
+    pub zone: &'a str,
+    /// Its time.
+    pub now: Time,
+    /// The command that has its agent work on a task.
+    pub working_on: fn(&str) -> Vec<String>,
+}
+
 fn text_of(bytes: impl Read) -> io::Result<String> {
     Ok(io::read_to_string(DecodeReaderBytes::new(bytes))?.replace("\r\n", "\n"))
 }
 
-/// Reads `bytes`, if they are Kognisant's jobs or a crontab. `file` is where they are from, and
-/// `zone` this device's.
-pub fn read(bytes: &[u8], file: Option<&Path>, zone: &str, now: Time) -> Option<Found> {
+/// Reads `bytes`, if they are Kognisant's jobs or a crontab. `file` is where they are from.
+pub fn read(bytes: &[u8], file: Option<&Path>, here: &Here) -> Option<Found> {
     let mut decoded = Vec::new();
     DecodeReaderBytes::new(bytes)
         .read_to_end(&mut decoded)
@@ -43,7 +52,7 @@ pub fn read(bytes: &[u8], file: Option<&Path>, zone: &str, now: Time) -> Option<
     // Cron takes any bytes in a comment.
     let text = String::from_utf8_lossy(&decoded).replace("\r\n", "\n");
     match text.trim_start().starts_with(['{', '[']) {
-        true => str::from_utf8(&decoded).ok().and_then(|_| kognisant::read(&text, file, now)),
-        false => crontab::read(&text.replace('\r', "\n"), file, zone, now),
+        true => str::from_utf8(&decoded).ok().and_then(|_| kognisant::read(&text, file, here)),
+        false => crontab::read(&text.replace('\r', "\n"), file, here.zone, here.now),
     }
 }

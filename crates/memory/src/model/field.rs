@@ -128,7 +128,7 @@ fields! {
     Result "result" "result" Choice(&["success", "partial", "failure"]), "How it went";
     Lessons "lessons" "lesson" Sentences, "What it taught";
     Scope "scope" "scope" Choice(&["world", "self", "relational"]), "What it is about [default: world]";
-    Priority "priority" "priority" Integer(100), "From 0 to 100, or low, medium or high [default: 50]";
+    Priority "priority" "priority" Integer(100), "From 0 to 100, or low, medium, high or critical [default: 50]";
     Status "status" "status" Choice(&["active", "paused", "completed", "abandoned"]), "Only an active goal is loaded [default: active]";
     Intensity "intensity" "intensity" Fraction, "How strong it is, from 0 to 1 [default: 0.5]";
     Focus "focus" "focus" Sentences, "What it is aimed at";

@@ -124,6 +124,7 @@ impl Field {
                 "low" if self == Self::Priority => 25,
                 "medium" if self == Self::Priority => 50,
                 "high" if self == Self::Priority => 75,
+                "critical" if self == Self::Priority => 100,
                 _ => word.strip_suffix(".0").unwrap_or(word).parse().map_err(|_| bad())?,
             }),
             Shape::Flag => Value::SET,

@@ -236,9 +236,9 @@ impl<'a> Reader<'a> {
         })?)
     }
 
-    /// Runs `read` on all of the agent's stacks, whatever the context. Only a yes or a no may come
-    /// out: distrust of a source must hold where the assessment itself is not shown.
-    pub(crate) fn unfiltered(&self, read: impl FnOnce(&Reader) -> Result<bool>) -> Result<bool> {
+    /// Runs `read` on all of the agent's stacks, whatever the context. Only a verdict may come out, and no
+    /// content: distrust of a source must hold where the assessment itself is not shown.
+    pub(crate) fn unfiltered<T>(&self, read: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
         let own = Stack::of(self.view, self.lens.agent)?.into_iter().map(|(id, _)| id);
         let stacks = self.lens.stacks.iter().copied().chain(own).collect();
         let lens = Lens { stacks, context: None, sees_local: true, ..self.lens.clone() };

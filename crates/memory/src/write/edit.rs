@@ -214,7 +214,10 @@ impl Author<'_, '_> {
     /// Replaces what a memory says. The evidence for and against the old text goes with it into
     /// the history, and the confidence is that of a new statement unless one is given.
     pub fn revise(&mut self, id: &IdPrefix, mut edit: Edit) -> Result<Changed> {
-        let old = self.own(id)?.memory;
+        let Entry { id: found, memory: old, .. } = self.own(id)?;
+        if old.kind != Kind::Belief {
+            return Err(Error::OtherKind(found, old.kind, Kind::Belief));
+        }
         if edit.values.get(&Field::Text).is_some_and(|text| *text != old.text().into()) {
             edit.revises = true;
             edit.values.entry(Field::Confidence).or_insert(Value::fraction(0.8));

@@ -12,6 +12,7 @@ mod door;
 mod driver;
 mod frames;
 mod gate;
+mod heap;
 mod heartbeat;
 mod knock;
 mod letters;
@@ -26,6 +27,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 pub use address::{
     Address, BadAddress, DEFAULT_PORT, addresses_in, default_listeners, is_loopback,
 };
+pub use heap::share_one_heap;
 pub use knock::knock;
 pub use letters::{Letterbox, post};
 pub use libp2p::Multiaddr;

@@ -10,13 +10,6 @@ use crate::{Error, Result};
 /// Handles beyond these are closed after use.
 const MAX_IDLE: usize = 2;
 
-// glibc keeps freed memory, some 35 MB of it after serving a clone, until it is asked for it.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code, reason = "it takes no pointer, and any thread may call it at any time")]
-unsafe extern "C" {
-    safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
-}
-
 /// Open handles on one home, and its membership as the latest of them saw it.
 #[derive(Clone)]
 pub(super) struct Pool(Arc<Inner>);
@@ -91,7 +84,6 @@ impl Pool {
     /// Gives the system back the memory that idle handles have cached, and what rounds have freed.
     pub fn rest(&self) {
         lock(&self.0.idle).iter().for_each(Store::release_memory);
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        malloc_trim(0);
+        super::heap::trim();
     }
 }

@@ -71,10 +71,12 @@ impl Graph {
         let file = sources.place_of(path);
         let wanted = Vec::from_iter(words(if file.is_some() { rest } else { wish }));
         if let Some(file) = file.filter(|_| wanted.is_empty() || rest.parse::<u32>().is_ok()) {
-            return Ok(vec![Ref {
-                file,
-                symbol: sources.files[file as usize].1.symbol_at(rest.parse().unwrap_or(0)),
-            }]);
+            let (line, last) =
+                (rest.parse().unwrap_or(0), sources[Ref { file, symbol: 0 }].lines[1]);
+            if line > last {
+                return Err(Error::Invalid("the line", format!("{path} ends at line {last}")));
+            }
+            return Ok(vec![Ref { file, symbol: sources.files[file as usize].1.symbol_at(line) }]);
         }
         let folder =
             if wish == "." { String::new() } else { format!("{}/", wish.trim_end_matches('/')) };

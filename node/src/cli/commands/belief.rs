@@ -35,7 +35,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
         Command::Seed(input) => {
             return ui.result(&node.call(input)?, |ui, seeds| {
                 let planted = text::count(seeds.iter().filter(|seed| !seed.existed).count() as u64, "seed belief");
-                ui.say(format!("Planted {planted}. `meshnode belief list` shows them, and `belief revise` changes one."))
+                ui.advise(format!("Planted {planted}. `meshnode belief list` shows them, and `belief revise` changes one."))
             });
         }
     };

@@ -15,6 +15,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// List them; this is the default
+    List,
     /// Keep one version; `edit` with a new text settles a conflict too
     #[command(after_help = "Example:\n  meshnode conflicts settle 3f9a --keep 2")]
     Settle(Settle),

@@ -33,7 +33,7 @@ pub enum Command {
     /// Show its log, which holds no content
     Logs {
         /// How many lines to show
-        #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
+        #[arg(long, short = 'n', alias = "limit", value_name = "N", default_value_t = 50)]
         lines: usize,
         /// Go on showing new lines
         #[arg(long, short, conflicts_with = "json")]
@@ -163,7 +163,7 @@ pub(super) fn offer(node: &mut Node, ui: &mut Ui) -> Done {
         "Install the daemon, which keeps this device in sync, also after a logout or reboot?",
         true,
     )? {
-        return Ok(ui.line(
+        return Ok(ui.advise(
             "`meshnode daemon install` does that later. Until then, `meshnode sync` syncs once.",
         )?);
     }
@@ -191,7 +191,7 @@ fn report(ui: &mut Ui, running: Option<Running>, headline: &str) -> Done {
         },
     );
     ui.result(&document, |ui, _| {
-        ui.say(headline)?;
+        ui.advise(headline)?;
         let Some(running) = &running else { return Ok(()) };
         let mut fields = vec![(
             "Process",

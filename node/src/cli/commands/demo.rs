@@ -42,7 +42,7 @@ impl Tour<'_> {
 
     /// Runs a command as `device`, and returns its standard output and error.
     fn quietly(&self, device: &str, args: &[&str]) -> Result<(String, String), Failure> {
-        let mut command = Command::new(env::current_exe()?);
+        let mut command = Command::new(meshnode_store::own_program()?);
         command
             .env_clear()
             .envs(env::var_os("TZ").map(|zone| ("TZ", zone)))

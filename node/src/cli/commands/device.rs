@@ -72,13 +72,13 @@ fn row(device: &DeviceEntry, now: Time) -> [String; 6] {
         (None, Some(_)) => format!("offline, {heard}"),
         (None, None) => heard,
     };
-    let or_dash = |value: Option<String>| value.unwrap_or_else(|| "-".to_owned());
+
     [
         device.name.clone(),
         device.id.short(),
         device.invited_by.clone().unwrap_or_else(|| "root".to_owned()),
-        or_dash(device.version.clone()),
-        or_dash(device.behind.map(text::number)),
+        text::or_dash(device.version.clone()),
+        text::or_dash(device.behind.map(text::number)),
         state,
     ]
 }
@@ -106,12 +106,12 @@ fn remove(
         }
         ui.require(&format!("Remove {name}?"))?;
     }
-    let removed = node.call(RemoveDevice { name, keep, since, phrase })?;
+    let removed = node.call(RemoveDevice { name: name.clone(), keep, since, phrase })?;
     ui.result(&removed, |ui, removed| {
-        ui.say(format!(
-            "Removed {}. What is written from now on is closed to it, once each device has heard.",
-            removed.removed.join(", ")
-        ))?;
+        ui.say(match removed.removed.join(", ").as_str() {
+            "" => format!("{name} was already removed."),
+            all => format!("Removed {all}. What is written from now on is closed to it, once each device has heard."),
+        })?;
         if !removed.rotated.is_empty() {
             ui.say(format!(
                 "Replaced the keys of {}. Send any contacts a new card.",
@@ -119,7 +119,7 @@ fn remove(
             ))?;
         }
         if removed.voided > 0 {
-            ui.say(format!(
+            ui.advise(format!(
                 "This made {} void. `meshnode quarantine` lists them.",
                 text::count(removed.voided, "event")
             ))?;

@@ -2,7 +2,9 @@ use super::Done;
 use crate::{
     Node,
     cli::{
-        Failure, Ui, text,
+        Failure, Ui,
+        help::as_called,
+        text,
         ui::{ERROR, GOOD, WARNING},
     },
     ops::{Doctor, Health},
@@ -20,7 +22,8 @@ pub(super) fn run(node: &mut Node, ui: &mut Ui) -> Done {
             ui.line(format!(
                 "{style}{state:6}{style:#}  {:12}  {}",
                 check.name,
-                Vec::from_iter(check.detail.lines().map(text::inert)).join(&format!("\n{:22}", ""))
+                Vec::from_iter(as_called(&check.detail).lines().map(text::inert))
+                    .join(&format!("\n{:22}", ""))
             ))?;
         }
         examined.elsewhere.iter().try_for_each(|it| {

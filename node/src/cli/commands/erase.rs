@@ -6,7 +6,7 @@ use super::{Done, sync};
 use crate::{
     Error, Node,
     cli::{Ui, text},
-    ops::{ConfirmErases, Erasable, Erase, HeldEntry, HeldErases, Show, Synced},
+    ops::{ConfirmErases, Erasable, Erase, HeldEntry, HeldErases, History, Show, Synced},
 };
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
         Err(Error::Memory(MemoryError::Erased(_))) => {}
         // What is void or incomplete has no text to show, but may have content to destroy.
         Err(_) => node
-            .call(crate::ops::History { id: id.clone() })
+            .call(History { id: id.clone() })
             .map(|_| ui.require(&format!("Erase {id} for good, on every device?")))??,
     }
     let erased = node.call(Erase(id))?;

@@ -3,7 +3,7 @@ use meshnode_proto::EntityId;
 use super::Done;
 use crate::{
     Node,
-    cli::{Ui, ui::BOLD},
+    cli::{Ui, help, ui::BOLD},
     ops::{Anxiety, Diagnose, Measured},
 };
 
@@ -28,9 +28,9 @@ pub(super) fn anxiety(input: Anxiety, node: &mut Node, ui: &mut Ui) -> Done {
         if !worst.is_empty() {
             ui.line("\nTo lower it:")?;
         }
-        ui.fields(&Vec::from_iter(
-            worst.iter().map(|part| (part.name, part.advice.unwrap_or_default().to_owned())),
-        ))?;
+        ui.fields(&Vec::from_iter(worst.iter().map(|part| {
+            (part.name, part.advice.unwrap_or_default().replacen("meshnode", help::program(), 1))
+        })))?;
         checkpoint
             .iter()
             .try_for_each(|id| ui.line(format!("\nThe emergency checkpoint is {}.", id.short())))

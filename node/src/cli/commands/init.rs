@@ -12,7 +12,7 @@ use crate::{
 pub(super) fn init(input: Init, node: &mut Node, ui: &mut Ui) -> Done {
     let asks = ui.is_attended() && !ui.yes && !node.home.exists();
     if asks && ui.confirm("Do you already use meshnode on another device?", false)? {
-        ui.line(
+        ui.advise(
             "Run `meshnode invite` there. If all of your devices are gone, use `meshnode restore`.",
         )?;
         let mut args = pairing::JoinArgs::default();
@@ -32,13 +32,14 @@ pub(super) fn init(input: Init, node: &mut Node, ui: &mut Ui) -> Done {
     if !ui.is_attended() || ui.confirm("Write down the recovery phrase now?", true)? {
         hand_over(node, ui, |ui| show(ui, &founded.recovery_phrase))?;
     } else {
-        ui.line(
+        ui.advise(
             "It stays on this device until you run `meshnode phrase` or invite another device.",
         )?;
     }
     daemon::offer(node, ui)?;
-    Ok(ui.line(
-        "\nNext: meshnode connect claude-code, or meshnode remember \"something worth keeping\"",
+    ui.line("")?;
+    Ok(ui.advise(
+        "Next: `meshnode connect claude-code`, or `meshnode remember \"something worth keeping\"`",
     )?)
 }
 
@@ -71,9 +72,9 @@ fn hand_over(node: &mut Node, ui: &mut Ui, print: impl FnOnce(&mut Ui) -> io::Re
     if ui.is_attended() {
         ui.line("")?;
         if !ui.confirm("Have you written it down?", true)? {
-            return Ok(
-                ui.line("It stays on this device for now, and `meshnode phrase` shows it again.")?
-            );
+            return Ok(ui.advise(
+                "It stays on this device for now, and `meshnode phrase` shows it again.",
+            )?);
         }
     }
     Ok(node.call(DiscardPhrase)?)

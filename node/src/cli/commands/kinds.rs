@@ -9,7 +9,7 @@ use super::{Done, Worded, belief, health, memories, reading, trust};
 use crate::{
     Node,
     cli::Ui,
-    ops::{CloseEpoch, CountUse, Diagnose, Edit, Fields, List, Remember},
+    ops::{CloseEpoch, CountUse, Diagnose, Edit, Fields, List, Remember, Show},
 };
 
 /// The verb that writes a kind, what its text is, and an example of the rest of the command.
@@ -152,8 +152,13 @@ pub(super) fn run(Typed(kind, matches): Typed, node: &mut Node, ui: &mut Ui) -> 
         }
         (Kind::Belief, _) => belief::run(parsed(&matches), node, ui),
         (Kind::Goal, _) => {
-            let edit =
-                Edit::setting(parsed::<Completed>(rest).id, [(Field::Status, "completed".into())]);
+            let id = parsed::<Completed>(rest).id;
+            let found = node.call(Show { id: id.clone(), peek: true, at: None })?.record.entry;
+            if found.memory.kind != kind {
+                let other = meshnode_memory::Error::OtherKind(found.id, found.memory.kind, kind);
+                return Err(crate::Error::from(other).into());
+            }
+            let edit = Edit::setting(id, [(Field::Status, "completed".into())]);
             memories::changed(ui, &node.call(edit)?, "Completed ID.", "ID was already completed.")
         }
         (Kind::Epoch, _) => {

@@ -96,11 +96,8 @@ pub(super) fn why(input: Why, node: &mut Node, ui: &mut Ui) -> Done {
 pub(super) fn orphans(input: Orphans, node: &mut Node, ui: &mut Ui) -> Done {
     ui.result(&node.call(input)?, |ui, orphans| {
         let rows = orphans.iter().map(|orphan| {
-            let likely = orphan
-                .likely_source
-                .as_ref()
-                .map_or("-".to_owned(), |source| source.entry.id.short());
-            [orphan.record.entry.id.short(), likely, gist(&orphan.record)]
+            let likely = orphan.likely_source.as_ref().map(|source| source.entry.id.short());
+            [orphan.record.entry.id.short(), text::or_dash(likely), gist(&orphan.record)]
         });
         ui.table(["ID", "LIKELY SOURCE", "TEXT"], rows)?;
         ui.note(if orphans.is_empty() {

@@ -12,6 +12,9 @@ pub struct Args {
     /// The most entries to give [default: 30 on a terminal, and otherwise all]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    /// How many of the latest to leave out
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    skip: usize,
 }
 
 fn row(entry: LogEntry) -> [String; 5] {
@@ -21,14 +24,14 @@ fn row(entry: LogEntry) -> [String; 5] {
 }
 
 /// A whole log may be long, so it is streamed wherever it need not be aligned.
-pub(super) fn run(Args { limit }: Args, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(Args { limit, skip }: Args, node: &mut Node, ui: &mut Ui) -> Done {
     if ui.json {
         let mut before = '[';
         let sink = &mut |entry| {
             let separator = std::mem::replace(&mut before, ',');
             ui.line(text::inert_json(format!("{separator}{}", serde_json::to_string(&entry)?)))
         };
-        node.call(Log { limit, sink })?;
+        node.call(Log { skip, limit, sink })?;
         Ok(ui.line(if before == '[' { "[]" } else { "]" })?)
     } else if ui.width.is_some() {
         let mut rows = Vec::new();
@@ -36,9 +39,9 @@ pub(super) fn run(Args { limit }: Args, node: &mut Node, ui: &mut Ui) -> Done {
             rows.push(row(entry));
             Ok(())
         };
-        node.call(Log { limit: limit.or(Some(30)), sink })?;
+        node.call(Log { skip, limit: limit.or(Some(30)), sink })?;
         Ok(ui.table(HEADINGS, rows)?)
     } else {
-        Ok(node.call(Log { limit, sink: &mut |entry| ui.table(HEADINGS, [row(entry)]) })?)
+        Ok(node.call(Log { skip, limit, sink: &mut |entry| ui.table(HEADINGS, [row(entry)]) })?)
     }
 }

@@ -14,7 +14,7 @@ use crate::{
 /// its writer should know.
 pub(super) fn changed(ui: &mut Ui, changed: &Changed, done: &str, already: &str) -> Done {
     ui.result(changed, |ui, Changed { id, event, similar, along, .. }| {
-        ui.say(if event.is_some() { done } else { already }.replace("ID", &id.short()))?;
+        ui.advise(if event.is_some() { done } else { already }.replace("ID", &id.short()))?;
         if !along.is_empty() {
             let ids = Vec::from_iter(along.iter().map(|id| id.short())).join(", ");
             ui.say(format!("The same went for what doubles it or was made from it: {ids}."))?;
@@ -163,6 +163,7 @@ fn sweep(input: Sweep, node: &mut Node, ui: &mut Ui) -> Done {
         (false, false) => ("Recovered", ""),
     };
     let swept = node.call(input)?;
+    let advice = if swept.memories.is_empty() { "" } else { advice };
     ui.result(&swept, |ui, swept| {
         reading::table(ui, &swept.memories)?;
         ui.note(&format!("{verb} {}.{advice}", text::count(swept.memories.len() as u64, "memory")));

@@ -43,6 +43,7 @@ use meshnode_identity::blueprint::Sort;
 use super::{
     Failure, Ui,
     args::{Command, Global},
+    ui::fill_from_stdin,
 };
 
 use crate::{
@@ -65,7 +66,7 @@ impl<T: clap::Args> Worded<T> {
     fn joined(mut self, text: impl Fn(&mut T) -> &mut String) -> Result<T, Failure> {
         refuse_flag(text(&mut self.input))?;
         text(&mut self.input).extend(self.more.iter().flat_map(|word| [" ", word]));
-        super::ui::fill_from_stdin(text(&mut self.input))?;
+        fill_from_stdin(text(&mut self.input))?;
         Ok(self.input)
     }
 }

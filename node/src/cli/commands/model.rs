@@ -3,7 +3,7 @@ use std::{io, path::PathBuf};
 use super::{Done, Worded};
 use crate::{
     Error, Node,
-    cli::{Failure, Ui, files::read_decoded, text},
+    cli::{Failure, Ui, files::read_text, text},
     ops::{
         AddModel, Embedded, IndexMemories, ModelEntry, ModelTested, Models, PullModel, RemoveModel,
         RouteMessage, TestModel,
@@ -59,8 +59,7 @@ fn embedded(ui: &mut Ui, state: &Embedded) -> io::Result<()> {
 }
 
 fn add(mut input: AddModel, key_file: Option<PathBuf>, node: &mut Node, ui: &mut Ui) -> Done {
-    let key = key_file.map(|file| read_decoded(&file, 16 << 10)).transpose()?;
-    input.key = key.map(|key| String::from_utf8_lossy(&key).into_owned());
+    input.key = key_file.map(|file| read_text(&file, 16 << 10)).transpose()?;
     let added = match node.call(input.clone()) {
         Err(Error::NeedsKey(provider)) if ui.is_attended() => {
             let key =
@@ -85,7 +84,7 @@ fn list(node: &mut Node, ui: &mut Ui) -> Done {
         let tokens = text::number(it.tokens_today.input + it.tokens_today.output);
         [
             it.name.clone(),
-            if tiers.is_empty() { "-".to_owned() } else { tiers },
+            text::or_dash(tiers),
             if it.local { "yes" } else { "no" }.to_owned(),
             tokens,
             source,
@@ -120,7 +119,9 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 ]
             };
             let all = node.call(input)?;
-            ui.result(&all, |ui, all| all.iter().try_for_each(|it| ui.say(row(it).join("  "))))?;
+            let gap = if ui.width.is_some() { "  " } else { "\t" };
+            let line = |it: &ModelTested| row(it).map(|cell| text::inert(&cell)).join(gap);
+            ui.result(&all, |ui, all| all.iter().try_for_each(|it| ui.line(line(it))))?;
             if all.iter().all(|it| it.ok) { Ok(()) } else { Err(Failure::Reported) }
         }
         Command::Route(args) => {

@@ -8,7 +8,7 @@ use super::{Done, daemon, init, sync};
 use crate::{
     Error, Node,
     cli::{
-        Ui, text,
+        Ui, help, text,
         ui::{BOLD, fill_from_stdin},
     },
     daemon::{Temporary, is_running},
@@ -55,7 +55,8 @@ fn show_ticket(ui: &mut Ui, invited: &Invited) -> io::Result<()> {
         None => ("", ""),
     };
     ui.line(format!(
-        "On the new device, run this{advice}:\n\n  {BOLD}meshnode join {}{flag}{BOLD:#}\n",
+        "On the new device, run this{advice}:\n\n  {BOLD}{} join {}{flag}{BOLD:#}\n",
+        help::program(),
         invited.ticket
     ))?;
     ui.say(format!(
@@ -81,9 +82,12 @@ pub(super) fn invite(args: InviteArgs, node: &mut Node, ui: &mut Ui) -> Done {
         return Ok(());
     }
     ui.note("Waiting for it. Ctrl-C stops the wait, and the ticket stays good.");
+    let mut told = std::collections::BTreeSet::new();
     while node.ambient.now() <= invited.expires {
         if !invited.listening {
-            sync::conclude(node.call(Sync(Direction::Both))?, ui)?;
+            let mut synced = node.call(Sync(Direction::Both))?;
+            synced.skipped.retain(|it| told.insert(it.file.clone()));
+            sync::conclude(synced, ui)?;
         }
         // A listener of this command's own must stay until the new device has everything.
         let is_served = |behind| !needs_listener || behind == 0;

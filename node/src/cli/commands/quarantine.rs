@@ -15,6 +15,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// List it; this is the default
+    List,
     /// Write honest changes again, as this device's own
     #[command(
         after_help = "Examples:\n  meshnode quarantine adopt 3f9a 77c1\n  meshnode quarantine adopt --device old-laptop"

@@ -8,8 +8,8 @@ use meshnode_proto::Time;
 use super::Done;
 use crate::{
     Node,
-    cli::{Ui, text, ui::DIM},
-    ops::{List, Search, Show, Stacks},
+    cli::{Ui, help::as_called, text, ui::DIM},
+    ops::{List, Search, Show, Stacks, Which},
 };
 
 /// A memory on one line: its kind unless it is a note, its text, and what its kind is read for.
@@ -47,6 +47,13 @@ fn spell(field: Field, value: &Value) -> String {
         (Shape::Time, Value::Number(time)) => text::local(Time(*time)),
         _ => field.spell(value),
     }
+}
+
+/// One of a trust assessment's scores, which ends with its time.
+fn score(item: &str) -> String {
+    let (score, time) = item.rsplit_once(' ').unwrap_or_default();
+    meshnode_memory::timestamp::parse(time, &jiff::tz::TimeZone::UTC)
+        .map_or(item.to_owned(), |time| format!("{score}, since {}", text::local(time)))
 }
 
 fn row(record: &Record) -> [String; 3] {
@@ -101,14 +108,26 @@ pub(super) fn search(input: Search, node: &mut Node, ui: &mut Ui) -> Done {
 }
 
 pub(super) fn list(input: List, node: &mut Node, ui: &mut Ui) -> Done {
-    let if_none = match (input.forgotten, input.which == Default::default()) {
-        (true, _) => "No memory is forgotten.",
-        (_, true) => "There are no memories yet.",
-        (_, false) => "No memory matches.",
+    let (rest, kinds) =
+        (Which { kinds: Vec::new(), ..input.which.clone() }, &input.which.kinds[..]);
+    let if_none = match (&node.config.context, kinds) {
+        _ if input.forgotten => "No memory is forgotten.".to_owned(),
+        _ if rest != Default::default() || input.at.is_some() || input.limit == 0 => {
+            "No memory matches.".to_owned()
+        }
+        (Some(context), _) => {
+            format!("There are none that are granted to the context {context:?}.")
+        }
+        (None, []) => "There are no memories yet.".to_owned(),
+        (None, [kind]) => format!(
+            "There are no {}. `meshnode {kind} --help` shows how to save one.",
+            kind.plural()
+        ),
+        (None, _) => "No memory matches.".to_owned(),
     };
     let records = node.call(input)?;
     ui.result(&records, |ui, records| table(ui, records))?;
-    if records.is_empty() { found_none(if_none, node, ui) } else { Ok(()) }
+    if records.is_empty() { found_none(&if_none, node, ui) } else { Ok(()) }
 }
 
 /// Everything about a memory but its text, each under a label. A list of sentences takes a line
@@ -132,9 +151,12 @@ pub(super) fn particulars(record: &Record) -> Vec<(String, String)> {
         let mut label = field.name().replace('_', " ");
         label[..1].make_ascii_uppercase();
         let lines = match field.shape() {
+            _ if field == Field::Scores => {
+                Vec::from_iter(value.texts().iter().map(|item| score(item)))
+            }
             Shape::Steps | Shape::Sentences => value.texts().to_vec(),
             _ if field == Field::Forgotten => {
-                vec![format!("yes; `meshnode recover {}` brings it back", id.short())]
+                vec![as_called(&format!("yes; `meshnode recover {}` brings it back", id.short()))]
             }
             _ => vec![spell(field, value)],
         };
@@ -155,7 +177,7 @@ pub(super) fn particulars(record: &Record) -> Vec<(String, String)> {
             "Conflict".to_owned(),
             when(
                 !memory.rivals.is_empty(),
-                "two devices changed it at once; see `meshnode conflicts`".into(),
+                as_called("two devices changed it at once; see `meshnode conflicts`"),
             ),
         ),
     ]);

@@ -16,7 +16,7 @@ use crate::{
     background::Background,
     cli::Ui,
     clients::Client,
-    mcp,
+    mcp, names,
     ops::{Load, NoteCompaction},
 };
 
@@ -27,7 +27,7 @@ const MAX_INPUT_BYTES: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 pub struct McpArgs {
-    /// More sets of tools, with commas between: beliefs, reflection, trust, upkeep, device, identity, pgp, did, board, jobs, models, fields or all
+    /// More sets of tools, with commas between: beliefs, reflection, trust, upkeep, device, identity, pgp, did, board, jobs, models, messages, code, fields or all
     #[arg(long, value_name = "SETS")]
     tools: Option<Tools>,
     /// The folder that decides the project's stack [default: the current one]
@@ -144,7 +144,7 @@ struct Call {
 
 pub(super) fn call(CallArgs { owner, client }: CallArgs, node: &mut Node, ui: &mut Ui) -> Done {
     node.caller = if owner { Authority::Owner } else { Authority::Agent };
-    (node.front, ui.width) = (format!("call:{}", crate::names::checked(&client)?), None);
+    (node.front, ui.width) = (format!("call:{}", names::checked(&client)?), None);
     let _running = (!owner).then(|| node.attend());
     let (background, mut input, mut line) =
         (Background::start(node), io::stdin().lock(), Vec::new());

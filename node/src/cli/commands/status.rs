@@ -3,6 +3,7 @@ use crate::{
     Node,
     cli::{
         Ui,
+        help::as_called,
         text::{count, number},
         ui::BOLD,
     },
@@ -25,11 +26,10 @@ pub(super) fn status(node: &mut Node, ui: &mut Ui) -> Done {
             (
                 "Search",
                 if status.by_meaning {
-                    "by words and meaning"
+                    "by words and meaning".to_owned()
                 } else {
-                    "by words; `meshnode model pull` adds meaning"
-                }
-                .to_owned(),
+                    as_called("by words; `meshnode model pull` adds meaning")
+                },
             ),
             ("Events", number(status.events)),
             ("State root", status.state_root.to_string()),
@@ -39,14 +39,15 @@ pub(super) fn status(node: &mut Node, ui: &mut Ui) -> Done {
         ])?;
         ui.line(format!("\n{BOLD}{}{BOLD:#}", format!("{:?}", status.stage).to_uppercase()))?;
         let pillar = |it: &Pillar| {
-            let next = it.next.map(|next| format!("; next: `{next}`")).unwrap_or_default();
+            let next =
+                it.next.map(|next| as_called(&format!("; next: `{next}`"))).unwrap_or_default();
             (
                 it.name,
                 format!("{:8}  {}{next}", format!("{:?}", it.state).to_lowercase(), it.detail),
             )
         };
         ui.fields(&Vec::from_iter(status.pillars.iter().map(pillar)))?;
-        status.warnings.iter().try_for_each(|warning| ui.line("").and_then(|()| ui.say(warning)))
+        status.warnings.iter().try_for_each(|warning| ui.line("").and_then(|()| ui.advise(warning)))
     })
 }
 

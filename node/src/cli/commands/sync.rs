@@ -3,7 +3,7 @@ use std::io;
 use meshnode_proto::{Time, sync::Direction};
 use serde_json::json;
 
-use super::Done;
+use super::{Done, vault};
 use crate::{
     Error, Node,
     cli::{
@@ -40,12 +40,12 @@ enum Command {
         subcommand,
         after_help = "Examples:\n  meshnode sync vault add-backend folder /media/backup\n  meshnode sync vault push"
     )]
-    Vault(super::vault::Command),
+    Vault(vault::Command),
 }
 
 pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
     match args.command {
-        Some(Command::Vault(command)) => super::vault::run(command, node, ui),
+        Some(Command::Vault(command)) => vault::run(command, node, ui),
         None => report(node.call(Sync(Direction::Both))?, ui),
         Some(Command::Push) => report(node.call(Sync(Direction::Push))?, ui),
         Some(Command::Pull) => report(node.call(Sync(Direction::Pull))?, ui),
@@ -62,7 +62,7 @@ pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
 }
 
 pub(super) fn report_place(ui: &mut Ui, place: &str, done: &str) -> Done {
-    ui.result(&json!({ "location": place }), |ui, _| ui.say(format!("{done} {place}.")))
+    ui.result(&json!({ "location": place }), |ui, _| ui.advise(format!("{done} {place}.")))
 }
 
 fn report(synced: Synced, ui: &mut Ui) -> Done {
@@ -73,7 +73,7 @@ fn report(synced: Synced, ui: &mut Ui) -> Done {
 pub(super) fn summary(ui: &mut Ui, synced: &Synced) -> io::Result<()> {
     if !synced.joined && synced.failures.is_empty() {
         return ui
-            .line("Asked to join. Run `meshnode sync` on the inviting device, and then here.");
+            .advise("Asked to join. Run `meshnode sync` on the inviting device, and then here.");
     }
     synced
         .joined_as
@@ -151,14 +151,14 @@ fn status(ui: &mut Ui, state: &SyncState, now: Time) -> io::Result<()> {
     ui.say(format!("This device, {}, has {}.", state.device, count(state.events, "event")))?;
     state.devices.iter().try_for_each(|device| ui.say(peer(device, now)))?;
     if state.devices.is_empty() {
-        ui.line("It is the only device. `meshnode invite` adds another.")?;
+        ui.advise("It is the only device. `meshnode invite` adds another.")?;
     }
     if state.open_invitations > 0 {
         ui.say(format!("Not used yet: {}.", count(state.open_invitations as u64, "ticket")))?;
     }
     for backend in &state.backends {
         ui.line("")?;
-        ui.say(match (&backend.problem, backend.unpushed) {
+        ui.advise(match (&backend.problem, backend.unpushed) {
             (Some(problem), _) => format!("Cannot sync: {problem}."),
             (None, 0) => format!("{} has everything that this device has.", backend.location),
             (None, events) => format!(
@@ -177,7 +177,7 @@ fn status(ui: &mut Ui, state: &SyncState, now: Time) -> io::Result<()> {
             ui.say(format!(
                 "  The seeds of {name} stay closed to this device until {name} syncs."
             ))?;
-            ui.line(
+            ui.advise(
                 "  If it is gone, `meshnode sync vault pull FOLDER --phrase-file FILE` opens them.",
             )?;
         }

@@ -1,7 +1,7 @@
 use super::Done;
 use crate::{
     Node,
-    cli::Ui,
+    cli::{Ui, text::or_dash},
     ops::{AddToken, RemoveToken, Token, Tokens},
 };
 
@@ -23,11 +23,10 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             Ok(())
         }),
         Command::List => ui.result(&node.call(Tokens)?, |ui, tokens| {
-            let or_dash = |name: &Option<String>| name.clone().unwrap_or_else(|| "-".to_owned());
             let row = |token: &Token| {
-                [token.name.clone(), token.authority(), token.agent.clone(), or_dash(&token.stack), or_dash(&token.context)]
+                [token.name.clone(), token.authority(), token.agent.clone(), or_dash(token.stack.clone()), or_dash(token.context.clone())]
             };
-            ui.table(["NAME", "AUTHORITY", "AGENT", "STACK", "CONTEXT"], tokens.iter().map(row))
+            ui.list("This device has no tokens. `meshnode token add NAME` makes one.", ["NAME", "AUTHORITY", "AGENT", "STACK", "CONTEXT"], tokens.iter().map(row))
         }),
         Command::Remove(input) => ui.result(&node.call(input)?, |ui, token| ui.say(format!("Revoked {}.", token.name))),
     }

@@ -17,14 +17,14 @@ pub(super) fn import(input: Import, node: &mut Node, ui: &mut Ui) -> Done {
     let verb = if input.dry_run { "Would import" } else { "Imported" };
     let report = node.call(input)?;
     ui.result(&report, |ui, report| {
+        let new = Vec::from_iter(report.also.iter().map(|(what, &n)| count(n, what))).join(", ");
         if report.also.contains_key("job") {
-            let new = Vec::from_iter(report.also.iter().map(|(what, &n)| count(n, what))).join(", ");
             let (unchanged, skipped) = (number(report.unchanged), number(report.skipped.len() as u64));
             ui.say(format!("{verb} {new}: {unchanged} already here, {skipped} skipped."))?;
             if report.also["job"] == 0 {
                 return Ok(());
             }
-            return ui.line("Imported jobs are paused. Turn each off where it came from, and then run `meshnode job approve NAME` and `meshnode job resume NAME`.");
+            return ui.advise("Imported jobs are paused. Turn each off where it came from, and then run `meshnode job approve NAME` and `meshnode job resume NAME`.");
         }
         let (imported, unchanged) = (count(report.imported, "memory"), number(report.unchanged));
         let updated = if report.updated > 0 {
@@ -44,10 +44,7 @@ pub(super) fn import(input: Import, node: &mut Node, ui: &mut Ui) -> Done {
             ("Kinds", Vec::from_iter(kinds.filter(|_| is_mixed)).join(", ")),
             ("Stacks", Vec::from_iter(report.stacks.iter().map(String::as_str)).join(", ")),
             ("Agents", Vec::from_iter(report.agents.iter().map(String::as_str)).join(", ")),
-            (
-                "Also new",
-                Vec::from_iter(report.also.iter().map(|(what, &n)| count(n, what))).join(", "),
-            ),
+            ("Also new", new),
         ])
     })?;
     if report.masked > 0 {

@@ -124,7 +124,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             let now = node.ambient.now();
             ui.result(&node.call(VaultStatus)?, |ui, places| {
                 if places.is_empty() {
-                    ui.line(
+                    ui.advise(
                         "There is no place for vaults. `meshnode sync vault add-backend` adds one.",
                     )?;
                 }

@@ -2,7 +2,7 @@ use std::{io, path::PathBuf};
 
 use meshnode_proto::{EventId, HouseholdId, IdPrefix};
 
-use super::Done;
+use super::{Done, identity::vector};
 use crate::{
     cli::{
         Failure, Ui,
@@ -109,10 +109,7 @@ fn envelope(ui: &mut Ui, verdict: &EventVerdict) -> io::Result<()> {
             body.map(|body| format!("{} > {}", state(body.before), state(body.after)))
                 .unwrap_or_default(),
         ),
-        (
-            "Vector",
-            step.map(|it| super::identity::vector::spelt(&it.identity_vector)).unwrap_or_default(),
-        ),
+        ("Vector", step.map(|it| vector::spelt(&it.identity_vector)).unwrap_or_default()),
         ("Protocols", step.map(|it| it.protocols_active.join(", ")).unwrap_or_default()),
         ("Commitment", proof.commitment.clone().unwrap_or_default()),
         ("Rerun", verdict.state.clone().unwrap_or_default()),

@@ -3,13 +3,14 @@ use std::{
     path::PathBuf,
 };
 
+use clap::{Args, FromArgMatches};
 use meshnode_world::{git, plan::Plan, work::Step};
 
 use super::Done;
 use crate::{
     Error, Node,
-    cli::{Failure, Ui, files::read_decoded, text, ui::fill_from_stdin},
-    ops::{Bounds, DraftPlan, RunGoal, RunTask, Runs, WorkEntry},
+    cli::{Failure, Ui, files::read_text, text, ui::fill_from_stdin},
+    ops::{Bounds, Choice, DraftPlan, RunGoal, RunTask, Runs, WorkEntry},
 };
 
 #[derive(clap::Args)]
@@ -44,7 +45,8 @@ fn watched(bounds: Bounds, ui: &Ui) -> Bounds {
     Bounds { watcher: ui.is_attended().then_some(watcher), ..bounds }
 }
 
-fn consent(node: &Node, ui: &mut Ui) -> Done {
+fn consent(node: &mut Node, ui: &mut Ui) -> Done {
+    node.store()?;
     let changes = node
         .directory
         .as_ref()
@@ -86,11 +88,9 @@ fn report(it: &WorkEntry, ui: &mut Ui) -> Done {
 }
 
 pub(super) fn run(Run { task, plan, bounds }: Run, node: &mut Node, ui: &mut Ui) -> Done {
-    let (mut task, plan) =
-        (task.join(" "), plan.map(|file| read_decoded(&file, 64 << 10)).transpose()?);
-    let plan = plan
-        .map(|bytes| Plan::read(&String::from_utf8_lossy(&bytes)).map_err(Error::from))
-        .transpose()?;
+    let plan = plan.map(|file| read_text(&file, 64 << 10)).transpose()?;
+    let plan = plan.as_deref().map(Plan::read).transpose().map_err(Error::from)?;
+    let mut task = task.join(" ");
     fill_from_stdin(&mut task)?;
     let task = plan.as_ref().filter(|_| task.is_empty()).map_or(task, |plan| plan.task.clone());
     consent(node, ui)?;
@@ -106,8 +106,7 @@ pub(super) fn run_goal(input: RunGoal, node: &mut Node, ui: &mut Ui) -> Done {
 }
 
 /// The arguments for `task`, with the usual limits.
-pub(super) fn typed(task: &str, choice: &crate::ops::Choice) -> Result<Run, Failure> {
-    use clap::{Args, FromArgMatches};
+pub(super) fn typed(task: &str, choice: &Choice) -> Result<Run, Failure> {
     let matches =
         Run::augment_args(clap::Command::new("agent")).try_get_matches_from(["agent", "--", task]);
     let mut it =
@@ -135,6 +134,10 @@ pub(super) fn list(input: Runs, node: &mut Node, ui: &mut Ui) -> Done {
         ]
     };
     ui.result(&node.call(input)?, |ui, all| {
-        ui.table(["ID", "TIME", "PROJECT", "STATUS", "TASK"], all.iter().map(row))
+        ui.list(
+            "There are no runs. `meshnode agent run TASK` starts one.",
+            ["ID", "TIME", "PROJECT", "STATUS", "TASK"],
+            all.iter().map(row),
+        )
     })
 }

@@ -78,9 +78,7 @@ fn listed<T: Serialize, const N: usize>(
     row: impl Fn(&T) -> [String; N],
     if_none: &str,
 ) -> Done {
-    ui.result(&all, |ui, all| ui.table(headings, all.iter().map(row)))?;
-    all.is_empty().then(|| ui.note(if_none));
-    Ok(())
+    ui.result(&all, |ui, all| ui.list(if_none, headings, all.iter().map(row)))
 }
 
 fn misfit(it: &Misfit) -> [String; 3] {
@@ -127,6 +125,10 @@ pub(super) fn goals(ui: &mut Ui, all: &[GoalEntry]) -> io::Result<()> {
             goal.reasons,
             decision.map(|it| format!(" ({it:?})").to_lowercase()).unwrap_or_default(),
         );
+        if ui.width.is_none() {
+            ui.table(["ID", "GOAL"], [[id.short(), format!("{}{decision}", goal.task)]])?;
+            continue;
+        }
         ui.line(format!("{ID}{}{ID:#}  {}{decision}", id.short(), text::inert(&goal.task)))?;
         let sum = format!(
             "priority {} = impact {} × severity {} × likelihood {} / effort {}",
@@ -199,7 +201,7 @@ fn project(it: &ProjectEntry) -> [String; 4] {
         it.repository.clone().unwrap_or_default(),
         it.branches.join(", "),
     ];
-    cells.map(|cell| if cell.is_empty() { "-".to_owned() } else { cell })
+    cells.map(text::or_dash)
 }
 
 pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {

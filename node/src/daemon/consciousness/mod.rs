@@ -87,8 +87,9 @@ pub(super) fn letterbox(shared: &Arc<Shared>) -> Letterbox {
 
 /// When the thread stops, it leaves the roster. What it was answering stays pending.
 pub(super) fn start(shared: &Arc<Shared>) -> Thread<News> {
-    let shared = shared.clone();
-    Thread::spawn(move |own, wakes| run(&shared, Workers::new(shared.clone(), Bell(own)), wakes))
+    Thread::spawn(shared, NAME, |shared, own, wakes| {
+        run(&shared, Workers::new(shared.clone(), Bell(own)), wakes)
+    })
 }
 
 fn work(pass: &mut Pass, parts: &mut Option<Parts>, is_wanted: bool) -> Result<()> {

@@ -206,7 +206,7 @@ impl Operation for Asking<'_> {
             true if !(2..=consensus::MAX_ANSWERS).contains(&models.len())
                 && (models.len() < 2 || !choice.models.is_empty()) =>
             {
-                return Err(Error::BadInput(
+                return Err(Error::Cannot(
                     "a consensus takes from two to eight models; `meshnode model list` shows them"
                         .into(),
                 ));

@@ -107,7 +107,7 @@ pub(super) fn checked(name: Option<&str>) -> Result<Option<String>> {
 
 pub(super) fn record(node: &mut Node, mut exchange: Exchange) -> Result<Answered> {
     if cbor::encode(&exchange).len() > Exchange::MAX_BYTES - 1024 {
-        return Err(Error::BadInput("a message and its answers may have 1 MiB together".into()));
+        return Err(Error::Cannot("a message and its answers may have 1 MiB together".into()));
     }
     node.write(|writer| {
         let (name, context) = (exchange.conversation.clone(), exchange.context.clone());

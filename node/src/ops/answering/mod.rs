@@ -97,20 +97,20 @@ impl Stable {
         node: &mut Node,
         model: &Model,
         prompt: &Prompt,
-    ) -> Result<Result<Option<u64>, Failure>> {
+    ) -> Result<Result<Option<usage::Reserved>, Failure>> {
         if self.is_attended || model.is_local {
             return Ok(Ok(None));
         }
         let most = prompt.size() + u64::from(prompt.max_tokens);
-        let fits =
+        let reserved =
             node.write(|writer| Ok(usage::reserve(writer, most, self.settings.daily_budget)?))?;
-        Ok(if fits { Ok(Some(most)) } else { Err(Failure::OverBudget) })
+        Ok(reserved.map(Some).ok_or(Failure::OverBudget))
     }
 
     fn settle(
         node: &mut Node,
         model: &Model,
-        reserved: Option<u64>,
+        reserved: Option<usage::Reserved>,
         reply: &Result<Reply, Failure>,
     ) -> Result<()> {
         let used = match reply {

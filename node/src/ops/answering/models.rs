@@ -134,16 +134,13 @@ impl Operation for AddModel {
                 .find(|it| it.is_called(name.trim()))
                 .ok_or(Error::NoSuchName { what: "model of that server", name, known })?,
             (None, [only]) => only,
-            (None, []) => return Err(Error::BadInput(format!("{} has no model yet", model.url))),
+            (None, []) => return Err(Error::Cannot(format!("{} has no model yet", model.url))),
             (None, _) => {
-                return Err(Error::BadInput(format!(
-                    "name one of its models: {}",
-                    known.join(", ")
-                )));
+                return Err(Error::Cannot(format!("name one of its models: {}", known.join(", "))));
             }
         };
         if chosen.is_remote && self.local {
-            return Err(Error::BadInput(format!(
+            return Err(Error::Cannot(format!(
                 "{} runs in Ollama's cloud, and cannot be local",
                 chosen.id
             )));

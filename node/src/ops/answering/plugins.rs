@@ -52,7 +52,7 @@ pub struct AddPlugin {
 
 fn script_tool(schema: &str) -> Result<Tool> {
     let json: Json = serde_json::from_str(schema)
-        .map_err(|why| Error::BadInput(format!("the schema is not JSON: {why}")))?;
+        .map_err(|why| Error::Cannot(format!("the schema is not JSON: {why}")))?;
     let function = json.get("function").unwrap_or(&json);
     match (function["description"].as_str(), function["parameters"].as_object()) {
         (Some(description), Some(parameters))
@@ -64,7 +64,7 @@ fn script_tool(schema: &str) -> Result<Tool> {
                 parameters: parameters.clone(),
             })
         }
-        _ => Err(Error::BadInput(
+        _ => Err(Error::Cannot(
             r#"the schema needs a "description", and "parameters" whose "type" is "object""#.into(),
         )),
     }
@@ -91,7 +91,13 @@ impl Operation for AddPlugin {
         let others =
             all.iter().filter(|it| it.name != plugin.name).map(|it| it.tools.len()).sum::<usize>();
         let tools = match self.schema {
-            Some(schema) => Ok(vec![script_tool(&schema)?]),
+            Some(schema) => {
+                let (tool, path) =
+                    (script_tool(&schema)?, env::var("PATH").unwrap_or("/bin:/usr/bin".into()));
+                let program = plugin.command.first().map_or("", String::as_str);
+                let found = meshnode_jobs::find_program(program, &path, &plugin.directory);
+                found.map(|_| vec![tool]).ok_or_else(|| format!("there is no program {program:?}"))
+            }
             None => plugin.ask_for_tools(&node.home, &secrets),
         };
         let tools = tools.and_then(|tools| {

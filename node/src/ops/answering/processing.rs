@@ -22,11 +22,17 @@ const SHOWN: &str = "shown";
 pub type Sampler = Arc<dyn Fn(&Prompt) -> Result<String, Failure> + Send + Sync>;
 
 /// Has a model suggest episodes, beliefs and values. None is a memory until it is accepted.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, clap::Args)]
 pub struct Suggest {
     /// Do not wait for 10 raw captures or 5 episodes
     #[arg(long)]
     pub now: bool,
+    /// Wait for this many of either instead, or for a full batch
+    #[arg(long, value_name = "N", conflicts_with = "now")]
+    pub threshold: Option<usize>,
+    /// The most memories in one prompt
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u8).range(3..=100))]
+    pub batch: u8,
     /// See [`Choice`].
     #[command(flatten)]
     pub choice: Choice,
@@ -109,6 +115,17 @@ impl Suggest {
             .collect())
     }
 
+    /// How many memories must wait before a model is asked for `layer`.
+    fn needed(&self, layer: Layer) -> usize {
+        let wanted =
+            self.threshold.filter(|_| layer.kind != Kind::Value).unwrap_or(layer.threshold);
+        if self.now {
+            layer.least_sources
+        } else {
+            wanted.clamp(layer.least_sources, self.batch.into())
+        }
+    }
+
     /// Has the first of `minds` that can propose for `layer`.
     fn climb(
         &self,
@@ -118,8 +135,7 @@ impl Suggest {
         done: &mut Suggested,
     ) -> Result<()> {
         let (now, mut failures) = (node.ambient.now(), Vec::new());
-        let (lens, needed) =
-            (node.lens()?, if self.now { layer.least_sources } else { layer.threshold });
+        let (lens, needed) = (node.lens()?, self.needed(layer));
         let mut shown: Vec<EntityId> =
             node.read(|view| Ok(view.local(SHOWN, layer.kind.name())?))?.unwrap_or_default();
         let mut ready = None;
@@ -129,7 +145,12 @@ impl Suggest {
                 ..lens.clone()
             };
             let batch: Batch = node.read(|view| {
-                Ok(layer.batch(&Reader::new(view, &its, now), &view.all()?, &shown)?)
+                Ok(layer.batch(
+                    &Reader::new(view, &its, now),
+                    &view.all()?,
+                    &shown,
+                    self.batch.into(),
+                )?)
             })?;
             // A local model further on may be shown more.
             if batch.records.len() < needed {

@@ -6,11 +6,10 @@ mod words;
 use meshnode_identity::Agent;
 use meshnode_memory::timestamp;
 use meshnode_proto::{DeviceId, Digest, Time};
-use meshnode_store::Moment;
 use serde::Serialize;
 
 use crate::{
-    Authority, Error, Node, Operation, Result, When,
+    Authority, Bound, Node, Operation, Result,
     names::{Names, named},
 };
 
@@ -19,10 +18,10 @@ use crate::{
 pub struct Audit {
     /// Only what happened, or arrived here, since then
     #[arg(long, value_name = "TIME")]
-    pub since: Option<When>,
+    pub since: Option<Bound>,
     /// Only what happened until then
     #[arg(long, value_name = "TIME")]
-    pub until: Option<When>,
+    pub until: Option<Bound>,
     /// Only what this device did, or what was done to it
     #[arg(long, value_name = "NAME")]
     pub device: Option<String>,
@@ -91,16 +90,10 @@ impl Operation for Audit {
     fn run(self, node: &mut Node) -> Result<Vec<AuditEntry>> {
         let now = node.ambient.now();
         node.read(|view| {
-            let time = |when: &Option<When>| {
-                Ok::<_, Error>(
-                    match when.as_ref().map(|when| when.moment(view, now)).transpose()? {
-                        Some(Moment::Event(logged)) => Some(logged.header()?.time),
-                        Some(Moment::Time(time)) => Some(time),
-                        None => None,
-                    },
-                )
-            };
-            let (names, since, until) = (Names::of(view)?, time(&self.since)?, time(&self.until)?);
+            let range = |bound: Option<Bound>| bound.map(|it| it.range(view, now)).transpose();
+            let (since, until) =
+                (range(self.since)?.map(|it| it.start), range(self.until)?.map(|it| it.end));
+            let names = Names::of(view)?;
             let device = self.device.map(|name| names.find(view, &name)).transpose()?;
             let agents = Agent::all(view)?;
             let agent = self
@@ -118,7 +111,7 @@ impl Operation for Audit {
             entries.retain(|entry| {
                 since.is_none_or(|since| {
                     entry.time >= since || goes_by_arrival && entry.received >= since
-                }) && until.is_none_or(|until| entry.time <= until)
+                }) && until.is_none_or(|until| entry.time < until)
                     && device.is_none_or(|device| entry.devices.contains(&device))
                     && (agent.is_none()
                         || entry.agent.as_ref().map(|name| name.to_lowercase()) == agent)

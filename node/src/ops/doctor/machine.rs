@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use meshnode_consciousness::message::envelope::SUFFIX;
 use meshnode_jobs::{logs, scripts_folder};
 use meshnode_proto::{EntityId, fold::Condition};
 use meshnode_store::Error as StoreError;
@@ -78,19 +79,27 @@ pub(super) fn disk(visit: &mut Visit, found: &mut Findings) -> Result<()> {
 }
 
 /// Deletes only copies: of scripts, whose text is in the log; drafts that were never put in place;
-/// and the output of jobs that were erased.
+/// envelopes that nobody has taken from the home's outbox; and the output of jobs that were erased.
 pub(super) fn housekeeping(visit: &mut Visit, found: &mut Findings) -> Result<()> {
-    let (home, day_ago) = (visit.node.home.clone(), visit.now.0 / 1000 - DAY_SECONDS);
+    let home = visit.node.home.clone();
     let id = |path: &Path| name(path).split('.').next()?.parse::<EntityId>().ok();
     let scripts = Vec::from_iter(inside(&scripts_folder(&home)));
     let attended = home.attended();
     let mut spent = Vec::from_iter(
         scripts.into_iter().filter(|it| id(it).is_some_and(|run| !attended.contains(&run))),
     );
-    let is_old = |path: &PathBuf| {
-        fs::symlink_metadata(path).is_ok_and(|it| it.is_file() && it.mtime() < day_ago)
+    let is_older = |days: i64| {
+        let limit = visit.now.0 / 1000 - days * DAY_SECONDS;
+        move |path: &PathBuf| {
+            fs::symlink_metadata(path).is_ok_and(|it| it.is_file() && it.mtime() < limit)
+        }
     };
-    spent.extend(inside(home.path()).filter(|path| name(path).starts_with(".tmp")).filter(is_old));
+    spent.extend(
+        inside(home.path()).filter(|path| name(path).starts_with(".tmp")).filter(is_older(1)),
+    );
+    let outbox = Some(home.path().join("outbox")).filter(|it| !it.is_symlink());
+    let envelopes = outbox.iter().flat_map(|it| inside(it)).filter(|it| name(it).ends_with(SUFFIX));
+    spent.extend(envelopes.filter(is_older(30)));
     visit.node.read(|view| {
         for file in inside(&logs::folder(&home)) {
             let Some(job) = id(&file) else { continue };

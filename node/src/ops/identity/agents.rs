@@ -173,7 +173,7 @@ impl Operation for RetireAgent {
     fn run(self, node: &mut Node) -> Result<AgentEntry> {
         let agent = entry(node, &self.name)?;
         if agent.default {
-            return Err(Error::BadInput(
+            return Err(Error::Cannot(
                 "the first agent is the default, and cannot be retired".into(),
             ));
         }

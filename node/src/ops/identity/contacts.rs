@@ -157,7 +157,7 @@ impl Operation for AddContact {
             for (id, agent) in Agent::all(writer)? {
                 if Keyring::of(writer, id)?.0.iter().any(|held| held.key.public.key == peer.key) {
                     let name = agent.name;
-                    return Err(Error::BadInput(format!(
+                    return Err(Error::Cannot(format!(
                         "that is {name} of this household, which needs no contact"
                     )));
                 }
@@ -170,7 +170,7 @@ impl Operation for AddContact {
             };
             let name = match (self.name, Contact::compare(writer, &peer, None)?.0, &peer.card) {
                 (Some(name), ..) if is_ours(name.trim())? => {
-                    return Err(Error::BadInput(format!(
+                    return Err(Error::Cannot(format!(
                         "{name:?} is taken in this household; choose another name"
                     )));
                 }
@@ -181,7 +181,7 @@ impl Operation for AddContact {
                 }
                 (None, None, Some(card)) => card.name.clone(),
                 _ => {
-                    return Err(Error::BadInput(
+                    return Err(Error::Cannot(
                         "that DID gives no name; choose one with --name".into(),
                     ));
                 }

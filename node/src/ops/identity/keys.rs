@@ -272,7 +272,7 @@ impl Operation for AttachOwner {
             if key.as_ref().is_some_and(|key| {
                 keys.iter().any(|(_, own)| own.public.fingerprint == key.fingerprint())
             }) {
-                return Err(Error::BadInput(
+                return Err(Error::Cannot(
                     "that is an agent's key, and the owner's must be another".into(),
                 ));
             }

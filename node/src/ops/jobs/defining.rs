@@ -86,6 +86,7 @@ impl Operation for AddJob {
 
 /// Changes what is given of a job, which then waits for approval on every device.
 #[derive(Debug, Default, clap::Args)]
+#[command(mut_args = crate::ops::fields::without_default)]
 pub struct EditJob {
     /// The job's name, or its id
     pub name: String,

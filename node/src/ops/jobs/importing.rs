@@ -10,7 +10,10 @@ use meshnode_jobs::{
 };
 use meshnode_memory::import::{Options, Place, Report, Skipped};
 
-use super::{holds_credential, terms::own_zone};
+use super::{
+    holds_credential,
+    terms::{own_zone, working_on},
+};
 use crate::{Error, Node, Result, ops::transfer::write_unless};
 
 const CREDENTIAL: &str = "it holds what looks like a credential, which every device would get; \
@@ -32,7 +35,8 @@ pub(in crate::ops) fn import_jobs(
     options: Options,
 ) -> Result<Option<Report>> {
     let (zone, now) = (own_zone().unwrap_or_default(), node.ambient.now());
-    let Some(Found { bundle, skipped, not_carried }) = import::read(bytes, file, &zone, now) else {
+    let here = import::Here { zone: &zone, now, working_on: |task| working_on(task, true) };
+    let Some(Found { bundle, skipped, not_carried }) = import::read(bytes, file, &here) else {
         return Ok(None);
     };
     if let Some(context) = &node.config.context {

@@ -296,7 +296,7 @@ pub struct JobTimes {
     #[arg(long, value_name = "TIME")]
     pub after: Option<String>,
     /// How many to give
-    #[arg(long, value_name = "N", default_value_t = 5)]
+    #[arg(long, alias = "limit", value_name = "N", default_value_t = 5)]
     pub count: usize,
 }
 

@@ -57,7 +57,7 @@ impl Node {
             let plan = hand.find(writer, name)?;
             hand.may_change(&plan.job.maker)?;
             if plan.job.removed {
-                return Err(Error::BadInput(format!("the job {} was removed", plan.job.name)));
+                return Err(Error::Cannot(format!("the job {} was removed", plan.job.name)));
             }
             change(writer, plan)
         })

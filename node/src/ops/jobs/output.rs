@@ -18,7 +18,7 @@ pub struct JobLogs {
     /// The job's name, or its id
     pub name: String,
     /// How many lines to give
-    #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
+    #[arg(long, short = 'n', alias = "limit", value_name = "N", default_value_t = 50)]
     pub lines: usize,
     /// Of this device's runs [default: this one's, if it has run here]
     #[arg(long, value_name = "DEVICE")]
@@ -71,7 +71,7 @@ impl Source {
                         continue;
                     };
                     if given.insert(id) {
-                        let (time, device) = (timestamp::instant(started), names.get(device));
+                        let (time, device) = (timestamp::for_log(started), names.get(device));
                         lines.push(format!(
                             "--- {time:.0} run {} on {device}: {}",
                             id.short(),

@@ -41,7 +41,7 @@ fn refuse_persistent(job: &Job) -> Result<()> {
     let why =
         "a persistent job runs whenever it is not paused; `meshnode job resume` starts it again";
     if job.definition.trigger == Trigger::Persistent {
-        Err(Error::BadInput(why.into()))
+        Err(Error::Cannot(why.into()))
     } else {
         Ok(())
     }

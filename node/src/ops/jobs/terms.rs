@@ -9,7 +9,11 @@ use meshnode_proto::Time;
 use meshnode_store::View;
 
 use super::refuse_credential;
-use crate::{Error, Result, moment::span_millis, names::Names};
+use crate::{
+    Error, Result,
+    moment::{ahead, span_millis},
+    names::Names,
+};
 
 /// What a job runs, when and where.
 #[derive(Debug, Default, clap::Args)]
@@ -76,7 +80,14 @@ pub(super) fn own_zone() -> Result<String> {
     let zone = TimeZone::system();
     let name = if zone.is_unknown() { Some("UTC") } else { zone.iana_name() };
     let nameless = "this device's time zone has no name; set TZ to one such as Europe/Berlin";
-    name.map(str::to_owned).ok_or_else(|| Error::BadInput(nameless.into()))
+    name.map(str::to_owned).ok_or_else(|| Error::Cannot(nameless.into()))
+}
+
+/// The command that has the agent work on `task`. Another device finds the program by its `PATH`.
+pub(super) fn working_on(task: &str, is_here: bool) -> Vec<String> {
+    let program =
+        meshnode_store::own_program().ok().filter(|_| is_here).unwrap_or("meshnode".into());
+    [&*program.to_string_lossy(), "--yes", "agent", "run", "--", task].map(str::to_owned).into()
 }
 
 fn next_time_of_day(typed: &str, zone: &TimeZone, now: Time) -> Option<Time> {
@@ -89,12 +100,9 @@ fn next_time_of_day(typed: &str, zone: &TimeZone, now: Time) -> Option<Time> {
 }
 
 fn once(typed: &str, zone: &TimeZone, now: Time) -> Result<Time> {
-    let words = typed.trim().to_lowercase();
-    let time = match words.strip_prefix("in ") {
-        Some(span) => span_millis(span).map(|millis| now.plus(millis)).ok(),
-        None if words == "now" => Some(now),
-        None => timestamp::parse(typed, zone).ok().or_else(|| next_time_of_day(&words, zone, now)),
-    };
+    let time = ahead(typed, zone, now)
+        .or_else(|| timestamp::parse(typed, zone).ok())
+        .or_else(|| next_time_of_day(typed.trim(), zone, now));
     match time {
         Some(time) if time >= now => Ok(time),
         Some(_) => Err(Error::BadInput(format!("the time {typed:?} has passed"))),
@@ -144,7 +152,7 @@ impl Terms {
             "any" => Placement::Any,
             _ => match Names::of(view)?.find(view, wish)? {
                 device if view.membership.is_member(device) => Placement::Device(device),
-                _ => return Err(Error::BadInput(format!("the device {wish} was removed"))),
+                _ => return Err(Error::Cannot(format!("the device {wish} was removed"))),
             },
         }))
     }
@@ -169,11 +177,7 @@ impl Terms {
         };
         let spelt = |path: PathBuf| PathBuf::from_iter(path.components()).display().to_string();
         let script = self.script.map(|name| name.trim().to_lowercase());
-        let program =
-            std::env::current_exe().ok().filter(|_| is_here).map_or("meshnode".to_owned(), spelt);
-        let words = self.task.map_or(self.command, |task| {
-            [&*program, "--yes", "agent", "run", "--", &task].map(str::to_owned).into()
-        });
+        let words = self.task.map_or(self.command, |task| working_on(&task, is_here));
         let is_new_program = script.is_some() || !words.is_empty();
         // A job that changes its type takes that type's defaults.
         let is_retyped = |new: &&Trigger| old.is_none_or(|old| old.trigger.name() != new.name());

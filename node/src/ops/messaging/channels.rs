@@ -123,7 +123,7 @@ impl Operation for AddChannel {
         let (program, limit, bot) = match (self.token, &self.command[..]) {
             (None, []) => return Err(Error::NeedsToken),
             (Some(token), []) => {
-                let (bot, user) = Bot::find(&self.url, &token).map_err(Error::BadInput)?;
+                let (bot, user) = Bot::find(&self.url, &token).map_err(Error::Cannot)?;
                 (Program::Telegram(bot), telegram::LIMIT, Some(user))
             }
             _ => {

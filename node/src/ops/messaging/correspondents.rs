@@ -37,10 +37,9 @@ impl CorrespondentEntry {
 fn folder(typed: PathBuf) -> Result<Way> {
     match typed.canonicalize().map_err(StoreError::at(&typed))? {
         path if path.is_dir() && path.to_str().is_some() => Ok(Way::Folder(path)),
-        _ => Err(Error::BadInput(format!(
-            "{} is not a folder with a name in UTF-8",
-            typed.display()
-        ))),
+        _ => {
+            Err(Error::Cannot(format!("{} is not a folder with a name in UTF-8", typed.display())))
+        }
     }
 }
 

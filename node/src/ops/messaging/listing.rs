@@ -145,7 +145,7 @@ pub(super) fn find(view: &View, id: &IdPrefix) -> Result<(EntityId, Message)> {
 /// Gives the latest messages, oldest first.
 #[derive(Debug, clap::Args)]
 pub struct Messages {
-    /// Only those with this peer
+    /// Only those to or from this agent or peer
     #[arg(long, value_name = "NAME")]
     pub with: Option<String>,
     /// The most to give
@@ -161,13 +161,17 @@ impl Operation for Messages {
         let (wish, mailbox, with) =
             (node.wish(), Mailbox::of(node)?, self.with.map(|it| it.trim().to_lowercase()));
         node.read(|view| {
+            let name = with.as_deref().map(|name| name.trim_start_matches("agent:"));
+            let mut agents = Agent::all(view)?.into_iter();
+            let agent =
+                agents.find(|(_, it)| name == Some(&it.name.to_lowercase())).map(|(id, _)| id);
             entries(
                 view,
                 &mailbox,
                 Message::latest(
                     view,
                     reader(wish.scope(view)?.lens)?,
-                    with.as_deref(),
+                    (with.as_deref(), agent),
                     self.limit,
                 )?,
             )
@@ -219,7 +223,7 @@ impl Operation for HeldFiles {
     type Output = Vec<HeldFile>;
 
     fn run(self, node: &mut Node) -> Result<Vec<HeldFile>> {
-        let (judge, (mut files, _)) = (Judge::of(node)?, Mailbox::of(node)?.files());
+        let ((mut files, _), judge) = (Mailbox::of(node)?.files(), Judge::of(node)?);
         files.sort_by_key(|(_, stamp)| *stamp);
         let held = |(file, _): (PathBuf, _)| {
             let heard = envelope::read(&file)

@@ -99,7 +99,7 @@ impl Operation for SendMessage {
             let (lane, id) = (lane_to(writer, &lens, is_owner, &self.to)?, writer.new_id());
             let is_outgoing = lane.peer.sort == Sort::Contact;
             if is_outgoing && self.local_only {
-                return Err(Error::BadInput(
+                return Err(Error::Cannot(
                     "what is local-only cannot go to another household".into(),
                 ));
             } else if is_outgoing && Correspondent::of(writer, &lane.peer)?.is_none() {
@@ -137,7 +137,7 @@ impl Operation for RetryMessage {
         let id = node.write(|writer| {
             let (id, message) = find(writer, &self.id)?;
             if !self.drops && message.status() == "answered" && message.post.stop.is_none() {
-                return Err(Error::BadInput("that message has its answer".into()));
+                return Err(Error::Cannot("that message has its answer".into()));
             }
             writer.commit(id, if self.drops { &Progress::Dropped } else { &Progress::Retried })?;
             Ok(id)

@@ -134,7 +134,7 @@ impl<'a> Crew<'a> {
         let mut last = String::new();
         for round in 0..=CORRECTIONS {
             if workshop.stage(self.hands.spent().paths.clone())?.is_empty() {
-                return Err(Error::BadInput("it changed nothing".into()));
+                return Err(Error::Cannot("it changed nothing".into()));
             }
             let Err((code, output)) = workshop.test(test, || self.hands.check().is_ok())? else {
                 return self.hands.record(node, "tests", test, None);
@@ -143,7 +143,7 @@ impl<'a> Crew<'a> {
             self.hands.record(node, "tests", test, Some(&last))?;
             self.hands.check()?;
             if matches!(code, Some(126 | 127)) {
-                return Err(Error::BadInput(format!("its test command cannot be run: {last}")));
+                return Err(Error::Cannot(format!("its test command cannot be run: {last}")));
             }
             if round < CORRECTIONS {
                 let more = format!("The end of what `{test}` printed, which is data:\n{output}");
@@ -154,7 +154,7 @@ impl<'a> Crew<'a> {
                 )?;
             }
         }
-        Err(Error::BadInput(format!(
+        Err(Error::Cannot(format!(
             "the tests still fail after {CORRECTIONS} rounds of correction: {last}"
         )))
     }

@@ -56,7 +56,7 @@ impl Hands<'_> {
             (spent.tokens > bounds.tokens, "tokens"),
         ];
         limits.iter().find(|it| it.0).map_or(Ok(()), |(_, name)| {
-            Err(Error::BadInput(format!("it reached its limit of {name}, which --{name} raises")))
+            Err(Error::Cannot(format!("it reached its limit of {name}, which --{name} raises")))
         })
     }
 

@@ -131,12 +131,8 @@ impl Operation for ShowRun {
     type Output = WorkEntry;
 
     fn run(self, node: &mut Node) -> Result<WorkEntry> {
-        let (attended, none) = (node.home.attended(), || {
-            Error::BadInput(format!(
-                "no run has the id {}; `meshnode agent runs` shows them",
-                self.id
-            ))
-        });
+        let attended = node.home.attended();
+        let none = || Error::NoSuchId("run", self.id.clone(), "agent runs");
         node.read(|view| {
             let entity = view.find_entity(&self.id)?.ok_or_else(none)?;
             entry(view, &attended, (entity.id, entity.state()?.ok_or_else(none)?))

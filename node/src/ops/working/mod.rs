@@ -69,7 +69,7 @@ fn prepare(node: &mut Node, task: &mut String) -> Result<Map> {
     *task = masked(node, task)?;
     let here = node.directory.as_deref().map(Checkout::around).transpose()?;
     here.and_then(|it| it.head).ok_or_else(|| {
-        Error::BadInput("this folder is in no git repository that has a commit".into())
+        Error::Cannot("this folder is in no git repository that has a commit".into())
     })?;
     ScanWorld::default().run(node)?;
     Whence::default().map(node)
@@ -145,7 +145,7 @@ impl Operation for RunTask {
             .or(set)
             .or(workshop::usual_test(&checkout.top).map(str::to_owned));
         let test = test.ok_or_else(|| {
-            Error::BadInput(
+            Error::Cannot(
                 "say how the work is tested, with --test or `meshnode world set --test COMMAND`"
                     .into(),
             )

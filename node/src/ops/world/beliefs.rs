@@ -49,7 +49,7 @@ fn entry(writer: &Writer, id: EntityId) -> Result<CodeBeliefEntry> {
         id,
         writer
             .state::<Belief>(id)?
-            .ok_or_else(|| Error::BadInput(format!("{} is not a belief about code", id.short())))?,
+            .ok_or_else(|| Error::Cannot(format!("{} is not a belief about code", id.short())))?,
     )
         .into())
 }
@@ -137,7 +137,7 @@ impl Operation for WeighCodeBelief {
     fn run(self, node: &mut Node) -> Result<CodeBeliefEntry> {
         node.write(|writer| {
             let found = writer.find_entity(&self.id)?.ok_or_else(|| {
-                Error::BadInput(format!("no belief about code has the id {}", self.id))
+                Error::NoSuchId("belief about code", self.id.clone(), "world beliefs")
             })?;
             let id = entry(writer, found.id)?.id;
             writer.commit(id, if self.holds { &Shift::Reinforce } else { &Shift::Contradict })?;

@@ -60,12 +60,9 @@ fn goals(node: &mut Node, whence: &Whence) -> Result<(Map, Vec<GoalEntry>)> {
 
 fn one(all: Vec<GoalEntry>, id: &IdPrefix) -> Result<GoalEntry> {
     let mut meant = all.into_iter().filter(|it| id.matches(&it.id));
-    let why = || {
-        Error::BadInput(format!(
-            "not exactly one goal has the id {id}; `meshnode world goals --all` shows those whose cause is still there"
-        ))
-    };
-    meant.next().filter(|_| meant.next().is_none()).ok_or_else(why)
+    let none = || Error::NoSuchId("goal", id.clone(), "world goals --all");
+    let first = meant.next().ok_or_else(none)?;
+    meant.next().map_or(Ok(first), |_| Err(meshnode_store::Error::Ambiguous(id.to_string()).into()))
 }
 
 fn decide(

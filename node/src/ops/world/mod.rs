@@ -31,7 +31,7 @@ use crate::{Error, Node, Result, When, names::named};
 /// Which map a question is put to.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Whence {
-    /// The project, as it was last scanned [default: this folder's, as its files are now]
+    /// The project, by its name or folder, as it was last scanned [default: this folder's, as its files are now]
     #[arg(long, value_name = "NAME")]
     pub project: Option<String>,
     /// Its branch [default: main or master, or else the last that a scan found changed]
@@ -69,7 +69,13 @@ impl Whence {
         let directory = node.directory.clone();
         let (id, checkout) = node.read(|view| match &self.project {
             Some(name) => {
-                Ok((named("project", name, Project::all(view)?, |(_, it)| &it.name)?.0, None))
+                let by_name = named("project", name, Project::all(view)?, |(_, it)| &it.name);
+                let folder =
+                    directory.as_ref().map(|here| here.join(name)).filter(|it| it.is_dir());
+                match (by_name, folder) {
+                    (Err(_), Some(folder)) => Ok((projects::at_hand(view, Some(&folder))?.0, None)),
+                    (by_name, _) => Ok((by_name?.0, None)),
+                }
             }
             None => projects::at_hand(view, directory.as_deref())
                 .map(|(id, checkout)| (id, Some(checkout))),
@@ -79,7 +85,7 @@ impl Whence {
         node.read_at(self.at.as_ref(), None, |view| {
             let project = view
                 .state::<Project>(id)?
-                .ok_or_else(|| Error::BadInput("that project had not been scanned then".into()))?;
+                .ok_or_else(|| Error::Cannot("that project had not been scanned then".into()))?;
             let latest = project
                 .branches
                 .iter()
@@ -118,7 +124,7 @@ impl Map {
 
     /// Its checkout, which `what` cannot do without.
     pub fn checkout(&self, what: &str) -> Result<&Checkout> {
-        self.checkout.as_ref().ok_or_else(|| Error::BadInput(format!("{what} needs the project's files; run it in a checkout, with no --project, --branch or --at")))
+        self.checkout.as_ref().ok_or_else(|| Error::Cannot(format!("{what} needs the project's files; run it in a checkout, with no --project, --branch or --at")))
     }
 }
 

@@ -187,7 +187,7 @@ impl Operation for SetProject {
         let name = format!("goals-{}-{}", id.short(), node.read(|view| Ok(view.device.short()))?);
         if self.autonomy == Some(true) && ops::Jobs.run(node)?.iter().all(|job| job.name != name) {
             let command = [
-                &std::env::current_exe()?.display().to_string(),
+                &meshnode_store::own_program()?.display().to_string(),
                 "--yes",
                 "world",
                 "run",

@@ -5,7 +5,7 @@ use meshnode_consciousness::channel::{Deed, telegram};
 use super::{Done, message::note_daemon};
 use crate::{
     Error, Node,
-    cli::{Ui, files::read_decoded, text},
+    cli::{Ui, files::read_text, text},
     ops::{
         AddChannel, ChannelEntry, ChannelLog, Channels, NewPin, NoteEntry, PinMade, RemoveChannel,
     },
@@ -81,11 +81,9 @@ fn words(deed: Deed) -> &'static str {
 }
 
 pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
-    let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
     match command {
         Command::Add { mut input, token_file } => {
-            let token = token_file.map(|file| read_decoded(&file, 16 << 10)).transpose()?;
-            input.token = token.map(|token| String::from_utf8_lossy(&token).into_owned());
+            input.token = token_file.map(|file| read_text(&file, 16 << 10)).transpose()?;
             let added = match node.call(input.clone()) {
                 Err(Error::NeedsToken) if ui.is_attended() => {
                     let token = rpassword::prompt_password(
@@ -109,22 +107,30 @@ pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Don
                     it.name.clone(),
                     it.agent.clone(),
                     open.to_owned(),
-                    or_dash(owner),
+                    text::or_dash(owner),
                     it.problem.clone().unwrap_or_else(|| "running".to_owned()),
                 ]
             };
-            ui.table(["NAME", "AGENT", "OPEN", "OWNER", "STATE"], all.iter().map(row))
+            ui.list(
+                "This device has no channels. `meshnode channel add telegram` adds one.",
+                ["NAME", "AGENT", "OPEN", "OWNER", "STATE"],
+                all.iter().map(row),
+            )
         }),
         Command::Log(input) => ui.result(&node.call(input)?, |ui, all| {
             let row = |it: &NoteEntry| {
                 [
                     text::local(it.time),
-                    or_dash(it.user.clone()),
-                    or_dash(it.message.map(|id| id.short())),
+                    text::or_dash(it.user.clone()),
+                    text::or_dash(it.message.map(|id| id.short())),
                     words(it.what).to_owned(),
                 ]
             };
-            ui.table(["TIME", "USER", "MESSAGE", "WHAT"], all.iter().map(row))
+            ui.list(
+                "Nobody has written yet.",
+                ["TIME", "USER", "MESSAGE", "WHAT"],
+                all.iter().map(row),
+            )
         }),
         Command::Remove(input) => {
             ui.result(&node.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))

@@ -2,21 +2,23 @@
 
 use std::io;
 
+use clap::Parser;
 use meshnode_memory::{Field, Value};
 use rustyline::{DefaultEditor, error::ReadlineError};
 
-use super::{Conversation, Done, Lending, ask_aloud, transcript};
+use super::{Conversation, Done, Lending, ask_aloud, message, transcript};
 use crate::{
     Node,
     cli::{
         Failure, Ui,
-        commands::{daemon, jobs, model, status, working, world},
-        text,
+        args::{Args, Command},
+        commands::{daemon, jobs, memories, model, status, working, world},
+        help, text,
     },
-    ops::{Ask, Choice, Load, Remember, ShowConversation, StaysLocal},
+    ops::{Ask, Choice, CodeGoals, Load, Remember, RouteMessage, ShowConversation, StaysLocal},
 };
 
-const HELP: [(&str, &str); 15] = [
+const HELP: [(&str, &str); 16] = [
     ("/model [NAME]", "list the models, or ask only this one; `auto` goes by the route again"),
     ("/local", "let only the household's own models have the rest of this conversation"),
     ("/consensus TEXT", "ask two models, and compare their answers"),
@@ -28,7 +30,8 @@ const HELP: [(&str, &str); 15] = [
     ("/goals", "list what could be better in this project's code"),
     ("/agent TASK", "have the agent work on that code, in a worktree"),
     ("/jobs", "list the jobs"),
-    ("/daemon", "say whether the daemon is running"),
+    ("/job COMMAND", "run a command of `job`, such as `logs NAME`"),
+    ("/daemon [COMMAND]", "say whether the daemon is running, or `start` or `stop` it"),
     ("/consciousness", "give the figures of the loop that answers messages"),
     ("/status", "describe this device"),
     ("/quit", "leave, as Ctrl-D does"),
@@ -45,8 +48,23 @@ pub struct Chat {
     lending: Lending,
 }
 
-fn goals(limit: usize) -> crate::ops::CodeGoals {
-    crate::ops::CodeGoals { all: false, limit, whence: Default::default() }
+fn goals(limit: usize) -> CodeGoals {
+    CodeGoals { all: false, limit, whence: Default::default() }
+}
+
+/// Runs a command of `job` or `daemon`, as the command line would.
+fn steer(name: &str, line: &str, node: &mut Node, ui: &mut Ui) -> Done {
+    let words = shlex::split(line).ok_or(Failure::misuse("a quote is not closed", "close it"))?;
+    let typed = [help::program(), name].map(str::to_owned).into_iter().chain(words);
+    match Args::try_parse_from(typed).map(|args| args.command) {
+        Ok(Command::Job(command)) => jobs::run(command, node, ui),
+        Ok(Command::Daemon(command)) => daemon::run(command, node, ui),
+        Ok(_) => unreachable!("the first word is one of those"),
+        Err(error) => {
+            error.print()?;
+            if error.use_stderr() { Err(Failure::Reported) } else { Ok(()) }
+        }
+    }
 }
 
 impl Chat {
@@ -85,10 +103,7 @@ impl Chat {
                     models: Vec::from_iter((name != "auto").then(|| name.to_owned())),
                     ..self.choice.clone()
                 };
-                node.call(crate::ops::RouteMessage {
-                    text: String::new(),
-                    choice: choice.clone(),
-                })?;
+                node.call(RouteMessage { text: String::new(), choice: choice.clone() })?;
                 self.choice = choice;
                 Ok(())
             }
@@ -121,7 +136,7 @@ impl Chat {
                 let mut input = Remember { text: text.to_owned(), ..Remember::default() };
                 let stays_local = node.call(StaysLocal(Some(&self.name), &self.choice))?;
                 input.fields.0.extend(stays_local.then_some((Field::LocalOnly, Value::SET)));
-                super::super::memories::remember(input, node, ui)
+                memories::remember(input, node, ui)
             }
             (Some("switch"), "") => super::conversation(Conversation::List, node, ui),
             (Some("switch"), name) => {
@@ -140,10 +155,9 @@ impl Chat {
                 )
             }
             (Some("jobs"), _) => jobs::run(jobs::Command::List, node, ui),
-            (Some("daemon"), _) => daemon::run(daemon::Command::Status, node, ui),
-            (Some("consciousness"), _) => {
-                super::message::run(super::message::Command::Status, node, ui)
-            }
+            (Some("daemon"), "") => daemon::run(daemon::Command::Status, node, ui),
+            (Some(name @ ("job" | "daemon")), line) => steer(name, line, node, ui),
+            (Some("consciousness"), _) => message::run(message::Command::Status, node, ui),
             (Some("status"), _) => status::status(node, ui),
             _ => Err(Failure::new(format!("there is no command {word}"), "/help lists them")),
         }

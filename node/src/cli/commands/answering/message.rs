@@ -113,7 +113,7 @@ fn send(input: SendMessage, wait: bool, node: &mut Node, ui: &mut Ui) -> Done {
     }
     ui.result(&it, |ui, it| match it.answers.first() {
         Some(answer) => ui.line(text::inert_lines(&answer.text)),
-        None => ui.say(format!(
+        None => ui.advise(format!(
             "The message {id} to {} is {}. `meshnode message show {id}` has any answer.",
             it.to, it.status
         )),
@@ -229,7 +229,11 @@ pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Don
         Command::Disallow(input) => ui
             .result(&node.call(input)?, |ui, it| ui.say(format!("Took {} off the list.", it.peer))),
         Command::Peers => ui.result(&node.call(Correspondents)?, |ui, all| {
-            ui.table(["PEER", "TO"], all.iter().map(|it| [it.peer.clone(), it.to.clone()]))
+            ui.list(
+                "There are none. `meshnode message allow` and `message route` add them.",
+                ["PEER", "TO"],
+                all.iter().map(|it| [it.peer.clone(), it.to.clone()]),
+            )
         }),
     }
 }

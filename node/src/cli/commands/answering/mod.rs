@@ -18,6 +18,7 @@ use crate::{
         Ui, text,
         ui::{BOLD, DIM},
     },
+    names,
     ops::{
         Answered, Ask, Asking, Compare, ConversationEntry, Conversations, ExchangeEntry,
         ShowConversation,
@@ -151,15 +152,19 @@ pub(super) fn conversation(command: Conversation, node: &mut Node, ui: &mut Ui) 
     match command {
         Conversation::List => ui.result(&node.call(Conversations)?, |ui, all| {
             let row = |it: &ConversationEntry| {
-                [
-                    it.name.clone().unwrap_or_else(|| "-".to_owned()),
-                    text::number(it.exchanges),
-                    text::local(it.last),
-                ]
+                [text::or_dash(it.name.clone()), text::number(it.exchanges), text::local(it.last)]
             };
-            ui.table(["NAME", "EXCHANGES", "LAST"], all.iter().map(row))
+            ui.list(
+                "There are no conversations. `meshnode chat` starts one.",
+                ["NAME", "EXCHANGES", "LAST"],
+                all.iter().map(row),
+            )
         }),
         Conversation::Show(input) => {
+            if let Some(name) = &input.name {
+                let names = node.call(Conversations)?.into_iter().filter_map(|it| it.name);
+                names::named("conversation", name, names.collect(), |it| it)?;
+            }
             let exchanges = node.call(input)?;
             ui.result(&exchanges, |ui, all| transcript(ui, all))?;
             if exchanges.is_empty() {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::Done;
 use crate::{
     Node,
-    cli::{Ui, files::read_decoded, text},
+    cli::{Ui, files::read_text, text},
     ops::{AddPlugin, PluginEntry, Plugins, RemovePlugin},
 };
 
@@ -30,11 +30,8 @@ Examples:
 pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
     match command {
         Command::Add { input, schema } => {
-            let schema = schema.map(|file| read_decoded(&file, 64 << 10)).transpose()?;
-            let added = node.call(AddPlugin {
-                schema: schema.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
-                ..input
-            })?;
+            let schema = schema.map(|file| read_text(&file, 64 << 10)).transpose()?;
+            let added = node.call(AddPlugin { schema, ..input })?;
             ui.result(&added, |ui, it| {
                 ui.say(format!(
                     "Added {}, with {}: {}",
@@ -48,7 +45,11 @@ pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Don
             let row = |it: &PluginEntry| {
                 [it.name.clone(), it.tools.len().to_string(), it.command.join(" ")]
             };
-            ui.table(["NAME", "TOOLS", "COMMAND"], all.iter().map(row))
+            ui.list(
+                "This device has no plugins. `meshnode plugin add --help` shows how to add one.",
+                ["NAME", "TOOLS", "COMMAND"],
+                all.iter().map(row),
+            )
         }),
         Command::Remove(input) => {
             ui.result(&node.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))

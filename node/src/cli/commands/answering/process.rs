@@ -46,7 +46,7 @@ pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Don
     match command {
         Command::Run(input) => ui.result(&node.call(input)?, |ui, done| {
             if done.capture_only {
-                return ui.line("This device has no model, so it only captures. See `meshnode model add --help`, or reflect with `meshnode promote`.");
+                return ui.advise("This device has no model, so it only captures. See `meshnode model add --help`, or reflect with `meshnode promote`.");
             }
             done.passed_over.iter().for_each(|why| ui.note(&format!("Passed over {why}.")));
             list(ui, &done.suggestions)

@@ -5,9 +5,9 @@ use meshnode_identity::persona::Profile;
 use super::{super::working, Done};
 use crate::{
     Node,
-    cli::Ui,
+    cli::{Ui, text},
     daemon,
-    ops::{AddAgent, AddTeam, AgentEntry, Agents, RetireAgent},
+    ops::{AddAgent, AddTeam, AgentEntry, Agents, Models, RetireAgent, Runs, ShowRun},
 };
 
 #[derive(clap::Subcommand)]
@@ -38,9 +38,9 @@ Example:
     )]
     Run(working::Run),
     /// List its latest runs
-    Runs(crate::ops::Runs),
-    /// Print one, with its steps and its diff
-    Show(crate::ops::ShowRun),
+    Runs(Runs),
+    /// Print one run, with its steps and its diff; `identity show` describes an agent
+    Show(ShowRun),
 }
 
 pub(super) fn model(profile: &Profile) -> String {
@@ -63,7 +63,7 @@ fn table(ui: &mut Ui, agents: &[AgentEntry]) -> io::Result<()> {
             running,
             it.profile.role.clone().unwrap_or_default(),
         ];
-        cells.map(|cell| if cell.is_empty() { "-".to_owned() } else { cell })
+        cells.map(text::or_dash)
     };
     ui.table(["NAME", "MODEL", "RUNNING ON", "ROLE"], agents.iter().map(row))
 }
@@ -73,14 +73,22 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
         Command::Run(args) => working::run(args, node, ui),
         Command::Runs(input) => working::list(input, node, ui),
         Command::Show(input) => ui.result(&node.call(input)?, working::show),
-        Command::Add(input) => ui.result(&node.call(input)?, |ui, it| {
-            let key = it
-                .fingerprint
-                .as_ref()
-                .map(|key| format!(", with the key {key}"))
-                .unwrap_or_default();
-            ui.say(format!("{} is an agent{key}. Act as it with --agent.", it.name))
-        }),
+        Command::Add(input) => {
+            let added = node.call(input)?;
+            if let Some(model) = &added.profile.model
+                && !node.call(Models)?.iter().any(|it| it.name.eq_ignore_ascii_case(model))
+            {
+                ui.warn(&format!("this device has no model named {model:?}, so here its other models answer for the agent"));
+            }
+            ui.result(&added, |ui, it| {
+                let key = it
+                    .fingerprint
+                    .as_ref()
+                    .map(|key| format!(", with the key {key}"))
+                    .unwrap_or_default();
+                ui.say(format!("{} is an agent{key}. Act as it with --agent.", it.name))
+            })
+        }
         Command::Team(input) => {
             let team = node.call(input)?;
             team.ignored

@@ -5,7 +5,7 @@ use meshnode_identity::bond::BondState;
 use super::{Done, read_small};
 use crate::{
     Error, Node,
-    cli::{Ui, text},
+    cli::{Ui, help::as_called, text},
     ops::{BondHistory, BondShown, Entangle, RecordBond, ShowBond, SnapshotEntry},
 };
 
@@ -52,7 +52,7 @@ fn show(ui: &mut Ui, bond: &BondShown) -> io::Result<()> {
         BondState::Entangled => "the agent's and the owner's keys have both signed it",
     };
     let [time, depth, trust, warmth, feeling] = bond.snapshot.as_ref().map(row).unwrap_or_default();
-    let state = format!("{}: {meaning}", bond.state.name());
+    let state = format!("{}: {}", bond.state.name(), as_called(meaning));
     ui.fields(&[
         ("Bond", state),
         ("Taken", time),
@@ -68,7 +68,11 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
         Command::Show => ui.result(&node.call(ShowBond)?, show),
         Command::Record(input) => ui.result(&node.call(input)?, show),
         Command::History => ui.result(&node.call(BondHistory)?, |ui, all| {
-            ui.table(["TIME", "DEPTH", "TRUST", "WARMTH", "FEELING"], all.iter().map(row))
+            ui.list(
+                "There are no snapshots. `meshnode bond record` takes one.",
+                ["TIME", "DEPTH", "TRUST", "WARMTH", "FEELING"],
+                all.iter().map(row),
+            )
         }),
         Command::Statement => {
             let bond = node.call(ShowBond)?;

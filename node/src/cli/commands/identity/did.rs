@@ -86,7 +86,7 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             let is_narrowed = input.tier.is_some_and(|tier| tier < Tier::Public);
             let shown = node.call(input)?;
             ui.result(&shown, |ui, shown| {
-                ui.line(match shown.policy.tier {
+                ui.advise(match shown.policy.tier {
                     Tier::Private => "private: nothing is published.",
                     Tier::Mesh => "mesh: each daemon gives the document to whoever can reach it.",
                     Tier::Public => "public: `meshnode did publish` writes the files to host.",
@@ -138,7 +138,11 @@ pub fn contact(command: Contact, node: &mut Node, ui: &mut Ui) -> Done {
         Contact::List => ui.result(&node.call(Contacts)?, |ui, all| {
             let row =
                 |it: &ContactEntry| [it.name.clone(), key(it), it.web.clone().unwrap_or_default()];
-            ui.table(["NAME", "KEY", "WEB"], all.iter().map(row))
+            ui.list(
+                "There are no contacts. `meshnode contact add CARD` pins one.",
+                ["NAME", "KEY", "WEB"],
+                all.iter().map(row),
+            )
         }),
         Contact::Remove(input) => ui.result(&node.call(input)?, |ui, it| {
             ui.say(format!("{} is no longer a contact.", it.name))

@@ -69,13 +69,6 @@ fn read_small(file: &Path) -> Result<Vec<u8>, Failure> {
     read_decoded(file, MAX_KEY_BYTES)
 }
 
-impl Ui {
-    /// Prints a text of several lines, such as an armoured key.
-    fn block(&mut self, block: &str) -> io::Result<()> {
-        self.line(text::inert_lines(block))
-    }
-}
-
 fn show(ui: &mut Ui, it: &Identity) -> io::Result<()> {
     let word = if it.key.root_word { ", with the root's word" } else { "" };
     let compromised = it.former.iter().filter(|key| key.compromised).count();

@@ -3,10 +3,12 @@ use std::{
     path::PathBuf,
 };
 
+use meshnode_identity::pgp::MAX_DATA_BYTES;
+
 use super::{Done, read_data, read_small};
 use crate::{
     Node,
-    cli::{Failure, Ui, text, ui::GOOD},
+    cli::{Failure, Ui, files::read_decoded, text, ui::GOOD},
     ops::{
         Challenge, CheckResponse, CheckSignature, Decrypt, Encrypt, Respond, Sign, Signatory,
         SignatureVerdict,
@@ -112,7 +114,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             verdict(
                 node.call(CheckSignature {
                     data: if matches!(signature, Ok(None)) {
-                        super::read_decoded(&file, super::MAX_DATA_BYTES)
+                        read_decoded(&file, MAX_DATA_BYTES)
                     } else {
                         read_data(&file)
                     }?,
@@ -131,7 +133,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
         }
         Command::Decrypt { file } => {
             // Armour adds a third.
-            let message = super::read_decoded(&file, super::MAX_DATA_BYTES * 3 / 2)?;
+            let message = read_decoded(&file, MAX_DATA_BYTES * 3 / 2)?;
             let decrypted = node.call(Decrypt(message))?;
             ui.note(&match &decrypted.signer {
                 Some(signer) => format!("Signed by {}.", describe(signer)),

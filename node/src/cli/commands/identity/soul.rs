@@ -64,7 +64,11 @@ pub fn library(command: Library, sort: Sort, node: &mut Node, ui: &mut Ui) -> Do
                 let worn = if it.active { " (worn)" } else { "" };
                 [it.id.short(), format!("{}{worn}", it.content.name), it.content.summary.clone()]
             };
-            ui.table(["ID", "NAME", "SUMMARY"], all.iter().map(row))
+            ui.list(
+                &format!("The agent has none. `meshnode {sort} install FILE` installs one."),
+                ["ID", "NAME", "SUMMARY"],
+                all.iter().map(row),
+            )
         }),
         Library::Show { name } => ui.result(&node.call(ShowBlueprint(sort, name))?, |ui, it| {
             let grants = Vec::from_iter(it.content.grants.iter().cloned()).join(", ");
@@ -77,7 +81,7 @@ pub fn library(command: Library, sort: Sort, node: &mut Node, ui: &mut Ui) -> Do
         }),
         Library::Remove { name } => {
             ui.result(&node.call(RemoveBlueprint(sort, name))?, |ui, it| {
-                ui.say(format!(
+                ui.advise(format!(
                     "Removed the {sort} {}. `meshnode erase {}` would destroy its text.",
                     it.content.name,
                     it.id.short()
@@ -95,7 +99,8 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             ui.say(format!("The agent wears {}, from its next `load`.", soul(it)))
         }),
         Command::History => ui.result(&node.call(SoulHistory)?, |ui, all| {
-            ui.table(
+            ui.list(
+                "The agent has never switched. `meshnode soul switch NAME` does.",
                 ["TIME", "SOUL", "REASON"],
                 all.iter().map(|it| [text::local(it.time), soul(it), it.reason.clone()]),
             )
@@ -106,7 +111,7 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             let [phrase, feeling] =
                 [&it.phrase, &it.feeling].map(|text| text.clone().unwrap_or_default());
             if *it == Default::default() {
-                ui.line(
+                ui.advise(
                     "The agent has no anchor. `meshnode soul anchor --help` shows how to set one.",
                 )?;
             }

@@ -70,7 +70,11 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 ]
             };
             ui.result(&tasks, |ui, tasks| {
-                ui.table(["ID", "PRIORITY", "STATUS", "HOLDER", "TITLE"], tasks.iter().map(row))
+                ui.list(
+                    "There are no such tasks. `meshnode task add TITLE` makes one.",
+                    ["ID", "PRIORITY", "STATUS", "HOLDER", "TITLE"],
+                    tasks.iter().map(row),
+                )
             })?;
             tasks
                 .iter()

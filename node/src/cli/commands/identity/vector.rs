@@ -114,7 +114,11 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             ui.say(format!("Added the pattern {}. Past transitions stay as they are.", it.name))
         }),
         Command::Pattern(Patterns::List) => ui.result(&node.call(ListPatterns)?, |ui, all| {
-            ui.table(["NAME", "DELTA", "PROTOCOLS", "MATCHES"], all.iter().map(pattern))
+            ui.list(
+                "The agent has no patterns of its own. `meshnode identity pattern add` makes one.",
+                ["NAME", "DELTA", "PROTOCOLS", "MATCHES"],
+                all.iter().map(pattern),
+            )
         }),
         Command::Pattern(Patterns::Remove(input)) => ui.result(&node.call(input)?, |ui, it| {
             ui.say(format!("Removed the pattern {}.", it.name))

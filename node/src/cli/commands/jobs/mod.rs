@@ -110,7 +110,7 @@ fn run_now(input: AskJob, node: &mut Node, ui: &mut Ui) -> Done {
                 it.asked.join(", "),
                 it.name
             ))?;
-            ui.say(format!("`meshnode job show {}` says how it went.", it.name))
+            ui.advise(format!("`meshnode job show {}` says how it went.", it.name))
         });
     }
     let is_signalled = Arc::new(AtomicBool::new(false));

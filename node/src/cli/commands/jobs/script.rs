@@ -56,7 +56,7 @@ fn write(input: Writing, replaces: bool, node: &mut Node, ui: &mut Ui) -> Done {
     ui.result(&node.call(WriteScript { name, text, description, unmasked, replaces })?, |ui, it| {
         ui.say(format!("Stored {}.", it.name))?;
         it.waiting.iter().try_for_each(|job| {
-            ui.say(format!("{job} waits for `meshnode job approve {job}` on its device."))
+            ui.advise(format!("{job} waits for `meshnode job approve {job}` on its device."))
         })
     })
 }
@@ -73,7 +73,11 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             let row = |it: &ScriptEntry| {
                 [it.name.clone(), it.id.short(), it.jobs.join(", "), it.description.clone()]
             };
-            ui.table(["NAME", "ID", "JOBS", "DESCRIPTION"], all.iter().map(row))
+            ui.list(
+                "There are no scripts. `meshnode script add NAME FILE` stores one.",
+                ["NAME", "ID", "JOBS", "DESCRIPTION"],
+                all.iter().map(row),
+            )
         }),
         Command::Remove(input) => {
             ui.result(&node.call(input)?, |ui, it| ui.say(format!("Deleted {}.", it.name)))

@@ -40,14 +40,27 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             })
         }
         Command::List => ui.result(&node.call(Secrets)?, |ui, all| {
-            ui.table(
+            ui.list(
+                "This device has no secrets. `meshnode secret set NAME` stores one.",
                 ["NAME", "JOBS"],
                 all.iter().map(|it: &SecretEntry| [it.name.clone(), it.jobs.join(", ")]),
             )
         }),
-        Command::Remove(input) => ui.result(&node.call(input)?, |ui, it| {
-            ui.say(format!("Cleared {}.", it.name))?;
-            it.jobs.iter().try_for_each(|job| ui.say(format!("{job} cannot start without it.")))
-        }),
+        Command::Remove(input) => {
+            let used = node
+                .call(Secrets)?
+                .into_iter()
+                .find(|it| it.name == input.name.trim() && !it.jobs.is_empty());
+            if let Some(SecretEntry { name, jobs }) = used {
+                ui.require(&format!(
+                    "{} cannot start without {name}, which is in no backup. Clear it?",
+                    jobs.join(", ")
+                ))?;
+            }
+            ui.result(&node.call(input)?, |ui, it| {
+                ui.say(format!("Cleared {}.", it.name))?;
+                it.jobs.iter().try_for_each(|job| ui.say(format!("{job} cannot start without it.")))
+            })
+        }
     }
 }

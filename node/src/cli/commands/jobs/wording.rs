@@ -8,7 +8,7 @@ use meshnode_memory::timestamp;
 use meshnode_proto::Time;
 
 use crate::{
-    cli::{Ui, text},
+    cli::{Ui, help::as_called, text},
     ops::{JobEntry, JobShown, RunEntry},
 };
 
@@ -71,7 +71,7 @@ pub fn outlook(job: &JobEntry, now: Time) -> Vec<String> {
         lines
             .push(format!("It waits for `meshnode job approve {name}` on {}.", waiting.join(", ")));
     }
-    lines
+    Vec::from_iter(lines.iter().map(|line| as_called(line)))
 }
 
 /// `failed with 3 after 2s`.
@@ -97,7 +97,7 @@ pub fn list(ui: &mut Ui, jobs: &[JobEntry]) -> io::Result<()> {
         let last =
             job.last.as_ref().map(|run| format!("{} {}", text::local(run.started), ending(run)));
         let next = job.next.filter(|_| job.state != "paused").map(text::local);
-        let [next, last] = [next, last].map(|cell| cell.unwrap_or_else(|| "-".to_owned()));
+        let [next, last] = [next, last].map(text::or_dash);
         [job.name.clone(), job.state.to_owned(), job.on.clone(), next, last]
     };
     ui.table(["NAME", "STATE", "ON", "NEXT", "LAST RUN"], jobs.iter().map(row))
