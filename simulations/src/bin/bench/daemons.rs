@@ -11,7 +11,7 @@ use meshnode_store::{Ambient, Error, Home, Store};
 
 use crate::{
     corpus::Corpus,
-    measure::{Bench, Cost, cpu_of, in_process, memory_of},
+    measure::{Bench, Cost, in_process, memory_of},
 };
 
 const MEMORIES: usize = 100_000;
@@ -45,7 +45,7 @@ impl Daemon {
     /// Has a new `home` join and clone, and returns what that cost the joiner.
     pub fn admit(&self, bench: &Bench, home: &str) -> Cost {
         let ticket = bench.run(&self.home, &["invite"]).1["ticket"].take();
-        bench.run(home, &["join", ticket.as_str().unwrap()]).0
+        bench.run(home, &["join", ticket.as_str().unwrap(), "--device", home]).0
     }
 
     /// Its process.
@@ -55,8 +55,7 @@ impl Daemon {
 
     /// Its CPU time and peak memory so far.
     pub fn used(&self) -> Cost {
-        let id = self.child.id();
-        Cost { wall: Duration::ZERO, cpu: cpu_of(id), peak_bytes: memory_of(id, "VmHWM") }
+        Cost::so_far(self.child.id())
     }
 }
 
@@ -113,8 +112,9 @@ pub fn report(corpus: &Corpus) {
     thread::sleep(IDLE);
     let share = 100.0 * (daemon.used().cpu - before.cpu).div_duration_f64(IDLE);
     println!(
-        "| an idle daemon, over a minute | {share:.2}% of a core, {} MB, {} new events |",
+        "| an idle daemon, over a minute | {share:.2}% of a core, {} MB of which {} are heap, {} new events |",
         memory_of(daemon.child.id(), "VmRSS") / 1_000_000,
+        memory_of(daemon.child.id(), "RssAnon") / 1_000_000,
         events(bench, "a") - held
     );
 }

@@ -24,15 +24,18 @@ const MEMORIES: usize = 100_000;
 const SENDERS: usize = 10;
 const MESSAGES: usize = 100;
 
-/// Reads one request, and gives what answers it with a `body`.
-fn accept(server: &TcpListener) -> impl FnOnce(&str) {
+/// A model server's list, and its answer to a prompt.
+pub const MODELS: &str = r#"{"data": [{"id": "model"}]}"#;
+pub const ANSWER: &str =
+    r#"data: {"choices": [{"delta": {"content": "Yes."}, "finish_reason": "stop"}]}"#;
+
+/// Reads one request, and gives what answers it with a `body`. Its client may have been killed.
+pub fn accept(server: &TcpListener) -> impl FnOnce(&str) + use<> {
     let (mut client, mut head) = (BufReader::new(server.accept().unwrap().0), String::new());
-    while client.read_line(&mut head).unwrap() > 2 {}
+    while client.read_line(&mut head).is_ok_and(|length| length > 2) {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    client.read_exact(&mut vec![0; length.unwrap_or(0)]).unwrap();
-    move |body| {
-        write!(client.get_mut(), "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{body}").unwrap()
-    }
+    drop(client.read_exact(&mut vec![0; length.unwrap_or(0)]));
+    move |body| drop(write!(client.get_mut(), "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{body}"))
 }
 
 /// Times each message from when it is handed over by what `prepare` gives.
@@ -44,9 +47,7 @@ fn measure<F: FnOnce()>(name: &str, server: &TcpListener, prepare: impl Fn(usize
             hand_over();
             answer = Some(accept(server));
         });
-        answer.unwrap()(
-            r#"data: {"choices": [{"delta": {"content": "Yes."}, "finish_reason": "stop"}]}"#,
-        );
+        answer.unwrap()(ANSWER);
         cost.wall
     }));
     times.sort();
@@ -63,7 +64,7 @@ pub fn report(corpus: &Corpus) {
     bench.run("a", &["init"]);
     bench.run("a", &["import", &corpus.write(bench, 0..MEMORIES)]);
     thread::scope(|scope| {
-        scope.spawn(|| accept(server)(r#"{"data": [{"id": "model"}]}"#));
+        scope.spawn(|| accept(server)(MODELS));
         bench.run(
             "a",
             &[

@@ -11,6 +11,7 @@ mod inbox;
 mod integrity;
 mod jobs;
 mod late;
+mod load;
 mod mcp;
 mod measure;
 mod merge;
@@ -19,10 +20,11 @@ mod plot;
 mod recall;
 mod running;
 mod sizes;
+mod soak;
 mod table;
 mod vector;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, ValueEnum};
 use corpus::Corpus;
@@ -57,12 +59,14 @@ enum Part {
     Dashboard,
     /// Recall on the --locomo file
     Recall,
+    /// Three daemons under mixed load, with restarts, for --minutes
+    Soak,
 }
 
 /// Measures meshnode. Build it first with `cargo build --release`.
 #[derive(Parser)]
 struct Args {
-    /// What to measure [default: everything]
+    /// What to measure [default: everything but the soak]
     parts: Vec<Part>,
     /// A JSON Lines file of real text, which is repeated as needed [default: generated text]
     #[arg(long, value_name = "FILE")]
@@ -85,6 +89,9 @@ struct Args {
     /// Draw cost against size into this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// How long the soak lasts
+    #[arg(long, default_value_t = 60)]
+    minutes: u64,
     /// Leave out the peers, even where they are installed
     #[arg(long)]
     alone: bool,
@@ -93,9 +100,9 @@ struct Args {
 fn main() {
     let args = Args::parse();
     let (corpus, peers) = (Corpus::new(args.text.as_deref()), peers::Peers::find(!args.alone));
-    for part in
-        Part::value_variants().iter().filter(|p| args.parts.is_empty() || args.parts.contains(p))
-    {
+    let is_asked =
+        |part: &&Part| args.parts.contains(part) || args.parts.is_empty() && **part != Part::Soak;
+    for part in Part::value_variants().iter().filter(is_asked) {
         match part {
             Part::Commands => commands::report(&corpus, &peers),
             Part::Mcp => mcp::report(&corpus, &peers),
@@ -119,6 +126,7 @@ fn main() {
             },
             Part::Integrity => integrity::report(args.skyla.as_deref()),
             Part::Dashboard => dashboard::report(&corpus),
+            Part::Soak => soak::report(&corpus, Duration::from_secs(60 * args.minutes)),
             Part::Recall => match &args.locomo {
                 Some(locomo) => recall::report(locomo, args.model.as_deref()),
                 None => println!("\nRecall was not measured, since there is no --locomo file."),

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     corpus::Corpus,
-    measure::{Bench, Cost, cpu_of, in_process, memory_of},
+    measure::{Bench, Cost, in_process},
     peers::Peers,
     table,
 };
@@ -57,8 +57,7 @@ impl Server {
     }
 
     fn used(&self) -> Cost {
-        let id = self.child.id();
-        Cost { wall: Default::default(), cpu: cpu_of(id), peak_bytes: memory_of(id, "VmHWM") }
+        Cost::so_far(self.child.id())
     }
 
     /// The mean cost of a call, with whatever the server does in the background meanwhile.

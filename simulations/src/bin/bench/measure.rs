@@ -1,7 +1,7 @@
 //! Running the binary, and what that cost.
 
 use std::{
-    env, fs, io,
+    fs, io,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     time::{Duration, Instant},
@@ -26,6 +26,11 @@ pub struct Cost {
 }
 
 impl Cost {
+    /// The CPU time and peak memory of a running process so far.
+    pub fn so_far(process: u32) -> Self {
+        Self { wall: Duration::ZERO, cpu: cpu_of(process), peak_bytes: memory_of(process, "VmHWM") }
+    }
+
     /// How many times the CPU of `other` this is.
     pub fn times(self, other: Self) -> f64 {
         self.cpu.div_duration_f64(other.cpu)
@@ -58,7 +63,7 @@ pub fn median<T: Ord>(values: impl Iterator<Item = T>) -> T {
 }
 
 /// The CPU time of a running process, its ended threads included.
-pub fn cpu_of(process: u32) -> Duration {
+fn cpu_of(process: u32) -> Duration {
     clock_gettime(clock_getcpuclockid(Pid::from_raw(process as i32)).unwrap()).unwrap().into()
 }
 
@@ -96,7 +101,8 @@ impl Bench {
             let settings = "mdns = false\nlisten = [\"/ip4/127.0.0.1/udp/0/quic-v1\"]\n";
             fs::write(self.path(home).join("config.toml"), settings).unwrap();
         }
-        let mut command = Command::new(env::current_exe().unwrap().with_file_name("meshnode"));
+        let mut command =
+            Command::new(meshnode_store::own_program().unwrap().with_file_name("meshnode"));
         command
             .env_clear()
             .env("OLLAMA_HOST", "ollama.invalid")
