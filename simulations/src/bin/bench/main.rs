@@ -24,7 +24,7 @@ mod soak;
 mod table;
 mod vector;
 
-use std::{path::PathBuf, time::Duration};
+use std::{env, path::PathBuf, process::Command, time::Duration};
 
 use clap::{Parser, ValueEnum};
 use corpus::Corpus;
@@ -95,42 +95,55 @@ struct Args {
     /// Leave out the peers, even where they are installed
     #[arg(long)]
     alone: bool,
+    /// The one of the parts that this process is for
+    #[arg(long, hide = true)]
+    only: Option<Part>,
 }
 
+/// Gives each part a process of its own, since a child's peak memory is never less than its parent's.
 fn main() {
     let args = Args::parse();
-    let (corpus, peers) = (Corpus::new(args.text.as_deref()), peers::Peers::find(!args.alone));
+    if let Some(part) = args.only {
+        return measure(part, &args);
+    }
     let is_asked =
         |part: &&Part| args.parts.contains(part) || args.parts.is_empty() && **part != Part::Soak;
     for part in Part::value_variants().iter().filter(is_asked) {
-        match part {
-            Part::Commands => commands::report(&corpus, &peers),
-            Part::Mcp => mcp::report(&corpus, &peers),
-            Part::Sizes => {
-                let measured = sizes::report(&corpus, &peers, &args.sizes);
-                args.plot.iter().for_each(|file| plot::draw(file, &measured));
-            }
-            Part::Merge => merge::report(&corpus, &peers),
-            Part::Late => late::report(),
-            Part::Daemons => daemons::report(&corpus),
-            Part::Running => {
-                let questions = args.locomo.as_deref().map(recall::questions).unwrap_or_default();
-                running::report(&corpus, &questions, args.model.as_deref());
-            }
-            Part::Vector => vector::report(&corpus),
-            Part::Jobs => jobs::report(),
-            Part::Inbox => inbox::report(&corpus),
-            Part::Code => match &args.code {
-                Some(package) => code::report(package),
-                None => println!("\nScanning was not measured, since there is no --code folder."),
-            },
-            Part::Integrity => integrity::report(args.skyla.as_deref()),
-            Part::Dashboard => dashboard::report(&corpus),
-            Part::Soak => soak::report(&corpus, Duration::from_secs(60 * args.minutes)),
-            Part::Recall => match &args.locomo {
-                Some(locomo) => recall::report(locomo, args.model.as_deref()),
-                None => println!("\nRecall was not measured, since there is no --locomo file."),
-            },
+        let mut child = Command::new(meshnode_store::own_program().unwrap());
+        child.args(["--only", part.to_possible_value().unwrap().get_name()]);
+        assert!(child.args(env::args_os().skip(1)).status().unwrap().success());
+    }
+}
+
+fn measure(part: Part, args: &Args) {
+    let (corpus, peers) = (Corpus::new(args.text.as_deref()), peers::Peers::find(!args.alone));
+    match part {
+        Part::Commands => commands::report(&corpus, &peers),
+        Part::Mcp => mcp::report(&corpus, &peers),
+        Part::Sizes => {
+            let measured = sizes::report(&corpus, &peers, &args.sizes);
+            args.plot.iter().for_each(|file| plot::draw(file, &measured));
         }
+        Part::Merge => merge::report(&corpus, &peers),
+        Part::Late => late::report(),
+        Part::Daemons => daemons::report(&corpus),
+        Part::Running => {
+            let questions = args.locomo.as_deref().map(recall::questions).unwrap_or_default();
+            running::report(&corpus, &questions, args.model.as_deref());
+        }
+        Part::Vector => vector::report(&corpus),
+        Part::Jobs => jobs::report(),
+        Part::Inbox => inbox::report(&corpus),
+        Part::Code => match &args.code {
+            Some(package) => code::report(package),
+            None => println!("\nScanning was not measured, since there is no --code folder."),
+        },
+        Part::Integrity => integrity::report(args.skyla.as_deref()),
+        Part::Dashboard => dashboard::report(&corpus),
+        Part::Soak => soak::report(&corpus, Duration::from_secs(60 * args.minutes)),
+        Part::Recall => match &args.locomo {
+            Some(locomo) => recall::report(locomo, args.model.as_deref()),
+            None => println!("\nRecall was not measured, since there is no --locomo file."),
+        },
     }
 }

@@ -44,8 +44,8 @@ pub fn report(corpus: &Corpus, questions: &[String], model: Option<&Path>) {
     );
     if let Some(model) = model {
         bench.pull_model("a", model);
-        table::row("search with the model", search(&mut node), "");
         let whole = (0..11).map(|n| bench.run("a", &["search", &query(n)]).0);
-        table::row("the same as a whole process, which loads the model", Cost::median(whole), "");
+        table::row("a whole `search`, which loads the model", Cost::median(whole), "");
+        table::row("search with the model", search(&mut node), "");
     }
 }
