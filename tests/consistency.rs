@@ -87,6 +87,9 @@ fn times_and_names_are_read_alike_by_every_command() {
         laptop.json(&words("job next once --limit 1"))[0].as_str().unwrap().ends_with("T09:00:00Z")
     );
     assert!(laptop.run(&words("agent add marlin --model typo")).expect(0).err.contains("typo"));
+    world.file("laptop/models.toml", "typo = 1");
+    laptop.ok(&words("agent add wren --model any"));
+    world.file("laptop/models.toml", "");
     laptop.ok(&words("message send marlin Hello"));
     laptop.ok(&words("message send assistant Goodbye"));
     assert_eq!(laptop.column(&words("message list --with Marlin"), "text"), ["Hello"]);

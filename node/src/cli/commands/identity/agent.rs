@@ -76,7 +76,9 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
         Command::Add(input) => {
             let added = node.call(input)?;
             if let Some(model) = &added.profile.model
-                && !node.call(Models)?.iter().any(|it| it.name.eq_ignore_ascii_case(model))
+                && node
+                    .call(Models)
+                    .is_ok_and(|all| !all.iter().any(|it| it.name.eq_ignore_ascii_case(model)))
             {
                 ui.warn(&format!("this device has no model named {model:?}, so here its other models answer for the agent"));
             }
