@@ -84,9 +84,13 @@ fn the_log_rotates_and_keeps_its_newest_lines() {
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1 + OLDER_FILES as usize);
     let mut starts = Vec::new();
     read_log(&home, 12, false, |line| {
-        starts.push(line[30..35].to_owned());
+        let (time, rest) = line.split_once(' ').unwrap();
+        starts.push(format!("{:.3} {}", time.parse::<jiff::Timestamp>().unwrap(), &rest[..5]));
         Ok(())
     })
     .unwrap();
-    assert_eq!(starts, Vec::from_iter((48..60).map(|n| format!("{n}  x"))));
+    assert_eq!(
+        starts,
+        Vec::from_iter((48..60).map(|n| format!("1970-01-01T00:00:00.000Z {n}  x")))
+    );
 }
