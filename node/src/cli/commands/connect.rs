@@ -120,10 +120,7 @@ fn list(node: &mut Node, ui: &mut Ui) -> Done {
         [device.clone(), access.client.clone(), access.agent.clone(), text::local(*since), gives]
     };
     ui.result(&node.call(Connections)?, |ui, entries| {
-        if entries.is_empty() {
-            ui.note("Nothing is connected. Try `meshnode connect claude-code`.");
-            return Ok(());
-        }
-        ui.table(["DEVICE", "CLIENT", "AGENT", "SINCE", "ACCESS"], entries.iter().map(row))
+        let if_none = "Nothing is connected. Try `meshnode connect claude-code`.";
+        ui.list(if_none, ["DEVICE", "CLIENT", "AGENT", "SINCE", "ACCESS"], entries.iter().map(row))
     })
 }

@@ -119,7 +119,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             let definition = service.definition(&flags)?;
             ui.note(&format!("This would go in {}:", service.file.display()));
             ui.result(&json!({ "file": service.file, "definition": definition }), |ui, _| {
-                ui.line(text::inert_lines(&definition))
+                ui.block(&definition)
             })
         }
         Command::Install { flags, .. } => install(&flags, node, ui),

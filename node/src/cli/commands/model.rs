@@ -90,16 +90,11 @@ fn list(node: &mut Node, ui: &mut Ui) -> Done {
             source,
         ]
     };
-    let all = node.call(Models)?;
-    ui.result(&all, |ui, all| {
-        ui.table(["NAME", "TIERS", "LOCAL", "TOKENS TODAY", "SERVER"], all.iter().map(row))
-    })?;
-    if all.is_empty() {
-        ui.note(
-            "There is no model. Start Ollama and pull one, or see `meshnode model add --help`.",
-        );
-    }
-    Ok(())
+    let if_none =
+        "There is no model. Start Ollama and pull one, or see `meshnode model add --help`.";
+    ui.result(&node.call(Models)?, |ui, all| {
+        ui.list(if_none, ["NAME", "TIERS", "LOCAL", "TOKENS TODAY", "SERVER"], all.iter().map(row))
+    })
 }
 
 pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {

@@ -186,7 +186,7 @@ pub(super) fn particulars(record: &Record) -> Vec<(String, String)> {
 }
 
 pub(super) fn print(ui: &mut Ui, record: &Record, read_only: Option<&str>) -> io::Result<()> {
-    ui.line(text::inert_lines(record.entry.memory.text()))?;
+    ui.block(record.entry.memory.text())?;
     ui.line("")?;
     let particulars = particulars(record);
     let labelled = particulars.iter().map(|(label, value)| (label.as_str(), value.clone()));

@@ -68,13 +68,13 @@ pub(super) fn show(ui: &mut Ui, it: &WorkEntry) -> io::Result<()> {
         ("Device", it.device.clone()),
     ])?;
     it.steps.iter().try_for_each(|step| ui.line(format!("  {}", line(step))))?;
-    ui.line(text::inert_lines(it.diff.trim_end()))
+    ui.block(it.diff.trim_end())
 }
 
 fn report(it: &WorkEntry, ui: &mut Ui) -> Done {
     ui.result(it, |ui, it| {
         it.branch.iter().try_for_each(|branch| {
-            ui.line(text::inert_lines(&it.diff))?;
+            ui.block(&it.diff)?;
             ui.say(format!("The tests pass. `git merge {branch}` takes this."))
         })
     })?;
@@ -119,7 +119,7 @@ pub(super) fn spec(Spec { task, bounds }: Spec, node: &mut Node, ui: &mut Ui) ->
     let mut task = task.join(" ");
     fill_from_stdin(&mut task)?;
     ui.result(&node.call(DraftPlan { task, bounds: watched(bounds, ui) })?, |ui, it| {
-        ui.line(text::inert_lines(it.plan.trim_end()))
+        ui.block(it.plan.trim_end())
     })
 }
 

@@ -63,7 +63,7 @@ fn show(ui: &mut Ui, it: &MessageEntry) -> io::Result<()> {
             .as_ref()
             .map_or(it.to.clone(), |model| format!("{model} on {}", answer.device));
         ui.line(format!("\n{DIM}{}  {}{DIM:#}", text::local(answer.time), text::inert(&by)))?;
-        ui.line(text::inert_lines(&answer.text))?;
+        ui.block(&answer.text)?;
     }
     it.trouble.iter().try_for_each(|why| ui.say(format!("Trouble: {why}")))
 }
@@ -112,7 +112,7 @@ fn send(input: SendMessage, wait: bool, node: &mut Node, ui: &mut Ui) -> Done {
         ));
     }
     ui.result(&it, |ui, it| match it.answers.first() {
-        Some(answer) => ui.line(text::inert_lines(&answer.text)),
+        Some(answer) => ui.block(&answer.text),
         None => ui.advise(format!(
             "The message {id} to {} is {}. `meshnode message show {id}` has any answer.",
             it.to, it.status

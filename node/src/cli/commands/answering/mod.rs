@@ -62,7 +62,7 @@ fn ask_aloud(ask: Ask, lending: &mut Lending, node: &mut Node, ui: &mut Ui) -> D
     ui.result(&answered, |ui, Answered { exchange, comparison, .. }| match comparison {
         Some(comparison) => compared(ui, exchange, comparison),
         None if is_live => Ok(()),
-        None => ui.line(text::inert_lines(&exchange.answer.text)),
+        None => ui.block(&exchange.answer.text),
     })?;
     if answered.masked {
         ui.warn(
@@ -89,7 +89,7 @@ fn compared(ui: &mut Ui, exchange: &ExchangeEntry, comparison: &Comparison) -> i
             comparison.reason
         ));
     }
-    ui.line(text::inert_lines(&exchange.answer.text))?;
+    ui.block(&exchange.answer.text)?;
     let model = exchange.answer.model.as_deref().unwrap_or_default();
     ui.note(&format!(
         "That is from {model}. Integrity is {}: {}.",

@@ -13,7 +13,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use super::Done;
 use crate::{
     Error, Node,
-    cli::{Failure, Ui, text},
+    cli::{Failure, Ui},
     daemon,
     ops::{
         AddJob, ApproveJob, AskJob, EditJob, FollowJob, JobEntry, JobLogs, JobTimes, Jobs,
@@ -120,7 +120,7 @@ fn run_now(input: AskJob, node: &mut Node, ui: &mut Ui) -> Done {
     let (is_json, mut is_first) = (ui.json, true);
     let sink = &mut |line: &str| match std::mem::take(&mut is_first) || is_json {
         true => Ok(()),
-        false => ui.line(text::inert_lines(line)).and_then(|()| ui.flush()),
+        false => ui.block(line).and_then(|()| ui.flush()),
     };
     let is_interrupted = &|| is_signalled.load(Ordering::Relaxed);
     let run = node.call(RunJobHere { name: input.name, sink, is_interrupted })?;
@@ -166,14 +166,12 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             });
         }
         Command::Logs { input, follow: true } => {
-            let sink = &mut |line: &str| ui.line(text::inert_lines(line)).and_then(|()| ui.flush());
+            let sink = &mut |line: &str| ui.block(line).and_then(|()| ui.flush());
             return Ok(node.call(FollowJob(input, sink))?);
         }
         Command::Logs { input, .. } => {
             let log = node.call(input)?;
-            ui.result(&log, |ui, log| {
-                log.lines.iter().try_for_each(|line| ui.line(text::inert_lines(line)))
-            })?;
+            ui.result(&log, |ui, log| log.lines.iter().try_for_each(|line| ui.block(line)))?;
             match (log.lines.is_empty(), log.whole) {
                 (true, _) => ui.note("No output of it is known here."),
                 (_, false) => ui.note(

@@ -5,7 +5,7 @@ use meshnode_jobs::Script;
 use super::Done;
 use crate::{
     Node,
-    cli::{Failure, Ui, files::read_decoded, text},
+    cli::{Failure, Ui, files::read_decoded},
     ops::{RemoveScript, ScriptEntry, Scripts, ShowScript, WriteScript},
 };
 
@@ -66,7 +66,7 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
         Command::Add(input) => write(input, false, node, ui),
         Command::Edit(input) => write(input, true, node, ui),
         Command::Show(input) => ui.result(&node.call(input)?, |ui, it| match ui.width {
-            Some(_) => ui.line(text::inert_lines(&it.text)),
+            Some(_) => ui.block(&it.text),
             None => ui.line(it.text.strip_suffix('\n').unwrap_or(&it.text)),
         }),
         Command::List => ui.result(&node.call(Scripts)?, |ui, all| {
