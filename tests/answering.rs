@@ -172,12 +172,12 @@ fn nothing_local_only_reaches_a_cloud_though_every_local_model_is_down() {
     let proxy = StandIn::new(&[]);
     laptop.environment.push(("http_proxy", proxy.url.clone().into()));
     laptop.ok(&["model", "add", "ollama", "own", "--tier", "fast"]);
-    laptop.ok(&["remember", "The zqdiagnosis is private", "--local-only"]);
+    laptop.ok(&["remember", "The zqcanarydiagnosis is private", "--local-only"]);
     laptop.remember("The boiler is a BX-20417");
-    ollama.will([Turn::Say("It is a zqecho.")]);
+    ollama.will([Turn::Say("It is a zqcanaryecho.")]);
     assert_eq!(laptop.json(&["ask", "hi", "--conversation", "mixed"])["local_only"], true);
-    laptop.ok(&["ask", "zqmessage", "--local-only", "--conversation", "private"]);
-    assert!(ollama.heard()[0].to_string().contains("zqdiagnosis"));
+    laptop.ok(&["ask", "zqcanarymessage", "--local-only", "--conversation", "private"]);
+    assert!(ollama.heard()[0].to_string().contains("zqcanarydiagnosis"));
 
     ollama.will([Turn::Say("Good day.")]);
     laptop.ok(&["ask", "hi", "--consensus", "--conversation", "mixed"]);
@@ -191,19 +191,19 @@ fn nothing_local_only_reaches_a_cloud_though_every_local_model_is_down() {
         "--local-only --model=claude",
         "--local-only --consensus",
     ] {
-        laptop.fails(&Vec::from_iter(["ask", "zqagain"].into_iter().chain(flags.split(' '))));
+        laptop.fails(&Vec::from_iter(["ask", "zqcanaryagain"].into_iter().chain(flags.split(' '))));
     }
     // A conversation stays local though its first turn has failed, and an agent whose tier is local has no other judge.
-    laptop.fails(&["ask", "zqfirst", "--local-only", "--conversation=failed"]);
-    laptop.fails(&["ask", "zqsecond", "--conversation=failed"]);
+    laptop.fails(&["ask", "zqcanaryfirst", "--local-only", "--conversation=failed"]);
+    laptop.fails(&["ask", "zqcanarysecond", "--conversation=failed"]);
     laptop.ok(&["agent", "add", "hermit", "--tier=local"]);
     for flag in ["--local-only", "--agent=hermit"] {
         laptop.ok(&[
             "consensus",
             "compare",
-            "--question=zq?",
-            "zq it is red",
-            "zq it is blue",
+            "--question=zqcanary?",
+            "zqcanary it is red",
+            "zqcanary it is blue",
             flag,
         ]);
     }
@@ -212,20 +212,20 @@ fn nothing_local_only_reaches_a_cloud_though_every_local_model_is_down() {
     ollama.state.lock().unwrap().models[0].1 = true;
     assert!(
         laptop
-            .fails(&["ask", "zqagain", "--local-only"])
+            .fails(&["ask", "zqcanaryagain", "--local-only"])
             .contains("not one of the household's own")
     );
 
     let sent = Value::from_iter(clouds.iter().chain([&ollama, &proxy]).flat_map(StandIn::heard))
         .to_string();
-    assert!(sent.contains("BX-20417") && !sent.contains("zq"), "{sent}");
+    assert!(sent.contains("BX-20417") && !sent.contains("zqcanary"), "{sent}");
     let mut agent = laptop.mcp(&["--tools", "models"]);
     for name in ["mixed", "private"] {
         assert!(
             !agent
                 .try_call("conversation_show", json!({ "name": name }))
                 .to_string()
-                .contains("zq")
+                .contains("zqcanary")
         );
     }
 }
@@ -387,18 +387,18 @@ fn what_is_marked_local_only_later_takes_the_exchanges_that_drew_on_it_along() {
     let (own, cloud) = (laptop.answering(&[]), laptop.add_stand_in("openai", "cloud", &[]));
     let (_daemon, hide) =
         (laptop.daemon(QUIC), |id: &str| laptop.ok(&["edit", id, "--local-only"]));
-    own.will([Turn::Say("It is zqpox.")]);
-    let note = laptop.json(&["message", "send", "assistant", "zq rash?", "--wait"])["answers"][0]["memory"].take();
+    own.will([Turn::Say("It is zqcanarypox.")]);
+    let note = laptop.json(&["message", "send", "assistant", "zqcanary rash?", "--wait"])["answers"][0]["memory"].take();
     hide(note.as_str().unwrap());
-    let memory = laptop.remember("zq diagnosis");
-    laptop.ok(&["remember", "DB_PASSWORD=zqhunter2hunter2", "--unmasked"]);
+    let memory = laptop.remember("zqcanary diagnosis");
+    laptop.ok(&["remember", "DB_PASSWORD=zqcanaryhunter2hunter2", "--unmasked"]);
     laptop.ok(&["ask", "Well?", "--conversation=talk", "--model=own", "--no-tools"]);
     hide(&memory);
     own.will([down()]);
     laptop.ok(&["ask", "Why?", "--conversation=talk"]);
     laptop.ok(&["message", "send", "assistant", "Why?", "--wait"]);
     let sent = cloud.heard();
-    assert!(sent.len() == 2 && !json!(sent).to_string().contains("zq"), "{sent:?}");
+    assert!(sent.len() == 2 && !json!(sent).to_string().contains("zqcanary"), "{sent:?}");
 }
 
 #[test]

@@ -19,7 +19,7 @@ use crate::{
     world::{World, contains, files_in},
 };
 
-const TOKEN: &str = "123456:zq-token_of-the-bot";
+const TOKEN: &str = "123456:zqcanary-token_of-the-bot";
 
 #[derive(Default)]
 struct Bot {
@@ -91,9 +91,9 @@ fn on_telegram_the_owner_logs_in_and_the_public_gets_no_private_memory_and_no_to
     assert!(add("1:wrong").expect(1).err.contains("Unauthorized"));
     let (added, model) = (add(TOKEN).expect(0).json(), laptop.answering(&[]));
     let pin = added["pin"].as_str().unwrap();
-    laptop.remember("zqprivate boiler");
-    laptop.ok(&["remember", "zqlocal boiler", "--local-only"]);
-    laptop.ok(&["remember", "zqany boiler", "--grant", "*"]);
+    laptop.remember("zqcanaryprivate boiler");
+    laptop.ok(&["remember", "zqcanarylocal boiler", "--local-only"]);
+    laptop.ok(&["remember", "zqcanaryany boiler", "--grant", "*"]);
     laptop.ok(&["remember", "The shop opens at nine", "--grant", "public:tg"]);
     let write = |user: i64, chat: i64, text: &str| {
         let mut bot = bot.lock().unwrap();
@@ -128,7 +128,9 @@ fn on_telegram_the_owner_logs_in_and_the_public_gets_no_private_memory_and_no_to
         let prompt = model.heard().remove(0);
         let text = prompt.to_string();
         assert!(
-            text.contains("opens at nine") && !text.contains("zq") && prompt.get("tools").is_none(),
+            text.contains("opens at nine")
+                && !text.contains("zqcanary")
+                && prompt.get("tools").is_none(),
             "{text}"
         );
     }
@@ -149,8 +151,8 @@ fn on_telegram_the_owner_logs_in_and_the_public_gets_no_private_memory_and_no_to
     assert_eq!(told(2).join(" "), long.trim());
     let prompt = model.heard().pop().unwrap().to_string();
     assert!(
-        prompt.contains("zqprivate")
-            && !prompt.contains("zqlocal")
+        prompt.contains("zqcanaryprivate")
+            && !prompt.contains("zqcanarylocal")
             && prompt.contains("job_show")
             && !prompt.contains("job_add")
     );
@@ -177,7 +179,7 @@ fn on_telegram_the_owner_logs_in_and_the_public_gets_no_private_memory_and_no_to
         .into_iter()
         .filter_map(|file| fs::read(file).ok())
         .chain(shown.map(String::into_bytes));
-    assert!(!all.any(|bytes| contains(&bytes, "zq-token") || contains(&bytes, pin)));
+    assert!(!all.any(|bytes| contains(&bytes, "zqcanary-token") || contains(&bytes, pin)));
 }
 
 #[test]
@@ -185,7 +187,7 @@ fn an_adapter_in_python_gets_only_its_secrets_and_is_started_again() {
     let (world, Some(python)) = (World::new(), outside::python_with("socket")) else { return };
     let mut laptop = world.founder("laptop");
     laptop.environment.push(("OF_THE_DAEMON", "1".into()));
-    laptop.piped(&["secret", "set", "CHAT_KEY"], "zq-chat-key").expect(0);
+    laptop.piped(&["secret", "set", "CHAT_KEY"], "zqcanary-chat-key").expect(0);
     let (model, script) = (laptop.answering(&[]), source("tests/clients/adapter.py"));
     model.will([Turn::Tell("word ".repeat(30))]);
     let command = [python.to_str().unwrap(), script.to_str().unwrap()];

@@ -49,7 +49,7 @@ impl Repository {
 fn a_goal_goes_from_its_proposal_to_a_branch_whose_tests_pass() {
     let world = World::new();
     let Some((repo, model)) = set_up(&world) else { return };
-    repo.run(&["remember", "zq private", "--local-only"]).expect(0);
+    repo.run(&["remember", "zqcanary private", "--local-only"]).expect(0);
     let (id, done) = (repo.each(&["goals"], "id").remove(0), || Turn::Say("Done."));
     assert!(repo.run(&["world", "run", &id]).expect(2).err.contains("--yes"));
     model.will([
@@ -68,7 +68,7 @@ fn a_goal_goes_from_its_proposal_to_a_branch_whose_tests_pass() {
     assert!(
         prompts[0].to_string().contains("does not give `b`")
             && prompts[3].to_string().contains("AssertionError")
-            && !prompts.to_string().contains("zq")
+            && !prompts.to_string().contains("zqcanary")
     );
     assert_eq!(repo.git(&["diff", "main", branch]), run["diff"]);
     assert!(

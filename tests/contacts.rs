@@ -39,7 +39,7 @@ fn two_agents_that_both_answer_by_themselves_trade_one_sealed_message_and_one_an
     fs::write(world.path("theirs/inbox/copy.skc.json"), &letter).unwrap();
     assert!(theirs.column(&["message", "held"], "reason")[0].contains("no contact has signed it"));
     theirs.ok(&["remember", "We bring sixty loaves", "--grant", "contact:ours"]);
-    theirs.remember("zq market takings");
+    theirs.remember("zqcanary market takings");
     let _daemons = [ours.daemon(QUIC), theirs.daemon(QUIC)];
     theirs.pin(&ours);
     theirs.await_answers(1);
@@ -49,7 +49,7 @@ fn two_agents_that_both_answer_by_themselves_trade_one_sealed_message_and_one_an
     eventually(&[&ours, &theirs], || files_in(&shared).is_empty());
     let prompts = Value::from(models[1].heard());
     assert!(
-        prompts.to_string().contains("sixty loaves") && !prompts.to_string().contains("zq"),
+        prompts.to_string().contains("sixty loaves") && !prompts.to_string().contains("zqcanary"),
         "{prompts}"
     );
     assert_eq!(

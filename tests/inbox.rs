@@ -76,12 +76,16 @@ fn a_file_is_acknowledged_and_answered_once_from_what_its_sender_may_see() {
         "--grant=file:heron --local-only",
     ] {
         laptop.ok(&Vec::from_iter(
-            ["remember", &format!("zq stall {flags}")].into_iter().chain(flags.split(' ')),
+            ["remember", &format!("zqcanary stall {flags}")].into_iter().chain(flags.split(' ')),
         ));
     }
     let (site, first) = (
         laptop.serve(),
-        envelope("heron", "one", "spiral: when does the stall open? DB_PASSWORD=zqhunter2hunter2"),
+        envelope(
+            "heron",
+            "one",
+            "spiral: when does the stall open? DB_PASSWORD=zqcanaryhunter2hunter2",
+        ),
     );
     drop_file(&inbox, "a", &first);
     eventually(&[&laptop], || replies_in(&outbox).len() == 1);
@@ -108,7 +112,9 @@ fn a_file_is_acknowledged_and_answered_once_from_what_its_sender_may_see() {
         assert!(prompt.contains(part), "{part}: {prompt}");
     }
     assert!(
-        prompts.len() == 2 && !(prompt + &next).contains("zq") && prompts[0].get("tools").is_none(),
+        prompts.len() == 2
+            && !(prompt + &next).contains("zqcanary")
+            && prompts[0].get("tools").is_none(),
         "{prompts:#?}"
     );
     assert_eq!(prompts[1]["messages"][2]["content"], "Hello there.");
@@ -138,13 +144,13 @@ fn what_is_a_strangers_or_not_whole_stays_where_it_is_and_makes_no_event() {
     eventually(&[&laptop], || laptop.json(&["message", "status"])["devices"] == json!(["laptop"]));
     let (root, whole) = (laptop.root(), envelope("heron", "late", "Crème?").to_string());
     let with = |part: &str, field: &str, value: Value| {
-        let mut it = envelope("heron", "x", "zq");
+        let mut it = envelope("heron", "x", "zqcanary");
         it[part][field] = value;
         it.to_string()
     };
     let held = [
         (whole[..60].to_owned(), "cut short"),
-        (envelope("wren", "w", "zq wren").to_string(), "\"wren\" is not allowed"),
+        (envelope("wren", "w", "zqcanary wren").to_string(), "\"wren\" is not allowed"),
         ("[1]".to_owned(), "not an envelope"),
         (" ".repeat(2 << 20), "over 1 MiB"),
         (with("payload", "content", "z".repeat(70_000).into()), "over 64 KiB"),
@@ -228,7 +234,7 @@ fn with_no_model_that_may_answer_the_sender_is_told_and_the_message_waits_for_on
     let (own, cloud) = (laptop.answering(&["heron"]), laptop.add_stand_in("openai", "cloud", &[]));
     own.will([down()]);
     let (_daemon, outbox) = (laptop.daemon(QUIC), world.path("laptop/outbox"));
-    let mut private = envelope("heron", "one", "zq private");
+    let mut private = envelope("heron", "one", "zqcanary private");
     private["metadata"]["local_only"] = true.into();
     drop_file(&world.path("laptop/inbox"), "a", &private);
     eventually(&[&laptop], || replies_in(&outbox).len() == 1);
@@ -240,14 +246,14 @@ fn with_no_model_that_may_answer_the_sender_is_told_and_the_message_waits_for_on
     );
     assert!(
         laptop
-            .fails(&["message", "send", "assistant", "zq mine", "--local-only", "--wait"])
+            .fails(&["message", "send", "assistant", "zqcanary mine", "--local-only", "--wait"])
             .contains("it is down")
     );
 
     // Neither holds up what any model may answer.
     assert_eq!(laptop.ok(&["message", "send", "assistant", "Anyone?", "--wait"]), "Hello there.\n");
 
-    own.will([Turn::Say("zq answer")]);
+    own.will([Turn::Say("zqcanary answer")]);
     laptop.await_answers(3);
     own.will([down()]);
     drop_file(&world.path("laptop/inbox"), "b", &envelope("heron", "two", "Hello"));
@@ -257,9 +263,9 @@ fn with_no_model_that_may_answer_the_sender_is_told_and_the_message_waits_for_on
     let seen = json!([
         cloud.heard(),
         agent.call("messages", json!({})),
-        agent.call("search", json!({ "query": "zq private" }))
+        agent.call("search", json!({ "query": "zqcanary private" }))
     ]);
-    assert!(!seen.to_string().contains("zq"), "{seen}");
+    assert!(!seen.to_string().contains("zqcanary"), "{seen}");
 }
 
 #[test]
@@ -291,7 +297,7 @@ fn an_agent_writes_to_another_and_only_the_owner_gets_tools() {
     let (world, ollama) = (World::new(), StandIn::new(&["found"]));
     let laptop = world.founder("laptop").beside(&ollama);
     laptop.ok(&["agent", "add", "scout"]);
-    laptop.ok(&["remember", "zq boiler", "--agent", "scout"]);
+    laptop.ok(&["remember", "zqcanary boiler", "--agent", "scout"]);
     let _daemon = laptop.daemon(QUIC);
     eventually(&[&laptop], || ollama.count() == 1);
     assert_eq!(
@@ -310,7 +316,7 @@ fn an_agent_writes_to_another_and_only_the_owner_gets_tools() {
         agent.call("message_show", json!({ "id": id }))["answers"][0]["text"],
         "Hello there."
     );
-    assert!(!Value::from(ollama.heard()).to_string().contains("zq"));
+    assert!(!Value::from(ollama.heard()).to_string().contains("zqcanary"));
 
     ollama.will([
         Turn::Call(vec![
@@ -323,7 +329,7 @@ fn an_agent_writes_to_another_and_only_the_owner_gets_tools() {
     let told = ollama.heard().pop().unwrap()["messages"].take();
     assert!(
         told[3]["content"] == "There is no such tool."
-            && told[4]["content"].as_str().unwrap().contains("zq boiler"),
+            && told[4]["content"].as_str().unwrap().contains("zqcanary boiler"),
         "{told:#}"
     );
     assert_eq!(agent.call("messages", json!({}))["results"].as_array().unwrap().len(), 1);

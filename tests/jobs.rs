@@ -271,10 +271,12 @@ fn a_job_gets_its_context_and_its_own_secrets_and_its_output_shows_none() {
     let world = World::new();
     let (mut laptop, desktop) = world.pair();
     laptop.environment.push(("OPENAI_API_KEY", "of-the-daemon".into()));
-    laptop.piped(&["secret", "set", "DOOR"], "zq-open-sesame\r\n").expect(0);
-    laptop.piped(&["secret", "set", "OTHER"], "zq-not-named").expect(0);
+    laptop.piped(&["secret", "set", "DOOR"], "zqcanary-open-sesame\r\n").expect(0);
+    laptop.piped(&["secret", "set", "OTHER"], "zqcanary-not-named").expect(0);
     assert!(
-        laptop.fails(&["job", "add", "x", RARELY, "echo", "zq-not-named"]).contains("credential")
+        laptop
+            .fails(&["job", "add", "x", RARELY, "echo", "zqcanary-not-named"])
+            .contains("credential")
     );
     let _daemon = laptop.daemon(TCP);
     let flags = ["--at", "now", "--secret", "DOOR", "--env", "COLOUR=a b"];
@@ -287,11 +289,11 @@ fn a_job_gets_its_context_and_its_own_secrets_and_its_output_shows_none() {
     let context: Value = lines(&world, "context")[0].parse().unwrap();
     assert_eq!(
         json!([context["job_name"], context["job_type"], context["env_vars"]]),
-        json!(["spill", "once", { "COLOUR": "a b", "DOOR": "zq-open-sesame" }])
+        json!(["spill", "once", { "COLOUR": "a b", "DOOR": "zqcanary-open-sesame" }])
     );
     let variables = lines(&world, "variables");
     assert!(
-        variables.contains(&"DOOR=zq-open-sesame".into())
+        variables.contains(&"DOOR=zqcanary-open-sesame".into())
             && !variables.iter().any(|it| it.contains("OPENAI") || it.contains("OTHER"))
     );
 
@@ -303,7 +305,7 @@ fn a_job_gets_its_context_and_its_own_secrets_and_its_output_shows_none() {
     let seeds = crate::erasing::seeds_open_to(&desktop, &world.path("folder"));
     let logs =
         files_in(&laptop.home.join("job-logs")).into_iter().map(|file| fs::read(file).unwrap());
-    assert!(!logs.chain(seeds).any(|bytes| contains(&bytes, "zq-")));
+    assert!(!logs.chain(seeds).any(|bytes| contains(&bytes, "zqcanary-")));
 
     laptop.ok(&["erase", laptop.job("spill")["id"].as_str().unwrap(), "--yes"]);
     assert!(files_in(&laptop.home.join("job-logs")).is_empty());

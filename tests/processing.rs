@@ -30,8 +30,8 @@ fn only_a_suggestion_that_cites_enough_is_kept_and_it_is_settled_on_any_device()
     assert_eq!(laptop.json(&["process", "run"])["capture_only"], true);
     let (server, episodes) =
         (laptop.add_stand_in("openai", "cloud", &[]), laptop.add_some("episode", 4));
-    laptop.ok(&["episode", "add", "zqprivate", "--local-only"]);
-    laptop.ok(&["episode", "add", "zqweb", "--source-type=external"]);
+    laptop.ok(&["episode", "add", "zqcanaryprivate", "--local-only"]);
+    laptop.ok(&["episode", "add", "zqcanaryweb", "--source-type=external"]);
     assert!(
         laptop.run(&["process", "run"]).err.contains("4 of the 5") && server.heard().is_empty()
     );
@@ -48,7 +48,7 @@ fn only_a_suggestion_that_cites_enough_is_kept_and_it_is_settled_on_any_device()
     let done = laptop.json(&["process", "run", "--now"]);
     assert_eq!(done["passed_over"].to_string().matches("a proposed belief").count(), 4, "{done}");
     assert!(
-        !json!(server.heard()).to_string().contains("zq")
+        !json!(server.heard()).to_string().contains("zqcanary")
             && laptop.json(&["belief", "list"]) == json!([])
     );
     laptop.ok(&["process", "run", "--now"]);
@@ -83,11 +83,13 @@ fn a_value_takes_a_settled_belief_and_what_a_local_prompt_yields_is_local_only()
     let (server, notes) = (laptop.add_stand_in("llamacpp", "own", &[]), laptop.add_some("note", 5));
     let from = Vec::from_iter(notes.iter().flat_map(|id| ["--from", id.as_str()]));
     let belief = |flags: &[&str]| laptop.field(&[&["belief", "add"], flags, &from].concat(), "id");
-    let (settled, _) = (belief(&["Checks pay", "--protect"]), belief(&["zqloose"]));
+    let (settled, _) = (belief(&["Checks pay", "--protect"]), belief(&["zqcanaryloose"]));
     belief(&["Private", "--protect", "--local-only"]);
     server.will([reply(json!([{ "text": "Check first", "sources": [settled[..12]] }]))]);
     let suggestion = laptop.json(&["process", "run"])["suggestions"][0].take();
-    assert!(suggestion["kind"] == "value" && !json!(server.heard()).to_string().contains("zq"));
+    assert!(
+        suggestion["kind"] == "value" && !json!(server.heard()).to_string().contains("zqcanary")
+    );
     assert_eq!(
         laptop.mcp(&["--tools=models"]).call("suggestions", json!({}))["results"],
         json!([])

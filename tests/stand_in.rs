@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::world::Device;
 
 /// The key that each is added with.
-pub const KEY: &str = "zq-cloud-key";
+pub const KEY: &str = "zqcanary-cloud-key";
 
 /// What it does with one prompt.
 #[derive(Clone)]

@@ -155,14 +155,14 @@ fn files_are_confined_to_the_project() {
     let script =
         world.path(world.file("project/run.sh", "one\r\ntwo\r\nDB_PASSWORD=hunter2hunter2\r\n"));
     fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
-    let private = world.path(world.file("private", "zq"));
+    let private = world.path(world.file("private", "zqcanary"));
     for (target, link) in
         [("..", "up"), ("../private", "link"), ("../nothing", "dangling"), (".git", "hidden")]
     {
         symlink(target, world.path("project").join(link)).unwrap();
     }
     let (flags, at) = (["--project=project", "--yes"], |name, path: &str| {
-        (name, json!({ "path": path, "text": "x", "old": "zq", "new": "x" }))
+        (name, json!({ "path": path, "text": "x", "old": "zqcanary", "new": "x" }))
     });
     for path in [
         "../private",
@@ -272,7 +272,7 @@ fn a_fetch_reaches_only_the_open_internet_and_what_follows_it_is_external() {
 fn a_plugin_gets_only_its_secrets_and_leaves_nothing_but_its_memories() {
     let world = World::new();
     let mut laptop = world.founder("laptop");
-    laptop.environment.push(("UNRELATED", "zq".into()));
+    laptop.environment.push(("UNRELATED", "zqcanary".into()));
     let server = laptop.add_stand_in("llamacpp", "own", &[]);
     laptop.piped(&["secret", "set", "TOKEN"], "swordfish").expect(0);
     let schema = world.file(
