@@ -13,6 +13,7 @@ mod code_goals;
 mod code_map;
 mod code_work;
 mod command_line;
+mod conflicts;
 mod connecting;
 mod consistency;
 mod contacts;

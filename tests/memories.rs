@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{Ran, World, conversation, settle};
+use crate::world::{Ran, World, conversation};
 
 #[test]
 fn the_past_can_be_read_without_changing_the_present() {
@@ -26,25 +26,6 @@ fn the_past_can_be_read_without_changing_the_present() {
     assert_eq!(
         laptop.column(&["history", id], "text"),
         ["Ines lives in Leeds", "Ines lives in Porto"]
-    );
-}
-
-#[test]
-fn a_conflict_is_listed_on_both_devices_until_one_settles_it() {
-    let world = World::new();
-    let (laptop, desktop) = world.pair();
-    let id = laptop.remember("Dentist on Monday");
-    settle(&[&laptop, &desktop]);
-    laptop.ok(&["edit", &id, "Dentist on Tuesday"]);
-    desktop.ok(&["edit", &id, "Dentist on Friday"]);
-    settle(&[&laptop, &desktop]);
-    assert_eq!(laptop.json(&["conflicts"]), desktop.json(&["conflicts"]));
-    assert!(desktop.fails(&["conflicts", "settle", &id, "--keep", "3"]).contains("from 1 to 2"));
-    desktop.ok(&["conflicts", "settle", &id, "--keep", "2"]);
-    settle(&[&desktop, &laptop]);
-    assert_eq!(
-        (laptop.texts(), laptop.json(&["conflicts"])),
-        (vec!["Dentist on Tuesday".to_owned()], json!([]))
     );
 }
 

@@ -11,8 +11,10 @@ type Memory = { id: string; kind: string; text: string; tags: string[]; time: st
 type Step = { id: string; memory: Memory | null; device: string | null; written_by: string | null; beyond: Step[] };
 type Conflict = {
   id: string;
+  of: string;
+  name: string | null;
   field: string;
-  versions: ({ number: number; device: string | null; time: string | null } & Record<string, unknown>)[];
+  versions: ({ number: number; detail?: string; device: string | null; time: string | null } & Record<string, unknown>)[];
 };
 type Device = {
   name: string;

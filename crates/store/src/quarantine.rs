@@ -1,17 +1,13 @@
-//! The events that a removal made void, and adopting the honest ones.
+//! The events that a removal made void.
 
-use meshnode_proto::{Body, DeviceId, EventError, EventId, cbor};
+use meshnode_proto::{Body, DeviceId, cbor};
 
 use crate::{
     Logged, Position, Result, View, Writer,
     log::{read_event, select_events},
     refold,
+    repeat::ADOPT,
 };
-
-/// The trigger of an event that adopts the event `id`.
-fn adoption(id: EventId) -> String {
-    format!("adopt {id}")
-}
 
 impl View<'_> {
     /// Whether a removal has made this event void.
@@ -56,7 +52,7 @@ impl View<'_> {
 
     /// Whether some valid event already adopts the void event `logged`.
     pub fn is_adopted(&self, logged: &Logged) -> Result<bool> {
-        let trigger = adoption(logged.raw.id());
+        let trigger = format!("{ADOPT}{}", logged.raw.id());
         for later in refold::load(self, logged.entity, logged.position)?.iter().filter(|e| !e.void)
         {
             let body = later.body(self)?.and_then(|body| cbor::decode::<Body>(&body).ok());
@@ -69,20 +65,6 @@ impl View<'_> {
 }
 
 impl Writer<'_> {
-    /// Writes the change of the void event `logged` again, as this device's own.
-    pub fn adopt(&mut self, logged: &Logged) -> Result<EventId> {
-        let header = logged.header()?;
-        let body = logged.raw.body.as_ref().and_then(|body| cbor::decode::<Body>(body).ok());
-        let body = body.ok_or(EventError::Invalid("the event has no content to adopt"))?;
-        self.sign(
-            header.entity,
-            &header.rule,
-            body.payload.into_vec(),
-            adoption(logged.raw.id()),
-            None,
-        )
-    }
-
     /// Folds `device`'s void events as if they stood. Only for reading out a home in the
     /// transaction that then takes it to another household.
     pub fn fold_void_events_of(&mut self, device: DeviceId) -> Result<()> {

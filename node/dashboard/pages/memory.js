@@ -82,12 +82,14 @@ export const memories = (list, none = "Nothing yet. Try `meshnode remember`.") =
   ]);
 
 /** @param {Conflict} conflict */
-export function versions({ id, field, versions }) {
-  const all = rows(versions, "", ({ number, device, time, [field]: value }) => [
-    [text(typeof value === "string" ? value : JSON.stringify(value)), detail(device, time && when(time))],
+export function versions({ id, of, name, field, versions }) {
+  /** @param {unknown} value */
+  const spelt = (value) => (typeof value === "string" ? value : name ? "(removed)" : JSON.stringify(value));
+  const all = rows(versions, "", ({ number, detail: about, device, time, [field]: value }) => [
+    [text(spelt(value)), detail(about, device, time && when(time))],
     action("Keep this", () => call("conflict_settle", { id, keep: number })),
   ]);
-  return card(`Two devices changed a memory's ${field} at once`, all);
+  return card(`Two devices changed ${name ? `the ${of} ${name}` : `a memory's ${field}`} at once`, all);
 }
 
 export function memory() {

@@ -236,7 +236,7 @@ fn upkeep() -> Vec<Entry> {
         Entry::of::<Settle>((
             "conflict_settle",
             Changes,
-            "Keep one version of a memory that is in conflict.",
+            "Keep one version of what is in conflict.",
         )),
         Entry::making(("playbook_use", Adds, "Count a use of a playbook."), count(Kind::Playbook)),
         Entry::making(

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{
     KeyState, Pillar, SetUp,
+    conflicts::texts,
     doctor::alarms,
     identity::{Facts, lost_claims, pillars},
     jobs::waiting_here,
@@ -120,6 +121,8 @@ fn overview(view: &View, wish: &Wish, home: &Home, now: Time) -> Result<Overview
     let lens = scope.as_ref().map(|scope| &scope.lens);
     let (stage, pillars) = pillars(view, lens, &facts)?;
     let lost = lens.map(|lens| lost_claims(view, lens)).transpose()?.unwrap_or_default();
+    let texts =
+        lens.map(|lens| texts::in_conflict(view, lens)).transpose()?.unwrap_or_default().len();
     let waiting = lens.map(|lens| waiting_here(view, lens)).transpose()?.unwrap_or_default();
     let warnings = [
         (member && !facts.has_second_copy, "The log has no second copy. Add a device with `meshnode invite`, or a backup with `meshnode sync vault add-backend`.".to_owned()),
@@ -130,6 +133,7 @@ fn overview(view: &View, wish: &Wish, home: &Home, now: Time) -> Result<Overview
         (unknown > 0, format!("Records that a newer meshnode wrote are read-only here ({unknown}). Upgrade meshnode.")),
         (member && incomplete > 0, format!("Records that lack content are read-only here ({incomplete}). Run `meshnode sync`, or `sync vault pull`.")),
         (conflicts > 0, format!("Some memories were changed on two devices at once ({conflicts}). See `meshnode conflicts`.")),
+        (texts > 0, format!("Some scripts, souls or skills were changed on two devices at once ({texts}). See `meshnode conflicts`.")),
         (!waiting.is_empty(), format!("Jobs wait for `meshnode job approve NAME` here ({}): {}.", waiting.len(), waiting[..waiting.len().min(10)].join(", "))),
         (facts.keeps_phrase, "You have not taken the recovery phrase yet. Run `meshnode phrase`.".to_owned()),
     ];

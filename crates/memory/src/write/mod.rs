@@ -47,6 +47,14 @@ pub struct Changed {
     pub along: Vec<EntityId>,
 }
 
+impl Changed {
+    /// A change that has nothing else to report.
+    pub fn new(id: EntityId, event: Option<EventId>) -> Self {
+        let (existed, masked, similar, awaits_consent, shared_with, along) = Default::default();
+        Self { id, event, existed, masked, similar, awaits_consent, shared_with, along }
+    }
+}
+
 /// Writes memories, in one transaction.
 pub struct Author<'a, 'w> {
     pub(crate) writer: &'a mut Writer<'w>,
@@ -85,9 +93,7 @@ impl<'a, 'w> Author<'a, 'w> {
     }
 
     pub(crate) fn changed(&mut self, id: EntityId, event: Option<EventId>) -> Changed {
-        let masked = std::mem::take(&mut self.masked);
-        let (existed, similar, awaits_consent, shared_with, along) = Default::default();
-        Changed { id, event, existed, masked, similar, awaits_consent, shared_with, along }
+        Changed { masked: std::mem::take(&mut self.masked), ..Changed::new(id, event) }
     }
 
     fn mask(&mut self, text: &mut String) {

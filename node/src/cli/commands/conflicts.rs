@@ -1,10 +1,11 @@
 use meshnode_memory::{Field, Written};
+use meshnode_proto::IdPrefix;
 
 use super::{Done, memories};
 use crate::{
-    Node,
+    Error, Node,
     cli::{Ui, text},
-    ops::{Conflicts, Settle, VersionEntry},
+    ops::{ConflictEntry, Conflicts, Settle, VersionEntry},
 };
 
 #[derive(clap::Args)]
@@ -17,36 +18,83 @@ pub struct Args {
 enum Command {
     /// List them; this is the default
     List,
+    /// Print each version in full
+    #[command(after_help = "Example:\n  meshnode conflicts show 3f9a")]
+    Show {
+        /// The id that `conflicts` lists, or its first digits
+        id: IdPrefix,
+    },
     /// Keep one version; `edit` with a new text settles a conflict too
     #[command(after_help = "Example:\n  meshnode conflicts settle 3f9a --keep 2")]
     Settle(Settle),
 }
 
-pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
-    if let Some(Command::Settle(input)) = args.command {
-        return memories::changed(ui, &node.call(input)?, "Settled ID.", "ID was already settled.");
+fn number(version: &VersionEntry, index: usize) -> String {
+    format!("{}{}", version.number, if index == 0 { " (current)" } else { "" })
+}
+
+fn value(conflict: &ConflictEntry, version: &VersionEntry) -> String {
+    match &version.value {
+        Written(Field::Text, Some(text), ..) => text.texts().concat(),
+        Written(field, Some(value), ..) => format!("{field} {}", field.spell(value)),
+        _ if conflict.name.is_some() => "(removed)".to_owned(),
+        Written(field, None, ..) => format!("no {field}"),
     }
+}
+
+fn list(node: &mut Node, ui: &mut Ui) -> Done {
     ui.result(&node.call(Conflicts)?, |ui, conflicts| {
         let rows = conflicts.iter().flat_map(|conflict| {
-            conflict.versions.iter().enumerate().map(|(index, version): (_, &VersionEntry)| {
+            let title = conflict.name.as_ref().map(|name| format!("{} {name}: ", conflict.of));
+            conflict.versions.iter().enumerate().map(move |(index, version)| {
                 [
                     conflict.id.short(),
-                    format!("{}{}", version.number, if index == 0 { " (current)" } else { "" }),
+                    number(version, index),
                     version.device.clone().unwrap_or_default(),
                     version.time.map(text::local).unwrap_or_default(),
-                    match &version.value {
-                        Written(Field::Text, Some(text), ..) => text.texts().concat(),
-                        Written(field, Some(value), ..) => format!("{field} {}", field.spell(value)),
-                        Written(field, None, ..) => format!("no {field}"),
-                    },
+                    title.clone().unwrap_or_default() + &value(conflict, version),
                 ]
             })
         });
         ui.table(["ID", "VERSION", "DEVICE", "TIME", "VALUE"], rows)?;
         ui.note(match conflicts.is_empty() {
             true => "There are no conflicts.",
-            false => "Keep a version with `meshnode conflicts settle ID --keep VERSION`, or write a new one with `meshnode edit`.",
+            false => "Read the versions with `meshnode conflicts show ID`. Keep one with `meshnode conflicts settle ID --keep VERSION`, or write a new one.",
         });
         Ok(())
     })
+}
+
+fn show(id: &IdPrefix, node: &mut Node, ui: &mut Ui) -> Done {
+    let mut conflicts = node.call(Conflicts)?;
+    conflicts.retain(|conflict| id.matches(&conflict.id));
+    if conflicts.is_empty() {
+        return Err(Error::NoSuchId("conflict", id.clone(), "conflicts").into());
+    }
+    ui.result(&conflicts, |ui, conflicts| {
+        for conflict in conflicts {
+            let name = conflict.name.clone().unwrap_or_else(|| conflict.id.short());
+            for (index, version) in conflict.versions.iter().enumerate() {
+                ui.fields(&[
+                    ("Version", format!("{} of {} {name}", number(version, index), conflict.of)),
+                    ("Device", version.device.clone().unwrap_or_default()),
+                    ("Time", version.time.map(text::local).unwrap_or_default()),
+                    ("About", version.detail.clone().unwrap_or_default()),
+                ])?;
+                ui.block(value(conflict, version).trim_end())?;
+                ui.line("")?;
+            }
+        }
+        Ok(())
+    })
+}
+
+pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
+    match args.command {
+        None | Some(Command::List) => list(node, ui),
+        Some(Command::Show { id }) => show(&id, node, ui),
+        Some(Command::Settle(input)) => {
+            memories::changed(ui, &node.call(input)?, "Settled ID.", "ID was already settled.")
+        }
+    }
 }

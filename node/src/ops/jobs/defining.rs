@@ -1,8 +1,8 @@
 //! Making, changing and approving jobs.
 
 use meshnode_jobs::{
-    Approval, Definition, Edit, Error as JobError, Job, Placement, Plan, Program, Surroundings,
-    Trigger,
+    Approval, Definition, Edit, Error as JobError, Job, Placement, Plan, Program, Script,
+    Surroundings, Trigger,
 };
 use meshnode_proto::Digest;
 use meshnode_store::View;
@@ -71,8 +71,14 @@ impl Operation for AddJob {
             let plan = Plan::held(writer, id)?;
             check(writer, &plan, &hand)?;
             // The owner has typed the command, but may not have read a script that another wrote.
-            let is_own =
-                plan.script.iter().all(|it| it.maker.agent.is_none() && it.device == writer.device);
+            let is_own = match &plan.script {
+                Some(it) => {
+                    it.maker.agent.is_none()
+                        && it.device == writer.device
+                        && !writer.is_second_hand(Script::id(writer, &it.name)?.0)?
+                }
+                None => true,
+            };
             if hand.0.agent.is_none()
                 && is_own
                 && plan.job.definition.placement.includes(writer.device)

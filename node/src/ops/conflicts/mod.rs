@@ -1,19 +1,26 @@
-//! Fields that two devices changed while apart.
+//! What two devices changed while apart.
 
-use meshnode_memory::{Changed, Conflict, Version, Written, timestamp};
+pub(super) mod texts;
+
+use meshnode_memory::{Changed, Conflict, Error as MemoryError, Version, Written, timestamp};
 use meshnode_proto::{EntityId, EventId, IdPrefix, Time};
 use serde::Serialize;
 
 use crate::{Authority, Node, Operation, Result, names::Names};
 
-/// Lists the unsettled conflicts, in every stack unless some are named.
+/// Lists the unsettled conflicts: of memories, in every stack unless some are named, and then of
+/// scripts, souls and skills.
 pub struct Conflicts;
 
-/// One field of one memory.
+/// One field of a memory, or a script, soul or skill.
 #[derive(Debug, Serialize)]
 pub struct ConflictEntry {
-    /// The memory.
+    /// Its id.
     pub id: EntityId,
+    /// `memory`, `script`, `soul` or `skill`.
+    pub of: &'static str,
+    /// Its name, unless it is a memory.
+    pub name: Option<String>,
     /// The field's name.
     pub field: &'static str,
     /// The value that holds for now, and then the others.
@@ -28,6 +35,9 @@ pub struct VersionEntry {
     /// The value, under its field's name.
     #[serde(flatten, serialize_with = "named")]
     pub value: Written,
+    /// The description and grants that go with the text of a script, soul or skill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
     /// The event that wrote it. An imported conflict has none.
     pub event: Option<EventId>,
     /// That event's author.
@@ -46,18 +56,21 @@ impl Operation for Conflicts {
         let version = |Version { number, value, written }| VersionEntry {
             number,
             value,
+            detail: None,
             event: written.map(|(event, _, _)| event),
             device: written.map(|(_, author, _)| names.get(author)),
             time: written.map(|(_, _, time)| time),
         };
         let entry = |Conflict { id, field, versions }| ConflictEntry {
             id,
+            of: "memory",
+            name: None,
             field: field.name(),
             versions: versions.into_iter().map(version).collect(),
         };
-        node.recall_at(node.wish().widened(), None, None, |reader| {
-            Ok(reader.conflicts()?.into_iter().map(entry).collect())
-        })
+        let of_memories =
+            node.recall_at(node.wish().widened(), None, None, |it| Ok(it.conflicts()?))?;
+        Ok(of_memories.into_iter().map(entry).chain(node.as_agent(texts::in_conflict)?).collect())
     }
 }
 
@@ -68,7 +81,7 @@ fn named<S: serde::Serializer>(value: &Written, to: S) -> Result<S::Ok, S::Error
 /// Settles a conflict by keeping one version.
 #[derive(Debug, clap::Args)]
 pub struct Settle {
-    /// The memory's id, or its first digits
+    /// The id that `conflicts` lists, or its first digits
     pub id: IdPrefix,
     /// The number of the version to keep, as `conflicts` lists it
     #[arg(long, value_name = "N")]
@@ -80,6 +93,15 @@ impl Operation for Settle {
     type Output = Changed;
 
     fn run(self, node: &mut Node) -> Result<Changed> {
-        node.author(|author| author.settle(&self.id, self.keep))
+        let settled = node.write_as_agent(|writer, lens| {
+            let mut all = texts::in_conflict(writer, lens)?.into_iter();
+            let Some(it) = all.find(|it| self.id.matches(&it.id)) else { return Ok(None) };
+            // This fails if the digits start another id too.
+            writer.find_entity(&self.id)?;
+            let kept = it.versions.iter().find(|it| it.number == self.keep).and_then(|it| it.event);
+            let kept = kept.ok_or(MemoryError::NoSuchVersion(it.versions.len()))?;
+            Ok(Some(Changed::new(it.id, Some(writer.repeat(kept)?))))
+        })?;
+        settled.map_or_else(|| node.author(|author| author.settle(&self.id, self.keep)), Ok)
     }
 }
