@@ -28,7 +28,7 @@ struct Bot {
     count: u64,
     sent: Vec<Value>,
     deleted: Vec<Value>,
-    /// What the next calls of `sendMessage` get.
+    /// What the next calls of `sendMessage` get, from the last. Null lets one through.
     refusals: Vec<Value>,
 }
 
@@ -55,9 +55,11 @@ fn serve(mut client: TcpStream, bot: &Mutex<Bot>) {
         Some("sendMessage") if input["text"].as_str().unwrap().encode_utf16().count() > 4096 => {
             refusal(400, "Bad Request: message is too long")
         }
-        Some("sendMessage") => {
-            state.refusals.pop().unwrap_or_else(|| done(state.sent.push_mut(input).clone()))
-        }
+        Some("sendMessage") => state
+            .refusals
+            .pop()
+            .filter(|it| !it.is_null())
+            .unwrap_or_else(|| done(state.sent.push_mut(input).clone())),
         Some("deleteMessage") => done(state.deleted.push_mut(input).is_object().into()),
         _ => refusal(401, "Unauthorized"),
     };
@@ -136,17 +138,18 @@ fn on_telegram_the_owner_logs_in_and_the_public_gets_no_private_memory_and_no_to
     }
     assert_eq!(laptop.json(&["identity", "history"]), json!([]));
 
-    // A long answer is split, waits out a 429, and outlasts a crash.
+    // A long answer is split, waits out a 429, outlasts a crash, and goes on from the piece that failed.
     model.will([Turn::Wait]);
     write(7, 7, "The boiler?");
     eventually(&[&laptop], || model.count() == 1);
     drop(daemon);
     let long = "A <b>pear</b> 🍐 ".repeat(400);
     model.will([Turn::Tell(long.clone())]);
-    bot.lock()
-        .unwrap()
-        .refusals
-        .push(json!({ "ok": false, "error_code": 429, "parameters": { "retry_after": 1 } }));
+    bot.lock().unwrap().refusals.extend([
+        json!({ "ok": false, "error_code": 502, "description": "Bad Gateway" }),
+        Value::Null,
+        json!({ "ok": false, "error_code": 429, "parameters": { "retry_after": 1 } }),
+    ]);
     let _daemon = laptop.daemon(QUIC);
     assert_eq!(told(2).join(" "), long.trim());
     let prompt = model.heard().pop().unwrap().to_string();

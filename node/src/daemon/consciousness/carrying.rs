@@ -1,6 +1,10 @@
 //! When this device sends what is due to a peer.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use meshnode_consciousness::{
     channel::{Adapter, Channel, split},
@@ -18,28 +22,35 @@ struct Wait {
     road: Road,
     due: Duration,
     failures: u32,
+    /// The pieces that a channel has yet to take, once a try has failed.
+    left: Arc<Mutex<VecDeque<String>>>,
 }
 
 #[derive(Default)]
 pub(super) struct Carrying(BTreeMap<(EntityId, Part), Wait>);
 
-/// Sends `part` on the channel `name`, and gives the reason if that can never be done.
+/// Sends `part`, or what is `left` of it, on the channel `name`, and gives the reason if that can never be done.
 fn say(
     node: &mut Node,
     name: &str,
     adapter: Option<&Adapter>,
     (id, message, part): (EntityId, &Message, Part),
+    left: &mut VecDeque<String>,
 ) -> Result<Option<String>> {
     let Some(channel) = node.read(|view| Ok(Channel::of(view, name)?))? else {
         return Ok(Some("its channel was removed".to_owned()));
     };
     let adapter = adapter.ok_or_else(|| Error::Daemon(format!("the channel {name} is down")))?;
-    for piece in split(message.words(part), channel.limit) {
+    if left.is_empty() {
+        left.extend(split(message.words(part), channel.limit).into_iter().map(str::to_owned));
+    }
+    while let Some(piece) = left.front() {
         let receipt = adapter.send(message.post.thread.as_deref().unwrap_or_default(), piece);
         if let Some(why) = receipt.error {
             let why = node.read(|view| Ok(meshnode_jobs::secrets::masked(view, why)?))?;
             return if receipt.permanent { Ok(Some(why)) } else { Err(Error::Daemon(why)) };
         }
+        left.pop_front();
     }
     ops::note_sent(node, name, id).map(|()| None)
 }
@@ -54,7 +65,9 @@ impl Carrying {
 
     /// Ends the pauses of what goes through channels.
     pub fn hurry(&mut self) {
-        self.0.retain(|_, wait| !matches!(wait.road, Road::Channel(_)));
+        for wait in self.0.values_mut().filter(|wait| matches!(wait.road, Road::Channel(_))) {
+            (wait.due, wait.failures) = (Duration::ZERO, 0);
+        }
     }
 
     pub fn pass(&mut self, pass: &mut Pass, mailbox: &Mailbox, adapters: &Adapters) -> Result<()> {
@@ -79,15 +92,18 @@ impl Carrying {
                 road: road.clone(),
                 due,
                 failures: 0,
+                left: Arc::default(),
             }));
             if wait.due > pass.now {
                 pass.wake_by(wait.due);
                 continue;
             }
             let adapter = message.post.peer.channel().and_then(|name| adapters.of(name));
+            let left = wait.left.clone();
             pass.workers.offer(Task::Carry(id, part, message.post.lane()), move |node| {
                 ops::carry(node, (id, &message), (part, &road), |node, name| {
-                    say(node, name, adapter.as_deref(), (id, &message, part))
+                    let mut left = left.lock().unwrap_or_else(PoisonError::into_inner);
+                    say(node, name, adapter.as_deref(), (id, &message, part), &mut left)
                 })
             });
         }
