@@ -6,6 +6,7 @@ use std::{
 };
 
 use reqwest::blocking::{Client, RequestBuilder};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
 
 /// A device's daemon, and its address.
 pub struct Served {
-    _daemon: Process,
+    daemon: Process,
     pub url: String,
     client: Client,
 }
@@ -25,7 +26,7 @@ impl Device {
         let (daemon, status) = (self.daemon(QUIC), || self.json(&["daemon", "status"]));
         eventually(&[self], || status()["http"].is_string());
         let url = status()["http"].as_str().unwrap().to_owned();
-        Served { _daemon: daemon, url, client: Client::builder().no_proxy().build().unwrap() }
+        Served { daemon, url, client: Client::builder().no_proxy().build().unwrap() }
     }
 
     pub fn token(&self, args: &[&str]) -> String {
@@ -214,4 +215,17 @@ fn the_stream_gives_what_the_token_may_see_resumes_and_ends_with_the_token() {
     laptop.ok(&["token", "remove", "work"]);
     shared("three");
     assert_eq!(events.next(), None);
+}
+
+#[test]
+fn operations_follow_the_settings_after_sighup() {
+    let world = World::new();
+    let laptop = world.founder("laptop");
+    let (site, token) = (laptop.serve(), &laptop.token(&["mine", "--owner"]));
+    let inbox = || answer(200, site.get("/consciousness", token))["inbox"].take();
+    assert_eq!(inbox(), json!(world.path("laptop/inbox")));
+    fs::create_dir(world.path("post")).unwrap();
+    world.file("laptop/config.toml", format!("inbox = {}", json!(world.path("post"))));
+    site.daemon.signal(Signal::HUP);
+    eventually(&[&laptop], || inbox() == json!(world.path("post")));
 }
