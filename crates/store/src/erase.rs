@@ -3,7 +3,7 @@
 use meshnode_proto::{EntityId, Time, erasure, fold::Condition};
 use rusqlite::Connection;
 
-use crate::{Entity, Result, Row, View, Writer, local, log::of_entity, refold};
+use crate::{Entity, Position, Result, Row, View, Writer, local, log::of_entity, refold};
 
 /// A local record that is set while destroyed content may still be on disk. It is true until the
 /// pages have been written afresh, and false while only the write-ahead log has the old ones.
@@ -102,6 +102,7 @@ impl Writer<'_> {
             run(concat!("UPDATE events SET body = NULL WHERE body NOT NULL AND ", of_entity!()))?;
         run("UPDATE erasures SET held = FALSE WHERE entity = ?")?;
         refold::drop_checkpoints(self.states, row, 0)?;
+        self.clear_trouble(self.event_at(row as Position)?.header()?.entity)?;
         if destroyed > 0 { self.scrub_afterwards() } else { Ok(()) }
     }
 

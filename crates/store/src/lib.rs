@@ -35,6 +35,7 @@ mod rivals;
 mod salvage;
 mod signatures;
 mod store;
+mod trouble;
 mod verify;
 mod view;
 mod writer;

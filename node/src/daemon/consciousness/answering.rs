@@ -50,7 +50,7 @@ fn give_up(node: &mut Node, id: EntityId, why: &Error) -> Result<()> {
         let is_own = is_its_own(&it, why) && devices > 0;
         // One device's further tries are no news to anyone, and the public must not keep several writing events.
         if devices <= 1 && it.is_stalled && (it.is_passed || !is_own) {
-            writer.put_local(ops::TROUBLES, &id.to_string(), &trouble)?;
+            writer.note_trouble(id, &trouble)?;
         } else if it.post.peer.sort == Sort::Public && it.attempts >= PUBLIC_ROUNDS * devices.max(1)
         {
             writer.commit(id, &Progress::Dropped)?;

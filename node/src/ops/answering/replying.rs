@@ -167,7 +167,7 @@ fn answer(
                 response.memory = Some(remember(writer, &lens, id, post, &response)?);
             }
             writer.commit(id, &response)?;
-            writer.delete_local(crate::ops::TROUBLES, &id.to_string())?;
+            writer.clear_trouble(id)?;
         }
         Ok(())
     })

@@ -19,9 +19,6 @@ use crate::{
     ops::{Encrypt, ReadyKey},
 };
 
-/// Why each message was last not answered or not sent, on this device.
-pub(crate) const TROUBLES: &str = "undelivered";
-
 /// How this device reaches a message's peer.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Road {
@@ -120,9 +117,9 @@ pub(crate) fn carry(
     };
     node.write(|writer| {
         match &sent {
-            Err(why) => writer.put_local(TROUBLES, &id.to_string(), &trouble(&why.to_string()))?,
+            Err(why) => writer.note_trouble(id, &trouble(&why.to_string()))?,
             Ok(never) => {
-                writer.delete_local(TROUBLES, &id.to_string())?;
+                writer.clear_trouble(id)?;
                 if writer.state::<Message>(id)?.is_some_and(|it| !it.sent.contains(&part)) {
                     writer.commit(id, &Progress::Sent(part, never.as_deref().map(trouble)))?;
                 }

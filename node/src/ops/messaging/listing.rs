@@ -13,7 +13,7 @@ use meshnode_proto::{EntityId, IdPrefix, Time};
 use meshnode_store::View;
 use serde::Serialize;
 
-use super::{Judge, Mailbox, carrying::TROUBLES, road_for, sending::is_looping};
+use super::{Judge, Mailbox, road_for, sending::is_looping};
 use crate::{Authority, Error, Node, Operation, Result, names::Names};
 
 /// One answer to a message.
@@ -112,12 +112,7 @@ fn entries(
             stalled: it.is_stalled && it.is_pending() || behind.is_some(),
             local_only: it.is_local_only(),
             answers: answers.collect(),
-            trouble: view
-                .local(TROUBLES, &id.to_string())?
-                .filter(|_| is_open)
-                .or(it.trouble)
-                .or(behind)
-                .or(stranded),
+            trouble: view.trouble(id)?.filter(|_| is_open).or(it.trouble).or(behind).or(stranded),
             text: it.post.text,
         })
     };

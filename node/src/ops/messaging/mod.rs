@@ -9,7 +9,7 @@ mod mailbox;
 mod sending;
 
 pub(crate) use arriving::{Incoming, Judge, Taken, take_letter};
-pub(crate) use carrying::{Road, TROUBLES, carry, road_for};
+pub(crate) use carrying::{Road, carry, road_for};
 pub use channels::{
     AddChannel, ChannelEntry, ChannelLog, Channels, NewPin, NoteEntry, PinMade, RemoveChannel,
 };

@@ -1,0 +1,30 @@
+//! What last went wrong with an entity on this device. That may quote it, so an erase takes it too.
+
+use meshnode_proto::{EntityId, fold::Condition};
+
+use crate::{Result, View, Writer};
+
+/// The space of local records. Homes have it under this name.
+const SPACE: &str = "undelivered";
+
+impl View<'_> {
+    /// What last went wrong here with entity `id`.
+    pub fn trouble(&self, id: EntityId) -> Result<Option<String>> {
+        self.local(SPACE, &id.to_string())
+    }
+}
+
+impl Writer<'_> {
+    /// Keeps `why` as the [trouble](View::trouble) with entity `id`, unless that was erased meanwhile.
+    pub fn note_trouble(&self, id: EntityId, why: &str) -> Result<()> {
+        match self.entity(id)?.map(|entity| entity.fold.condition) {
+            Some(Condition::Erased) => Ok(()),
+            _ => self.put_local(SPACE, &id.to_string(), &why),
+        }
+    }
+
+    /// Drops the [trouble](View::trouble) with entity `id`.
+    pub fn clear_trouble(&self, id: EntityId) -> Result<()> {
+        self.delete_local(SPACE, &id.to_string()).map(drop)
+    }
+}
