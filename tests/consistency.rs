@@ -49,7 +49,13 @@ fn wrong_arguments_exit_with_2_and_wrong_names_with_1_and_a_next_step() {
     ] {
         laptop.run(&words(command)).expect(2);
     }
-    let note = laptop.remember("The gate squeaks");
+    let may = laptop.field(&words("summary add May --start 2026-05-02 --end 2026-05-31"), "id");
+    for change in ["--end 2026-05-01", "--start 2026-06-01"] {
+        laptop.run(&words(&format!("edit {may} {change}"))).expect(2);
+    }
+    laptop.ok(&words(&format!("edit {may} --start 2026-06-01 --clear end")));
+    let (note, task) =
+        (laptop.remember("The gate squeaks"), laptop.field(&words("task add Oil"), "id"));
     world.file("tool.json", r#"{"description": "Sing", "parameters": {"type": "object"}}"#);
     for (command, next) in [
         ("job show x", "job add"),
@@ -61,6 +67,8 @@ fn wrong_arguments_exit_with_2_and_wrong_names_with_1_and_a_next_step() {
         ("soul install x", "path exists"),
         ("device remove laptop", "meshnode invite"),
         (&format!("belief revise {note} Other"), "belief list"),
+        (&format!("show {task}"), "task show"),
+        (&format!("show {task} --context work"), "meshnode search"),
         (&format!("goal complete {note}"), "goal list"),
     ] {
         let said = laptop.fails(&words(command));

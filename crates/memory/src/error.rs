@@ -22,6 +22,9 @@ pub enum Error {
     /// No memory that the caller may see has an id that starts so.
     #[error("no memory has the id {0}")]
     NotFound(IdPrefix),
+    /// The id is that of an entity of this kind.
+    #[error("the {1} {0} is not a memory")]
+    NotAMemory(IdPrefix, String),
     /// The caller sees nothing of that kind and name.
     #[error("there is no {0} called {1:?}")]
     NotNamed(Kind, String),
@@ -127,6 +130,9 @@ pub enum Invalid {
     #[error("{} are made from {}, not from {}", .0.plural(),
         Vec::from_iter(.0.parents().iter().map(|kind| kind.plural())).join(" or "), .1.plural())]
     Lineage(Kind, Kind),
+    /// It would end before it starts.
+    #[error("its end is before its start")]
+    Backwards,
     /// It would rest on itself.
     #[error("a memory cannot rest on itself, or on what was made from it")]
     Cycle,

@@ -37,6 +37,7 @@ impl Error {
             self,
             Self::BadInput(_)
                 | Self::BadName
+                | Self::Memory(MemoryError::Invalid(meshnode_memory::Invalid::Backwards))
                 | Self::Job(Job::NoZone(_) | Job::Never(_) | Job::Invalid(..))
         )
     }
@@ -84,9 +85,12 @@ impl Error {
             | Self::NoSuchMessage(_)
             | Self::NoTransition
             | Self::NotYet(_)
-            | Self::Memory(Memory::NotFound(_) | Memory::NotNamed(..) | Memory::Erased(_)) => {
-                Class::NotFound
-            }
+            | Self::Memory(
+                Memory::NotFound(_)
+                | Memory::NotAMemory(..)
+                | Memory::NotNamed(..)
+                | Memory::Erased(_),
+            ) => Class::NotFound,
             Self::Store(StoreError::NoHome(_) | StoreError::Removed | StoreError::ReadOnly(..)) => {
                 Class::Refused
             }

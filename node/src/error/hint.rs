@@ -309,6 +309,15 @@ fn memory_hint(error: &MemoryError) -> Option<&'static str> {
         MemoryError::NotFound(_) => {
             "`meshnode search` and `meshnode list` show ids; one from another device needs `meshnode sync` first"
         }
+        MemoryError::NotAMemory(_, kind) => match kind.as_str() {
+            "task" => "use `meshnode task show`",
+            "message" => "use `meshnode message show`",
+            "suggestion" => "use `meshnode process list`",
+            "job" => "use `meshnode job list`",
+            "script" => "use `meshnode script list`",
+            "blueprint" => "use `meshnode soul list` or `meshnode skill list`",
+            _ => "`meshnode verify` takes any id, and shows its last event",
+        },
         MemoryError::Read(_) | MemoryError::NotImportable(_) => {
             "`meshnode import --help` lists what it reads"
         }

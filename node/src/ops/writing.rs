@@ -76,13 +76,6 @@ impl Operation for Remember {
     type Output = Changed;
 
     fn run(mut self, node: &mut Node) -> Result<Changed> {
-        if let [Some(Value::Number(start)), Some(Value::Number(end))] =
-            [Field::Start, Field::End].map(|field| self.fields.0.get(&field))
-            // An end with no time of day is that day's start.
-            && end + 24 * 60 * 60 * 1000 <= *start
-        {
-            return Err(Error::BadInput("its end is before its start".into()));
-        }
         self.fields.0.insert(Field::Text, Value::Text(self.text));
         self.handling.write(node, self.fields, |author, values| {
             if self.kind == Kind::Epoch {

@@ -188,16 +188,25 @@ impl<'a> Reader<'a> {
     /// The id that starts with `prefix`, of a memory that may have no state now.
     pub fn resolve(&self, prefix: &IdPrefix) -> Result<EntityId> {
         let mut found = Vec::new();
+        let mut other = None;
         for entity in self.view.entities_like(prefix)? {
             let is_shown = match &entity.fold.state {
                 Some(state) => state.kind == Memory::NAME && self.entry(&entity)?.is_some(),
                 None => self.lens.sees_all(),
             };
             found.extend(is_shown.then_some(entity.id));
+            other = other.or(entity
+                .fold
+                .state
+                .map(|state| state.kind)
+                .filter(|kind| kind != Memory::NAME));
         }
         match found[..] {
             [id] => Ok(id),
-            [] => Err(Error::NotFound(prefix.clone())),
+            [] => Err(match other.filter(|_| self.lens.sees_all()) {
+                Some(kind) => Error::NotAMemory(prefix.clone(), kind),
+                None => Error::NotFound(prefix.clone()),
+            }),
             _ => Err(meshnode_store::Error::Ambiguous(prefix.to_string()).into()),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use meshnode_proto::{EntityId, IdPrefix};
 
-use super::{Author, Changed, add::awaits_consent};
+use super::{Author, Changed, add::awaits_consent, check_span};
 use crate::{
     Entry, Error, Field, Invalid, Kind, Result, Shape, Value, Values, Verdict, Written,
     index::{self, Term},
@@ -41,6 +41,9 @@ impl Author<'_, '_> {
     pub fn edit(&mut self, id: &IdPrefix, mut edit: Edit) -> Result<Changed> {
         let entry = self.own(id)?;
         self.prepare(entry.memory.kind, &mut edit.values)?;
+        let mut kept = entry.memory.fields.clone();
+        kept.retain(|field, _| !edit.clear.contains(field));
+        check_span(&edit.values, &kept)?;
         if edit.clear.contains(&Field::Text) {
             return Err(Invalid::Blank(Field::Text).into());
         }

@@ -141,3 +141,19 @@ impl<'a, 'w> Author<'a, 'w> {
         Ok(())
     }
 }
+
+/// Refuses an end before the start, if `given` has either. The other may be among the `held`.
+fn check_span(given: &Values, held: &Values) -> Result<()> {
+    const DAY: i64 = 24 * 60 * 60 * 1000;
+    let ends = [Field::Start, Field::End];
+    match ends.map(|field| given.get(&field).or(held.get(&field))) {
+        // An end with no time of day is that day's start.
+        [Some(Value::Number(start)), Some(Value::Number(end))]
+            if end.saturating_add(DAY) <= *start
+                && ends.iter().any(|it| given.contains_key(it)) =>
+        {
+            Err(Invalid::Backwards.into())
+        }
+        _ => Ok(()),
+    }
+}
