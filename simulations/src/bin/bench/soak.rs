@@ -26,6 +26,8 @@ const WINDOWS: u32 = 6;
 const SAMPLES_A_WINDOW: u32 = 40;
 /// Of the samples, every this many one daemon goes down until the next.
 const RESTART_EVERY: u32 = 8;
+/// Long enough for a daemon to free its caches, so that what is left shows a leak.
+const REST: Duration = Duration::from_secs(150);
 
 fn files_below(path: &Path) -> u64 {
     fs::read_dir(path).map_or(1, |all| all.flatten().map(|it| files_below(&it.path())).sum())
@@ -136,4 +138,8 @@ pub fn report(corpus: &Corpus, length: Duration) {
     revive(&mut daemons);
     let ended = check(bench, &load.kept);
     println!("\nAfter {} steps and {restarts} restarts: {ended}. {}", load.steps, load.outcome());
+    thread::sleep(REST);
+    let heaps = daemons.iter().flatten().map(|it| memory_of(it.id(), "RssAnon") as f64 / 1e6);
+    let heaps = Vec::from_iter(heaps.map(|heap| format!("{heap:.1}"))).join(" / ");
+    println!("After {} seconds of rest, their heaps take {heaps} MB.", REST.as_secs());
 }
