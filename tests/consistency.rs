@@ -53,6 +53,12 @@ fn wrong_arguments_exit_with_2_and_wrong_names_with_1_and_a_next_step() {
     for change in ["--end 2026-05-01", "--start 2026-06-01"] {
         laptop.run(&words(&format!("edit {may} {change}"))).expect(2);
     }
+    let mut abroad = laptop.clone();
+    abroad.environment.push(("TZ", "EST5".into()));
+    abroad
+        .run(&words(&format!("edit {may} --start 2026-05-07T18:00 --end 2026-05-07T09:00")))
+        .expect(2);
+    abroad.ok(&words(&format!("edit {may} --start 2026-05-07T18:00 --end 2026-05-07")));
     laptop.ok(&words(&format!("edit {may} --start 2026-06-01 --clear end")));
     let (note, task) =
         (laptop.remember("The gate squeaks"), laptop.field(&words("task add Oil"), "id"));
@@ -67,7 +73,7 @@ fn wrong_arguments_exit_with_2_and_wrong_names_with_1_and_a_next_step() {
         ("soul install x", "path exists"),
         ("device remove laptop", "meshnode invite"),
         (&format!("belief revise {note} Other"), "belief list"),
-        (&format!("show {task}"), "task show"),
+        (&format!("show {task}"), "a task's"),
         (&format!("show {task} --context work"), "meshnode search"),
         (&format!("goal complete {note}"), "goal list"),
     ] {

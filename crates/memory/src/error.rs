@@ -23,7 +23,7 @@ pub enum Error {
     #[error("no memory has the id {0}")]
     NotFound(IdPrefix),
     /// The id is that of an entity of this kind.
-    #[error("the {1} {0} is not a memory")]
+    #[error("{0} is not the id of a memory")]
     NotAMemory(IdPrefix, String),
     /// The caller sees nothing of that kind and name.
     #[error("there is no {0} called {1:?}")]

@@ -310,12 +310,12 @@ fn memory_hint(error: &MemoryError) -> Option<&'static str> {
             "`meshnode search` and `meshnode list` show ids; one from another device needs `meshnode sync` first"
         }
         MemoryError::NotAMemory(_, kind) => match kind.as_str() {
-            "task" => "use `meshnode task show`",
-            "message" => "use `meshnode message show`",
-            "suggestion" => "use `meshnode process list`",
-            "job" => "use `meshnode job list`",
-            "script" => "use `meshnode script list`",
-            "blueprint" => "use `meshnode soul list` or `meshnode skill list`",
+            "task" => "it is a task's; see `meshnode task --help`",
+            "message" => "it is a message's; see `meshnode message --help`",
+            "suggestion" => "it is a suggestion's; see `meshnode process --help`",
+            "job" => "it is a job's; see `meshnode job --help`",
+            "script" => "it is a script's; see `meshnode script --help`",
+            "blueprint" => "it is a soul's or a skill's; see `meshnode soul --help`",
             _ => "`meshnode verify` takes any id, and shows its last event",
         },
         MemoryError::Read(_) | MemoryError::NotImportable(_) => {

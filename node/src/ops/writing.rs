@@ -37,6 +37,10 @@ impl Handling {
         }
         node.author(|author| {
             author.masks = !self.unmasked;
+            // Finding the zone reads files, which most writes are spared.
+            if values.contains_key(&Field::Start) || values.contains_key(&Field::End) {
+                author.zone = TimeZone::system();
+            }
             let lasts = self.lasts.or(self.temporary.then_some(TEMPORARY));
             values.extend(lasts.map(|lasts| (Field::Expires, author.now().plus(lasts).into())));
             write(author, values)

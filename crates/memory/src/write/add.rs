@@ -2,7 +2,7 @@
 
 use meshnode_proto::{EntityId, IdPrefix};
 
-use super::{Author, Changed, Edit, check_span};
+use super::{Author, Changed, Edit};
 use crate::{
     Entry, Error, Field, Invalid, Kind, Memory, Result, Value, Values, index,
     model::rules::{Create, Declare, Recover},
@@ -17,7 +17,7 @@ impl Author<'_, '_> {
     /// has the same name, that one gains the fields instead.
     pub fn add(&mut self, kind: Kind, mut values: Values) -> Result<Changed> {
         self.prepare(kind, &mut values)?;
-        check_span(&values, &Values::new())?;
+        self.check_span(&values, &Values::new())?;
         let mut new =
             Memory::new(self.stack_for(kind)?, kind, self.time.unwrap_or(self.now()), values);
         new.check()?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use meshnode_proto::{EntityId, IdPrefix};
 
-use super::{Author, Changed, add::awaits_consent, check_span};
+use super::{Author, Changed, add::awaits_consent};
 use crate::{
     Entry, Error, Field, Invalid, Kind, Result, Shape, Value, Values, Verdict, Written,
     index::{self, Term},
@@ -43,7 +43,7 @@ impl Author<'_, '_> {
         self.prepare(entry.memory.kind, &mut edit.values)?;
         let mut kept = entry.memory.fields.clone();
         kept.retain(|field, _| !edit.clear.contains(field));
-        check_span(&edit.values, &kept)?;
+        self.check_span(&edit.values, &kept)?;
         if edit.clear.contains(&Field::Text) {
             return Err(Invalid::Blank(Field::Text).into());
         }

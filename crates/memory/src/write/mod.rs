@@ -10,6 +10,7 @@ mod similar;
 use std::collections::BTreeSet;
 
 pub use edit::Edit;
+use jiff::{civil, tz::TimeZone};
 use meshnode_proto::{EntityId, EventId, IdPrefix, Time};
 use meshnode_store::Writer;
 use serde::Serialize;
@@ -17,7 +18,7 @@ pub use similar::Similar;
 
 use crate::{
     Entry, Error, Field, Invalid, Kind, Lens, Memory, Reader, Result, Shape, Value, Values,
-    model::rules::Open,
+    model::rules::Open, timestamp,
 };
 
 /// The result of a write.
@@ -63,13 +64,15 @@ pub struct Author<'a, 'w> {
     pub masks: bool,
     /// When new memories are from, if not from now.
     pub time: Option<Time>,
+    /// Where its dates were typed.
+    pub zone: TimeZone,
     masked: BTreeSet<&'static str>,
 }
 
 impl<'a, 'w> Author<'a, 'w> {
     /// Writes with `writer`, as whoever looks through `lens`.
     pub fn new(writer: &'a mut Writer<'w>, lens: &'a Lens) -> Self {
-        Self { writer, lens, masks: true, time: None, masked: BTreeSet::new() }
+        Self { writer, lens, masks: true, time: None, zone: TimeZone::UTC, masked: BTreeSet::new() }
     }
 
     /// The time that its changes claim.
@@ -133,27 +136,29 @@ impl<'a, 'w> Author<'a, 'w> {
         Ok(())
     }
 
+    /// Refuses an end before the start, if `given` has either. The other may be among the `held`.
+    fn check_span(&self, given: &Values, held: &Values) -> Result<()> {
+        const DAY: i64 = 24 * 60 * 60 * 1000;
+        let ends = [Field::Start, Field::End];
+        if let [Some(&Value::Number(start)), Some(&Value::Number(end))] =
+            ends.map(|field| given.get(&field).or(held.get(&field)))
+            && ends.iter().any(|field| given.contains_key(field))
+        {
+            // An end with no time of day is held as that day's start, and means all of it.
+            let is_a_day =
+                self.zone.to_datetime(timestamp::instant(Time(end))).time() == civil::Time::MIN;
+            if end.saturating_add(if is_a_day { DAY - 1 } else { 0 }) < start {
+                return Err(Invalid::Backwards.into());
+            }
+        }
+        Ok(())
+    }
+
     /// Counts a reading of a memory, towards its tier and strength.
     pub fn open(&mut self, id: EntityId) -> Result<()> {
         if self.reader().get(id)?.is_some() {
             self.writer.commit(id, &Open {})?;
         }
         Ok(())
-    }
-}
-
-/// Refuses an end before the start, if `given` has either. The other may be among the `held`.
-fn check_span(given: &Values, held: &Values) -> Result<()> {
-    const DAY: i64 = 24 * 60 * 60 * 1000;
-    let ends = [Field::Start, Field::End];
-    match ends.map(|field| given.get(&field).or(held.get(&field))) {
-        // An end with no time of day is that day's start.
-        [Some(Value::Number(start)), Some(Value::Number(end))]
-            if end.saturating_add(DAY) <= *start
-                && ends.iter().any(|it| given.contains_key(it)) =>
-        {
-            Err(Invalid::Backwards.into())
-        }
-        _ => Ok(()),
     }
 }
