@@ -62,7 +62,9 @@ fn the_script_that_lost_can_be_read_and_kept_and_then_waits_for_approval() {
     settle(&[&laptop, &desktop]);
     assert!(desktop.field(&["script", "show", "prune.sh"], "text").contains("plums"));
     assert_eq!(desktop.json(&["conflicts"]), json!([]));
-    assert!(laptop.fails(&["conflicts", "show", id]).contains("no conflict"));
+    for again in [&["conflicts", "show", id][..], &["conflicts", "settle", id, "--keep", "2"]] {
+        assert!(laptop.fails(again).contains("no conflict"));
+    }
     laptop.ok(&["job", "add", "prune", "--cron", "@yearly", "--script", "prune.sh"]);
     assert!(laptop.json(&["status"])["warnings"].to_string().contains("job approve"));
 }
@@ -84,12 +86,50 @@ fn a_removal_or_a_grant_is_a_version_of_a_soul_and_the_same_change_twice_is_no_c
     settle(&[&laptop, &desktop]);
     assert_eq!(laptop.json(&["conflicts"])[0]["versions"][0]["detail"], "granted to work");
 
+    install(&desktop, "Be brief.", &["--grant", "work"]);
+    settle(&[&desktop, &laptop]);
+    assert_eq!(laptop.json(&["conflicts"]), json!([]));
+
     install(&laptop, "Be kind.", &[]);
     desktop.ok(&["soul", "remove", "keeper"]);
     settle(&[&laptop, &desktop]);
-    assert!(laptop.ok(&["conflicts"]).contains("soul keeper: (removed)"));
+    assert!(laptop.ok(&["conflicts"]).contains("soul keeper of assistant: (removed)"));
     let id = laptop.column(&["conflicts"], "id").remove(0);
     desktop.ok(&["conflicts", "settle", &id, "--keep", "2"]);
     settle(&[&desktop, &laptop]);
     assert_eq!(laptop.field(&["soul", "show", "keeper"], "text"), "Be kind.");
+
+    // Keeping a removal takes the soul off, as the removal itself would have.
+    laptop.ok(&["soul", "remove", "keeper"]);
+    install(&desktop, "Be firm.", &[]);
+    desktop.ok(&["soul", "switch", "keeper"]);
+    settle(&[&laptop, &desktop]);
+    desktop.ok(&["conflicts", "settle", &id, "--keep", "2"]);
+    install(&desktop, "Be firm.", &[]);
+    assert_eq!(desktop.json(&["soul", "show", "keeper"])["active"], false);
+}
+
+#[test]
+fn no_agent_writes_over_a_script_s_conflict_and_one_that_a_job_runs_is_not_settled_away() {
+    let world = World::new();
+    let (laptop, desktop) = world.pair();
+    write_script(&laptop, "add", "echo owner");
+    let mut agent = desktop.mcp(&["--tools", "jobs"]);
+    let script = |text| json!({ "name": "prune.sh", "text": text });
+    agent.call("script_add", script("echo agent"));
+    settle(&[&laptop, &desktop]);
+    assert!(desktop.ok(&["conflicts"]).contains("(written by assistant): echo agent"));
+    assert!(agent.fails("script_edit", script("echo again")).contains("must first settle"));
+    assert!(
+        agent.fails("script_remove", json!({ "name": "prune.sh" })).contains("must first settle")
+    );
+    agent.close();
+
+    laptop.ok(&["script", "remove", "prune.sh"]);
+    write_script(&desktop, "edit", "echo kept");
+    desktop.ok(&["job", "add", "prune", "--cron", "@yearly", "--script", "prune.sh"]);
+    settle(&[&laptop, &desktop]);
+    let id = desktop.column(&["conflicts"], "id").remove(0);
+    assert!(desktop.fails(&["conflicts", "settle", &id, "--keep", "2"]).contains("still runs"));
+    assert_eq!(desktop.field(&["script", "show", "prune.sh"], "text"), "echo kept");
 }

@@ -13,6 +13,7 @@ type Conflict = {
   id: string;
   of: string;
   name: string | null;
+  agent: string | null;
   field: string;
   versions: ({ number: number; detail?: string; device: string | null; time: string | null } & Record<string, unknown>)[];
 };

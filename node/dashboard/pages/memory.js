@@ -82,14 +82,15 @@ export const memories = (list, none = "Nothing yet. Try `meshnode remember`.") =
   ]);
 
 /** @param {Conflict} conflict */
-export function versions({ id, of, name, field, versions }) {
+export function versions({ id, of, name, agent, field, versions }) {
   /** @param {unknown} value */
   const spelt = (value) => (typeof value === "string" ? value : name ? "(removed)" : JSON.stringify(value));
   const all = rows(versions, "", ({ number, detail: about, device, time, [field]: value }) => [
     [text(spelt(value)), detail(about, device, time && when(time))],
     action("Keep this", () => call("conflict_settle", { id, keep: number })),
   ]);
-  return card(`Two devices changed ${name ? `the ${of} ${name}` : `a memory's ${field}`} at once`, all);
+  const what = name ? `${agent ? `${agent}'s` : "the"} ${of} ${name}` : `a memory's ${field}`;
+  return card(`Two devices changed ${what} at once`, all);
 }
 
 export function memory() {

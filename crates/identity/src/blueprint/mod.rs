@@ -161,7 +161,8 @@ impl Blueprint {
         Ok(own)
     }
 
-    /// Installs `content` in place of any of its name. There is no event if that is the same.
+    /// Installs `content` in place of any of its name. There is no event if that is the same, and
+    /// has no rival.
     pub fn install(
         writer: &mut Writer,
         agent: EntityId,
@@ -169,7 +170,9 @@ impl Blueprint {
     ) -> Result<(EntityId, Option<EventId>)> {
         content.check()?;
         let id = Self::id(writer, agent, content.sort, &content.name)?.0;
-        if writer.state::<Self>(id)?.is_some_and(|held| !held.removed && held.content == content) {
+        if writer.state::<Self>(id)?.is_some_and(|held| !held.removed && held.content == content)
+            && writer.rivals::<Self>(id)?.is_empty()
+        {
             return Ok((id, None));
         }
         Ok((id, Some(writer.commit(id, &Install { agent, content })?)))

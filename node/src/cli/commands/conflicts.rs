@@ -24,7 +24,7 @@ enum Command {
         /// The id that `conflicts` lists, or its first digits
         id: IdPrefix,
     },
-    /// Keep one version; `edit` with a new text settles a conflict too
+    /// Keep one version; writing a new one settles a conflict too
     #[command(after_help = "Example:\n  meshnode conflicts settle 3f9a --keep 2")]
     Settle(Settle),
 }
@@ -42,17 +42,33 @@ fn value(conflict: &ConflictEntry, version: &VersionEntry) -> String {
     }
 }
 
+/// What is in conflict, as in "the soul keeper of wren".
+fn title(conflict: &ConflictEntry) -> String {
+    let name = conflict.name.clone().unwrap_or_else(|| conflict.id.short());
+    let whose = conflict.agent.as_ref().map(|agent| format!(" of {agent}")).unwrap_or_default();
+    format!("the {} {name}{whose}", conflict.of)
+}
+
+/// A memory's value, or the start of a longer text under its title.
+fn gist(conflict: &ConflictEntry, version: &VersionEntry) -> String {
+    if conflict.name.is_none() {
+        return value(conflict, version);
+    }
+    let detail = version.detail.as_ref().map(|it| format!(" ({})", text::cut(it, 40)));
+    let start = text::cut(&value(conflict, version), 200);
+    format!("{}{}: {start}", title(conflict), detail.unwrap_or_default())
+}
+
 fn list(node: &mut Node, ui: &mut Ui) -> Done {
     ui.result(&node.call(Conflicts)?, |ui, conflicts| {
         let rows = conflicts.iter().flat_map(|conflict| {
-            let title = conflict.name.as_ref().map(|name| format!("{} {name}: ", conflict.of));
             conflict.versions.iter().enumerate().map(move |(index, version)| {
                 [
                     conflict.id.short(),
                     number(version, index),
                     version.device.clone().unwrap_or_default(),
                     version.time.map(text::local).unwrap_or_default(),
-                    title.clone().unwrap_or_default() + &value(conflict, version),
+                    gist(conflict, version),
                 ]
             })
         });
@@ -73,10 +89,9 @@ fn show(id: &IdPrefix, node: &mut Node, ui: &mut Ui) -> Done {
     }
     ui.result(&conflicts, |ui, conflicts| {
         for conflict in conflicts {
-            let name = conflict.name.clone().unwrap_or_else(|| conflict.id.short());
             for (index, version) in conflict.versions.iter().enumerate() {
                 ui.fields(&[
-                    ("Version", format!("{} of {} {name}", number(version, index), conflict.of)),
+                    ("Version", format!("{} of {}", number(version, index), title(conflict))),
                     ("Device", version.device.clone().unwrap_or_default()),
                     ("Time", version.time.map(text::local).unwrap_or_default()),
                     ("About", version.detail.clone().unwrap_or_default()),

@@ -6,7 +6,7 @@ use meshnode_memory::{Changed, Conflict, Error as MemoryError, Version, Written,
 use meshnode_proto::{EntityId, EventId, IdPrefix, Time};
 use serde::Serialize;
 
-use crate::{Authority, Node, Operation, Result, names::Names};
+use crate::{Authority, Error, Node, Operation, Result, names::Names};
 
 /// Lists the unsettled conflicts: of memories, in every stack unless some are named, and then of
 /// scripts, souls and skills.
@@ -21,6 +21,8 @@ pub struct ConflictEntry {
     pub of: &'static str,
     /// Its name, unless it is a memory.
     pub name: Option<String>,
+    /// The agent whose soul or skill it is.
+    pub agent: Option<String>,
     /// The field's name.
     pub field: &'static str,
     /// The value that holds for now, and then the others.
@@ -35,7 +37,7 @@ pub struct VersionEntry {
     /// The value, under its field's name.
     #[serde(flatten, serialize_with = "named")]
     pub value: Written,
-    /// The description and grants that go with the text of a script, soul or skill.
+    /// What goes with the text of a script, soul or skill: its writer, grants and description.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
     /// The event that wrote it. An imported conflict has none.
@@ -65,6 +67,7 @@ impl Operation for Conflicts {
             id,
             of: "memory",
             name: None,
+            agent: None,
             field: field.name(),
             versions: versions.into_iter().map(version).collect(),
         };
@@ -93,15 +96,16 @@ impl Operation for Settle {
     type Output = Changed;
 
     fn run(self, node: &mut Node) -> Result<Changed> {
-        let settled = node.write_as_agent(|writer, lens| {
-            let mut all = texts::in_conflict(writer, lens)?.into_iter();
-            let Some(it) = all.find(|it| self.id.matches(&it.id)) else { return Ok(None) };
-            // This fails if the digits start another id too.
-            writer.find_entity(&self.id)?;
-            let kept = it.versions.iter().find(|it| it.number == self.keep).and_then(|it| it.event);
-            let kept = kept.ok_or(MemoryError::NoSuchVersion(it.versions.len()))?;
-            Ok(Some(Changed::new(it.id, Some(writer.repeat(kept)?))))
-        })?;
-        settled.map_or_else(|| node.author(|author| author.settle(&self.id, self.keep)), Ok)
+        if let Some(settled) =
+            node.write_as_agent(|writer, lens| texts::settle(writer, lens, &self))?
+        {
+            return Ok(settled);
+        }
+        match node.author(|author| author.settle(&self.id, self.keep)) {
+            Err(Error::Memory(MemoryError::NotAMemory(id, _))) => {
+                Err(Error::NoSuchId("conflict", id, "conflicts"))
+            }
+            settled => settled,
+        }
     }
 }

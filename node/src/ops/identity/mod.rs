@@ -40,6 +40,7 @@ pub use messages::{
 pub(super) use pillars::{Facts, pillars};
 pub use pillars::{Pillar, SetUp, Strength};
 pub use proving::{ProveStep, StepProven, TransitionFields};
+pub(super) use souls::take_off;
 pub use souls::{
     BlueprintEntry, Blueprints, InstallBlueprint, RemoveBlueprint, SetAnchor, ShowBlueprint,
     SoulHistory, SwitchEntry, SwitchSoul,

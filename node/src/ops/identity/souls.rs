@@ -9,7 +9,7 @@ use meshnode_identity::{
 };
 use meshnode_memory::{Lens, timestamp};
 use meshnode_proto::{EntityId, Time};
-use meshnode_store::View;
+use meshnode_store::{View, Writer};
 use serde::Serialize;
 
 use super::{outside_context, up_to};
@@ -111,6 +111,15 @@ impl Operation for ShowBlueprint {
     }
 }
 
+/// Has `agent` stop wearing the soul `id`, which is being removed.
+pub(in crate::ops) fn take_off(writer: &mut Writer, agent: EntityId, id: EntityId) -> Result<()> {
+    if Persona::of(writer, agent)?.soul == Some(id) {
+        let switch = Switch { soul: None, reason: "it was removed".to_owned(), time: writer.now() };
+        Persona::switch(writer, agent, &switch)?;
+    }
+    Ok(())
+}
+
 /// Uninstalls the soul or skill of this name.
 pub struct RemoveBlueprint(pub Sort, pub String);
 
@@ -121,11 +130,7 @@ impl Operation for RemoveBlueprint {
     fn run(self, node: &mut Node) -> Result<BlueprintEntry> {
         node.write_as_agent(|writer, lens| {
             let entry = find(writer, lens, self.0, &self.1)?;
-            if entry.active {
-                let switch =
-                    Switch { soul: None, reason: "it was removed".to_owned(), time: writer.now() };
-                Persona::switch(writer, lens.agent, &switch)?;
-            }
+            take_off(writer, lens.agent, entry.id)?;
             Blueprint::remove(writer, entry.id)?;
             Ok(entry)
         })

@@ -20,6 +20,7 @@ use meshnode_proto::IdPrefix;
 use meshnode_store::{View, Writer};
 pub use output::{FollowJob, JobLog, JobLogs};
 pub use running::{AskJob, Asked, RunJobHere, SteerJob};
+pub(super) use scripts::check_unused;
 pub use scripts::{RemoveScript, ScriptEntry, ScriptWritten, Scripts, ShowScript, WriteScript};
 pub(crate) use secrets::secrets_of;
 pub use secrets::{RemoveSecret, SecretEntry, Secrets, SetSecret};

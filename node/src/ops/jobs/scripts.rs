@@ -1,6 +1,6 @@
 //! The household's scripts.
 
-use meshnode_jobs::{Job, Script};
+use meshnode_jobs::{Job, Maker, Script};
 use meshnode_proto::EntityId;
 use meshnode_store::View;
 use serde::Serialize;
@@ -9,6 +9,7 @@ use super::{Hand, refuse_credential};
 use crate::{
     Authority, Error, Node, Operation, Result,
     names::{Names, named},
+    ops::conflicts::texts::is_disputed,
 };
 
 /// One script.
@@ -57,6 +58,25 @@ fn entries(view: &View, hand: &Hand) -> Result<Vec<ScriptEntry>> {
 
 fn find(view: &View, hand: &Hand, name: &str) -> Result<ScriptEntry> {
     named("script", name, entries(view, hand)?, |script| &script.name)
+}
+
+/// Fails if a job runs the script `name`.
+pub(in crate::ops) fn check_unused(view: &View, name: &str) -> Result<()> {
+    let runs_it = |(_, job): &(_, Job)| job.definition.program.script.as_deref() == Some(name);
+    if Job::all(view)?.iter().any(runs_it) {
+        Err(Error::ScriptInUse(name.to_owned()))
+    } else {
+        Ok(())
+    }
+}
+
+/// Fails if a change by `hand` would settle a conflict that it is not shown.
+fn check_settled(view: &View, hand: &Hand, name: &str) -> Result<()> {
+    if hand.0 != Maker::default() && is_disputed(view, Script::id(view, name)?.0)? {
+        let why = "two devices changed that script at once, and the owner must first settle that with `meshnode conflicts`";
+        return Err(Error::Cannot(why.into()));
+    }
+    Ok(())
 }
 
 /// Lists the scripts.
@@ -137,6 +157,7 @@ impl Operation for WriteScript {
                 _ => {}
             }
             old.iter().try_for_each(|old| hand.may_change(&old.maker))?;
+            check_settled(writer, &hand, &name)?;
             let description = self.description.or(old.as_ref().map(|old| old.description.clone()));
             Script::write(
                 writer,
@@ -170,11 +191,8 @@ impl Operation for RemoveScript {
             Script::named(writer, &entry.name)?
                 .iter()
                 .try_for_each(|it| hand.may_change(&it.maker))?;
-            let runs_it =
-                |(_, job): &(_, Job)| job.definition.program.script.as_ref() == Some(&entry.name);
-            if Job::all(writer)?.iter().any(runs_it) {
-                return Err(Error::ScriptInUse(entry.name));
-            }
+            check_settled(writer, &hand, &entry.name)?;
+            check_unused(writer, &entry.name)?;
             Script::delete(writer, &entry.name)?;
             Ok(entry)
         })
