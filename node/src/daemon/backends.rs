@@ -103,6 +103,9 @@ async fn keep_in_sync(shared: Arc<Shared>, backend: Backend) -> Result<()> {
     let (mut pull_at, mut push_at) = (None, None);
     loop {
         tokio::select! {
+            // After a long sync the end may be due too, and must not cost the last push.
+            biased;
+            () = shared.stopped() => return sync(&shared, &worker, &backend, Direction::Push).await,
             () = bell.notified(), if pull_at.is_none() => pull_at = Some(Instant::now() + SETTLING),
             _ = sight.changed(), if push_at.is_none() => {
                 push_at = (sight.borrow().revision != pushed).then(|| may_push.max(Instant::now() + SETTLING));
@@ -117,7 +120,6 @@ async fn keep_in_sync(shared: Arc<Shared>, backend: Backend) -> Result<()> {
                 (push_at, may_push) = (None, Instant::now() + batch);
             }
             () = sleep_until(end) => return Ok(()),
-            () = shared.stopped() => return sync(&shared, &worker, &backend, Direction::Push).await,
         }
     }
 }
