@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     http::answer,
-    running::{QUIC, eventually},
+    running::{QUIC, avoid_midnight, eventually},
     stand_in::{KEY, StandIn, Turn},
     world::{Device, World, contains, settle},
 };
@@ -30,6 +30,7 @@ pub fn down() -> Turn {
 
 #[test]
 fn each_provider_gets_the_request_that_it_takes_and_its_key_stays_on_the_device() {
+    avoid_midnight();
     let world = World::new();
     let (mut laptop, desktop) = world.pair();
     laptop.environment.push(("OPENAI_API_KEY", "of-the-environment".into()));
@@ -232,6 +233,7 @@ fn nothing_local_only_reaches_a_cloud_though_every_local_model_is_down() {
 
 #[test]
 fn unattended_calls_stop_at_the_budget_and_a_credential_is_masked_before_it_is_sent() {
+    avoid_midnight();
     let world = World::new();
     let laptop = world.founder("laptop");
     let cloud = laptop.add_stand_in("openai", "cloud", &[]);

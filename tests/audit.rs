@@ -1,7 +1,7 @@
 //! The audit, and its alerts.
 
 use crate::{
-    running::{QUIC, eventually},
+    running::{QUIC, avoid_midnight, eventually},
     world::{Device, World, conversation, settle},
 };
 
@@ -53,6 +53,7 @@ fn a_burst_of_erasure_and_a_bad_signature_are_alerts() {
 
 #[test]
 fn strangers_are_an_alert_and_do_not_make_the_log_grow() {
+    avoid_midnight();
     let world = World::new();
     let (laptop, guest) = (world.founder("laptop"), world.device("guest"));
     let _daemon = laptop.daemon(QUIC);

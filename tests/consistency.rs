@@ -1,6 +1,6 @@
 //! What all commands have in common.
 
-use crate::world::World;
+use crate::{running::avoid_midnight, world::World};
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
@@ -90,6 +90,7 @@ fn wrong_arguments_exit_with_2_and_wrong_names_with_1_and_a_next_step() {
 
 #[test]
 fn times_and_names_are_read_alike_by_every_command() {
+    avoid_midnight();
     let world = World::new();
     let laptop = world.founder("laptop");
     assert!(laptop.ok(&words("audit --since today --until today")).contains("laptop"));

@@ -1,6 +1,10 @@
 //! After an erase, not even a holder of every key finds the text.
 
-use std::{fs, io::Read, path::Path};
+use std::{
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use aes::cipher::{BlockModeDecrypt, KeyIvInit, block_padding::NoPadding};
 
@@ -17,16 +21,17 @@ fn key_lines(device: &Device) -> Vec<String> {
 pub fn seeds_open_to(device: &Device, folder: &Path) -> Vec<Vec<u8>> {
     let keys: Vec<age::pq::Identity> =
         key_lines(device).iter().filter_map(|line| line.parse().ok()).collect();
-    let open = |file| {
+    let open = |file: &PathBuf| {
         let sealed = age::Decryptor::new(fs::File::open(file).ok()?).ok()?;
         let mut plain = Vec::new();
-        zstd::Decoder::new(sealed.decrypt(keys.iter().map(|key| key as _)).ok()?)
+        let read = zstd::Decoder::new(sealed.decrypt(keys.iter().map(|key| key as _)).ok()?)
             .unwrap()
-            .read_to_end(&mut plain)
-            .unwrap();
+            .read_to_end(&mut plain);
+        // A daemon may still be writing a draft.
+        assert!(read.is_ok() || file.extension() == Some("tmp".as_ref()), "{read:?}");
         Some(plain)
     };
-    files_in(folder).into_iter().filter_map(open).collect()
+    files_in(folder).iter().filter_map(open).collect()
 }
 
 /// Every page of the database and its write-ahead log, free and stale ones too, decrypted.

@@ -225,6 +225,8 @@ fn kill_9_of_the_daemon_leaves_no_orphan_and_no_second_run() {
         "sleep 600 & echo $! >> pids; setsid sleep 600 & echo $! >> pids; echo $$ >> pids; wait";
     laptop.add_job("long", &["--at", "now"], script);
     eventually(&[&laptop], || lines(&world, "pids").len() == 3);
+    let name = format!("/proc/{}/comm", lines(&world, "pids")[1]);
+    eventually(&[&laptop], || fs::read_to_string(&name).unwrap() == "sleep\n");
     drop(daemon);
     // The one that left the group is found by its mark, once a daemon runs again.
     eventually(&[&laptop], || {

@@ -60,6 +60,15 @@ pub fn eventually(devices: &[&Device], mut holds: impl FnMut() -> bool) {
     panic!("it never happened\n{}", devices.iter().map(log).collect::<String>());
 }
 
+/// Waits out the last two minutes of a day in UTC, for a test that must start and end on one day.
+pub fn avoid_midnight() {
+    const DAY: i64 = 24 * 60 * 60 * 1000;
+    let left = DAY - meshnode_store::Ambient::system().now().0 % DAY;
+    if left < 120_000 {
+        thread::sleep(Duration::from_millis(left as u64));
+    }
+}
+
 /// Waits until all `devices` have `count` memories and one state root.
 #[track_caller]
 pub fn converge(devices: &[&Device], count: usize) {

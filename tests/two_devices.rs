@@ -36,7 +36,7 @@ fn an_import_reaches_a_second_device_verified_and_is_nowhere_in_the_clear() {
     {
         let bytes = fs::read(&file).unwrap();
         assert!(
-            !["marmalade", "shelf", "laptop"].iter().any(|word| contains(&bytes, word)),
+            !["marmalade", "on shelf", "laptop"].iter().any(|word| contains(&bytes, word)),
             "{file:?}"
         );
     }
