@@ -42,11 +42,11 @@ fn value(conflict: &ConflictEntry, version: &VersionEntry) -> String {
     }
 }
 
-/// What is in conflict, as in "the soul keeper of wren".
+/// What is in conflict, as in "soul keeper of wren".
 fn title(conflict: &ConflictEntry) -> String {
     let name = conflict.name.clone().unwrap_or_else(|| conflict.id.short());
     let whose = conflict.agent.as_ref().map(|agent| format!(" of {agent}")).unwrap_or_default();
-    format!("the {} {name}{whose}", conflict.of)
+    format!("{} {name}{whose}", conflict.of)
 }
 
 /// A memory's value, or the start of a longer text under its title.
@@ -91,7 +91,7 @@ fn show(id: &IdPrefix, node: &mut Node, ui: &mut Ui) -> Done {
         for conflict in conflicts {
             for (index, version) in conflict.versions.iter().enumerate() {
                 ui.fields(&[
-                    ("Version", format!("{} of {}", number(version, index), title(conflict))),
+                    ("Version", format!("{} of the {}", number(version, index), title(conflict))),
                     ("Device", version.device.clone().unwrap_or_default()),
                     ("Time", version.time.map(text::local).unwrap_or_default()),
                     ("About", version.detail.clone().unwrap_or_default()),
