@@ -55,8 +55,8 @@ impl Default for Dial {
 impl Dial {
     /// There is new hope: try now, or as soon as the attempt under way ends.
     pub fn hurry(&mut self) {
-        (self.due, self.has_failed, self.is_hurried) =
-            (Instant::now(), false, !self.in_flight.is_empty());
+        (self.due, self.has_failed) = (Instant::now(), false);
+        self.is_hurried |= !self.in_flight.is_empty();
     }
 
     /// The peer has asked to be dialled again.
@@ -267,4 +267,15 @@ impl Driver {
             }
         }
     }
+}
+
+#[test]
+fn news_of_a_peer_does_not_cancel_the_dial_that_it_has_asked_for() {
+    let (mut dial, mut ambient) = (Dial::default(), Ambient::system());
+    dial.again();
+    dial.hurry();
+    dial.lost(&mut ambient);
+    assert!(!dial.has_failed);
+    dial.lost(&mut ambient);
+    assert!(dial.has_failed);
 }
