@@ -61,10 +61,10 @@ fn there_is_one_daemon_and_its_starts_and_stops_are_events() {
         restarted["pid"] != started["pid"]
             && restarted["listen"][0].as_str().unwrap().ends_with("quic-v1")
     );
-    assert!(
-        laptop.ok(&["daemon", "stop"]).contains("Stopped")
-            && laptop.ok(&["daemon", "stop"]).contains("not running")
-    );
+    assert!(laptop.ok(&["daemon", "stop"]).contains("Stopped"));
+    let open_files = fs::read_dir(format!("/proc/{}/fd", restarted["pid"]));
+    assert_eq!(open_files.into_iter().flatten().flatten().count(), 0);
+    assert!(laptop.ok(&["daemon", "stop"]).contains("not running"));
     assert_eq!(
         daemon_events(&laptop),
         ["device.start", "device.stop", "device.start", "device.stop"]

@@ -113,6 +113,7 @@ impl Temporary {
         let flags = Flags { http: Some(([127, 0, 0, 1], 0).into()), ..Flags::default() };
         let thread = thread::spawn(move || {
             run::run_until(&mut own, flags, run::Term::Brief, async |_| stopped.await.or(Ok(())))
+                .map(drop)
         });
         let started = await_start(&node.home, || {
             Ok(thread.is_finished().then(|| "it ended at once".to_owned()))

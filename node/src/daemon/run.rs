@@ -40,7 +40,10 @@ fn become_the_daemon(home: &Home) -> Result<File> {
 
 /// Runs the daemon in this process until SIGTERM, SIGINT or `daemon stop`. SIGHUP reloads
 /// `config.toml`. The log also goes to standard error if `echoes`.
-pub fn run(node: &mut Node, flags: Flags, echoes: bool) -> Result<()> {
+///
+/// Returns the daemon's lock. `daemon stop` waits for that, so keep it while any thread may still
+/// be closing the home's files.
+pub fn run(node: &mut Node, flags: Flags, echoes: bool) -> Result<File> {
     node.store()?;
     let birthmark = node.home.birthmark()?;
     loop {
@@ -56,7 +59,7 @@ pub fn run(node: &mut Node, flags: Flags, echoes: bool) -> Result<()> {
     }
 }
 
-fn run_once(node: &mut Node, flags: Flags, echoes: bool) -> Result<()> {
+fn run_once(node: &mut Node, flags: Flags, echoes: bool) -> Result<File> {
     run_until(node, flags, Term::Lasting { echoes }, async |shared| {
         let [mut terminate, mut interrupt, mut hang_up] = [
             signal(SignalKind::terminate())?,
@@ -94,10 +97,10 @@ pub(super) fn run_until(
     flags: Flags,
     term: Term,
     until: impl AsyncFnOnce(&Shared) -> Result<()>,
-) -> Result<()> {
+) -> Result<File> {
     meshnode_mesh::net::share_one_heap();
     node.store()?;
-    let _lock = become_the_daemon(&node.home)?;
+    let lock = become_the_daemon(&node.home)?;
     node.front = "daemon".to_owned();
     node.claim_home()?;
     let shared = Arc::new(Shared {
@@ -134,7 +137,7 @@ pub(super) fn run_until(
     if !store.is_stale() {
         control::unbind(&shared.home);
     }
-    lived
+    lived.map(|()| lock)
 }
 
 async fn live(

@@ -64,7 +64,8 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 // In a session of its own, it outlives the terminal that started it.
                 rustix::process::setsid().map_err(io::Error::from)?;
             }
-            Ok(daemon::run(node, flags, !detach)?)
+            // The lock goes with the process, so that a stopped daemon touches the home no more.
+            Ok(daemon::run(node, flags, !detach).map(std::mem::forget)?)
         }
         Command::Start(flags) => {
             let (running, is_new) = daemon::start(node, &flags)?;
