@@ -412,4 +412,6 @@ fn a_chat_steers_jobs_and_goes_on_after_a_wrong_command() {
         laptop.piped(&["chat"], "/job puase backup\n/daemon logs -n 1\n/job pause 'backup'\n");
     assert!(ran.expect(1).err.contains("'pause'"));
     assert_eq!(laptop.column(&["job", "list"], "state"), ["paused"]);
+    let run = format!("/daemon run --no-mdns --listen {QUIC} --http 127.0.0.1:0\n");
+    assert!(laptop.piped(&["chat"], &run).err.contains("/daemon start"));
 }

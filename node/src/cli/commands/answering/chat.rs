@@ -58,6 +58,9 @@ fn steer(name: &str, line: &str, node: &mut Node, ui: &mut Ui) -> Done {
     let typed = [help::program(), name].map(str::to_owned).into_iter().chain(words);
     match Args::try_parse_from(typed).map(|args| args.command) {
         Ok(Command::Job(command)) => jobs::run(command, node, ui),
+        Ok(Command::Daemon(daemon::Command::Run { .. })) => {
+            Err(Failure::misuse("the daemon needs a process of its own", "use /daemon start"))
+        }
         Ok(Command::Daemon(command)) => daemon::run(command, node, ui),
         Ok(_) => unreachable!("the first word is one of those"),
         Err(error) => {
