@@ -1,7 +1,8 @@
 //! Reading the tables of events and chains.
 
 use meshnode_proto::{
-    Branch, Chains, Event, EventId, Header, Place, PublicKey, RawEvent, Signature, Time, Tip, cbor,
+    Body, Branch, Chains, Event, EventId, Header, Place, PublicKey, RawEvent, Signature, Time, Tip,
+    cbor,
 };
 use rusqlite::{Connection, OptionalExtension};
 
@@ -29,6 +30,11 @@ impl Logged {
     /// Decodes its header.
     pub fn header(&self) -> Result<Header> {
         Ok(cbor::decode_own(&self.raw.header)?)
+    }
+
+    /// Decodes its body, if that is held and readable. A held-back erase does not hide it.
+    pub fn body(&self) -> Option<Body> {
+        cbor::decode(self.raw.body.as_ref()?).ok()
     }
 
     /// Decodes and checks it, but for its signature.

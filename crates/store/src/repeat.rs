@@ -1,6 +1,6 @@
 //! Writing an earlier event's change again, as this device's own.
 
-use meshnode_proto::{Body, EntityId, EventError, EventId, cbor};
+use meshnode_proto::{EntityId, EventError, EventId};
 
 use crate::{Logged, Result, View, Writer};
 
@@ -9,16 +9,12 @@ pub(crate) const ADOPT: &str = "adopt ";
 /// And if it is not.
 const REPEAT: &str = "repeat ";
 
-fn body_of(logged: &Logged) -> Option<Body> {
-    cbor::decode(logged.raw.body.as_ref()?).ok()
-}
-
 impl View<'_> {
     /// Whether one of the last changes of entity `id` was written again, so that its content may
     /// not be its author's.
     pub fn is_second_hand(&self, id: EntityId) -> Result<bool> {
         for head in self.entity(id)?.into_iter().flat_map(|entity| entity.heads) {
-            let body = self.event(head)?.as_ref().and_then(body_of);
+            let body = self.event(head)?.and_then(|logged| logged.body());
             if body.is_some_and(|it| [ADOPT, REPEAT].iter().any(|how| it.trigger.starts_with(how)))
             {
                 return Ok(true);
@@ -42,7 +38,7 @@ impl Writer<'_> {
 
     fn sign_again(&mut self, logged: &Logged, how: &str) -> Result<EventId> {
         let (header, trigger) = (logged.header()?, format!("{how}{}", logged.raw.id()));
-        let body = body_of(logged).ok_or(EventError::Invalid("the event has no content here"))?;
+        let body = logged.body().ok_or(EventError::Invalid("the event has no content here"))?;
         self.sign(header.entity, &header.rule, body.payload.into_vec(), trigger, None)
     }
 }

@@ -10,7 +10,7 @@ use meshnode_jobs::{Job, Page, Script, logs};
 use meshnode_memory::{Field, Memory, timestamp};
 use meshnode_mesh::Peer;
 use meshnode_proto::{
-    Body, EntityId, EventId, IdPrefix, Time, cbor, erasure, fold::Condition, sync::Direction,
+    EntityId, EventId, IdPrefix, Time, erasure, fold::Condition, sync::Direction,
 };
 use meshnode_store::{Entity, Logged, Step, View};
 use serde::Serialize;
@@ -29,9 +29,8 @@ pub struct Erasable(pub IdPrefix);
 /// The input of the transition whose hash starts with `event`.
 fn input_of(view: &View, event: &IdPrefix) -> Result<Option<Entity>> {
     let Some(logged) = view.find_event(event)? else { return Ok(None) };
-    let body = logged.raw.body.as_ref().and_then(|body| cbor::decode::<Body>(body).ok());
     let rule = logged.header()?.rule;
-    let input = body.and_then(|body| Transition::read(&rule, &body.payload)?.input);
+    let input = logged.body().and_then(|body| Transition::read(&rule, &body.payload)?.input);
     Ok(input.map(|id| view.entity(id)).transpose()?.flatten())
 }
 

@@ -2,7 +2,7 @@
 
 use meshnode_identity::key::Seal;
 use meshnode_memory::timestamp;
-use meshnode_proto::{Body, EntityId, EventId, Header, IdPrefix, Time, cbor, fold::Condition};
+use meshnode_proto::{EntityId, EventId, Header, IdPrefix, Time, fold::Condition};
 use meshnode_store::{Error as StoreError, Logged, View, Writer};
 use serde::Serialize;
 
@@ -66,8 +66,7 @@ impl Operation for Quarantine {
             let (names, mut entries) = (Names::of(view)?, Vec::new());
             for position in view.void_events()? {
                 let Some((logged, header)) = open_case(view, position)? else { continue };
-                let body =
-                    logged.raw.body.as_ref().and_then(|body| cbor::decode::<Body>(body).ok());
+                let body = logged.body();
                 entries.push(VoidEntry {
                     event: logged.raw.id(),
                     id: header.entity,

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use meshnode_proto::{Body, EntityId, EventId, Root, Standing, cbor, fold::Condition};
+use meshnode_proto::{EntityId, EventId, Root, Standing, cbor, fold::Condition};
 use meshnode_store::{DeviceKey, Rule, Step, View, Writer};
 
 use super::{Key, PublicPart, RootWord, Seal, Secret};
@@ -97,8 +97,7 @@ impl Record {
 fn all_keys(view: &View) -> Result<BTreeMap<EntityId, Key>> {
     let mut keys = BTreeMap::from_iter(view.all::<Key>()?);
     for logged in view.void_events_of(PublicPart::NAME)? {
-        let body = logged.raw.body.as_ref().and_then(|body| cbor::decode::<Body>(body).ok());
-        let made = body.and_then(|body| cbor::decode::<PublicPart>(&body.payload).ok());
+        let made = logged.body().and_then(|body| cbor::decode::<PublicPart>(&body.payload).ok());
         let header = logged.header()?;
         if let Some(key) = made.and_then(|made| made.apply(None, &header)) {
             keys.entry(header.entity).or_insert(key);

@@ -6,7 +6,7 @@ use meshnode_identity::{
     Agent, Connection, Contact, blueprint::Blueprint, bond::Bond, persona::Persona,
 };
 use meshnode_jobs::Job;
-use meshnode_proto::{Body, Digest, EntityId, Header, Statement, cbor, erasure};
+use meshnode_proto::{Digest, EntityId, Header, Statement, erasure};
 use meshnode_store::View;
 use serde_json::Value as Json;
 
@@ -138,13 +138,9 @@ pub(super) fn events(
         let header = logged.header()?;
         let entity = view.entity_at(logged.entity)?;
         let body = logged
-            .raw
-            .body
-            .as_ref()
+            .body()
             .filter(|_| entity.fold.condition != meshnode_proto::fold::Condition::Erased);
-        let payload = body
-            .and_then(|body| cbor::decode::<Body>(body).ok())
-            .map_or(Json::Null, |body| payload_json(&body.payload));
+        let payload = body.map_or(Json::Null, |body| payload_json(&body.payload));
         let named = payload["agent"]
             .as_str()
             .and_then(|id| id.parse().ok())
