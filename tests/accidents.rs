@@ -144,13 +144,13 @@ fn a_newer_home_is_refused_and_a_damaged_one_fails_verification() {
     let world = World::new();
     let laptop = world.founder("laptop");
     laptop.ok(&["import", world.file("turns.jsonl", conversation(200))]);
-    world.file("laptop/format", "meshnode home 3\n");
+    world.file("laptop/format", "meshnode home 4\n");
     assert!(
         laptop
             .fails(&["status"])
-            .contains("format 3, and this meshnode reads only format 2\nHint: upgrade")
+            .contains("format 4, and this meshnode reads only up to format 3\nHint: upgrade")
     );
-    world.file("laptop/format", "meshnode home 2\n");
+    world.file("laptop/format", "meshnode home 3\n");
 
     let whole = fs::read(laptop.home.join("log.db")).unwrap();
     for index in (100..whole.len()).step_by(3 * 4096) {

@@ -44,7 +44,7 @@ impl Device {
         Some(Ran::of(command.args(["-f", offset, BINARY]).args(args), b""))
     }
 
-    fn database(&self) -> rusqlite::Connection {
+    pub fn database(&self) -> rusqlite::Connection {
         let keys = fs::read_to_string(self.home.join("device.key")).unwrap();
         let key = keys.lines().find_map(|line| line.strip_prefix("# database key: ")).unwrap();
         let db = rusqlite::Connection::open(self.home.join("log.db")).unwrap();

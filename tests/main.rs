@@ -43,6 +43,7 @@ mod outside;
 mod pairing;
 mod processing;
 mod real_models;
+mod released;
 mod running;
 mod session;
 mod stand_in;

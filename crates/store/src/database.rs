@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Mutex};
 
 use meshnode_proto::Digest;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, config::DbConfig};
 
 use crate::{Error, Result};
 
@@ -70,7 +70,9 @@ fn connect(path: &Path, key: &Digest, settings: &str) -> Result<Connection> {
         // SQLite takes a relative path that starts with "file:" for a URI.
         Connection::open_with_flags(std::path::absolute(path).map_err(Error::at(path))?, flags)?
     };
-    db.set_prepared_statement_cache_capacity(64);
+    db.set_prepared_statement_cache_capacity(128);
+    // The only triggers are those that a migration leaves to stop older processes.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
     // The copy that `VACUUM` makes has the same key, but the default algorithm.
     db.execute_batch(&format!(
         "PRAGMA cipher_log_level = NONE; PRAGMA cipher_default_hmac_algorithm = HMAC_SHA256;

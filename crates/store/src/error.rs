@@ -20,6 +20,9 @@ pub enum Error {
     /// The home is no longer the one that was opened.
     #[error("the home in {0} was moved or replaced while this was running")]
     Replaced(PathBuf),
+    /// A later version migrated the home after this handle opened it.
+    #[error("meshnode was upgraded while this was running")]
+    Upgraded,
     /// A home is already there.
     #[error("{0} already holds a meshnode home")]
     HomeExists(PathBuf),
@@ -27,10 +30,10 @@ pub enum Error {
     #[error("{0} already holds other files")]
     NotEmpty(PathBuf),
     /// A later version wrote the home.
-    #[error("this home is in format {0}, and this meshnode reads only format {current}", current = crate::home::FORMAT)]
+    #[error("this home is in format {0}, and this meshnode reads only up to format {current}", current = crate::migration::FORMAT)]
     NewerHome(u64),
     /// A version from before the first released format wrote the home.
-    #[error("this home is in format {0}, and this meshnode reads only format {current}", current = crate::home::FORMAT)]
+    #[error("this home is in format {0}, which was never released")]
     OlderHome(u64),
     /// The key file is missing or unreadable, or does not fit.
     #[error("{0} does not hold this home's key")]

@@ -15,10 +15,12 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use crate::{Error, Result, key_file::Unlocking};
+use crate::{
+    Error, Result,
+    key_file::Unlocking,
+    migration::{FORMAT, OLDEST_FORMAT},
+};
 
-/// The layout of a home that this build writes and opens.
-pub(crate) const FORMAT: u64 = 2;
 const FORMAT_FILE: &str = "format";
 const FORMAT_PREFIX: &str = "meshnode home ";
 const WAKE_SOCKET: &str = "wake.sock";
@@ -67,7 +69,7 @@ impl Home {
             names.push(entry.map_err(Error::at(&self.path))?.file_name());
         }
         if names.iter().any(|name| name == FORMAT_FILE) {
-            return self.check_format();
+            return self.format().map(drop);
         }
         let harmless =
             |name: &str| name.starts_with('.') || ["config.toml", "lost+found"].contains(&name);
@@ -82,8 +84,8 @@ impl Home {
         )
     }
 
-    /// Refuses a home in another format.
-    pub(crate) fn check_format(&self) -> Result<()> {
+    /// The format that the home's `format` file names, unless this build cannot open that.
+    pub(crate) fn format(&self) -> Result<u64> {
         let path = self.path.join(FORMAT_FILE);
         let text = match fs::read_to_string(&path) {
             Err(e) if e.kind() == io::ErrorKind::NotFound && !self.exists() => {
@@ -92,11 +94,28 @@ impl Home {
             read => read.map_err(Error::at(&path))?,
         };
         match text.trim().strip_prefix(FORMAT_PREFIX).and_then(|n| n.parse().ok()) {
-            Some(FORMAT) => Ok(()),
+            Some(known @ OLDEST_FORMAT..=FORMAT) => Ok(known),
             Some(newer) if newer > FORMAT => Err(Error::NewerHome(newer)),
             Some(older) => Err(Error::OlderHome(older)),
             None => Err(Error::Damaged(format!("{} does not name a format", path.display()))),
         }
+    }
+
+    /// Whether opening the home will migrate it.
+    pub fn is_due_for_migration(&self) -> bool {
+        self.format().is_ok_and(|format| format < FORMAT) && self.exists()
+    }
+
+    /// Has the `format` file name the present format. It is overwritten in place, since a new file
+    /// would change the home's [birthmark](Home::birthmark).
+    pub(crate) fn mark_current(&self) -> Result<()> {
+        let path = self.path.join(FORMAT_FILE);
+        let overwrite = || {
+            let mut file = File::options().write(true).open(&path)?;
+            file.write_all(format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes())?;
+            file.sync_all()
+        };
+        overwrite().map_err(Error::at(&path))
     }
 
     /// Runs `use_path` with a path to the socket called `name` that fits in a socket address.

@@ -20,6 +20,7 @@ mod keys;
 mod local;
 mod log;
 mod lookup;
+mod migration;
 mod phrase;
 mod presence;
 mod program;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Ambient, DeviceKey, Error, Home, Registry, Result, View, Writer, database, erase, local, log,
-    lookup::Sieve, projection,
+    lookup::Sieve, migration, projection,
 };
 
 /// Whose home this is. Another process may change it, so each transaction reads it.
@@ -104,16 +104,21 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens an existing home.
+    /// Opens an existing home, and migrates it if it is in an earlier format.
     pub fn open(home: Home, registry: Arc<Registry>, ambient: Ambient) -> Result<Self> {
-        home.check_format()?;
+        let format = home.format()?;
         if !home.exists() {
             return Err(Error::NoHome(home.path().to_owned()));
         }
         // If the file is replaced in between, the handle must count as stale.
         let (file, db) =
             (file_behind(&home), database::open(&home.database(), &home.database_key()?)?);
-        Ok(Self { file, ..Self::with(home, db, registry, ambient)? })
+        let mut store = Self { file, ..Self::with(home, db, registry, ambient)? };
+        if format < migration::FORMAT {
+            store.write("upgrade", |_| Ok::<_, Error>(()))?;
+            store.home.mark_current()?;
+        }
+        Ok(store)
     }
 
     fn with(home: Home, db: Connection, registry: Arc<Registry>, ambient: Ambient) -> Result<Self> {
@@ -142,6 +147,7 @@ impl Store {
         let db = database::open(&file, &home.database_key()?)?;
         let schema = format!("PRAGMA journal_mode = MEMORY; BEGIN; {}", database::SCHEMA);
         db.execute_batch(&schema).map_err(Error::from)?;
+        migration::mark_current(&db)?;
         projection::reset(&db, &registry)?;
         let household = membership.household();
         Seat {
@@ -229,8 +235,9 @@ impl Store {
     ) -> Result<T, E> {
         loop {
             let snapshot = self.db.unchecked_transaction().map_err(Error::from)?;
+            let is_migrated = migration::format_of(&self.db)? == migration::FORMAT;
             self.cache.refresh(&self.db, &self.home)?;
-            if self.cache.seat.projections == self.fingerprint {
+            if is_migrated && self.cache.seat.projections == self.fingerprint {
                 return read(&self.cache.view(&self.db, &self.registry)?);
             }
             drop(snapshot);
@@ -251,12 +258,13 @@ impl Store {
         }
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate);
         let transaction = transaction.map_err(Error::from)?;
+        let has_migrated = migration::run_due(&self.db)?;
         self.cache.refresh(&self.db, &self.home)?;
         let view =
             View { sieve: Some(&self.cache.sieve), ..self.cache.view(&self.db, &self.registry)? };
         let mut writer =
             Writer::new(view, &self.home, &mut self.ambient, self.cache.signing.clone(), trigger);
-        if self.cache.seat.projections != self.fingerprint {
+        if has_migrated || self.cache.seat.projections != self.fingerprint {
             // Another version built them, and may have known other rules.
             writer.rebuild(&mut |_, _| {})?;
         }

@@ -9,6 +9,7 @@ mod progress;
 mod table;
 mod text;
 mod ui;
+mod upgrade;
 
 use args::Args;
 use clap::{FromArgMatches, Parser};

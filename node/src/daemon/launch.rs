@@ -103,6 +103,21 @@ pub fn stop(home: &Home) -> Result<bool> {
     Err(Error::Daemon("the daemon did not stop within a minute".to_owned()))
 }
 
+/// Stops the daemon if it is running, and starts it: with `flags`, or else with those that it had.
+pub fn restart(node: &mut Node, mut flags: Flags) -> Result<Running> {
+    let is_service = Service::of(&node.home).is_ok_and(|service| service.is_installed());
+    // A daemon of another version may not say what it had.
+    if let Ok(Some(running)) = control::status(&node.home)
+        && flags == Flags::default()
+        && !is_service
+    {
+        flags = running.flags;
+    }
+    node.store()?;
+    stop(&node.home)?;
+    Ok(start(node, &flags)?.0)
+}
+
 /// A daemon on a thread of this process, which stops when this is dropped.
 pub struct Temporary(Option<(oneshot::Sender<()>, JoinHandle<Result<()>>)>);
 

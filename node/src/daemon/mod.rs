@@ -23,7 +23,7 @@ use std::net::SocketAddr;
 
 pub use control::{Running, is_running, status};
 pub(crate) use launch::spawn_own;
-pub use launch::{Temporary, start, stop};
+pub use launch::{Temporary, restart, start, stop};
 pub use log::read_log;
 use meshnode_mesh::net::Multiaddr;
 pub use run::run;

@@ -234,6 +234,7 @@ fn suggestion(name: &str, known: &[String]) -> Option<String> {
 fn store_hint(error: &StoreError) -> Option<&'static str> {
     Some(match error {
         StoreError::Replaced(_) => "start it again",
+        StoreError::Upgraded => "restart it, or the client that started it",
         StoreError::NoHome(_) => {
             "start a household with `meshnode init`, or add this device to one with `meshnode join`"
         }
@@ -241,9 +242,8 @@ fn store_hint(error: &StoreError) -> Option<&'static str> {
             "nothing was changed; `meshnode status` shows it, and --home DIR makes another"
         }
         StoreError::NotEmpty(_) => "give --home a new or empty directory",
-        StoreError::NewerHome(_) | StoreError::ReadOnly(_, Condition::Unknown) => {
-            "upgrade meshnode on this device"
-        }
+        StoreError::NewerHome(_) => "upgrade meshnode on this device, and restart what uses it",
+        StoreError::ReadOnly(_, Condition::Unknown) => "upgrade meshnode on this device",
         StoreError::OlderHome(_) => {
             "run `export` with the meshnode that made it, and `import` that into a new home"
         }

@@ -12,6 +12,7 @@ mod moving;
 mod privacy;
 mod protocol;
 mod provenance;
+mod rule_vectors;
 mod salvage;
 mod saving;
 mod scale;

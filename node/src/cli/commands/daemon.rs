@@ -83,18 +83,8 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 if was_running { "Stopped the daemon." } else { "The daemon was not running." },
             )
         }
-        Command::Restart(mut flags) => {
-            let is_service = Service::of(&node.home).is_ok_and(|service| service.is_installed());
-            // A daemon of another version may not say what it had.
-            if let Ok(Some(running)) = daemon::status(&node.home)
-                && flags == Flags::default()
-                && !is_service
-            {
-                flags = running.flags;
-            }
-            node.store()?;
-            daemon::stop(&node.home)?;
-            report(ui, Some(daemon::start(node, &flags)?.0), "Restarted the daemon.")
+        Command::Restart(flags) => {
+            report(ui, Some(daemon::restart(node, flags)?), "Restarted the daemon.")
         }
         Command::Status => match daemon::status(&node.home)? {
             None => {

@@ -106,6 +106,9 @@ pub(super) fn run(command: Command, global: &Global, ui: &mut Ui) -> Done {
         command => command,
     };
     let node = &mut global.node(ui)?;
+    if !matches!(command, Command::Daemon(_)) {
+        super::upgrade::migrate_if_due(node, ui)?;
+    }
     let is_embedding =
         matches!(command, Command::Model(model::Command::Index(_)) | Command::Daemon(_));
     let done = dispatch(command, global, node, ui);
