@@ -90,8 +90,40 @@ pub struct Removal {
     pub device: DeviceId,
     /// Its events that stand, each with all before it in its chain.
     pub events: Vec<EventId>,
-    /// The certificates that it issued that stand.
+    /// The certificates that it issued that stand, then [`Removal::DIVIDER`], and then the other
+    /// removals of it that the issuer knew of.
     pub certificates: Vec<CertificateId>,
+}
+
+impl Removal {
+    /// Divides the two parts of [`Removal::certificates`]. No certificate hashes to it.
+    ///
+    /// Both parts share one list so that a device that has not been upgraded still reads the
+    /// removal, and shuts its target out at once.
+    pub const DIVIDER: CertificateId = CertificateId([0; 32]);
+
+    /// A removal of `device` whose issuer knew of the other removals in `known`. What does not fit
+    /// within [`MAX_LISTED`] is left off the end of `known` and of `standing`.
+    pub fn new(
+        device: DeviceId,
+        events: Vec<EventId>,
+        mut standing: Vec<CertificateId>,
+        mut known: Vec<CertificateId>,
+    ) -> Self {
+        known.truncate(MAX_LISTED / 4);
+        standing.truncate(MAX_LISTED - 1 - known.len());
+        let certificates = [standing, vec![Self::DIVIDER], known].concat();
+        Self { device, events, certificates }
+    }
+
+    /// Whether this takes the place of `lower`, a lower authority's removal of the same device.
+    pub fn overrides(&self, lower: CertificateId) -> bool {
+        match self.certificates.iter().position(|&id| id == Self::DIVIDER) {
+            Some(divider) => self.certificates[divider + 1..].contains(&lower),
+            // The first release wrote no divider, and its removals override all lower ones.
+            None => true,
+        }
+    }
 }
 
 /// What a certificate says.

@@ -21,7 +21,7 @@ const MAX_NEW_AT_ONCE: usize = 4096;
 pub enum Standing {
     /// It is.
     Member,
-    /// It was removed. These removals, all of one authority, count.
+    /// It was removed. These removals count, those of the highest authority first.
     Removed(Vec<CertificateId>),
     /// Its admission does not count, and so none of its work does.
     Void,
@@ -120,27 +120,38 @@ impl Membership {
         }
     }
 
-    /// The standing of validly admitted `id`: the highest authority that removed it decides.
+    /// The standing of validly admitted `id`, whose inviter is `above`.
+    ///
+    /// 1. From the root down, each authority's removals count, unless a higher one that counts
+    ///    overrides them.
+    /// 2. The device's own removals count only if no other does, or a thief could void its past.
     fn standing_under(
         &self,
         id: DeviceId,
         above: Option<DeviceId>,
         removals: &[&Certificate],
     ) -> Standing {
-        let mut authorities = vec![Some(id)];
-        authorities
-            .extend(above.into_iter().flat_map(|above| self.line(above)).map(|d| Some(d.id)));
+        let line = above.into_iter().flat_map(|above| self.line(above));
+        let mut authorities = Vec::from_iter(line.map(|device| Some(device.id)));
         authorities.push(None);
+
+        let mut counted: Vec<&Certificate> = Vec::new();
         for authority in authorities.into_iter().rev() {
-            let counts = |c: &&&Certificate| {
-                inviter(c) == authority && (authority == Some(id) || self.issuer_backs(c))
-            };
-            let counted: Vec<_> = removals.iter().filter(counts).map(|c| c.id()).collect();
-            if !counted.is_empty() {
-                return Standing::Removed(counted);
+            let higher = Vec::from_iter(counted.iter().copied().filter_map(Certificate::removal));
+            for &removal in removals.iter().filter(|removal| inviter(removal) == authority) {
+                let is_overridden = higher.iter().any(|higher| higher.overrides(removal.id()));
+                if self.issuer_backs(removal) && !is_overridden {
+                    counted.push(removal);
+                }
             }
         }
-        Standing::Member
+        if counted.is_empty() {
+            counted.extend(removals.iter().filter(|removal| removal.issuer() == id));
+        }
+        if counted.is_empty() {
+            return Standing::Member;
+        }
+        Standing::Removed(counted.into_iter().map(Certificate::id).collect())
     }
 
     /// Whether the issuer is the root, a member, or removed with this certificate left standing.
@@ -270,7 +281,8 @@ impl Membership {
         line
     }
 
-    fn counted_removals(&self, id: DeviceId) -> impl Iterator<Item = &Certificate> {
+    /// The removals of `id` that count, those of the highest authority first.
+    pub fn counted_removals(&self, id: DeviceId) -> impl Iterator<Item = &Certificate> {
         let counted = match self.standing(id) {
             Some(Standing::Removed(by)) => by.as_slice(),
             _ => &[],
@@ -278,7 +290,7 @@ impl Membership {
         counted.iter().map(|id| &self.certificates[id])
     }
 
-    /// The removals of `id` that count.
+    /// What the removals of `id` that count say.
     pub(crate) fn removals_of(&self, id: DeviceId) -> impl Iterator<Item = &Removal> {
         self.counted_removals(id).filter_map(Certificate::removal)
     }

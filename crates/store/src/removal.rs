@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use meshnode_proto::{
-    Certificate, DeviceId, Header, MAX_LISTED, Place, Removal, RemoveError, Root, SigningKey,
-    Statement, Time, cbor,
+    Certificate, CertificateId, DeviceId, Header, MAX_LISTED, Place, Removal, RemoveError, Root,
+    SigningKey, Statement, Time, cbor,
 };
 use rusqlite::OptionalExtension;
 
@@ -125,11 +125,22 @@ impl Writer<'_> {
             |c: &&Certificate| leads_to_kept(c) || in_time(c) && stood(c) && !ousts_kept(c);
         let mut certificates: Vec<_> = own.filter(stands).collect();
         certificates.sort_by_key(|c| !leads_to_kept(c));
-        let certificates = certificates.into_iter().take(MAX_LISTED).map(Certificate::id);
-        Ok(Removal {
-            device,
-            events: events.into_iter().collect(),
-            certificates: certificates.collect(),
-        })
+        let certificates = certificates.into_iter().map(Certificate::id).collect();
+        let events = events.into_iter().collect();
+        Ok(Removal::new(device, events, certificates, self.known_removals(device)))
+    }
+
+    /// The removals of `device` that a new one could override, with those that count first.
+    fn known_removals(&self, device: DeviceId) -> Vec<CertificateId> {
+        let mut known = Vec::new();
+        for certificate in self.membership.certificates() {
+            let is_of_device = certificate.removal().is_some_and(|other| other.device == device);
+            // The device's own must stay out of the list, where they would be taken to stand.
+            if is_of_device && !certificate.is_by_root() && certificate.issuer() != device {
+                known.push(certificate);
+            }
+        }
+        known.sort_by_key(|removal| !self.membership.counts(removal));
+        known.into_iter().map(Certificate::id).collect()
     }
 }

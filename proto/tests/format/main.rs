@@ -4,5 +4,6 @@
 mod fixture;
 mod pairing;
 mod refused;
+mod removals;
 mod tampering;
 mod vectors;

@@ -40,6 +40,10 @@ fn examples(f: &Fixture) -> Vec<(&'static str, &'static str, Vec<u8>)> {
     let removal =
         Removal { device: f.desktop.public(), events: vec![first.id()], certificates: vec![] };
     let removal = Certificate::issue(f.household, &f.laptop, NOW, Statement::Removal(removal));
+    let overriding =
+        Removal::new(f.desktop.public(), vec![second.id()], Vec::new(), vec![removal.id()]);
+    let overriding =
+        Certificate::issue(f.household, &f.root.key, NOW, Statement::Removal(overriding));
     let charter = f.membership.certificates().find(|c| c.admission().is_none()).unwrap();
     let tips = vec![Tip { author: f.desktop.public(), seq: 2, id: second.id() }];
     let hello = Hello { household: f.household, certificates: vec![charter.clone()] };
@@ -49,6 +53,7 @@ fn examples(f: &Fixture) -> Vec<(&'static str, &'static str, Vec<u8>)> {
         ("second event", "event", cbor::encode(second.raw())),
         ("charter", "certificate", cbor::encode(charter)),
         ("removal", "certificate", cbor::encode(&removal)),
+        ("removal that knew of another", "certificate", cbor::encode(&overriding)),
         ("proof", "proof", proof.to_bytes()),
         ("redacted proof", "proof", proof.redacted().to_bytes()),
         ("ticket", "ticket", cbor::encode(&ticket(f))),

@@ -37,18 +37,27 @@ impl Model {
             || self.is_admitted(issuer) && self.removals(issuer).iter().all(lists_it)
     }
 
-    /// The removals of `device` by the highest authority that has made one.
+    /// The removals of `device` that count.
     fn removals(&self, device: DeviceId) -> Vec<&Certificate> {
         let upwards: Vec<_> =
             std::iter::successors(Some(device), |&below| Some(self.admission(below)?.issuer()))
                 .collect();
-        let by = |authority: &DeviceId| {
-            let all = self.certificates.iter().filter(|c| {
-                c.issuer() == *authority && c.removal().is_some_and(|r| r.device == device)
-            });
-            all.filter(|c| *authority == device || self.counts(c)).collect::<Vec<_>>()
+        let issued_by = |issuer: DeviceId| {
+            self.certificates.iter().filter(move |certificate| {
+                certificate.issuer() == issuer
+                    && certificate.removal().is_some_and(|removal| removal.device == device)
+            })
         };
-        upwards.iter().rev().map(by).find(|found| !found.is_empty()).unwrap_or_default()
+        let mut counted: Vec<&Certificate> = Vec::new();
+        for &authority in upwards[1..].iter().rev() {
+            let higher = counted.clone();
+            for removal in issued_by(authority) {
+                if self.counts(removal) && !higher.iter().any(|other| knew_of(other, removal)) {
+                    counted.push(removal);
+                }
+            }
+        }
+        if counted.is_empty() { issued_by(device).collect() } else { counted }
     }
 
     pub fn is_member(&self, device: DeviceId) -> bool {
@@ -116,6 +125,13 @@ impl Model {
         }
         entries
     }
+}
+
+/// Whether the removal `higher` names `lower` after its divider, or has no divider.
+fn knew_of(higher: &Certificate, lower: &Certificate) -> bool {
+    let listed = &higher.removal().unwrap().certificates;
+    let from_divider = Vec::from_iter(listed.iter().skip_while(|id| id.0 != [0; 32]));
+    from_divider.is_empty() || from_divider.contains(&&lower.id())
 }
 
 pub(super) fn state_root(entries: &BTreeMap<EntityId, Digest>) -> Digest {

@@ -172,6 +172,81 @@ fn case_8_two_root_removals_leave_what_both_accept() {
     });
 }
 
+#[test]
+fn a_removal_with_the_phrase_revives_nothing_that_an_unheard_removal_voided() {
+    live_and_by_folder(|meet| {
+        let (household, [mut a, mut b, mut stolen]) = household();
+        stolen.remember("before the theft");
+        meet(&mut stolen, &mut a);
+        meet(&mut a, &mut b);
+        a.remove(stolen.id());
+        stolen.remember("planted");
+        sync(&mut stolen, &mut b);
+        let by_root = Removing { root: Some(household.phrase.root()), ..Removing::default() };
+        b.remove_with(stolen.id(), &by_root);
+        meet(&mut a, &mut b);
+        assert_eq!(b.texts(), ["before the theft"]);
+        assert_same_state([&mut a, &mut b]);
+    });
+}
+
+/// The story that the simulator found.
+#[test]
+fn a_puppet_that_is_removed_twice_keeps_only_what_both_removals_accept() {
+    let (mut household, [mut a, mut b, mut stolen]) = household();
+    let mut puppet = household.invite(&mut stolen, "puppet");
+    sync(&mut stolen, &mut a);
+    sync(&mut a, &mut b);
+    let by_root = Removing { root: Some(household.phrase.root()), ..Removing::default() };
+    a.remove(stolen.id());
+    // The puppet is out already, so this names only the stolen device.
+    a.remove_with(stolen.id(), &by_root);
+    puppet.remember("planted");
+    sync(&mut puppet, &mut b);
+    assert_eq!(b.texts(), ["planted"]);
+    b.remove_with(stolen.id(), &by_root);
+    sync(&mut a, &mut b);
+    assert!(b.texts().is_empty());
+    assert_same_state([&mut a, &mut b]);
+}
+
+#[test]
+fn the_phrase_overrules_a_removal_that_it_knows_of() {
+    let (mut household, [mut a, mut b, mut c]) = household();
+    let mut phone = household.invite(&mut c, "phone");
+    phone.remember("on the phone");
+    sync(&mut phone, &mut b);
+    // A has not heard of the phone, so its list leaves out the phone's admission.
+    a.remove(c.id());
+    sync(&mut a, &mut b);
+    assert!(!b.counts_as_member(phone.id()) && b.texts().is_empty());
+
+    let root = Some(household.phrase.root());
+    b.remove_with(c.id(), &Removing { root, keep: [phone.id()].into(), ..Removing::default() });
+    sync(&mut a, &mut b);
+    assert!(a.counts_as_member(phone.id()));
+    assert_eq!(a.texts(), ["on the phone"]);
+    assert_same_state([&mut a, &mut b]);
+}
+
+#[test]
+fn a_thief_that_cuts_a_retired_device_short_is_undone_by_its_own_removal() {
+    let (household, [mut stolen, mut b, mut retired]) = household();
+    retired.remember("by the retired device");
+    sync(&mut retired, &mut stolen);
+    sync(&mut stolen, &mut b);
+    let by_root =
+        |since| Removing { root: Some(household.phrase.root()), since, ..Removing::default() };
+    b.remove_with(retired.id(), &by_root(None));
+    let theft = household.now();
+    household.wait(1000);
+    stolen.remove_with(retired.id(), &Removing { since: Some(Time(0)), ..Removing::default() });
+    sync(&mut stolen, &mut b);
+    assert!(b.texts().is_empty());
+    b.remove_with(stolen.id(), &by_root(Some(theft)));
+    assert_eq!(b.texts(), ["by the retired device"]);
+}
+
 /// Joining again with its memories is the node's work, and is tested through the binary.
 #[test]
 fn case_9_a_device_invited_by_a_removed_one_learns_that_it_is_out() {
