@@ -9,6 +9,7 @@ use std::{
 use aes::cipher::{BlockModeDecrypt, KeyIvInit, block_padding::NoPadding};
 
 use crate::{
+    backends::with_git,
     running::{TCP, eventually},
     world::{Device, World, contains, conversation, files_in, settle},
 };
@@ -98,32 +99,148 @@ fn an_erased_text_is_in_no_page_index_log_or_seed() {
     }
 }
 
+/// How many age files the database's pages hold. A sealed body is one.
+fn count_age_files(device: &Device) -> usize {
+    String::from_utf8_lossy(&pages(device)).matches("age-encryption.org/v1").count()
+}
+
 #[test]
-fn a_burst_is_held_back_until_the_owner_confirms_it() {
+fn another_device_s_erase_stays_sealed_until_the_phrase_drops_it() {
     let world = World::new();
     let (laptop, desktop) = world.pair();
-    let ids: Vec<_> = (0..22).map(|n| laptop.remember(&format!("doomed{n}"))).collect();
+    world.founder("other");
+    let id = laptop.remember("doomed");
     settle(&[&laptop, &desktop]);
-    for id in &ids {
-        assert_eq!(laptop.json(&["erase", id, "--yes"])["not_heard"][0], "desktop");
-    }
+    let age_files = count_age_files(&desktop);
+    assert_eq!(laptop.json(&["erase", &id, "--yes"])["not_heard"][0], "desktop");
     settle(&[&desktop, &laptop]);
-    assert!(
-        desktop.texts().is_empty()
-            && contains(&pages(&desktop), "doomed21")
-            && !contains(&pages(&desktop), "doomed19")
+    assert!(!contains(&pages(&desktop), "doomed"));
+    assert!(count_age_files(&desktop) > age_files);
+    assert_eq!(desktop.json(&["status"])["warnings"], serde_json::json!([]));
+
+    // Nothing that a thief could run on this device destroys it.
+    desktop.ok(&["erase", &id]);
+    assert!(desktop.run(&["erase", "--confirm"]).expect(2).err.contains("--phrase-file"));
+    desktop.fails(&["erase", "--confirm", "--phrase-file", "other.phrase"]);
+    assert_eq!(desktop.column(&["erase", "--held"], "id"), [id]);
+
+    assert_eq!(
+        desktop.json(&["erase", "--confirm", "--phrase-file", "laptop.phrase"])["erased"],
+        1
     );
-    assert!(
-        !desktop.ok(&["history", &ids[21]]).contains("doomed")
-            && !desktop.ok(&["verify", &ids[21]]).contains("doomed")
-    );
-    assert_eq!(desktop.json(&["erase", "--confirm"])["erased"], 2);
-    assert!(
-        [pages(&desktop)]
-            .iter()
-            .chain(&seeds_open_to(&desktop, &world.path("folder")))
-            .all(|bytes| !contains(bytes, "doomed"))
-    );
+    assert!(desktop.column(&["erase", "--held"], "id").is_empty());
+    assert!(count_age_files(&desktop) <= age_files);
+}
+
+#[test]
+fn a_sealed_erase_goes_after_a_week_and_not_when_the_clock_leaps() {
+    let world = World::new();
+    let (laptop, desktop) = world.pair();
+    let id = laptop.remember("doomed");
+    settle(&[&laptop, &desktop]);
+    laptop.ok(&["erase", &id, "--yes"]);
+    for (clock, held) in [("+0d", 1), ("+6d", 1), ("+10y", 1), ("+0d", 1), ("+8d", 0)] {
+        let Some(synced) = desktop.at(clock, &["sync"]) else { return };
+        synced.expect(0);
+        assert_eq!(desktop.column(&["erase", "--held"], "id").len(), held, "at {clock}");
+    }
+}
+
+/// Whether `device`'s keys open `text` in any file or git object below `folder` in its home.
+fn can_read_in(device: &Device, folder: &str, text: &str) -> bool {
+    let folder = device.home.join(folder);
+    let objects = tempfile::TempDir::new().unwrap();
+    for mirror in fs::read_dir(&folder).unwrap() {
+        let repository = mirror.unwrap().path().join("repository");
+        if !repository.exists() {
+            continue;
+        }
+        let git = |args: &[&str]| {
+            let mut git = device.outside("git");
+            let output = git.arg("--git-dir").arg(&repository).args(args).output().unwrap();
+            assert!(output.status.success(), "{output:?}");
+            output.stdout
+        };
+        let listed = git(&["cat-file", "--batch-all-objects", "--batch-check"]);
+        for line in String::from_utf8(listed).unwrap().lines().filter(|line| line.contains("blob"))
+        {
+            let hash = line.split(' ').next().unwrap();
+            fs::write(objects.path().join(hash), git(&["cat-file", "blob", hash])).unwrap();
+        }
+    }
+    let opened = [seeds_open_to(device, &folder), seeds_open_to(device, objects.path())];
+    opened.concat().iter().any(|plain| contains(plain, text))
+}
+
+#[test]
+fn the_git_mirror_lets_go_after_the_week_also_of_a_late_device_s_seeds() {
+    let world = World::new();
+    let (mut laptop, mut desktop) = world.pair();
+    let Some(()) = with_git([&mut laptop, &mut desktop]) else { return };
+    for device in [&laptop, &desktop] {
+        device.ok(&["sync", "remove-backend", "folder"]);
+        device.ok(&["sync", "add-backend", "git", "remote.git"]);
+    }
+    let first = laptop.remember("xqzvkwyj");
+    let second = laptop.remember("7731zzkq");
+    settle(&[&laptop, &desktop]);
+    laptop.ok(&["erase", &first, "--yes"]);
+    settle(&[&desktop, &laptop]);
+    assert!(can_read_in(&laptop, "git", "xqzvkwyj"));
+    for device in [&laptop, &desktop] {
+        let Some(synced) = device.at("+8d", &["sync"]) else { return };
+        synced.expect(0);
+        assert!(!can_read_in(device, "git", "xqzvkwyj"));
+        assert!(can_read_in(device, "git", "7731zzkq"));
+    }
+
+    // This time the desktop hears only after the laptop has ended the week.
+    laptop.ok(&["erase", &second, "--yes"]);
+    laptop.ok(&["erase", "--confirm"]);
+    laptop.remember("still syncing");
+    settle(&[&desktop, &laptop]);
+    assert!(!can_read_in(&laptop, "git", "7731zzkq"));
+    assert_eq!(desktop.texts(), ["still syncing"]);
+}
+
+#[test]
+fn the_mirror_of_a_vault_remote_lets_go_though_the_remote_keeps_its_old_vaults() {
+    let world = World::new();
+    let mut laptop = world.founder("laptop");
+    let Some(()) = with_git([&mut laptop]) else { return };
+    laptop.ok(&["sync", "vault", "add-backend", "git", "remote.git"]);
+    let id = laptop.remember("xqzvkwyj");
+    laptop.ok(&["sync", "vault", "push"]);
+    laptop.ok(&["erase", &id, "--yes"]);
+    assert!(can_read_in(&laptop, "git", "xqzvkwyj"));
+    for _ in 0..2 {
+        let Some(pushed) = laptop.at("+8d", &["sync", "vault", "push"]) else { return };
+        pushed.expect(0);
+        assert!(!can_read_in(&laptop, "git", "xqzvkwyj"));
+    }
+}
+
+#[test]
+fn kept_vaults_let_go_after_the_week_and_are_still_a_backup() {
+    let world = World::new();
+    let (laptop, server) = (world.founder("laptop"), world.device("server"));
+    let daemon = laptop.daemon(TCP);
+    server.join_live(&laptop);
+    let keeper = server.daemon(TCP);
+    laptop.ok(&["sync", "vault", "add-backend", "device", "server"]);
+    let id = laptop.remember("xqzvkwyj");
+    laptop.remember("kept");
+    eventually(&[&laptop, &server], || laptop.run(&["sync", "vault", "push"]).code == Some(0));
+    laptop.ok(&["erase", &id, "--yes"]);
+    eventually(&[&laptop, &server], || server.column(&["erase", "--held"], "id").len() == 1);
+    drop((daemon, keeper));
+    assert!(can_read_in(&server, "vaults", "xqzvkwyj"));
+
+    let Some(_) = server.at("+8d", &["sync"]) else { return };
+    assert!(!can_read_in(&server, "vaults", "xqzvkwyj"));
+    let restored = world.device("restored");
+    restored.ok(&["restore", "server/vaults", "--phrase-file", "laptop.phrase"]);
+    assert_eq!(restored.texts(), ["kept"]);
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! Stolen, retired and copied devices.
 
+use serde_json::json;
+
 use crate::{
+    pairing::on_terminal,
     running::{QUIC, TCP, converge, eventually},
-    world::{World, settle},
+    world::{Device, World, settle},
 };
 
 #[test]
@@ -36,9 +39,9 @@ fn nothing_that_a_thief_does_counts_once_the_owner_has_removed_the_device() {
     server.ok(&["sync", "pull"]);
     assert!(
         phone.fails(&["sync"]).contains("was removed")
-            && server.ok(&["status"]).contains("held back (5)")
+            && server.ok(&["status"]).contains("erased many records this week (25)")
     );
-    assert_eq!(server.column(&["erase", "--held"], "device"), ["desktop"; 5]);
+    assert_eq!(server.column(&["erase", "--held"], "device"), ["desktop"; 25]);
     spare.ok(&["sync", "remove-backend", "folder"]);
 
     let removed =
@@ -201,4 +204,120 @@ fn a_repeated_removal_only_spreads_the_news_and_a_kept_device_can_still_be_remov
 
     assert_eq!(laptop.json(&["device", "remove", "phone"])["removed"][0], "phone");
     assert_eq!(laptop.json(&["status"])["devices"], 1);
+}
+
+/// A laptop with 25 memories, and a desktop whose thief has erased 22 of them, forgotten one and
+/// defaced two. No seed still holds the erased ones. Also returns the texts as they were.
+fn plundered(world: &World) -> (Device, Device, Vec<String>) {
+    let (laptop, stolen) = world.pair();
+    let mut ids = Vec::from_iter((0..24).map(|n| laptop.remember(&format!("honest {n:02}"))));
+    ids.insert(0, stolen.remember("written on the desktop before the theft"));
+    settle(&[&laptop, &stolen]);
+    let honest = laptop.texts();
+    stolen.ok(&["edit", &ids[22], "defaced"]);
+    stolen.ok(&["edit", &ids[23], "defaced \x1b[2J too"]);
+    stolen.ok(&["forget", &ids[24]]);
+    for id in &ids[..22] {
+        stolen.ok(&["erase", id, "--yes"]);
+    }
+    settle(&[&stolen, &laptop]);
+    assert_eq!(laptop.texts().len(), 2);
+    (laptop, stolen, honest)
+}
+
+#[test]
+fn a_removal_shows_what_the_thief_did_and_the_command_that_it_gives_undoes_all_of_it() {
+    let world = World::new();
+    let (laptop, stolen, honest) = plundered(&world);
+    let phone = world.device("phone");
+    phone.join(&stolen);
+    settle(&[&phone, &stolen, &laptop]);
+
+    let said = laptop.ok(&["device", "remove", "desktop", "--keep", "phone"]);
+    assert!(said.contains("erased 22 records, forgot 1 memory, edited 2 memories"), "{said}");
+    assert!(said.contains("defaced") && !said.contains('\x1b'), "{said}");
+    let recent = &laptop.json(&["device", "remove", "desktop"])["recent"];
+    assert_eq!(json!([recent["erased"], recent["forgotten"], recent["edited"]]), json!([22, 1, 2]));
+    assert_eq!(recent["changes"].as_array().unwrap().len(), 25);
+    let command = recent["undo"]["command"].as_str().unwrap();
+    assert!(said.contains(command), "{said}");
+
+    let command = command.replace("FILE", "laptop.phrase");
+    let undone = laptop.json(&Vec::from_iter(command.split(' ').skip(1)));
+    assert_eq!(undone["restored"], 22);
+    settle(&[&laptop, &phone]);
+    assert_eq!(phone.texts(), honest);
+    assert_eq!(phone.json(&["status"])["warnings"], json!([]));
+}
+
+#[test]
+fn on_a_terminal_a_removal_offers_to_undo_the_changes() {
+    let world = World::new();
+    let (laptop, _stolen, honest) = plundered(&world);
+    let Some(declined) = on_terminal(&laptop, "device remove desktop", "y\n\n") else { return };
+    assert!(declined.expect(0).out.contains("--undo"));
+    assert_eq!(laptop.texts().len(), 2);
+    let accepted = on_terminal(&laptop, "device remove desktop", "y\ny\nlaptop.phrase\n").unwrap();
+    assert!(accepted.expect(0).out.contains("Brought back 22 erased records"));
+    assert_eq!(laptop.texts(), honest);
+}
+
+#[test]
+fn what_a_void_erase_took_waits_for_the_phrase_however_long_that_takes() {
+    let world = World::new();
+    let (laptop, _stolen, honest) = plundered(&world);
+    let removed = laptop.json(&["device", "remove", "desktop"]);
+    let first = removed["recent"]["undo"]["from"].as_str().unwrap();
+    assert_eq!(
+        laptop.json(&["device", "remove", "desktop", "--undo", first])["awaiting_phrase"],
+        22
+    );
+    let Some(synced) = laptop.at("+8d", &["sync"]) else { return };
+    synced.expect(0);
+    assert!(laptop.ok(&["status"]).contains("wait for the recovery phrase (22)"));
+
+    let restore = ["device", "remove", "desktop", "--phrase-file", "laptop.phrase"];
+    assert_eq!(laptop.json(&restore)["restored"], 22);
+    assert_eq!(laptop.texts(), honest);
+    assert!(!laptop.ok(&["status"]).contains("wait for the recovery phrase"));
+    assert_eq!(laptop.json(&restore)["rotated"], json!([]), "a repeat changes nothing");
+}
+
+#[test]
+fn undoing_reaches_a_puppet_and_takes_no_change_of_another_device() {
+    let world = World::new();
+    let (laptop, stolen) = world.pair();
+    let id = laptop.remember("honest");
+    let puppet = world.device("puppet");
+    puppet.join(&stolen);
+    settle(&[&laptop, &stolen, &puppet]);
+    puppet.ok(&["edit", &id, "defaced"]);
+    settle(&[&puppet, &laptop]);
+    let recent = &laptop.json(&["device", "remove", "desktop"])["recent"];
+    assert_eq!(recent["changes"][0]["device"], "puppet");
+
+    let own = laptop.field(&["remember", "later"], "event");
+    laptop.run(&["device", "remove", "desktop", "--undo", &own]).expect(2);
+    laptop.ok(&["device", "remove", "desktop", "--undo", recent["undo"]["from"].as_str().unwrap()]);
+    assert_eq!(laptop.texts(), ["honest", "later"]);
+}
+
+#[test]
+fn a_removal_with_the_phrase_revives_nothing_that_an_unheard_removal_voided() {
+    let world = World::new();
+    let (laptop, stolen) = world.pair();
+    let server = world.device("server");
+    server.join(&laptop);
+    stolen.remember("before the theft");
+    settle(&[&stolen, &laptop, &server]);
+    laptop.ok(&["sync", "remove-backend", "folder"]);
+    laptop.ok(&["device", "remove", "desktop"]);
+
+    stolen.remember("planted");
+    settle(&[&stolen, &server]);
+    server.ok(&["device", "remove", "desktop", "--phrase-file", "laptop.phrase"]);
+    laptop.ok(&["sync", "add-backend", "folder", "folder"]);
+    settle(&[&laptop, &server]);
+    assert_eq!(server.texts(), ["before the theft"]);
+    assert_eq!(server.json(&["status"])["warnings"], json!([]));
 }

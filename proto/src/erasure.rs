@@ -1,20 +1,63 @@
-//! When a device destroys the bodies of an erased entity.
+//! How long a device keeps what an erase took.
 //!
-//! A valid erase always hides its entity at once. Destruction is rationed, so that a stolen
-//! device cannot wipe the household before its owner removes it.
+//! A valid erase takes its entity's bodies out of the log at once. A device that carries out
+//! another's erase keeps them sealed to the recovery key for a week, so that a stolen device
+//! destroys nothing before its owner removes it.
 
 use crate::Time;
 
 /// The rule name by which an erase is known from its header alone.
 pub const RULE: &str = "erase";
 
-/// How many of other devices' erases are carried out at once within [`WEEK`].
-pub const AT_ONCE_PER_WEEK: u64 = 20;
-
-/// In milliseconds. Also how long a held-back erase waits for the owner.
+/// In milliseconds.
 pub const WEEK: i64 = 7 * 24 * 60 * 60 * 1000;
 
-/// When an erase that was held back at `held` is carried out unasked.
-pub fn due(held: Time) -> Time {
-    held.plus(WEEK)
+/// A clock that is further than this from the start of a [`GraceWeek`] may be wrong.
+pub const CLOCK_LEAP: i64 = 2 * WEEK;
+
+/// A clock that is further ahead than this is doubted however often it happens.
+const YEAR: i64 = 52 * WEEK;
+
+/// The week after a device has carried out an erase, by that device's clock.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct GraceWeek {
+    /// When it began.
+    pub start: Time,
+    /// Whether it began again because the clock had leapt forward.
+    pub is_restarted: bool,
+}
+
+/// What a look at the clock means for a [`GraceWeek`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Grace {
+    /// The week goes on.
+    Running,
+    /// The clock is in doubt, so this week takes its place.
+    Restarted(GraceWeek),
+    /// The week is over.
+    Over,
+}
+
+impl GraceWeek {
+    /// When it ends, unless the clock leaps.
+    pub fn end(self) -> Time {
+        self.start.plus(WEEK)
+    }
+
+    /// How it stands when the clock says `now`.
+    ///
+    /// Dropping a body cannot be undone, while keeping it sealed costs little. So a leap of the
+    /// clock starts the week again. A second leap forward is believed, or a device that is seldom
+    /// switched on would never finish.
+    pub fn at(self, now: Time) -> Grace {
+        let elapsed = now.0.saturating_sub(self.start.0);
+        let believed = if self.is_restarted { YEAR } else { CLOCK_LEAP };
+        if elapsed < -CLOCK_LEAP || elapsed > believed {
+            Grace::Restarted(Self { start: now, is_restarted: elapsed > 0 })
+        } else if elapsed < WEEK {
+            Grace::Running
+        } else {
+            Grace::Over
+        }
+    }
 }

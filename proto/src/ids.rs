@@ -188,6 +188,12 @@ impl FromStr for IdPrefix {
     }
 }
 
+impl From<EventId> for IdPrefix {
+    fn from(id: EventId) -> Self {
+        Self(id.to_string())
+    }
+}
+
 impl From<EntityId> for IdPrefix {
     fn from(id: EntityId) -> Self {
         Self(id.to_string())

@@ -7,10 +7,10 @@ use std::{
 };
 
 use meshnode_proto::{
-    DeviceId,
+    DeviceId, Time,
     sync::{Direction, Replica},
 };
-use meshnode_store::{Error as StoreError, Home, Progress, Store, View, Writer};
+use meshnode_store::{Error as StoreError, Home, Position, Progress, Store, View, Writer};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -167,12 +167,25 @@ impl Backend {
         Ok(self.files(home).backlog(view)?)
     }
 
+    /// Whether other members have left seeds there that this device has not looked at.
+    pub fn has_unread_seeds(&self, view: &View, home: &Home) -> Result<bool> {
+        Ok(self.files(home).has_unread_seeds(view)?)
+    }
+
+    /// When this device last wrote a seed there, and the position that its seeds reach.
+    pub fn last_push(&self, view: &View, home: &Home) -> Result<Option<(Time, Position)>> {
+        Ok(self.files(home).last_push(view)?)
+    }
+
+    /// Waits until no other process of this home works on its files.
+    pub(crate) fn lock(&self, home: &Home) -> Result<fs::File> {
+        let hash = blake3::hash(self.to_string().as_bytes()).to_hex();
+        Ok(home.lock(&format!("backend-{}", &hash[..16]))?)
+    }
+
     /// Runs `work` on its files as they are now, while no other process of this home does.
     pub fn read<T>(&self, home: &Home, work: impl FnOnce(&Folder) -> Result<T>) -> Result<T> {
-        let _one_at_a_time = home.lock(&format!(
-            "backend-{}",
-            &blake3::hash(self.to_string().as_bytes()).to_hex()[..16]
-        ))?;
+        let _one_at_a_time = self.lock(home)?;
         match self {
             Self::Folder { .. } => self.check()?,
             Self::Git { url } => Mirror::new(url, home).fetch()?,

@@ -15,7 +15,7 @@ use std::{
 };
 
 use meshnode_proto::DeviceId;
-use meshnode_store::{Error as StoreError, Home};
+use meshnode_store::{Error as StoreError, Home, write_atomically};
 
 use crate::{
     Error, Result,
@@ -137,19 +137,29 @@ impl<'a> Mirror<'a> {
         }
         remove_locks(&self.repository());
         remove_locks(&self.repository().join(FETCHED));
-        self.git(
-            None,
-            &[
-                "fetch",
-                "--progress",
-                "--prune",
-                "--no-tags",
-                "--",
-                self.url,
-                &format!("+{BRANCHES}*:{FETCHED}*"),
-            ],
-        )?;
+        if !self.branches()?.is_empty() {
+            self.download(&[])?;
+        } else if self.remote_has_branches()? {
+            // The remote's history is of no use here, and holds what was erased.
+            if self.download(&["--depth=1"]).is_err() {
+                // Not every server can leave it out.
+                self.download(&[])?;
+                self.drop_history()?;
+            }
+        }
         self.check_out()
+    }
+
+    fn remote_has_branches(&self) -> Result<bool> {
+        let listed = self.git(None, &["ls-remote", "--", self.url, &format!("{BRANCHES}*")])?;
+        Ok(!listed.is_empty())
+    }
+
+    fn download(&self, options: &[&str]) -> Result<()> {
+        let refspec = format!("+{BRANCHES}*:{FETCHED}*");
+        let command = ["fetch", "--progress", "--prune", "--no-tags"];
+        self.git(None, &[&command, options, &["--", self.url, &refspec]].concat())?;
+        Ok(())
     }
 
     fn check_out(&self) -> Result<()> {
@@ -205,6 +215,22 @@ impl<'a> Mirror<'a> {
             let _ =
                 self.git(None, &["push", "--quiet", "--", self.url, &format!(":{BRANCHES}{name}")]);
         }
+        Ok(())
+    }
+
+    /// Deletes all from this copy but each branch's last commit. The remote keeps its history.
+    /// The caller holds this backend's lock.
+    pub fn drop_history(&self) -> Result<()> {
+        let tips = self.git(None, &["for-each-ref", "--format=%(objectname)"])?;
+        if tips.is_empty() {
+            self.discard();
+            return Ok(());
+        }
+        // git takes the commits in this file to have no parents.
+        write_atomically(&self.repository().join("shallow"), format!("{tips}\n").as_bytes())?;
+        self.git(None, &["reflog", "expire", "--expire=now", "--all"])?;
+        self.git(None, &["repack", "-a", "-d", "--no-write-bitmap-index"])?;
+        self.git(None, &["prune", "--expire=now"])?;
         Ok(())
     }
 

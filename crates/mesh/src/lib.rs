@@ -4,6 +4,7 @@
 //! take is decided by `meshnode_proto::sync`; here are the files and connections that carry it.
 
 mod backend;
+mod erased_copies;
 mod error;
 mod folder;
 mod git;
@@ -14,6 +15,7 @@ mod restore;
 pub mod seed;
 
 pub use backend::{Backend, Round, Use};
+pub use erased_copies::drop_erased_copies;
 pub use error::{Error, Result};
 pub use folder::{Backlog, Folder, Pulled, Pushed, Trouble, Vault};
 pub use join::{Joining, Reply};

@@ -38,12 +38,23 @@ CREATE TABLE prefixes (of_branch INTEGER PRIMARY KEY, prefix BLOB NOT NULL);
 -- Bodies destroyed or regained, so that the seeds that cover them can be written again.
 CREATE TABLE body_changes (n INTEGER PRIMARY KEY, event INTEGER NOT NULL);
 
+-- Each erased entity, and the week that began when this device carried out the erase.
 CREATE TABLE erasures (
     entity INTEGER PRIMARY KEY, noticed INTEGER NOT NULL,
-    held INTEGER NOT NULL,    -- its bodies are still there
-    rationed INTEGER NOT NULL -- it used up some of the week's allowance
+    held INTEGER NOT NULL,     -- the week is not over
+    restarted INTEGER NOT NULL -- it began again after the clock had leapt forward
 );
 CREATE INDEX erasures_held ON erasures (noticed) WHERE held;
+
+-- Bodies that other devices' erases took, sealed to the recovery key.
+CREATE TABLE sealed_bodies (
+    n INTEGER PRIMARY KEY,
+    entity BLOB NOT NULL,     -- its id
+    events BLOB NOT NULL,     -- the ids of the events, end to end
+    length INTEGER NOT NULL,  -- of the age file, without its padding
+    sealed BLOB NOT NULL
+);
+CREATE INDEX sealed_bodies_by_entity ON sealed_bodies (entity);
 
 CREATE TABLE annexes (n INTEGER PRIMARY KEY AUTOINCREMENT, entity INTEGER NOT NULL UNIQUE, value BLOB);
 CREATE INDEX annexes_held ON annexes (entity) WHERE value NOT NULL;
@@ -54,8 +65,16 @@ CREATE TABLE local (
 ";
 
 /// Every table of [`SCHEMA`] that belongs to one household.
-pub(crate) const HOUSEHOLD_TABLES: [&str; 7] =
-    ["certificates", "events", "branches", "prefixes", "body_changes", "erasures", "annexes"];
+pub(crate) const HOUSEHOLD_TABLES: [&str; 8] = [
+    "certificates",
+    "events",
+    "branches",
+    "prefixes",
+    "body_changes",
+    "erasures",
+    "sealed_bodies",
+    "annexes",
+];
 
 /// The most pages, of 4 KiB, that a connection keeps in memory.
 const CACHE_PAGES: u32 = 8192;

@@ -1,94 +1,154 @@
-//! Destroying the bodies of erased entities, at once or after holding them back.
+//! Taking the bodies of erased entities out of the log, and the week that follows.
 
-use meshnode_proto::{EntityId, Time, erasure, fold::Condition};
+use std::collections::BTreeSet;
+
+use meshnode_proto::{
+    EntityId, Event, Time,
+    erasure::{self, CLOCK_LEAP, Grace, GraceWeek, WEEK},
+    fold::Condition,
+};
 use rusqlite::Connection;
 
-use crate::{Entity, Position, Result, Row, View, Writer, local, log::of_entity, refold};
+use crate::{Entity, Position, Result, Row, View, Writer, local, log::of_entity, refold, sealed};
 
 /// A local record that is set while destroyed content may still be on disk. It is true until the
 /// pages have been written afresh, and false while only the write-ahead log has the old ones.
 const UNSCRUBBED: &str = "unscrubbed";
 
-/// An erase by another device that hides its entity, but whose bodies are still here.
+/// An erase by another device whose content is still here, sealed to the recovery key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct HeldErase {
-    /// The hidden entity.
+    /// The erased entity.
     pub entity: EntityId,
-    /// When its bodies go, unless the erase turns void first.
+    /// When its content goes, unless the erase turns void first.
     pub due: Time,
 }
 
 impl View<'_> {
-    /// The erases that wait for the owner's confirmation.
+    /// The valid erases that can still be undone here, oldest first.
     pub fn held_erases(&self) -> Result<Vec<HeldErase>> {
-        let sql = "SELECT id, noticed FROM erasures JOIN states ON n = entity WHERE held ORDER BY noticed";
-        let mut select = self.log.prepare(sql)?;
+        let mut select = self.log.prepare_cached(
+            "SELECT id, noticed FROM erasures JOIN states ON n = erasures.entity
+             WHERE held AND EXISTS (SELECT 1 FROM sealed_bodies WHERE sealed_bodies.entity = id)
+             ORDER BY noticed, n",
+        )?;
         let held = select.query_map([], |row| {
-            Ok(HeldErase { entity: EntityId(row.get(0)?), due: erasure::due(Time(row.get(1)?)) })
+            Ok(HeldErase { entity: EntityId(row.get(0)?), due: Time(row.get(1)?).plus(WEEK) })
         })?;
         Ok(held.collect::<Result<_, _>>()?)
+    }
+
+    /// The erased entities whose week is over.
+    pub fn erased_for_good(&self) -> Result<BTreeSet<EntityId>> {
+        let sql = "SELECT id FROM erasures JOIN states ON n = entity WHERE NOT held";
+        let mut select = self.log.prepare_cached(sql)?;
+        let ids = select.query_map([], |row| row.get(0).map(EntityId))?;
+        Ok(ids.collect::<Result<_, _>>()?)
+    }
+
+    /// Whether a write at `now` would end the week of some erase, or start it again.
+    pub fn has_due_erases(&self, now: Time) -> Result<bool> {
+        Ok(!self.due_weeks(now)?.is_empty())
+    }
+
+    /// The weeks that are not simply running at `now`, each with its entity's row.
+    fn due_weeks(&self, now: Time) -> Result<Vec<(Row, GraceWeek)>> {
+        let mut select = self.log.prepare_cached(
+            "SELECT entity, noticed, restarted FROM erasures WHERE held AND noticed <= ?1
+             UNION ALL SELECT entity, noticed, restarted FROM erasures WHERE held AND noticed > ?2",
+        )?;
+        let weeks = select.query_map((now.plus(-WEEK).0, now.plus(CLOCK_LEAP).0), |row| {
+            Ok((row.get(0)?, GraceWeek { start: Time(row.get(1)?), is_restarted: row.get(2)? }))
+        })?;
+        Ok(weeks.collect::<Result<_, _>>()?)
     }
 
     /// Whether a full disk, or another process's long read, has kept destroyed content on disk.
     pub fn is_unscrubbed(&self) -> Result<bool> {
         Ok(self.local::<bool>(local::OWN, UNSCRUBBED)?.is_some())
     }
-
-    pub(crate) fn bodies_are_destroyed(&self, entity: &Entity) -> Result<bool> {
-        let sql = "SELECT 1 FROM erasures WHERE entity = ? AND NOT held";
-        Ok(entity.fold.condition == Condition::Erased
-            && self.log.prepare_cached(sql)?.exists([entity.row])?)
-    }
 }
 
 impl Writer<'_> {
-    /// Carries out every held-back erase, and returns how many there were.
+    /// Ends the week of every erase now. Returns how many of them had sealed content.
     pub fn confirm_erases(&mut self) -> Result<usize> {
-        self.carry_out_noticed_by(Time(i64::MAX))
+        let mut dropped = 0;
+        for row in self.rows("SELECT entity FROM erasures WHERE held")? {
+            dropped += usize::from(self.end_week(row)?);
+        }
+        Ok(dropped)
     }
 
-    pub(crate) fn carry_out_due_erases(&mut self) -> Result<usize> {
-        self.carry_out_noticed_by(self.now.plus(-erasure::WEEK))
+    fn rows(&self, sql: &str) -> Result<Vec<Row>> {
+        let mut select = self.log.prepare_cached(sql)?;
+        Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
-    fn carry_out_noticed_by(&mut self, time: Time) -> Result<usize> {
-        let mut select = self
-            .view
-            .log
-            .prepare_cached("SELECT entity FROM erasures WHERE held AND noticed <= ?")?;
-        let rows =
-            select.query_map([time.0], |row| row.get(0))?.collect::<Result<Vec<Row>, _>>()?;
-        rows.iter().try_for_each(|&row| self.destroy_bodies(row))?;
-        Ok(rows.len())
+    /// Ends the weeks that are over, and starts those again whose clock is in doubt.
+    pub(crate) fn end_due_weeks(&mut self) -> Result<()> {
+        for (row, week) in self.due_weeks(self.now)? {
+            match week.at(self.now) {
+                Grace::Running => {}
+                Grace::Restarted(week) => self.start_week(row, week)?,
+                Grace::Over => {
+                    self.end_week(row)?;
+                }
+            }
+        }
+        Ok(())
     }
 
-    /// Decides about an entity that has just become erased.
-    pub(crate) fn notice_erase(&mut self, row: Row) -> Result<()> {
-        let costs = self
-            .log
-            .prepare_cached(concat!("SELECT 1 FROM events WHERE body NOT NULL AND ", of_entity!()))?
-            .exists([row])?;
-        let at_once = !costs || {
-            let sql = "SELECT count(*) FROM erasures WHERE rationed AND noticed > ?";
-            let week_ago = self.now.plus(-erasure::WEEK).0;
-            self.log.query_row(sql, [week_ago], |row| row.get::<_, u64>(0))?
-                < erasure::AT_ONCE_PER_WEEK
-        };
+    pub(crate) fn start_week(&self, row: Row, week: GraceWeek) -> Result<()> {
         let sql = "REPLACE INTO erasures VALUES (?, ?, TRUE, ?)";
-        self.log.prepare_cached(sql)?.execute((row, self.now.0, costs && at_once))?;
-        if at_once { self.destroy_bodies(row) } else { Ok(()) }
+        self.log.prepare_cached(sql)?.execute((row, week.start.0, week.is_restarted))?;
+        Ok(())
     }
 
-    /// Carries out an erase on this device's own word, which is never rationed. The entity at
-    /// `row` must be erased.
-    pub fn carry_out_erase(&mut self, row: Row) -> Result<()> {
-        self.log.execute("UPDATE erasures SET rationed = FALSE WHERE entity = ?", [row])?;
+    /// Says whether the entity had sealed content, which is now gone.
+    pub(crate) fn end_week(&self, row: Row) -> Result<bool> {
+        let sql = "UPDATE erasures SET held = FALSE WHERE entity = ?";
+        self.log.prepare_cached(sql)?.execute([row])?;
+        self.drop_seals(self.entity_at(row)?.id)
+    }
+
+    /// Carries out the erase of an entity that has just become erased. It seals whatever bodies
+    /// are still in the log, which after this device's own erase are none.
+    pub(crate) fn notice_erase(&mut self, row: Row) -> Result<()> {
+        let events = sealed::events_with_content(self.log, row)?;
+        sealed::seal(self.log, &self.membership, self.entity_at(row)?.id, &events)?;
+        self.start_week(row, GraceWeek { start: self.now, is_restarted: false })?;
         self.destroy_bodies(row)
     }
 
-    /// Forgets an erase that no longer counts. Sync then asks for the bodies that are gone.
+    /// Keeps the body of an `event` that arrives after the erase of its `entity`, if the bodies
+    /// that came before it are still kept. Its author may not have heard of the erase.
+    pub(crate) fn seal_late_body(&mut self, entity: &Entity, event: &Event) -> Result<()> {
+        if event.body().is_none() || event.header().rule == erasure::RULE {
+            return Ok(());
+        }
+        let sql = "SELECT 1 FROM sealed_bodies WHERE entity = ?";
+        if self.log.prepare_cached(sql)?.exists([entity.id.0])? {
+            self.to_seal.entry(entity.id).or_default().push(event.raw().clone());
+        }
+        Ok(())
+    }
+
+    /// Forgets an erase that no longer counts. With no week to end, what is sealed stays. Sync
+    /// asks for the bodies too, since another member may still have them.
     pub(crate) fn void_erase(&mut self, row: Row) -> Result<()> {
         self.log.execute("DELETE FROM erasures WHERE entity = ?", [row])?;
+        Ok(())
+    }
+
+    /// Makes the erasures fit states that were folded afresh. An earlier build may have differed
+    /// on which erases stand.
+    pub(crate) fn reconcile_erasures(&mut self) -> Result<()> {
+        let erased = Condition::Erased as u8;
+        let erased = format!("SELECT n FROM states WHERE condition > 0 AND condition = {erased}");
+        self.log.execute(&format!("DELETE FROM erasures WHERE entity NOT IN ({erased})"), [])?;
+        for row in self.rows(&format!("{erased} EXCEPT SELECT entity FROM erasures"))? {
+            self.notice_erase(row)?;
+        }
         Ok(())
     }
 
@@ -100,7 +160,6 @@ impl Writer<'_> {
         ))?;
         let destroyed =
             run(concat!("UPDATE events SET body = NULL WHERE body NOT NULL AND ", of_entity!()))?;
-        run("UPDATE erasures SET held = FALSE WHERE entity = ?")?;
         refold::drop_checkpoints(self.states, row, 0)?;
         self.clear_trouble(self.event_at(row as Position)?.header()?.entity)?;
         if destroyed > 0 { self.scrub_afterwards() } else { Ok(()) }

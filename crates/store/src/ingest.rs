@@ -1,6 +1,8 @@
 //! Taking in events that other devices wrote.
 
-use meshnode_proto::{Event, EventError, EventId, Place, RawEvent, Waiting, sync::Intake};
+use meshnode_proto::{
+    Event, EventError, EventId, Place, RawEvent, Waiting, fold::Condition, sync::Intake,
+};
 
 use crate::{Entity, Incident, Result, Store, View, Writer, log, refold, signatures};
 
@@ -153,10 +155,13 @@ impl Writer<'_> {
         Ok(waiting.release(&event.id()))
     }
 
-    fn regain_body(&mut self, held: log::Found, body: &[u8]) -> Result<bool> {
-        if self.bodies_are_destroyed(&self.entity_at(held.entity)?)? {
+    /// Gives a held event its checked `body` back, unless its entity is erased.
+    pub(crate) fn regain_body(&mut self, held: log::Found, body: &[u8]) -> Result<bool> {
+        let entity = self.entity_at(held.entity)?;
+        if entity.fold.condition == Condition::Erased {
             return Ok(false);
         }
+        self.regained.insert(entity.id);
         self.log.execute("UPDATE events SET body = ? WHERE n = ?", (body, held.position))?;
         self.log.execute("INSERT INTO body_changes (event) VALUES (?)", [held.position])?;
         refold::drop_checkpoints(self.states, held.entity, held.position)?;

@@ -34,6 +34,7 @@ mod replay;
 mod replica;
 mod rivals;
 mod salvage;
+mod sealed;
 mod signatures;
 mod store;
 mod trouble;

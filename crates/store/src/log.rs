@@ -32,7 +32,7 @@ impl Logged {
         Ok(cbor::decode_own(&self.raw.header)?)
     }
 
-    /// Decodes its body, if that is held and readable. A held-back erase does not hide it.
+    /// Decodes its body, if that is held and readable.
     pub fn body(&self) -> Option<Body> {
         cbor::decode(self.raw.body.as_ref()?).ok()
     }

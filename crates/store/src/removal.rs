@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use meshnode_proto::{
     Certificate, CertificateId, DeviceId, Header, MAX_LISTED, Place, Removal, RemoveError, Root,
-    SigningKey, Statement, Time, cbor,
+    SigningKey, Standing, Statement, Time, cbor,
 };
 use rusqlite::OptionalExtension;
 
-use crate::{Result, View, Writer, log};
+use crate::{Position, Result, View, Writer, log};
 
 /// What to remove from the household.
 #[derive(Default)]
@@ -17,6 +17,9 @@ pub struct Removing {
     pub keep: BTreeSet<DeviceId>,
     /// Only what this device had received by then stands.
     pub since: Option<Time>,
+    /// The event at this position is void, as are all that this device received after it from
+    /// the target and from the devices that go with it.
+    pub undo_from: Option<Position>,
     /// Signs in place of this device.
     pub root: Option<Root>,
 }
@@ -27,6 +30,41 @@ impl View<'_> {
     pub fn is_younger_than(&self, time: Option<Time>) -> Result<bool> {
         let made = self.certificates_received()?.first().map(|(_, received)| *received);
         Ok(time.is_some() && time < made)
+    }
+
+    /// `target`, and the removed devices below it that did not join through a member below it.
+    pub fn removed_along_with(&self, target: DeviceId) -> Vec<DeviceId> {
+        let mut removed = Vec::new();
+        for device in self.membership.devices() {
+            let mut removed_line = self.membership.line(device.id).take_while(|above| {
+                above.id == target || matches!(above.standing, Standing::Removed(_))
+            });
+            if removed_line.any(|above| above.id == target) {
+                removed.push(device.id);
+            }
+        }
+        removed
+    }
+
+    /// The positions of `device`'s events that stand, in order of arrival.
+    pub fn standing_events_of(&self, device: DeviceId) -> Result<Vec<Position>> {
+        let mut select =
+            self.log.prepare_cached("SELECT n FROM events WHERE branch = ? AND seq <= ?")?;
+        let mut positions = Vec::new();
+        for (end, _) in self.chains.ends(device) {
+            let reach = self.standing.reach(end.branch).min(end.seq);
+            for position in select.query_map((end.branch, reach), |row| row.get(0))? {
+                positions.push(position?);
+            }
+        }
+        positions.sort_unstable();
+        Ok(positions)
+    }
+
+    /// The sequence number of the last event on `branch` that arrived before `position`, or 0.
+    fn last_before(&self, branch: usize, position: Position) -> Result<u64> {
+        let sql = "SELECT coalesce(max(seq), 0) FROM events WHERE branch = ? AND n < ?";
+        Ok(self.log.query_row(sql, (branch, position), |row| row.get(0))?)
     }
 
     /// How far the branch goes, up to `end`, before an event claims to be later than `time`.
@@ -53,10 +91,19 @@ impl Writer<'_> {
         let mut keep = how.keep.clone();
         keep.insert(self.device);
         let mut pending = self.membership.removed_with(key.public(), target, &keep)?;
+        if let Some(first) = how.undo_from {
+            // Those that an earlier removal put out with the target need a shorter list too.
+            for device in self.removed_along_with(target) {
+                let last = self.standing_events_of(device)?.pop();
+                if device != target && !keep.contains(&device) && last >= Some(first) {
+                    pending.insert(0, device);
+                }
+            }
+        }
         let mut removed = Vec::new();
         while !pending.is_empty() {
             for device in pending {
-                let removal = Statement::Removal(self.removal(device, how.since, &keep, &key)?);
+                let removal = Statement::Removal(self.removal(device, how, &keep, &key)?);
                 let certificate =
                     Certificate::issue(self.membership.household(), &key, self.now, removal);
                 self.keep_certificates(self.membership.select(self.device, vec![certificate]))?;
@@ -76,21 +123,25 @@ impl Writer<'_> {
     fn removal(
         &self,
         device: DeviceId,
-        since: Option<Time>,
+        how: &Removing,
         keep: &BTreeSet<DeviceId>,
         by: &SigningKey,
     ) -> Result<Removal> {
-        let (since, is_by_claim) = (since.unwrap_or(Time(i64::MAX)), self.is_younger_than(since)?);
+        let since = how.since.unwrap_or(Time(i64::MAX));
+        let is_by_claim = self.is_younger_than(how.since)?;
         // A removal that overrules an earlier one must not bring back what that one voided,
         // unless the device voided its own history.
         let earlier_cut_holds = !self.membership.has_retired(device) || by.public() == device;
         let mut marks = Vec::new();
         for (end, _) in self.chains.ends(device) {
-            let reach = if earlier_cut_holds {
+            let mut reach = if earlier_cut_holds {
                 self.standing.reach(end.branch).min(end.seq)
             } else {
                 end.seq
             };
+            if let Some(first) = how.undo_from {
+                reach = reach.min(self.last_before(end.branch, first)?);
+            }
             let sql = "SELECT seq FROM events WHERE branch = ? AND seq <= ? AND received <= ? ORDER BY seq DESC";
             let last = match is_by_claim {
                 true => self.last_claimed_by(Place { seq: reach, ..end }, since)?,

@@ -30,6 +30,7 @@ impl Writer<'_> {
             self.log.execute_batch("REINDEX events_by_entity")?;
             self.view.fold_all(self.states, None, progress, |_| Ok(()))?;
         }
+        self.reconcile_erasures()?;
         Seat { projections: self.registry.fingerprint(), ..Seat::load(self.log)? }.save(self.log)
     }
 }

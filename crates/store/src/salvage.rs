@@ -7,7 +7,9 @@ use std::{
 };
 
 use meshnode_proto::{
-    DeviceId, EntityId, RawEvent, Time, erasure,
+    DeviceId, EntityId, RawEvent, Time,
+    erasure::GraceWeek,
+    fold::Condition,
     sync::{BATCH_BYTES, Replica},
 };
 use rusqlite::Connection;
@@ -78,20 +80,42 @@ impl<'a> Wreck<'a> {
         Ok(log::chains(&self.1)?.event_count())
     }
 
-    /// Its erases that can be read: when each was noticed, and whether it is held back or rationed.
-    fn erasures(&mut self) -> Result<BTreeMap<EntityId, (Time, bool, bool)>> {
-        let rows = self.get(|db| {
-            let mut select = db.prepare("SELECT entity, noticed, held, rationed FROM erasures")?;
-            let rows = select.query_map([], |row| {
-                Ok((row.get(0)?, (Time(row.get(1)?), row.get(2)?, row.get(3)?)))
-            })?;
-            Ok(rows.collect::<Result<Vec<_>, _>>()?)
+    /// The values in the first column of `sql`, unless they cannot be read.
+    fn numbers(&mut self, sql: &str) -> Result<Vec<i64>> {
+        let numbers = self.get(|db| {
+            let mut select = db.prepare(sql)?;
+            Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
         })?;
+        Ok(numbers.unwrap_or_default())
+    }
+
+    /// Its erases that can be read, each with its week unless that is over.
+    fn erasures(&mut self) -> Result<BTreeMap<EntityId, Option<GraceWeek>>> {
         let mut all = BTreeMap::new();
-        for (row, state) in rows.unwrap_or_default() {
-            all.extend(self.get(|db| Ok((log::at(db, row)?.header()?.entity, state)))?);
+        for row in self.numbers("SELECT entity FROM erasures")? {
+            all.extend(self.get(|db| {
+                let sql = "SELECT noticed, held, restarted FROM erasures WHERE entity = ?";
+                let (start, is_held, is_restarted): (i64, bool, bool) =
+                    db.query_row(sql, [row], |row| row.try_into())?;
+                let week = is_held.then_some(GraceWeek { start: Time(start), is_restarted });
+                Ok((log::at(db, row as Position)?.header()?.entity, week))
+            })?);
         }
         Ok(all)
+    }
+
+    /// Copies its sealed bodies that can be read into `draft`.
+    fn copy_sealed_bodies(&mut self, draft: &Connection) -> Result<()> {
+        for number in self.numbers("SELECT n FROM sealed_bodies")? {
+            let sql = "SELECT entity, events, length, sealed FROM sealed_bodies WHERE n = ?";
+            let columns: Option<(Vec<u8>, Vec<u8>, i64, Vec<u8>)> =
+                self.get(|db| Ok(db.query_row(sql, [number], |row| row.try_into())?))?;
+            if let Some(columns) = columns {
+                let sql = "INSERT INTO sealed_bodies VALUES (NULL, ?, ?, ?, ?)";
+                draft.prepare_cached(sql)?.execute(columns)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -102,13 +126,6 @@ impl Store {
         remove_with_journal(&leftovers.0, &["", "-wal", "-shm"])
             .map_err(Error::at(self.home.path()))?;
         let mut fresh = self.reopen()?;
-        // Every erase is held back at first, since the ration would not fall as it did before.
-        let use_up_ration = |writer: &mut Writer| {
-            let sql = "INSERT INTO erasures VALUES (-?, ?, FALSE, TRUE)";
-            (1..=erasure::AT_ONCE_PER_WEEK)
-                .try_for_each(|n| writer.log.execute(sql, (n, i64::MAX)).map(drop))?;
-            Ok::<_, Error>(())
-        };
         let (registry, ambient, membership) =
             (self.registry.clone(), self.ambient.fork(), fresh.membership()?);
         let draft = Self::create(
@@ -117,7 +134,7 @@ impl Store {
             ambient,
             fresh.device(),
             &membership,
-            use_up_ration,
+            |_| Ok::<_, Error>(()),
         )?;
         let mut salvage =
             Salvage { draft, damaged: self.home.clone(), copied: 0, _leftovers: leftovers };
@@ -191,8 +208,10 @@ impl Salvage {
         if !self.is_whole(&mut |_, _| {})? {
             return Ok(false);
         }
-        let erasures = Wreck::open(&home)?.erasures()?;
         self.draft.write("doctor", |writer| {
+            let mut wreck = Wreck::open(&home)?;
+            wreck.copy_sealed_bodies(writer.log)?;
+            let erasures = wreck.erasures()?;
             writer.take_records(&old.db, erasures)?;
             adjust(writer)
         })?;
@@ -228,9 +247,9 @@ impl Writer<'_> {
     fn take_records(
         &mut self,
         old: &Connection,
-        erasures: BTreeMap<EntityId, (Time, bool, bool)>,
+        erasures: BTreeMap<EntityId, Option<GraceWeek>>,
     ) -> Result<()> {
-        self.log.execute_batch("DELETE FROM local; DELETE FROM erasures WHERE entity < 0")?;
+        self.log.execute_batch("DELETE FROM local")?;
         let mut select = old.prepare("SELECT space, name, value FROM local")?;
         for row in select.query_map([], |row| <(String, String, Vec<u8>)>::try_from(row))? {
             self.log.prepare_cached("INSERT INTO local VALUES (?, ?, ?)")?.execute(row?)?;
@@ -242,11 +261,15 @@ impl Writer<'_> {
                 .prepare_cached("UPDATE certificates SET received = ? WHERE bytes = ?")?
                 .execute(row?)?;
         }
-        for (id, (noticed, is_held, is_rationed)) in erasures {
-            let Some(entity) = self.entity(id)? else { continue };
-            let sql = "UPDATE erasures SET noticed = ?, rationed = ? WHERE entity = ?";
-            if self.log.execute(sql, (noticed.0, is_rationed, entity.row))? > 0 && !is_held {
-                self.destroy_bodies(entity.row)?;
+        for (id, week) in erasures {
+            let erased =
+                self.entity(id)?.filter(|entity| entity.fold.condition == Condition::Erased);
+            let Some(entity) = erased else { continue };
+            match week {
+                Some(week) => self.start_week(entity.row, week)?,
+                None => {
+                    self.end_week(entity.row)?;
+                }
             }
         }
         Ok(())

@@ -269,7 +269,6 @@ impl Store {
             writer.rebuild(&mut |_, _| {})?;
         }
         self.cache.sieve.borrow_mut().begin(&self.db, writer.last)?;
-        writer.carry_out_due_erases()?;
         let output = write(&mut writer)?;
         let rekeyed = writer.device != self.cache.seat.device;
         writer.finish()?;

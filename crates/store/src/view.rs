@@ -7,7 +7,7 @@ use meshnode_proto::{
     Membership, Time, cbor,
     fold::{self, Condition, Fold},
 };
-use rusqlite::{Connection, Params};
+use rusqlite::{Connection, OptionalExtension, Params};
 use serde::Serialize;
 
 use crate::{
@@ -152,6 +152,12 @@ impl View<'_> {
         Ok(firsts.collect::<Result<Vec<_>>>()?.into_iter().flatten().min())
     }
 
+    /// When the last event that had arrived by `time` did so.
+    pub fn last_arrival_by(&self, time: Time) -> Result<Option<Time>> {
+        let sql = "SELECT received FROM events WHERE received <= ? ORDER BY n DESC LIMIT 1";
+        Ok(self.log.query_row(sql, [time.0], |row| row.get(0)).optional()?.map(Time))
+    }
+
     /// The event at `position`, which is at most [`View::event_count`].
     pub fn event_at(&self, position: Position) -> Result<Logged> {
         log::at(self.log, position)
@@ -260,7 +266,7 @@ impl View<'_> {
             if !event.void {
                 fold.advance(&self.registry.rules, &event.header, body.as_deref());
             }
-            // Bodies of a held-back erase are still here, but nobody is shown them.
+            // An erased entity shows nothing, at any point of its history.
             let shown = entity.fold.condition != Condition::Erased;
             let body = body.filter(|_| shown).and_then(|body| cbor::decode(&body).ok());
             let state = if shown { projection::state_of(&fold)? } else { None };

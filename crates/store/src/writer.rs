@@ -1,10 +1,13 @@
 //! Changing a home: signing new events, and appending any event to the log.
 
-use std::{collections::BTreeSet, ops::Deref};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Deref,
+};
 
 use meshnode_proto::{
     Body, Certificate, Cover, Digest, EntityId, Event, EventError, EventId, Header, Membership,
-    Place, Salt, SigningKey, Time, Tip, VERSION, cbor, erasure,
+    Place, RawEvent, Salt, SigningKey, Time, Tip, VERSION, cbor, erasure,
     fold::{Condition, Fold},
 };
 
@@ -25,6 +28,10 @@ pub struct Writer<'a> {
     trigger: String,
     /// Entities that must be folded again.
     pub(crate) late: BTreeSet<Row>,
+    /// Events that came for erased entities, and whose bodies are yet to be sealed.
+    pub(crate) to_seal: BTreeMap<EntityId, Vec<RawEvent>>,
+    /// Entities that got a missing body back.
+    pub(crate) regained: BTreeSet<EntityId>,
     grown: BTreeSet<usize>,
     signed: usize,
     signer: Option<Signer>,
@@ -56,6 +63,8 @@ impl<'a> Writer<'a> {
             last,
             trigger,
             late: BTreeSet::new(),
+            to_seal: BTreeMap::new(),
+            regained: BTreeSet::new(),
             grown: BTreeSet::new(),
             signed: 0,
             signer: None,
@@ -168,10 +177,11 @@ impl<'a> Writer<'a> {
                 .sign(self.last + 1, event.id());
         }
         let row = self.append(&event, end.map(|(place, _)| place), old.as_ref())?;
-        self.advance(&event, row, old, fold)?;
         if is_erase {
-            self.carry_out_erase(row)?;
+            // This comes first, so that nothing of this device's own erase is left to be sealed.
+            self.destroy_bodies(row)?;
         }
+        self.advance(&event, row, old, fold)?;
         Ok(event.id())
     }
 
@@ -193,7 +203,10 @@ impl<'a> Writer<'a> {
         self.grown.insert(place.branch);
         self.last += 1;
         let row = entity.map_or(self.last as Row, |entity| entity.row);
-        let destroyed = entity.map_or(Ok(false), |entity| self.bodies_are_destroyed(entity))?;
+        let erased = entity.filter(|entity| entity.fold.condition == Condition::Erased);
+        if let Some(erased) = erased {
+            self.seal_late_body(erased, event)?;
+        }
         self.log.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(
             (
                 self.last,
@@ -204,7 +217,7 @@ impl<'a> Writer<'a> {
                 self.now.0,
                 header,
                 event.raw().signature.0,
-                event.body().filter(|_| !destroyed),
+                event.body().filter(|_| erased.is_none()),
             ),
         )?;
         Ok(row)
@@ -299,6 +312,9 @@ impl<'a> Writer<'a> {
         if !self.late.is_empty() {
             self.settle()?;
         }
+        self.update_seals()?;
+        // This comes after the write, which may have brought the removal that voids an erase.
+        self.end_due_weeks()?;
         self.projections()?;
         self.finish_signing()?;
         let grown = self.grown.iter().filter_map(|&i| Some((i, self.chains.branches.get(i)?)));

@@ -9,7 +9,10 @@ use meshnode_memory::{
     search::Query,
 };
 
-use super::identity::waking;
+use super::{
+    doctor::{Lapse, lapses},
+    identity::waking,
+};
 use crate::{Authority, Node, Operation, Result};
 
 impl Node {
@@ -64,18 +67,33 @@ impl Operation for Load {
     type Output = Brief;
 
     fn run(self, node: &mut Node) -> Result<Brief> {
+        let home = node.home.clone();
+        let now = node.ambient.now();
+        let vault_every = node.config.vault_every;
+        let lapses = node.read(|view| lapses(view, &home, vault_every, now))?;
+        self.brief(node, Lapse::notice(&lapses))
+    }
+}
+
+impl Load {
+    /// The brief, which starts with `notice` if there is room for it. A brief for answering someone
+    /// who may not be the owner has none.
+    pub(super) fn brief(self, node: &mut Node, notice: Option<String>) -> Result<Brief> {
         let about =
             self.about.map(|topic| Query { zone: TimeZone::system, ..Query::new(&topic, 0) });
         // Memories get at least half of the budget, and never less than their least.
         let (wish, budget) = (node.wish(), self.budget.clamp(*BUDGETS.start(), *BUDGETS.end()));
         let room = (budget / 2).min(budget - BUDGETS.start());
+        let notice = notice.map(|line| line + "\n").filter(|line| tokens(line) <= room);
+        let notice = notice.unwrap_or_default();
+        let room = room - tokens(&notice);
         let identity = node.read(|view| waking::identity(view, &wish.scope(view)?.lens, room))?;
-        let request =
-            Request { budget: budget - tokens(&identity), about, external: self.external };
+        let opening = notice + &identity;
+        let request = Request { budget: budget - tokens(&opening), about, external: self.external };
         let brief = node.with_meaning(request.about.is_some(), |node, meaning| {
             node.recall_for_model(self.local, |reader| brief::load(reader, &request, meaning))
         })?;
-        let text = identity + &brief.text;
+        let text = opening + &brief.text;
         Ok(Brief { tokens: tokens(&text), text, budget, ..brief })
     }
 }

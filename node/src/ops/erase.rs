@@ -12,7 +12,7 @@ use meshnode_mesh::Peer;
 use meshnode_proto::{
     EntityId, EventId, IdPrefix, Time, erasure, fold::Condition, sync::Direction,
 };
-use meshnode_store::{Entity, Logged, Step, View};
+use meshnode_store::{Entity, Logged, Phrase, Step, View};
 use serde::Serialize;
 
 use super::{Sync, Synced};
@@ -134,9 +134,8 @@ impl Operation for Erase {
             for copy in copies_of(writer, &entity)? {
                 writer.erase(copy)?;
             }
-            match entity.fold.condition {
-                Condition::Erased => writer.carry_out_erase(entity.row)?,
-                _ => drop(writer.erase(entity.id)?),
+            if entity.fold.condition != Condition::Erased {
+                writer.erase(entity.id)?;
             }
             // A job's output is in its runs.
             for (row, _) in Page::of(writer, id)? {
@@ -164,17 +163,17 @@ impl Operation for Erase {
     }
 }
 
-/// Lists other devices' erases whose content this device still holds back.
+/// Lists other devices' erases whose content this device still holds, sealed to the recovery key.
 pub struct HeldErases;
 
-/// A held-back erase.
+/// An erase that can still be undone here.
 #[derive(Debug, Serialize)]
 pub struct HeldEntry {
-    /// The hidden memory.
+    /// The erased record.
     pub id: EntityId,
     /// The device that erased it.
     pub device: Option<String>,
-    /// When its content goes, unless that device is removed first.
+    /// When its content goes, unless the erase is undone first.
     #[serde(serialize_with = "timestamp::rfc3339")]
     pub due: Time,
 }
@@ -201,15 +200,51 @@ impl Operation for HeldErases {
     }
 }
 
-/// Carries out the held-back erases on this device, and says how many there were.
+/// Ends the week for which this device keeps erased content, and says how many sealed records that
+/// destroyed. While there are any it fails, unless it is given [the phrase](Self::with_phrase).
 pub struct ConfirmErases;
+
+struct ConfirmWithPhrase(Phrase);
+
+impl ConfirmErases {
+    /// The same, on the word of whoever has the recovery phrase.
+    pub fn with_phrase(phrase: Phrase) -> impl Operation<Output = (usize, Synced)> {
+        ConfirmWithPhrase(phrase)
+    }
+}
+
+fn confirm(node: &mut Node, phrase: Option<Phrase>) -> Result<(usize, Synced)> {
+    let count = node.write(|writer| {
+        match phrase {
+            Some(phrase) if phrase.root().household() != writer.membership.household() => {
+                return Err(Error::ForeignPhrase);
+            }
+            None if !writer.held_erases()?.is_empty() => {
+                let why = "only the recovery phrase destroys sealed content early; \
+                           run `meshnode erase --confirm --phrase-file FILE`";
+                return Err(Error::BadInput(why.to_owned()));
+            }
+            _ => {}
+        }
+        Ok(writer.confirm_erases()?)
+    })?;
+    Ok((count, rewrite_seeds(node)?))
+}
 
 impl Operation for ConfirmErases {
     const AUTHORITY: Authority = Authority::Owner;
     type Output = (usize, Synced);
 
     fn run(self, node: &mut Node) -> Result<(usize, Synced)> {
-        let count = node.write(|writer| Ok(writer.confirm_erases()?))?;
-        Ok((count, rewrite_seeds(node)?))
+        confirm(node, None)
+    }
+}
+
+impl Operation for ConfirmWithPhrase {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = (usize, Synced);
+
+    fn run(self, node: &mut Node) -> Result<(usize, Synced)> {
+        confirm(node, Some(self.0))
     }
 }

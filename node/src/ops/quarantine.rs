@@ -44,15 +44,17 @@ const NEVER_ADOPTED: [&str; 8] = [
     Seal::RULE,
 ];
 
+/// Whether events of `rule` are a device's own housekeeping, or only count.
+pub(super) fn is_routine(rule: &str) -> bool {
+    NEVER_ADOPTED.contains(&rule) || meshnode_memory::is_bookkeeping(rule)
+}
+
 /// The void event at `position`, unless it has been dealt with, only counts, or is never adopted.
 fn open_case(view: &View, position: u64) -> Result<Option<(Logged, Header)>> {
     let logged = view.event_at(position)?;
     let header = logged.header()?;
     let is_erased = view.entity_at(logged.entity)?.fold.condition == Condition::Erased;
-    let is_closed = is_erased
-        || NEVER_ADOPTED.contains(&&*header.rule)
-        || meshnode_memory::is_bookkeeping(&header.rule)
-        || view.is_adopted(&logged)?;
+    let is_closed = is_erased || is_routine(&header.rule) || view.is_adopted(&logged)?;
     Ok((!is_closed).then_some((logged, header)))
 }
 

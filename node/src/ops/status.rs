@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{
     KeyState, Pillar, SetUp,
     conflicts::texts,
-    doctor::alarms,
+    doctor::{Lapse, alarms, lapses},
     identity::{Facts, lost_claims, pillars},
     jobs::waiting_here,
 };
@@ -18,6 +18,9 @@ use crate::{
     names::Names,
     scope::{self, Wish},
 };
+
+/// This many erases by other devices within a week may be a thief's work.
+const MANY_ERASES: usize = 10;
 
 /// Describes the home.
 pub struct Status;
@@ -72,16 +75,21 @@ impl Operation for Status {
     fn run(self, node: &mut Node) -> Result<Overview> {
         let (wish, home, now) = (node.wish(), node.home.clone(), node.ambient.now());
         let mut overview = node.read(|view| overview(view, &wish, &home, now))?;
-        // An alarm may name any job, path or device.
+        let vault_every = node.config.vault_every;
+        let lapses = node.read(|view| lapses(view, &home, vault_every, now))?;
+        // A lapse or an alarm may name any job, path or device.
         if node.caller == Authority::Owner && overview.context.is_none() {
-            let raised = node.read(alarms)?.into_iter();
-            overview.warnings.extend(raised.map(|it| {
-                format!(
-                    "The doctor on {} says: {}.",
-                    it.device,
-                    it.detail.replace('\n', "; also, ")
-                )
-            }));
+            overview.warnings.extend(lapses.iter().map(Lapse::sentence));
+            for alarm in node.read(alarms)? {
+                let is_said = |line: &str| lapses.iter().any(|lapse| lapse.detail == line);
+                let news = Vec::from_iter(alarm.detail.lines().filter(|line| !is_said(line)));
+                if !news.is_empty() {
+                    let news = news.join("; also, ");
+                    overview.warnings.push(format!("The doctor on {} says: {news}.", alarm.device));
+                }
+            }
+        } else {
+            overview.warnings.extend(Lapse::notice(&lapses));
         }
         if Joining::pending(&home)?.is_some() {
             overview.warnings.push(
@@ -108,13 +116,14 @@ fn overview(view: &View, wish: &Wish, home: &Home, now: Time) -> Result<Overview
     let member = view.membership.is_member(view.device);
     let (unknown, incomplete) =
         (view.count_in(Condition::Unknown)?, view.count_in(Condition::Incomplete)?);
-    let held_back = view.held_erases()?.len();
+    let sealed = view.held_erases()?.len();
+    let awaiting_phrase = view.awaiting_phrase()?.len();
     let peers = peers_with_log(view)?;
     let facts = Facts {
         openers: home.keys()?,
         now,
         keeps_phrase: super::init::kept_phrase(view)?.is_some(),
-        holds_back_erases: held_back > 0,
+        holds_back_erases: sealed >= MANY_ERASES,
         peers,
         has_second_copy: peers > 0 || has_backup(view, home)?,
     };
@@ -126,12 +135,13 @@ fn overview(view: &View, wish: &Wish, home: &Home, now: Time) -> Result<Overview
     let waiting = lens.map(|lens| waiting_here(view, lens)).transpose()?.unwrap_or_default();
     let warnings = [
         (member && !facts.has_second_copy, "The log has no second copy. Add a device with `meshnode invite`, or a backup with `meshnode sync vault add-backend`.".to_owned()),
-        (held_back > 0, format!("Another device erased many memories at once, and some are held back ({held_back}). See `meshnode erase --held`.")),
+        (sealed >= MANY_ERASES, format!("Other devices erased many records this week ({sealed}). If that was not you, it can still be undone. See `meshnode erase --held`.")),
+        (awaiting_phrase > 0, format!("Records that a removed device erased wait for the recovery phrase ({awaiting_phrase}). Run `meshnode device remove NAME --phrase-file FILE` with that device's name.")),
         (view.is_unscrubbed()?, "Traces of erased content are still on disk, since it was full or another process was reading. The next write clears them.".to_owned()),
         (!member, "This device was removed from its household. `meshnode join` with a new ticket brings it back.".to_owned()),
         (member && scope.is_none(), "The household's memory has not arrived yet. Run `meshnode sync`.".to_owned()),
         (unknown > 0, format!("Records that a newer meshnode wrote are read-only here ({unknown}). Upgrade meshnode.")),
-        (member && incomplete > 0, format!("Records that lack content are read-only here ({incomplete}). Run `meshnode sync`, or `sync vault pull`.")),
+        (member && incomplete > awaiting_phrase as u64, format!("Records that lack content are read-only here ({incomplete}). Run `meshnode sync`, or `sync vault pull`.")),
         (conflicts > 0, format!("Some memories were changed on two devices at once ({conflicts}). See `meshnode conflicts`.")),
         (texts > 0, format!("Some scripts, souls or skills were changed on two devices at once ({texts}). See `meshnode conflicts`.")),
         (!waiting.is_empty(), format!("Jobs wait for `meshnode job approve NAME` here ({}): {}.", waiting.len(), waiting[..waiting.len().min(10)].join(", "))),

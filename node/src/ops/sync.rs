@@ -4,7 +4,9 @@ use meshnode_mesh::{Backend, Round, Trouble, Use};
 use meshnode_proto::{DeviceId, sync::Direction};
 use serde::Serialize;
 
-use super::{identity::lost_claims, keep_keys, pairing, rehome};
+use super::{
+    devices::warn_older_builds, doctor::Attempts, identity::lost_claims, keep_keys, pairing, rehome,
+};
 use crate::{Authority, Error, Node, Operation, Result, Stage, live, names::Names};
 
 /// The longest that a former key is kept, in milliseconds. A thief would get it too.
@@ -67,6 +69,7 @@ impl Synced {
     ) -> Result<()> {
         let stage = if direction == Direction::Pull { Stage::Receiving } else { Stage::Sending };
         let mut admitted = Vec::new();
+        let tried = backends.clone();
         {
             let (store, mut progress) = node.store_reporting(stage)?;
             backends.retain(|backend| match backend.sync(store, direction, &mut progress) {
@@ -84,6 +87,13 @@ impl Synced {
                     false
                 }
             });
+        }
+        for backend in tried {
+            let has_worked = backends.contains(&backend);
+            // A pull that works does not show that pushes do.
+            if !has_worked || direction != Direction::Pull {
+                Attempts::note(node, Use::Sync, &backend.to_string(), has_worked);
+            }
         }
         self.backends = backends.len();
         self.admitted.extend(names(node, admitted)?);
@@ -153,12 +163,14 @@ impl Operation for Sync {
         synced.live(node, self.0)?;
         synced.carried = rehome::write_carried(node)?;
         let has_sealed = keep_keys(node, None)?;
+        warn_older_builds(node)?;
         if self.0 != Direction::Pull {
             if synced.carried > 0 || has_sealed {
                 synced.live(node, Direction::Push)?;
             }
             synced.visit(node, &mut backends, Direction::Push)?;
         }
+        synced.failures.extend(let_go_of_erased(node).err());
         let wish = node.wish();
         node.read(|view| {
             if let Ok(scope) = wish.scope(view) {
@@ -207,12 +219,23 @@ pub(crate) fn tidy(node: &mut Node, may_pull: bool) -> Result<()> {
     }
     rehome::write_carried(node)?;
     keep_keys(node, None)?;
+    warn_older_builds(node)?;
+    finish_erases(node)
+}
+
+/// Destroys the sealed content whose week is over, and clears what a full disk left of any.
+fn finish_erases(node: &mut Node) -> Result<()> {
     let now = node.ambient.now();
-    if node.read(|view| {
-        Ok(view.is_unscrubbed()? || view.held_erases()?.iter().any(|held| held.due <= now))
-    })? {
-        // Any write carries out the erases that are due.
+    if node.read(|view| Ok(view.is_unscrubbed()? || view.has_due_erases(now)?))? {
+        // Every write ends by doing both.
         node.write(|_| Ok(()))?;
     }
     Ok(())
+}
+
+/// Destroys all that the home has of the erases whose week is over, in its git mirrors and kept
+/// vaults too.
+pub(super) fn let_go_of_erased(node: &mut Node) -> Result<()> {
+    finish_erases(node)?;
+    Ok(meshnode_mesh::drop_erased_copies(node.store()?)?)
 }

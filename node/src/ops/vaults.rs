@@ -8,7 +8,11 @@ use meshnode_proto::{DeviceId, Time, sync::Replica};
 use meshnode_store::{Phrase, View};
 use serde::{Deserialize, Serialize};
 
-use super::{AddBackend, BackendKind, RemoveBackend, sync::messages};
+use super::{
+    AddBackend, BackendKind, RemoveBackend,
+    doctor::Attempts,
+    sync::{let_go_of_erased, messages},
+};
 use crate::{Authority, Error, Node, Operation, Result, Stage, live, names::Names};
 
 /// The local records of the members that keep this device's vaults.
@@ -123,6 +127,33 @@ pub(super) fn any_pushed(view: &View) -> Result<bool> {
     Place::all(view)?.iter().try_fold(false, |any, place| Ok(any || place.last(view)?.is_some()))
 }
 
+/// A place whose last vault lacks some events.
+pub(super) struct Behind {
+    /// Its path, URL or name.
+    pub location: String,
+    /// When the first event that it lacks arrived.
+    pub since: Time,
+    /// How the pushes to it have gone.
+    pub attempts: Attempts,
+}
+
+/// The places that lack events, going by this device's records alone.
+pub(super) fn places_behind(view: &View) -> Result<Vec<Behind>> {
+    let mut behind = Vec::new();
+    for place in Place::all(view)? {
+        let last: Option<Last> = view.local(PUSHED, &place.key())?;
+        let covered = last.map_or(0, |last| last.revision.0);
+        if covered < view.event_count() {
+            behind.push(Behind {
+                location: place.shown(),
+                since: view.event_at(covered + 1)?.received,
+                attempts: Attempts::of(view, Use::Vaults, &place.key())?,
+            });
+        }
+    }
+    Ok(behind)
+}
+
 /// The sorts of place for vaults.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum VaultKind {
@@ -225,11 +256,15 @@ impl Operation for PushVault {
         })?;
         let mut result = VaultsPushed::default();
         for place in places {
-            match place.push(node) {
+            let pushed = place.push(node);
+            Attempts::note(node, Use::Vaults, &place.key(), pushed.is_ok());
+            match pushed {
                 Ok(()) => result.pushed.push(place.shown()),
                 Err(error) => result.failures.push(error),
             }
         }
+        // The daemon calls this at every rescan, whether or not a vault is due.
+        result.failures.extend(let_go_of_erased(node).err());
         Ok(result)
     }
 }
@@ -279,6 +314,7 @@ impl Operation for PullVault {
             return Err(Error::NoVaultBackend);
         }
         let mut result = VaultsPulled::default();
+        result.failures.extend(let_go_of_erased(node).err());
         for pull in pulls {
             match pull {
                 Ok(Pulled { intake, troubles, .. }) => {

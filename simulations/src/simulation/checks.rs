@@ -123,9 +123,11 @@ impl World {
                 let _ = self.write(host, &mut StdRng::seed_from_u64(host as u64));
             }
             self.round(&[&honest[..], &thieves].concat(), false);
+            self.settle(&honest, false)?;
         }
+        let recovery = self.household.phrase.recovery_key();
         for &host in &honest {
-            self.hosts[host].device.write(|writer| Ok(writer.confirm_erases()?));
+            self.hosts[host].device.write(|writer| Ok(writer.restore_sealed(&recovery)?));
         }
         self.settle(&honest, false)?;
         remaining = honest.into_iter().filter(|&host| self.is_member(host)).collect();
@@ -224,26 +226,31 @@ impl World {
         Ok(root)
     }
 
-    /// Every acknowledged write of a member is held, with its content unless someone erased it.
+    /// Every acknowledged write of a member is held, and only an honest erase destroys its content.
+    /// What a thief erased is back, or if that erase stands, still sealed where it was written.
     fn check_ledger(&mut self, remaining: &[usize], model: &Model) -> Result<(), String> {
-        let erased = BTreeSet::from_iter(
-            model
-                .events
-                .values()
-                .filter(|(header, _)| header.rule == "erase")
-                .map(|(header, _)| header.entity),
-        );
-        for written in self
-            .ledger
-            .iter()
-            .filter(|written| !written.may_be_lost && remaining.contains(&written.host))
-        {
-            let is_whole = |(header, body): &(Header, Option<_>)| {
-                body.is_some() || erased.contains(&header.entity)
-            };
-            ensure(model.events.get(&written.event).is_some_and(is_whole), || {
-                format!("acknowledged write {:?} is lost", written.event)
-            })?;
+        let mut honestly_erased = BTreeSet::new();
+        for written in &self.ledger {
+            if let Some((header, _)) = model.events.get(&written.event)
+                && header.rule == "erase"
+            {
+                honestly_erased.insert(header.entity);
+            }
+        }
+        for &host in remaining {
+            let held = self.hosts[host].device.read(|view| Ok(view.held_erases()?));
+            let sealed = BTreeSet::from_iter(held.iter().map(|held| held.entity));
+            let own = self.ledger.iter().filter(|written| written.host == host);
+            for written in own.filter(|written| !written.may_be_lost) {
+                let Some((header, body)) = model.events.get(&written.event) else {
+                    return Err(format!("acknowledged write {:?} is lost", written.event));
+                };
+                let entity = &header.entity;
+                ensure(
+                    body.is_some() || honestly_erased.contains(entity) || sealed.contains(entity),
+                    || format!("a thief destroyed the content of {:?}", written.event),
+                )?;
+            }
         }
         Ok(())
     }

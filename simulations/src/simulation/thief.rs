@@ -103,7 +103,7 @@ impl World {
                     .filter(|_| rng.random())
                     .collect();
                 let removed = self.hosts[thief].device.store.write("test", |writer| {
-                    writer.remove(target, &Removing { since, keep, root: None })
+                    writer.remove(target, &Removing { since, keep, ..Removing::default() })
                 })?;
                 format!("removes {removed:?}")
             }
@@ -154,6 +154,7 @@ impl World {
             keep,
             since: knows_when.then_some(theft.time),
             root: Some(self.household.phrase.root()),
+            undo_from: None,
         };
         let removed = self.hosts[host]
             .device

@@ -1,18 +1,19 @@
 //! Building a damaged home's database anew.
 
-use meshnode_proto::{erasure::AT_ONCE_PER_WEEK, sync::Replica};
+use meshnode_proto::sync::Replica;
 use meshnode_simulations::{Device, sync};
-use meshnode_store::{Error, Store};
+use meshnode_store::{Error, Removing, Store};
 
 use crate::{DAY, household};
 
 #[test]
-fn a_new_database_keeps_times_of_arrival_local_records_and_what_was_held_back_or_destroyed() {
+fn a_new_database_keeps_times_of_arrival_local_records_and_what_was_sealed_or_destroyed() {
     let (household, [mut a, mut b]) = household();
-    let ids = Vec::from_iter((0..AT_ONCE_PER_WEEK + 2).map(|n| b.remember(&format!("by b {n}"))));
+    let ids = Vec::from_iter((0..2).map(|n| b.remember(&format!("by b {n}"))));
     let own = a.remember("xqzvkwyj");
     a.erase(own);
     sync(&mut a, &mut b);
+    let before_the_erases = household.now();
     ids.iter().for_each(|id| b.erase(*id));
     sync(&mut a, &mut b);
     a.write(|writer| Ok(writer.put_local("test", "kept", &7)?));
@@ -41,6 +42,10 @@ fn a_new_database_keeps_times_of_arrival_local_records_and_what_was_held_back_or
     assert_ne!(a.read(|view| Ok(view.numbering()?)), numbering);
     assert!(!a.store.take_own_key().unwrap());
     a.assert_verifies();
+
+    a.remove_with(b.id(), &Removing { since: Some(before_the_erases), ..Removing::default() });
+    a.write(|writer| Ok(writer.restore_sealed(&household.phrase.recovery_key())?));
+    assert_eq!(a.texts(), ["by b 0", "by b 1"]);
 }
 
 #[test]

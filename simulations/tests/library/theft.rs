@@ -336,6 +336,7 @@ fn the_root_overrules_a_thief_who_removed_everyone() {
             root: Some(household.phrase.root()),
             since: Some(theft),
             keep: [c.id()].into(),
+            undo_from: None,
         };
         b.remove_with(a.id(), &how);
         meet(&mut b, &mut c);

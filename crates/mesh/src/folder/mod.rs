@@ -22,7 +22,7 @@ use meshnode_store::{Result, View, Writer};
 pub use pull::{Pulled, Trouble};
 pub use push::Pushed;
 pub use vault::Vault;
-pub(crate) use vault::{certificates_in, check_vault, merge_vault};
+pub(crate) use vault::{certificates_in, check_vault, holds_content_of, merge_vault};
 
 /// A directory of seeds.
 #[derive(Debug, Clone)]
@@ -67,6 +67,13 @@ impl Folder {
 
     pub(crate) fn has_seeds_of(&self, device: DeviceId) -> bool {
         !self.list_in(&subfolder(device), name::SUFFIX).is_empty()
+    }
+
+    pub(crate) fn has_unread_seeds(&self, view: &View) -> Result<bool> {
+        let records = self.records(view)?;
+        let others = view.membership.members().filter(|member| member.id != view.device);
+        let mut seeds = others.flat_map(|other| self.list_in(&subfolder(other.id), name::SUFFIX));
+        Ok(seeds.any(|(name, _)| !records.contains_key(&name)))
     }
 
     pub(crate) fn backlog(&self, view: &View) -> Result<Backlog> {

@@ -60,6 +60,23 @@ impl Folder {
         Ok(view.locals(&self.written_space())?.into_iter().collect())
     }
 
+    /// When this device last wrote a seed here, and the position that its seeds reach.
+    pub(crate) fn last_push(&self, view: &View) -> Result<Option<(Time, Position)>> {
+        let written = self.written(view)?;
+        let time = written.values().map(|seed| Time(seed.stamp.modified.0 * 1000)).max();
+        Ok(time.zip(written.values().map(|seed| seed.last).max()))
+    }
+
+    /// Whether one of this device's seeds here was written before an erase of some of its events.
+    pub(crate) fn has_outdated_seeds(&self, view: &View) -> Result<bool> {
+        for seed in self.written(view)?.values() {
+            if view.bodies_changed(seed.body_revision, seed.after, seed.last)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Makes this device's seeds hold all that it holds, addressed to every current member.
     pub fn push(&self, store: &mut Store, progress: Progress) -> Result<Pushed> {
         let (membership, own) = (store.membership()?, store.device());

@@ -1,6 +1,7 @@
 //! Vaults: seeds that hold everything, kept as backups.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     io::{self, BufWriter},
     path::{Path, PathBuf},
@@ -8,7 +9,7 @@ use std::{
 
 use age::pq::Identity;
 use meshnode_proto::{
-    Certificate, DeviceId, HouseholdId, Time,
+    Certificate, DeviceId, EntityId, Header, HouseholdId, RawEvent, Time, cbor,
     sync::{BATCH_BYTES, Inbound, Intake, Message, Replica, SyncError},
 };
 use meshnode_store::{DeviceKey, Error as StoreError, Home, Progress, Store};
@@ -65,6 +66,26 @@ pub(crate) fn certificates_in(
     match open(file, keys).and_then(|mut seed| seed.read()) {
         Ok(Message::Hello(hello)) if hello.household == household => hello.certificates,
         _ => Vec::new(),
+    }
+}
+
+/// Whether `home`'s keys can read content of any of `entities` in the vault at `file`.
+pub(crate) fn holds_content_of(
+    file: &Path,
+    home: &Home,
+    entities: &BTreeSet<EntityId>,
+) -> Result<bool> {
+    let Ok(mut vault) = open(file, &identities(home, None)?) else { return Ok(false) };
+    let has_content = |event: &RawEvent| {
+        let header = cbor::decode_own::<Header>(&event.header);
+        event.body.is_some() && header.is_ok_and(|header| entities.contains(&header.entity))
+    };
+    loop {
+        match vault.read() {
+            Ok(Message::Events(events)) if events.iter().any(has_content) => return Ok(true),
+            Ok(Message::Done) | Err(_) => return Ok(false),
+            Ok(_) => {}
+        }
     }
 }
 

@@ -1,14 +1,20 @@
-use std::path::PathBuf;
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
-use meshnode_proto::Time;
+use meshnode_proto::{IdPrefix, Time};
 use serde_json::json;
 
 use super::{Done, sync};
 use crate::{
     Node, When,
     cli::{Ui, text},
-    ops::{self, Dependant, DeviceEntry, Devices, Reach, RemoveDevice, RenameDevice},
+    ops::{self, Dependant, DeviceEntry, Devices, Reach, RemoveDevice, Removed, RenameDevice},
 };
+
+/// The most of a removed device's changes that are listed.
+const LISTED: usize = 10;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -22,7 +28,8 @@ pub enum Command {
     #[command(after_help = "\
 Examples:
   meshnode device remove old-laptop --keep desktop
-  meshnode device remove laptop --since \"2 days ago\" --phrase-file phrase.txt")]
+  meshnode device remove laptop --since \"2 days ago\" --phrase-file phrase.txt
+  meshnode device remove laptop --undo 3f9a1c07be42 --phrase-file phrase.txt")]
     Remove(RemoveArgs),
 }
 
@@ -36,7 +43,10 @@ pub struct RemoveArgs {
     /// When it was stolen: what this device received from it after that is void
     #[arg(long, value_name = "TIME")]
     since: Option<When>,
-    /// The recovery phrase, for a device that did not join through this one
+    /// Undo this change of it and all later ones; it may be removed already
+    #[arg(long, value_name = "EVENT")]
+    undo: Option<IdPrefix>,
+    /// The recovery phrase, to bring back what it erased, or if it did not join through this device
     #[arg(long, value_name = "FILE")]
     phrase_file: Option<PathBuf>,
 }
@@ -83,31 +93,70 @@ fn row(device: &DeviceEntry, now: Time) -> [String; 6] {
     ]
 }
 
-fn remove(
-    RemoveArgs { name, mut keep, since, phrase_file }: RemoveArgs,
-    node: &mut Node,
-    ui: &mut Ui,
-) -> Done {
+fn remove(args: RemoveArgs, node: &mut Node, ui: &mut Ui) -> Done {
+    let RemoveArgs { name, mut keep, since, undo, phrase_file } = args;
     let phrase = phrase_file.as_deref().map(ops::read_phrase).transpose()?;
-    if ui.is_attended() && !ui.yes {
-        for Dependant { id, name: other, is_member } in node.call(Reach(name.clone()))? {
-            let question = match is_member {
-                true => format!(
-                    "{other} ({}) joined through {name}. Is it yours, and safe to keep?",
-                    id.short()
-                ),
-                false => format!("{name} removed {other} ({}). Bring it back?", id.short()),
-            };
-            if !keep.iter().any(|kept| kept.eq_ignore_ascii_case(&other))
-                && ui.confirm(&question, false)?
-            {
-                keep.push(id.to_string());
-            }
-        }
+    let may_ask = ui.is_attended() && !ui.yes;
+    if may_ask {
+        ask_which_to_keep(&name, &mut keep, node, ui)?;
         ui.require(&format!("Remove {name}?"))?;
     }
-    let removed = node.call(RemoveDevice { name: name.clone(), keep, since, phrase })?;
-    ui.result(&removed, |ui, removed| {
+    let has_chosen_a_cut = since.is_some() || undo.is_some();
+    let removal = RemoveDevice { name: name.clone(), keep, since, phrase };
+    let removed = match undo {
+        Some(first) => node.call(removal.undoing_from(first))?,
+        None => node.call(removal)?,
+    };
+    report(&name, &removed, ui)?;
+    if ui.json || has_chosen_a_cut {
+        return Ok(());
+    }
+    show_recent_changes(&name, &removed, ui)?;
+    let Some(undo) = &removed.recent.undo else { return Ok(()) };
+
+    // Standard input has been read to its end, so a phrase that came from it cannot be read again.
+    let mut phrase_file = phrase_file.filter(|file| file != Path::new("-"));
+    let scope = format!("from {} on ({})", undo.from.short(), text::count(undo.records, "record"));
+    if may_ask && ui.confirm(&format!("Was {name} stolen? Undo its changes {scope}?"), false)? {
+        if undo.needs_phrase && phrase_file.is_none() {
+            let answer =
+                ui.ask("Which file has the recovery phrase? (Enter if none is at hand)")?;
+            phrase_file = Some(PathBuf::from(&answer)).filter(|_| !answer.is_empty());
+        }
+        let phrase = phrase_file.as_deref().map(ops::read_phrase).transpose()?;
+        let removal = RemoveDevice { name: name.clone(), keep: Vec::new(), since: None, phrase };
+        let undone = node.call(removal.undoing_from(undo.from.into()))?;
+        return report(&name, &undone, ui);
+    }
+    let mut command = undo.command.clone();
+    if let Some(file) = phrase_file.filter(|_| undo.needs_phrase) {
+        let quoted = format!("'{}'", file.display().to_string().replace('\'', "'\\''"));
+        command = command.replace("--phrase-file FILE", &format!("--phrase-file {quoted}"));
+    }
+    Ok(ui.advise(format!("If that was not you, this undoes its changes {scope}: `{command}`"))?)
+}
+
+/// Asks about each device whose standing depends on `name`, and adds those that stay to `keep`.
+fn ask_which_to_keep(name: &str, keep: &mut Vec<String>, node: &mut Node, ui: &mut Ui) -> Done {
+    for Dependant { id, name: other, is_member } in node.call(Reach(name.to_owned()))? {
+        let question = match is_member {
+            true => format!(
+                "{other} ({}) joined through {name}. Is it yours, and safe to keep?",
+                id.short()
+            ),
+            false => format!("{name} removed {other} ({}). Bring it back?", id.short()),
+        };
+        if !keep.iter().any(|kept| kept.eq_ignore_ascii_case(&other))
+            && ui.confirm(&question, false)?
+        {
+            keep.push(id.to_string());
+        }
+    }
+    Ok(())
+}
+
+fn report(name: &str, removed: &Removed, ui: &mut Ui) -> Done {
+    ui.result(removed, |ui, removed| {
         ui.say(match removed.removed.join(", ").as_str() {
             "" => format!("{name} was already removed."),
             all => format!("Removed {all}. What is written from now on is closed to it, once each device has heard."),
@@ -124,16 +173,64 @@ fn remove(
                 text::count(removed.voided, "event")
             ))?;
         }
+        if removed.restored > 0 {
+            ui.say(format!("Brought back {}.", text::count(removed.restored, "erased record")))?;
+        }
+        if removed.awaiting_phrase > 0 {
+            ui.advise(format!(
+                "To bring back {}, run `meshnode device remove NAME --phrase-file FILE`.",
+                text::count(removed.awaiting_phrase, "erased record")
+            ))?;
+        }
         Ok(())
     })?;
     if removed.went_by_claims {
         ui.warn("this device is newer than --since, so the cut went by the times that the other claims; check `meshnode log`");
     }
     sync::warn(&removed.synced, ui);
-    removed
-        .synced
-        .failures
-        .iter()
-        .for_each(|failure| ui.warn(&format!("not every device has been told yet: {failure}")));
+    for failure in &removed.synced.failures {
+        ui.warn(&format!("not every device has been told yet: {failure}"));
+    }
+    Ok(())
+}
+
+fn show_recent_changes(name: &str, removed: &Removed, ui: &mut Ui) -> io::Result<()> {
+    let recent = &removed.recent;
+    if !recent.removed_devices.is_empty() {
+        ui.say(format!(
+            "{name} had removed {}. To bring one of yours back, run this again with --keep NAME.",
+            recent.removed_devices.join(", ")
+        ))?;
+    }
+    let counts = [
+        ("erased", recent.erased, "record"),
+        ("forgot", recent.forgotten, "memory"),
+        ("edited", recent.edited, "memory"),
+        ("added", recent.added, "memory"),
+        ("changed", recent.other, "other record"),
+    ];
+    let mut deeds = Vec::new();
+    for (verb, count, noun) in counts.into_iter().filter(|(_, count, _)| *count > 0) {
+        deeds.push(format!("{verb} {}", text::count(count, noun)));
+    }
+    if deeds.is_empty() {
+        return Ok(());
+    }
+    ui.say(format!("In its last week, {name} {}. These changes stand.", deeds.join(", ")))?;
+
+    // Edits and forgets come first, since their words tell the owner the most.
+    let mut listed = Vec::from_iter(&recent.changes);
+    listed.sort_by_key(|change| (!change.action.is_destructive(), change.text.is_none()));
+    let rows = listed.iter().take(LISTED).map(|change| {
+        let what = change.text.clone().unwrap_or_else(|| change.id.short());
+        [change.event.short(), text::local(change.received), change.action.name().to_owned(), what]
+    });
+    ui.table(["EVENT", "RECEIVED", "CHANGE", "WHAT"], rows)?;
+    if listed.len() > LISTED {
+        ui.say(format!("{} more are listed with --json.", listed.len() - LISTED))?;
+    }
+    if let Some(until) = recent.restorable_until {
+        ui.say(format!("What it erased can be brought back until {}.", text::local(until)))?;
+    }
     Ok(())
 }

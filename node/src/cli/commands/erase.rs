@@ -1,3 +1,5 @@
+use std::path::{Path, PathBuf};
+
 use meshnode_memory::Error as MemoryError;
 use meshnode_proto::IdPrefix;
 use serde_json::json;
@@ -6,25 +8,32 @@ use super::{Done, sync};
 use crate::{
     Error, Node,
     cli::{Ui, text},
-    ops::{ConfirmErases, Erasable, Erase, HeldEntry, HeldErases, History, Show, Synced},
+    ops::{self, ConfirmErases, Erasable, Erase, HeldEntry, HeldErases, History, Show, Synced},
 };
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
+#[command(group = clap::ArgGroup::new("what").required(true).args(["id", "held", "confirm"]))]
 pub struct Args {
     /// The id of a memory, or of a vector's input, a task, a soul, a skill, a job, a script, an exchange or a suggestion; for one that is already erased, this shows who has heard
     id: Option<IdPrefix>,
-    /// List other devices' erases that this one holds back
+    /// List other devices' erases whose content this one still keeps, sealed to the recovery phrase
     #[arg(long)]
     held: bool,
-    /// Carry out those erases on this device
+    /// Destroy what this device keeps of erased content now, and not after a week
     #[arg(long)]
     confirm: bool,
+    /// The recovery phrase, which --confirm needs for sealed content
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["id", "held"])]
+    phrase_file: Option<PathBuf>,
 }
 
 pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
     let Some(id) = args.id else {
-        return if args.held { held(node, ui) } else { confirm(node, ui) };
+        return if args.held {
+            held(node, ui)
+        } else {
+            confirm(args.phrase_file.as_deref(), node, ui)
+        };
     };
     let shown = match node.call(Erasable(id.clone()))? {
         Some((_, text)) => Ok(text),
@@ -49,6 +58,7 @@ pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
             ("Heard of it", erased.heard.join(", ")),
             ("Not yet", erased.not_heard.join(", ")),
         ])?;
+        ui.line("For a week, your other devices keep a copy that only the recovery phrase opens.")?;
         ui.line("Git history, old vaults, backups and other people's copies keep it, encrypted.")
     })?;
     warn(&erased.synced, ui);
@@ -68,17 +78,20 @@ fn held(node: &mut Node, ui: &mut Ui) -> Done {
         let row = |entry: &HeldEntry| [entry.id.short(), entry.device.clone().unwrap_or_default(), text::local(entry.due)];
         ui.table(["ID", "ERASED BY", "DESTROYED AT"], held.iter().map(row))?;
         ui.note(match held.is_empty() {
-            true => "No erase is held back.",
-            false => "If you meant these, run `meshnode erase --confirm`. If not, `meshnode device remove NAME --since TIME` brings them back.",
+            true => "No erased content is kept here.",
+            false => "If these were not yours, `meshnode device remove NAME` offers to undo them. `meshnode erase --confirm --phrase-file FILE` destroys them now.",
         });
         Ok(())
     })
 }
 
-fn confirm(node: &mut Node, ui: &mut Ui) -> Done {
-    let (count, synced) = node.call(ConfirmErases)?;
+fn confirm(phrase_file: Option<&Path>, node: &mut Node, ui: &mut Ui) -> Done {
+    let (count, synced) = match phrase_file {
+        Some(file) => node.call(ConfirmErases::with_phrase(ops::read_phrase(file)?))?,
+        None => node.call(ConfirmErases)?,
+    };
     warn(&synced, ui);
     ui.result(&json!({ "erased": count }), |ui, _| {
-        ui.say(format!("Destroyed {}.", text::count(count as u64, "held-back memory")))
+        ui.say(format!("Destroyed {}.", text::count(count as u64, "sealed record")))
     })
 }

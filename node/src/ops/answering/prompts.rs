@@ -7,7 +7,7 @@ use meshnode_memory::{Field, Lens, Memory, brief::BUDGETS, quote::quoted_within,
 use meshnode_store::View;
 
 use crate::{
-    Node, Operation, Result,
+    Node, Result,
     ops::{Load, mask},
 };
 
@@ -56,7 +56,7 @@ impl Prompts<'_> {
     fn make(&mut self, node: &mut Node, local: bool) -> Result<Prompt> {
         let about = Some(self.message[..self.message.floor_char_boundary(TOPIC_BYTES)].to_owned());
         let budget = self.memory_tokens.clamp(*BUDGETS.start(), *BUDGETS.end());
-        let mut brief = Load { budget, about, external: false, local }.run(node)?;
+        let mut brief = Load { budget, about, external: false, local }.brief(node, None)?;
         self.sources.extend(brief.memories.iter().map(|it| it.id));
         // The owner may have kept a credential unmasked.
         if !local {

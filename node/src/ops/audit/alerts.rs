@@ -42,7 +42,7 @@ pub(super) fn forks(view: &View, names: &Names) -> Result<Vec<AuditEntry>> {
     Ok(entries)
 }
 
-/// The bursts among the erases in `entries`, and any erases that are held back.
+/// The bursts among the erases in `entries`, and among those whose content is still sealed here.
 pub(super) fn erasure_bursts(
     view: &View,
     names: &Names,
@@ -63,9 +63,9 @@ pub(super) fn erasure_bursts(
     let mut bursts = Vec::from_iter(runs.filter(|run| run.len() >= BURST.0).map(burst));
     // This also catches erases whose claimed times are spread out.
     let held = view.held_erases()?;
-    bursts.extend(held.last().map(|last| {
+    bursts.extend(held.last().filter(|_| held.len() >= BURST.0).map(|last| {
         let text = format!(
-            "holds back {} erases of other devices. See `meshnode erase --held`",
+            "carried out {} erases of other devices within a week. See `meshnode erase --held`",
             held.len()
         );
         alert(AuditEntry::new(

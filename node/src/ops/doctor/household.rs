@@ -8,7 +8,7 @@ use meshnode_mesh::Peer;
 use meshnode_proto::{DeviceId, Time};
 use meshnode_store::View;
 
-use super::{Findings, Visit, told};
+use super::{Findings, Visit, lapses::Look, told};
 use crate::{Result, daemon, names::Names};
 
 const MINUTE: i64 = 60 * 1000;
@@ -65,7 +65,10 @@ pub(super) fn forks(visit: &mut Visit, found: &mut Findings) -> Result<()> {
 
 pub(super) fn devices(visit: &mut Visit, found: &mut Findings) -> Result<()> {
     let week_ago = visit.now.plus(-7 * DAY);
+    let has_daemon = visit.is_routine || daemon::is_running(&visit.node.home);
     visit.node.read(|view| {
+        let look = Look { view, now: visit.now, has_daemon };
+        found.broken.extend(look.isolation()?.map(|lapse| lapse.detail));
         let (names, latest) = (Names::of(view)?, latest(view)?);
         for member in view.membership.members().filter(|member| member.id != view.device) {
             let peer = Peer::of(view, member.id)?;
@@ -107,6 +110,9 @@ pub(super) fn jobs(visit: &mut Visit, found: &mut Findings) -> Result<()> {
             needs_daemon = true;
             found.broken.extend(approval.check(view, &plan).err().map(|why| format!("{name} cannot start: {}", told(&why.into()))));
         }
+        let lapses = Look { view, now: visit.now, has_daemon: is_running }.jobs()?;
+        let own = lapses.into_iter().filter(|lapse| lapse.is_lasting && !lapse.is_elsewhere);
+        found.broken.extend(own.map(|lapse| lapse.detail));
         if needs_daemon && !is_running {
             found.broken.push("no job runs while the daemon does not; run `meshnode daemon install`".to_owned());
         }

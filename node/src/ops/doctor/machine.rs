@@ -81,6 +81,7 @@ pub(super) fn disk(visit: &mut Visit, found: &mut Findings) -> Result<()> {
 /// Deletes only copies: of scripts, whose text is in the log; drafts that were never put in place;
 /// envelopes that nobody has taken from the home's outbox; and the output of jobs that were erased.
 pub(super) fn housekeeping(visit: &mut Visit, found: &mut Findings) -> Result<()> {
+    crate::ops::sync::let_go_of_erased(visit.node)?;
     let home = visit.node.home.clone();
     let id = |path: &Path| name(path).split('.').next()?.parse::<EntityId>().ok();
     let scripts = Vec::from_iter(inside(&scripts_folder(&home)));

@@ -1,6 +1,8 @@
 //! Looking over a home, mending what can be mended, and telling the owner of the rest.
 
+mod attempts;
 mod household;
+mod lapses;
 mod log;
 mod machine;
 mod models;
@@ -8,6 +10,8 @@ mod places;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(super) use attempts::Attempts;
+pub(super) use lapses::{Lapse, lapses};
 use meshnode_identity::Alarm;
 use meshnode_memory::timestamp;
 use meshnode_proto::Time;
@@ -18,6 +22,9 @@ use crate::{Authority, Error, Node, Operation, Result, daemon, names::Names};
 
 /// In milliseconds, how long the daemon waits before it tries again to mend a log.
 const BETWEEN_MENDS: i64 = 60 * 60 * 1000;
+
+/// The alarm that tells the first release to upgrade. No later one shows it.
+pub(super) const UPGRADE_ALARM: &str = "upgrade";
 
 /// How a check came out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -167,7 +174,8 @@ pub(super) fn alarms(view: &View) -> Result<Vec<AlarmEntry>> {
     let is_news = |it: &AlarmEntry| {
         !["devices", "forks"].contains(&&*it.check) || said.insert(it.detail.clone())
     };
-    Ok(Alarm::raised(view)?.into_iter().map(entry).filter(is_news).collect())
+    let raised = Alarm::raised(view)?.into_iter().filter(|alarm| alarm.check != UPGRADE_ALARM);
+    Ok(raised.map(entry).filter(is_news).collect())
 }
 
 /// Checks the whole home, and mends what it can.
