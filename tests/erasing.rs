@@ -146,6 +146,31 @@ fn a_sealed_erase_goes_after_a_week_and_not_when_the_clock_leaps() {
     }
 }
 
+#[test]
+fn an_erase_that_a_format_2_home_held_back_is_sealed_by_the_migration() {
+    let world = World::new();
+    let (laptop, desktop) = world.pair();
+    let id = laptop.remember("held back");
+    settle(&[&laptop, &desktop]);
+    laptop.database().execute_batch("CREATE TABLE former AS SELECT n, body FROM events").unwrap();
+    let erase = desktop.field(&["erase", &id, "--yes"], "event");
+    settle(&[&laptop, &desktop]);
+    let as_format_2_left_it = "
+        UPDATE events SET body = former.body FROM former WHERE former.n = events.n;
+        DROP TABLE former;
+        DROP TABLE sealed_bodies;
+        ALTER TABLE erasures RENAME COLUMN restarted TO rationed;
+        PRAGMA user_version = 0";
+    laptop.database().execute_batch(as_format_2_left_it).unwrap();
+    world.file("laptop/format", "meshnode home 2\n");
+    assert!(contains(&pages(&laptop), "held back"));
+
+    assert_eq!(laptop.column(&["erase", "--held"], "id"), [id]);
+    assert!(!contains(&pages(&laptop), "held back"));
+    laptop.ok(&["device", "remove", "desktop", "--undo", &erase, "--phrase-file", "laptop.phrase"]);
+    assert_eq!(laptop.texts(), ["held back"]);
+}
+
 /// Whether `device`'s keys open `text` in any file or git object below `folder` in its home.
 fn can_read_in(device: &Device, folder: &str, text: &str) -> bool {
     let folder = device.home.join(folder);

@@ -141,7 +141,7 @@ impl Writer<'_> {
     }
 
     /// Makes the erasures fit states that were folded afresh. An earlier build may have differed
-    /// on which erases stand.
+    /// on which erases stand, and a migration may leave some to be carried out again.
     pub(crate) fn reconcile_erasures(&mut self) -> Result<()> {
         let erased = Condition::Erased as u8;
         let erased = format!("SELECT n FROM states WHERE condition > 0 AND condition = {erased}");

@@ -30,6 +30,17 @@ fn from_2_to_3(db: &Connection) -> Result<()> {
             ))?;
         }
     }
+    // Format 2 held some erases back with their bodies in the log. With the table emptied, the
+    // rebuild that follows carries out every erase again: it seals those bodies, and starts a week.
+    db.execute_batch(
+        "DELETE FROM erasures;
+         ALTER TABLE erasures RENAME COLUMN rationed TO restarted;
+         CREATE TABLE sealed_bodies (
+             n INTEGER PRIMARY KEY, entity BLOB NOT NULL, events BLOB NOT NULL,
+             length INTEGER NOT NULL, sealed BLOB NOT NULL
+         );
+         CREATE INDEX sealed_bodies_by_entity ON sealed_bodies (entity);",
+    )?;
     Ok(())
 }
 

@@ -106,9 +106,7 @@ pub(super) fn housekeeping(visit: &mut Visit, found: &mut Findings) -> Result<()
             let Some(job) = id(&file) else { continue };
             let is_erased =
                 view.entity(job)?.is_some_and(|it| it.fold.condition == Condition::Erased);
-            let is_held_back =
-                || Ok::<_, Error>(view.held_erases()?.iter().any(|held| held.entity == job));
-            spent.extend((is_erased && !is_held_back()?).then_some(file));
+            spent.extend(is_erased.then_some(file));
         }
         Ok(())
     })?;
