@@ -101,14 +101,14 @@ fn remove(args: RemoveArgs, node: &mut Node, ui: &mut Ui) -> Done {
         ask_which_to_keep(&name, &mut keep, node, ui)?;
         ui.require(&format!("Remove {name}?"))?;
     }
-    let has_chosen_a_cut = since.is_some() || undo.is_some();
+    let is_undoing = undo.is_some();
     let removal = RemoveDevice { name: name.clone(), keep, since, phrase };
     let removed = match undo {
         Some(first) => node.call(removal.undoing_from(first))?,
         None => node.call(removal)?,
     };
     report(&name, &removed, ui)?;
-    if ui.json || has_chosen_a_cut {
+    if ui.json || is_undoing {
         return Ok(());
     }
     show_recent_changes(&name, &removed, ui)?;
