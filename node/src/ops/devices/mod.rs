@@ -7,6 +7,7 @@ use meshnode_identity::Device;
 use meshnode_memory::timestamp;
 use meshnode_mesh::{Peer, net::Path};
 use meshnode_proto::{DeviceId, Standing, Time};
+pub use recent::{RecentAction, RecentChange, RecentChanges, UndoOffer};
 pub(super) use removal::warn_older_builds;
 pub use removal::{Dependant, Reach, RemoveDevice, Removed};
 use serde::Serialize;

@@ -38,12 +38,12 @@ pub struct RecentChanges {
     #[serde(serialize_with = "timestamp::rfc3339_or_null")]
     pub restorable_until: Option<Time>,
     /// How to undo the changes, if there are any.
-    pub undo: Option<Undo>,
+    pub undo: Option<UndoOffer>,
 }
 
 /// How to undo a device's changes, from its first erase, forget or edit on.
 #[derive(Debug, Serialize)]
-pub struct Undo {
+pub struct UndoOffer {
     /// The first event that is undone.
     pub from: EventId,
     /// How many of the records were changed by it or after it.
@@ -57,7 +57,7 @@ pub struct Undo {
 /// What was done to a record, from the least grave to the gravest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
+pub enum RecentAction {
     /// A change to something that is not a memory.
     Changed,
     /// A new memory.
@@ -70,7 +70,7 @@ pub enum Action {
     Erased,
 }
 
-impl Action {
+impl RecentAction {
     fn of(logged: &Logged, header: &Header) -> Self {
         match header.rule.split_once('.') {
             _ if header.rule == erasure::RULE => Self::Erased,
@@ -106,7 +106,7 @@ pub struct RecentChange {
     /// The record.
     pub id: EntityId,
     /// What was done to it.
-    pub action: Action,
+    pub action: RecentAction,
     /// The event's rule.
     pub rule: String,
     /// The name of the device that made it.
@@ -174,7 +174,7 @@ impl RecentChanges {
 
         let mut gravest = BTreeMap::new();
         for (index, (logged, header)) in events.iter().enumerate() {
-            let change = (Action::of(logged, header), std::cmp::Reverse(index));
+            let change = (RecentAction::of(logged, header), std::cmp::Reverse(index));
             let known = gravest.entry(header.entity).or_insert(change);
             *known = change.max(*known);
         }
@@ -184,7 +184,7 @@ impl RecentChanges {
             recent.add(RecentChange {
                 event: logged.raw.id(),
                 id: header.entity,
-                action: Action::of(logged, header),
+                action: RecentAction::of(logged, header),
                 rule: header.rule.clone(),
                 device: names.get(header.author),
                 received: logged.received,
@@ -203,8 +203,9 @@ impl RecentChanges {
         recent.restorable_until = of_these.map(|held| held.due).min();
 
         // What came before the first erase, forget or edit is most likely the owner's own work.
-        let first_destructive =
-            events.iter().position(|(logged, header)| Action::of(logged, header).is_destructive());
+        let first_destructive = events
+            .iter()
+            .position(|(logged, header)| RecentAction::of(logged, header).is_destructive());
         let undone = &events[first_destructive.unwrap_or(0)..];
         if let Some((first, _)) = undone.first() {
             let is_above = view.membership.line(target).any(|above| above.id == view.device);
@@ -218,18 +219,18 @@ impl RecentChanges {
                 command.push_str(" --phrase-file FILE");
             }
             let records = records.len() as u64;
-            recent.undo = Some(Undo { from: first.raw.id(), records, command, needs_phrase });
+            recent.undo = Some(UndoOffer { from: first.raw.id(), records, command, needs_phrase });
         }
         Ok(recent)
     }
 
     fn add(&mut self, change: RecentChange) {
         match change.action {
-            Action::Erased => self.erased += 1,
-            Action::Forgot => self.forgotten += 1,
-            Action::Edited => self.edited += 1,
-            Action::Added => self.added += 1,
-            Action::Changed => self.other += 1,
+            RecentAction::Erased => self.erased += 1,
+            RecentAction::Forgot => self.forgotten += 1,
+            RecentAction::Edited => self.edited += 1,
+            RecentAction::Added => self.added += 1,
+            RecentAction::Changed => self.other += 1,
         }
         self.changes.push(change);
     }
