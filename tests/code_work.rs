@@ -25,6 +25,7 @@ fn edit(old: &str, new: &str) -> Turn {
 }
 
 fn set_up(world: &World) -> Option<(Repository, StandIn)> {
+    outside::sandbox()?;
     let (python, laptop) = (outside::python_with("sys")?, world.founder("laptop"));
     let repo = Repository::new(world, &laptop, &FILES)?;
     repo.world(&["scan"]);

@@ -15,6 +15,16 @@ pub(crate) const COMMITS: usize = 3;
 
 /// Runs git in `folder`, with no hook or monitor, and gives what it printed.
 pub fn run(folder: &Path, args: &[&str]) -> Result<String> {
+    output_of(command(folder).args(args))
+}
+
+/// Like [`run`], with `index` in place of the repository's own, which it leaves as it is.
+pub fn run_with_index(folder: &Path, index: &Path, args: &[&str]) -> Result<String> {
+    let whole_index = ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"];
+    output_of(command(folder).env("GIT_INDEX_FILE", index).args(whole_index).args(args))
+}
+
+fn command(folder: &Path) -> Command {
     let mut git = Command::new("git");
     git.arg("-C").arg(folder).args([
         "-c",
@@ -28,8 +38,11 @@ pub fn run(folder: &Path, args: &[&str]) -> Result<String> {
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
         git.env_remove(name);
     }
+    git
+}
+
+fn output_of(git: &mut Command) -> Result<String> {
     let said = git
-        .args(args)
         .stdin(Stdio::null())
         .output()
         .map_err(|why| Error::Git(format!("it cannot be started: {why}")))?;

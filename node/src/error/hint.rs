@@ -129,6 +129,12 @@ impl Error {
                 "run `meshnode join` on the new device, or give it a home of its own with --home"
             }
             Self::CannotCarry => "upgrade meshnode on this device first",
+            Self::FormerHomeKept(..) => {
+                "open it with --home to export what is missing here, and then delete that folder"
+            }
+            Self::NoSandbox(_) => {
+                "run it on another device, or give --no-sandbox to let that code reach all of your files and memories"
+            }
             Self::WouldLeave(_) => {
                 "confirm with --yes, or give the new household a home of its own with --home"
             }

@@ -96,9 +96,12 @@ pub enum Error {
     /// Some memories could not be carried to another household.
     #[error("this home holds changes from a newer meshnode, which joining would lose")]
     CannotCarry,
+    /// A join could not bring everything along, so the former home is kept at this path.
+    #[error("the home from before the join is kept in {}, since {}", .0.display(), .1)]
+    FormerHomeKept(PathBuf, String),
     /// The home belongs to a household with other devices, and leaving it was not confirmed.
     #[error(
-        "this device is in a household with {0}; joining another takes it out, deletes its history here, and copies its memories to the new one"
+        "this device is in a household with {0}; joining another takes it out, and copies all that it holds to the new one"
     )]
     WouldLeave(String),
     /// There is no other device and no backend.
@@ -231,6 +234,9 @@ pub enum Error {
     /// It cannot be done as things stand, for this reason.
     #[error("{0}")]
     Cannot(String),
+    /// What a model wrote cannot be run apart from the user's files, for this reason.
+    #[error("there is no sandbox here for what the model writes: {0}")]
+    NoSandbox(String),
     /// Nothing of that sort has the id. The command lists those that there are.
     #[error("no {0} has the id {1}")]
     NoSuchId(&'static str, IdPrefix, &'static str),

@@ -45,7 +45,7 @@ fn watched(bounds: Bounds, ui: &Ui) -> Bounds {
     Bounds { watcher: ui.is_attended().then_some(watcher), ..bounds }
 }
 
-fn consent(node: &mut Node, ui: &mut Ui) -> Done {
+fn consent(bounds: &Bounds, node: &mut Node, ui: &mut Ui) -> Done {
     node.store()?;
     let changes = node
         .directory
@@ -54,7 +54,10 @@ fn consent(node: &mut Node, ui: &mut Ui) -> Done {
     changes.filter(|it| !it.is_empty()).inspect(|_| {
         ui.warn("it starts from the last commit, without what you have changed since")
     });
-    ui.require("Your models will read this repository, and its tests will run what they write, as you. Go on?")
+    let how = if bounds.no_sandbox { "as you, with no sandbox" } else { "in a sandbox" };
+    ui.require(&format!(
+        "Your models will read this repository, and its tests will run what they write, {how}. Go on?"
+    ))
 }
 
 pub(super) fn show(ui: &mut Ui, it: &WorkEntry) -> io::Result<()> {
@@ -93,12 +96,12 @@ pub(super) fn run(Run { task, plan, bounds }: Run, node: &mut Node, ui: &mut Ui)
     let mut task = task.join(" ");
     fill_from_stdin(&mut task)?;
     let task = plan.as_ref().filter(|_| task.is_empty()).map_or(task, |plan| plan.task.clone());
-    consent(node, ui)?;
+    consent(&bounds, node, ui)?;
     report(&node.call(RunTask { task, plan, bounds: watched(bounds, ui) })?, ui)
 }
 
 pub(super) fn run_goal(input: RunGoal, node: &mut Node, ui: &mut Ui) -> Done {
-    consent(node, ui)?;
+    consent(&input.bounds, node, ui)?;
     match node.call(RunGoal { bounds: watched(input.bounds, ui), ..input })? {
         Some(it) => report(&it, ui),
         None => ui.result(&(), |ui, ()| ui.line("No goal may run unasked here.")),

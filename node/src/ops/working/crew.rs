@@ -1,6 +1,6 @@
 //! Planning, executing and reflecting, with a model.
 
-use std::{path::Path, thread};
+use std::thread;
 
 use meshnode_consciousness::tools::Project;
 use meshnode_proto::EntityId;
@@ -11,6 +11,7 @@ use super::{
     Bounds,
     hands::{Hands, Lent},
     masked,
+    testing::{Failed, Tests},
     workshop::Workshop,
 };
 use crate::{
@@ -55,9 +56,10 @@ impl<'a> Crew<'a> {
         counsel: Counsel,
         map: &'a Map,
         (task, bounds): (&'a str, &'a Bounds),
-        folder: &Path,
+        workshop: &Workshop,
         id: Option<EntityId>,
     ) -> Result<Self> {
+        let folder = &workshop.folder;
         let (files, clock) = (
             Project::at(folder, node.home.path()).map_err(StoreError::at(folder))?,
             node.ambient.fork(),
@@ -66,7 +68,7 @@ impl<'a> Crew<'a> {
             hands: Hands {
                 id,
                 files,
-                folder: folder.to_owned(),
+                repository: workshop.repository.clone(),
                 graph: &map.graph,
                 bounds,
                 began: clock.now(),
@@ -130,13 +132,14 @@ impl<'a> Crew<'a> {
     }
 
     /// Tests the work, and has it corrected while that fails.
-    pub fn reflect(&self, node: &mut Node, workshop: &Workshop, test: &str) -> Result<()> {
+    pub fn reflect(&self, node: &mut Node, workshop: &Workshop, tests: &Tests) -> Result<()> {
+        let test = &tests.command;
         let mut last = String::new();
         for round in 0..=CORRECTIONS {
             if workshop.stage(self.hands.spent().paths.clone())?.is_empty() {
                 return Err(Error::Cannot("it changed nothing".into()));
             }
-            let Err((code, output)) = workshop.test(test, || self.hands.check().is_ok())? else {
+            let Err(Failed { code, output }) = tests.run(|| self.hands.check().is_ok())? else {
                 return self.hands.record(node, "tests", test, None);
             };
             last = gist(&masked(node, &output)?);

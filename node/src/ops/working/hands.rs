@@ -31,7 +31,8 @@ pub(super) struct Hands<'a> {
     /// The run, unless this only drafts a plan.
     pub id: Option<EntityId>,
     pub files: Project,
-    pub folder: std::path::PathBuf,
+    /// The user's checkout, which says what git ignores.
+    pub repository: std::path::PathBuf,
     pub graph: &'a Graph,
     pub bounds: &'a Bounds,
     pub clock: Ambient,
@@ -74,6 +75,10 @@ impl Hands<'_> {
         };
         self.bounds.watcher.iter().for_each(|tell| tell(&step));
         self.id.map_or(Ok(()), |id| node.write(|writer| Ok(writer.commit(id, &step).map(drop)?)))
+    }
+
+    fn is_ignored(&self, path: &str) -> bool {
+        git::ignores(&self.repository, path)
     }
 
     fn callers(&self, wish: &str) -> Told {
@@ -128,7 +133,7 @@ impl Listener for Lent<'_> {
         let told = match place {
             None => Err("there is no such tool".to_owned()),
             Some(_) if call.name == "code_callers" => self.0.callers(subject),
-            Some(_) if call.name == "file_create" && git::ignores(&self.0.folder, subject) => {
+            Some(_) if call.name == "file_create" && self.0.is_ignored(subject) => {
                 Err("git ignores that path, so it would be in no branch".to_owned())
             }
             Some(place) => self

@@ -3,6 +3,7 @@
 mod crew;
 mod hands;
 mod listing;
+mod testing;
 mod workshop;
 
 use crew::Crew;
@@ -17,6 +18,7 @@ use meshnode_world::{
     work::{End, MAX_DIFF_BYTES, Step, Work},
 };
 use serde::Serialize;
+use testing::Tests;
 use workshop::Workshop;
 
 use super::{
@@ -35,6 +37,9 @@ pub struct Bounds {
     /// The shell command that tests the work [default: the one from `world set`, or the usual one]
     #[arg(long, value_name = "COMMAND")]
     pub test: Option<String>,
+    /// Run the tests, and so what the model wrote, with access to all that is yours
+    #[arg(long)]
+    pub no_sandbox: bool,
     /// The longest that it may take
     #[arg(long, value_name = "SPAN", default_value = "10m", value_parser = span_millis)]
     pub time: i64,
@@ -143,7 +148,7 @@ impl Operation for RunTask {
             .test
             .clone()
             .or(set)
-            .or(workshop::usual_test(&checkout.top).map(str::to_owned));
+            .or(testing::usual_command(&checkout.top).map(str::to_owned));
         let test = test.ok_or_else(|| {
             Error::Cannot(
                 "say how the work is tested, with --test or `meshnode world set --test COMMAND`"
@@ -158,8 +163,12 @@ impl Operation for RunTask {
         );
         let id = node.write(|writer| Ok(writer.new_id()))?;
         let workshop = Workshop::open(node, id, &checkout.top, &work.base)?;
-        let crew =
-            Crew::new(node, counsel, &map, (&self.task, &self.bounds), &workshop.folder, Some(id))?;
+        let tests = if self.bounds.no_sandbox {
+            Tests::unconfined(test, &workshop)
+        } else {
+            Tests::sandboxed(test, &workshop, node.home.path())?
+        };
+        let crew = Crew::new(node, counsel, &map, (&self.task, &self.bounds), &workshop, Some(id))?;
         node.write(|writer| Ok(writer.commit(id, &work)?))?;
         let branch = format!("meshnode/{}", id.short());
         let done = self.plan.map_or_else(|| crew.plan(node), Ok).and_then(|plan| {
@@ -170,7 +179,7 @@ impl Operation for RunTask {
                 None,
             )?;
             crew.execute(node, &plan)?;
-            crew.reflect(node, &workshop, &test)
+            crew.reflect(node, &workshop, &tests)
         });
         let (paths, tokens) = {
             let spent = crew.hands.spent();
@@ -224,16 +233,9 @@ impl Operation for DraftPlan {
         let workshop =
             Workshop::open(node, id, &checkout.top, checkout.head.as_deref().unwrap_or_default())?;
         Ok(Drafted {
-            plan: Crew::new(
-                node,
-                counsel,
-                &map,
-                (&self.task, &self.bounds),
-                &workshop.folder,
-                None,
-            )?
-            .plan(node)?
-            .to_string(),
+            plan: Crew::new(node, counsel, &map, (&self.task, &self.bounds), &workshop, None)?
+                .plan(node)?
+                .to_string(),
         })
     }
 }

@@ -1,15 +1,15 @@
-//! The worktree that a run works in, so that nothing it does touches the user's files.
+//! The copy of a repository's files that a run works in, so that nothing it does touches the user's.
+//!
+//! Git obeys what it finds in a folder: a `.git`, attributes, and the filters that those name. So
+//! it never runs in the copy. It runs in the user's checkout, with an index of the run's own, and
+//! is handed the changed files as data.
 
 use std::{
-    env,
-    io::{Read, Seek, SeekFrom},
-    path::{Path, PathBuf},
-    process::Stdio,
-    thread,
-    time::Duration,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Component, Path, PathBuf},
 };
 
-use meshnode_consciousness::child::{self, Running};
 use meshnode_proto::EntityId;
 use meshnode_store::Presence;
 use meshnode_world::git;
@@ -18,24 +18,22 @@ use crate::{Node, Result};
 
 /// The repository and the folder of each run that has not been cleared away.
 const SPACE: &str = "worktrees";
-/// What a test command is given of the caller's environment, which may hold keys.
-const KEPT: [&str; 7] =
-    ["HOME", "USER", "TMPDIR", "VIRTUAL_ENV", "CARGO_HOME", "RUSTUP_HOME", "NODE_PATH"];
-const TAIL_BYTES: u64 = 6000;
-const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 
 pub(super) struct Workshop {
-    repository: PathBuf,
+    pub repository: PathBuf,
     pub folder: PathBuf,
+    /// The commit that the files were copied from.
+    base: String,
     _presence: Presence,
 }
 
 fn clear(repository: &Path, folder: &Path) {
+    let _ = folder.parent().map(fs::remove_dir_all);
+    // The first release registered the folder with git, and a crash may have left that behind.
     let _ = git::run(
         repository,
         &["worktree", "remove", "--force", "--force", &folder.to_string_lossy()],
     );
-    let _ = folder.parent().map(std::fs::remove_dir_all);
 }
 
 impl Drop for Workshop {
@@ -44,25 +42,22 @@ impl Drop for Workshop {
     }
 }
 
-/// The usual command that tests the project in `top`.
-pub(super) fn usual_test(top: &Path) -> Option<&'static str> {
-    let all = [
-        ("Cargo.toml", "cargo test"),
-        ("package-lock.json", "npm ci && npm test"),
-        ("package.json", "npm test"),
-        ("pyproject.toml", "python3 -m pytest"),
-    ];
-    all.into_iter().find(|(file, _)| top.join(file).exists()).map(|(_, command)| command)
-}
-
 impl Workshop {
     /// Makes one at `base` for the run `id`, and clears away those that dead runs have left.
     pub fn open(node: &mut Node, id: EntityId, repository: &Path, base: &str) -> Result<Self> {
-        let (presence, attended) = (node.home.attend(id)?, node.home.attended());
-        let folder = tempfile::TempDir::with_prefix("meshnode-")?
-            .keep()
-            .join(repository.file_name().unwrap_or("work".as_ref()));
-        let it = Self { repository: repository.to_owned(), folder, _presence: presence };
+        let presence = node.home.attend(id)?;
+        let attended = node.home.attended();
+        let parent = tempfile::Builder::new()
+            .prefix("meshnode-")
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir()?
+            .keep();
+        let workshop = Self {
+            repository: repository.to_owned(),
+            folder: parent.canonicalize()?.join(repository.file_name().unwrap_or("work".as_ref())),
+            base: base.to_owned(),
+            _presence: presence,
+        };
         for (run, [repository, folder]) in
             node.read(|view| Ok(view.locals::<[PathBuf; 2]>(SPACE)?))?
         {
@@ -71,80 +66,84 @@ impl Workshop {
                 node.write(|writer| Ok(writer.delete_local(SPACE, &run)?))?;
             }
         }
-        node.write(|writer| {
-            Ok(writer.put_local(SPACE, &id.to_string(), &[&it.repository, &it.folder])?)
-        })?;
-        git::run(repository, &["worktree", "add", "--detach", &it.folder.to_string_lossy(), base])?;
-        Ok(it)
+        let record = [&workshop.repository, &workshop.folder];
+        node.write(|writer| Ok(writer.put_local(SPACE, &id.to_string(), &record)?))?;
+
+        fs::create_dir(&workshop.folder)?;
+        workshop.git(&["read-tree", base])?;
+        let prefix = format!("--prefix={}/", workshop.folder.display());
+        workshop.git(&["checkout-index", "--all", &prefix])?;
+        Ok(workshop)
+    }
+
+    /// A path that is cleared away with the folder, and that is out of a model's reach.
+    pub fn beside(&self, extension: &str) -> PathBuf {
+        self.folder.with_added_extension(extension)
+    }
+
+    fn git(&self, args: &[&str]) -> Result<String> {
+        Ok(git::run_with_index(&self.repository, &self.beside("index"), args)?)
     }
 
     /// Takes in these `paths`, and nothing that a test has left, and gives the whole diff so far.
     pub fn stage(&self, paths: impl IntoIterator<Item = String>) -> Result<String> {
-        // One that was made and deleted again, or is ignored, cannot be.
-        paths
-            .into_iter()
-            .for_each(|path| drop(git::run(&self.folder, &["add", "--all", "--", &path])));
-        Ok(git::run(
-            &self.folder,
-            &["diff", "--cached", "--no-color", "--no-ext-diff", "--no-textconv"],
-        )?)
+        for path in paths {
+            let named = self.folder.join(path);
+            // Deleting a link changes the link, and editing it changes what it leads to.
+            let places = [resolve_folders(&named), named.canonicalize().ok()];
+            for place in places.into_iter().flatten() {
+                if let Ok(relative) = place.strip_prefix(&self.folder) {
+                    self.stage_file(&place, &relative.to_string_lossy())?;
+                }
+            }
+        }
+        let plain = ["--no-color", "--no-ext-diff", "--no-textconv"];
+        self.git(&[&["diff", "--cached"], &plain[..], &[&self.base, "--"]].concat())
     }
 
-    /// Runs `command` for as long as it `may_go_on`. A failure is its exit code and the end of its output.
-    pub fn test(
-        &self,
-        command: &str,
-        may_go_on: impl Fn() -> bool,
-    ) -> Result<Result<(), (Option<i32>, String)>> {
-        let (mut output, mut shell) = (tempfile::tempfile()?, child::command("/bin/sh"));
-        shell
-            .args(["-c", command])
-            .current_dir(&self.folder)
-            .envs(KEPT.iter().filter_map(|name| Some((name, env::var_os(name)?))));
-        // A package that is installed in place would otherwise be read from the user's checkout, and Python
-        // takes its own compiled copy for a file that has changed within the second.
-        shell
-            .env("PYTHONPATH", format!("{0}/src:{0}", self.folder.display()))
-            .env("PYTHONDONTWRITEBYTECODE", "1");
-        let mut running = Running::start(
-            shell.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?),
-        )?;
-        let status = loop {
-            match running.0.try_wait()? {
-                None if may_go_on() && output.metadata()?.len() < MAX_OUTPUT_BYTES => {
-                    thread::sleep(Duration::from_millis(20))
-                }
-                status => break status,
-            }
+    fn stage_file(&self, file: &Path, name: &str) -> Result<()> {
+        let Ok(metadata) = file.symlink_metadata() else {
+            // Git refuses some names, such as `.git`, and then has no such file to remove.
+            let _ = self.git(&["update-index", "--force-remove", "--", name]);
+            return Ok(());
         };
-        drop(running);
-        let mut tail = Vec::new();
-        output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
-        output.take(TAIL_BYTES).read_to_end(&mut tail)?;
-        let code = status.and_then(|it| it.code());
-        Ok(if code == Some(0) {
-            Ok(())
-        } else {
-            Err((code, String::from_utf8_lossy(&tail).into_owned()))
-        })
+        // Only a test can have made a link or a pipe.
+        if !metadata.is_file() {
+            return Ok(());
+        }
+        let mode = if metadata.permissions().mode() & 0o100 == 0 { "100644" } else { "100755" };
+        let path = format!("--path={name}");
+        let blob = self.git(&["hash-object", "-w", &path, "--", &file.to_string_lossy()])?;
+        // A name that git refuses can be in no branch.
+        let _ = self.git(&[
+            "update-index",
+            "--add",
+            "--replace",
+            "--cacheinfo",
+            mode,
+            blob.trim(),
+            name,
+        ]);
+        Ok(())
     }
 
     /// Commits what is staged, as `author`, and puts it on a new `branch`.
     pub fn keep(&self, branch: &str, author: &str, message: &str) -> Result<()> {
+        let tree = self.git(&["write-tree"])?;
         let name = format!("user.name={author} (meshnode)");
-        git::run(
-            &self.folder,
-            &[
-                "-c",
-                &name,
-                "-c",
-                "user.email=agent@meshnode.invalid",
-                "commit",
-                "--no-gpg-sign",
-                "--message",
-                message,
-            ],
-        )?;
-        Ok(git::run(&self.folder, &["branch", branch]).map(drop)?)
+        let identity = ["-c", &name, "-c", "user.email=agent@meshnode.invalid"];
+        let commit_tree =
+            ["commit-tree", "--no-gpg-sign", "-p", &self.base, "-m", message, tree.trim()];
+        let commit = self.git(&[&identity[..], &commit_tree].concat())?;
+        self.git(&["branch", branch, commit.trim()]).map(drop)
     }
+}
+
+/// `path` with every link among its folders followed. It need not exist any more.
+fn resolve_folders(path: &Path) -> Option<PathBuf> {
+    let folder = path.ancestors().skip(1).find(|folder| folder.exists())?;
+    let rest = path.strip_prefix(folder).ok()?;
+    let is_plain = rest.components().all(|part| matches!(part, Component::Normal(_)));
+    let resolved = folder.canonicalize().ok()?.components().chain(rest.components()).collect();
+    is_plain.then_some(resolved)
 }
