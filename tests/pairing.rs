@@ -1,5 +1,11 @@
 //! Joining through a folder.
 
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    process::Stdio,
+};
+
 use crate::{
     outside,
     world::{BINARY, Device, Ran, World, settle},
@@ -79,7 +85,7 @@ fn what_was_changed_in_a_shared_import_comes_along_too() {
     settle(&[&desktop, &laptop]);
     assert_eq!(laptop.texts(), ["Porto", "tagged", "\u{a0}"]);
     assert_eq!(laptop.json(&["search", "kept"])[0]["importance"], 0.9);
-    assert_eq!(laptop.column(&["conflicts"], "field"), ["text"]);
+    assert_eq!(laptop.json(&["conflicts"]), serde_json::json!([]));
 }
 
 #[test]
@@ -141,8 +147,57 @@ fn the_phrase_is_kept_only_until_the_owner_has_it() {
     let Some(put_off) = on_terminal(&attended, "init", "n\nn\nn\n") else { return };
     assert!(put_off.expect(0).out.contains("It stays on this device"));
     assert!(attended.ok(&["status"]).contains("meshnode phrase"));
-    let invited =
-        on_terminal(&attended, "invite --folder folder --no-wait", "y\n").unwrap().expect(0);
-    assert!(invited.out.contains("This is the household's recovery phrase"));
+    let invite = "invite --folder folder --no-wait";
+    let unconfirmed = on_terminal(&attended, invite, "y\n\n").unwrap().expect(0);
+    assert!(unconfirmed.out.contains("That is not the word"));
+    assert!(attended.ok(&["status"]).contains("meshnode phrase"));
+    assert_eq!(copy_the_phrase(&attended, invite), 2);
     attended.fails(&["phrase"]);
+}
+
+/// Runs `args` on a terminal, as a person who writes the phrase down. Gives how many words it asked for.
+fn copy_the_phrase(device: &Device, args: &str) -> usize {
+    let mut script = device.outside(outside::program("script").unwrap());
+    script.env("NO_COLOR", "1").args(["-qec", &format!("'{BINARY}' {args}"), "/dev/null"]);
+    let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut keyboard = child.stdin.take().unwrap();
+    let mut screen = String::new();
+    let mut asked = 0;
+    for byte in io::BufReader::new(child.stdout.take().unwrap()).bytes() {
+        screen.push(byte.unwrap().into());
+        let line = screen.rsplit('\n').next().unwrap();
+        if let Some(number) = line.strip_prefix("Word ").and_then(|rest| rest.strip_suffix(": ")) {
+            let rows = screen.lines().filter(|row| row.starts_with("    "));
+            let word =
+                rows.flat_map(str::split_whitespace).nth(number.parse::<usize>().unwrap() - 1);
+            writeln!(keyboard, "{}", word.unwrap()).unwrap();
+            asked += 1;
+        }
+    }
+    assert!(child.wait().unwrap().success(), "{screen}");
+    asked
+}
+
+#[test]
+fn the_phrase_is_kept_when_its_output_goes_nowhere() {
+    let closed_pipe = || Stdio::from(io::pipe().unwrap().1);
+    let full_disk =
+        || File::options().write(true).open("/dev/full").map_or(Stdio::null(), Stdio::from);
+    let outputs: [&dyn Fn() -> Stdio; 3] = [&Stdio::null, &closed_pipe, &full_disk];
+    for (output, format) in
+        outputs.iter().flat_map(|output| [(output, "--json"), (output, "--yes")])
+    {
+        let world = World::new();
+        let laptop = world.device("laptop");
+        for command in ["init", "phrase"] {
+            let ran = laptop.command(&[command, format]).stdout(output()).output().unwrap();
+            assert!(String::from_utf8_lossy(&ran.stderr).contains("`meshnode phrase`"), "{ran:?}");
+        }
+        let file = File::create(world.path("phrase.txt")).unwrap();
+        assert!(laptop.command(&["phrase", "--json"]).stdout(file).status().unwrap().success());
+        let saved: serde_json::Value =
+            serde_json::from_reader(File::open(world.path("phrase.txt")).unwrap()).unwrap();
+        assert_eq!(saved["recovery_phrase"].as_str().unwrap().split(' ').count(), 24);
+        assert!(laptop.fails(&["phrase"]).contains("not kept"));
+    }
 }

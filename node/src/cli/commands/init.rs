@@ -1,5 +1,7 @@
 use std::io;
 
+use meshnode_platform::output;
+use meshnode_proto::Digest;
 use serde_json::json;
 
 use super::{Done, daemon, pairing};
@@ -21,7 +23,7 @@ pub(super) fn init(input: Init, node: &mut Node, ui: &mut Ui) -> Done {
     }
     let founded = node.call(input)?;
     if ui.json {
-        return hand_over(node, ui, |ui| ui.json(&founded));
+        return hand_over(&founded.recovery_phrase, node, ui, |ui| ui.json(&founded));
     }
     ui.say(format!("Created household {} in {}.", founded.household, node.home.path().display()))?;
     ui.say(format!(
@@ -30,7 +32,7 @@ pub(super) fn init(input: Init, node: &mut Node, ui: &mut Ui) -> Done {
     ))?;
     ui.line("")?;
     if !ui.is_attended() || ui.confirm("Write down the recovery phrase now?", true)? {
-        hand_over(node, ui, |ui| show(ui, &founded.recovery_phrase))?;
+        hand_over(&founded.recovery_phrase, node, ui, |ui| show(ui, &founded.recovery_phrase))?;
     } else {
         ui.advise(
             "It stays on this device until you run `meshnode phrase` or invite another device.",
@@ -45,7 +47,7 @@ pub(super) fn init(input: Init, node: &mut Node, ui: &mut Ui) -> Done {
 
 pub(super) fn phrase(node: &mut Node, ui: &mut Ui) -> Done {
     let phrase = node.call(KeptPhrase)?.ok_or(Error::NoPhrase)?;
-    hand_over(node, ui, |ui| {
+    hand_over(&phrase, node, ui, |ui| {
         if ui.json { ui.json(&json!({ "recovery_phrase": phrase })) } else { show(ui, &phrase) }
     })
 }
@@ -54,7 +56,7 @@ pub(super) fn phrase(node: &mut Node, ui: &mut Ui) -> Done {
 pub(super) fn remind(node: &mut Node, ui: &mut Ui) -> Done {
     match node.call(KeptPhrase)? {
         Some(phrase) if ui.is_attended() => {
-            hand_over(node, ui, |ui| show(ui, &phrase))?;
+            hand_over(&phrase, node, ui, |ui| show(ui, &phrase))?;
             Ok(ui.line("")?)
         }
         Some(_) => {
@@ -65,19 +67,51 @@ pub(super) fn remind(node: &mut Node, ui: &mut Ui) -> Done {
     }
 }
 
-/// Destroys the home's copy of the phrase, but only once `print` has got it out.
-fn hand_over(node: &mut Node, ui: &mut Ui, print: impl FnOnce(&mut Ui) -> io::Result<()>) -> Done {
-    print(ui)?;
-    ui.flush()?;
-    if ui.is_attended() {
-        ui.line("")?;
-        if !ui.confirm("Have you written it down?", true)? {
-            return Ok(ui.advise(
-                "It stays on this device for now, and `meshnode phrase` shows it again.",
-            )?);
-        }
+/// Has `print` show the phrase, and destroys the home's copy only once the owner has it.
+fn hand_over(
+    phrase: &str,
+    node: &mut Node,
+    ui: &mut Ui,
+    print: impl FnOnce(&mut Ui) -> io::Result<()>,
+) -> Done {
+    let received =
+        print(ui).and_then(|()| ui.flush()).and_then(|()| output::was_received(io::stdout()));
+    if !matches!(received, Ok(true)) {
+        ui.warn(
+            "nothing took the recovery phrase, so it stays on this device until you run `meshnode phrase`",
+        );
+        received?;
+        return Ok(());
+    }
+    if ui.is_attended() && !ui.yes && !is_written_down(phrase, node, ui)? {
+        return Ok(
+            ui.advise("It stays on this device for now, and `meshnode phrase` shows it again.")?
+        );
     }
     Ok(node.call(DiscardPhrase)?)
+}
+
+/// Asks for one word from each half of the phrase. An empty answer puts the matter off.
+fn is_written_down(phrase: &str, node: &mut Node, ui: &mut Ui) -> io::Result<bool> {
+    ui.line(
+        "\nOnce you have written it down, check your copy. Enter alone leaves that for later.",
+    )?;
+    let words: Vec<&str> = phrase.split(' ').collect();
+    let half = words.len() / 2;
+    let [first, second, ..] = Digest::random(&mut node.ambient.rng).0.map(usize::from);
+    for index in [first % half, half + second % half] {
+        loop {
+            let answer = ui.ask(&format!("Word {}:", index + 1))?;
+            if answer.is_empty() {
+                return Ok(false);
+            }
+            if answer.eq_ignore_ascii_case(words[index]) {
+                break;
+            }
+            ui.line("That is not the word. Each row has eight: correct your copy, and try again.")?;
+        }
+    }
+    Ok(true)
 }
 
 fn show(ui: &mut Ui, phrase: &str) -> io::Result<()> {
