@@ -77,7 +77,19 @@ impl Conversation<'_> {
 
     /// Whether it is kept to the household's own models.
     pub fn stays_local(&self, view: &View) -> Result<bool> {
-        Ok(self.name.is_some() && view.entity(view.keyed_id::<StaysLocal>(&self.key()))?.is_some())
+        if self.name.is_none() {
+            return Ok(false);
+        }
+        // A mark that came from a former household before any exchange has kept its id.
+        let mut marks = view
+            .former_ids::<StaysLocal, _>(self.agent, |agent| (agent.0, self.name, self.context))?;
+        marks.push(view.keyed_id::<StaysLocal>(&self.key()));
+        for mark in marks {
+            if view.entity(mark)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Keeps it so from now on, if it has a name.

@@ -159,23 +159,6 @@ impl Listing {
 }
 
 impl Belongings {
-    /// All that the household of `view` has.
-    pub fn of(view: &View) -> Result<Self> {
-        let agents = Agent::all(view)?.into_iter().map(|(id, agent)| Own::of(view, id, agent.name));
-        let listing = |(origin, Task { work, holder, ending, .. })| Listing {
-            origin,
-            work,
-            holder: holder.map(|holder| holder.agent),
-            ending: ending.map(|ending| (ending.by.agent, ending.note)),
-        };
-        Ok(Self {
-            agents: agents.collect::<Result<_>>()?,
-            tasks: view.all::<Task>()?.into_iter().map(listing).collect(),
-            contacts: Contact::all(view)?.into_iter().map(|(_, contact)| contact).collect(),
-            owner: Owner::key(view)?.map(|key| key.to_bytes()).transpose()?.map(Into::into),
-        })
-    }
-
     /// Brings in all but the [agents'](Own::bring).
     pub fn bring_shared(self, writer: &mut Writer, brought: &mut Brought) -> Result<()> {
         for listing in self.tasks {

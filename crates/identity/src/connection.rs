@@ -101,6 +101,13 @@ impl Connection {
         Ok(held.filter(|held| held.closed.is_none()).map(|held| held.access))
     }
 
+    /// All that this device gives now.
+    pub fn open_here(view: &View) -> Result<Vec<Access>> {
+        let all = view.all::<Self>()?.into_iter().map(|(_, connection)| connection);
+        let open = all.filter(|held| held.device == view.device && held.closed.is_none());
+        Ok(open.map(|held| held.access).collect())
+    }
+
     /// Records that this device gives `access`, unless that is on record.
     pub fn open(writer: &mut Writer, access: Access) -> Result<()> {
         let (client, project) = (&access.client, access.project.as_deref());

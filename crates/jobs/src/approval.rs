@@ -12,7 +12,7 @@ use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Job, Page, Placement, Result, Schedule, Script, Trigger, job, secrets,
+    Edit, Error, Job, Page, Placement, Result, Schedule, Script, Trigger, job, secrets,
     timetable::Timetable,
 };
 
@@ -94,6 +94,44 @@ impl Approval {
         if plan.job.ready.get(&device) != Some(&digest) {
             writer.commit(plan.id, &job::Ready { digest })?;
         }
+        Ok(job::restamp(writer.projections()?)?)
+    }
+
+    /// After a join, has the job `id` run on this device as it did while that was `former`'s: if it
+    /// was placed and approved there, and is still the same job.
+    pub fn carry(former: &View, writer: &mut Writer, id: EntityId) -> Result<()> {
+        let before = Plan::held(former, id)?;
+        let Some(job) = writer.state::<Job>(id)? else { return Ok(()) };
+        // Another device of the former household has brought it.
+        if job.definition.placement == Placement::Device(former.device) {
+            let placement = Some(Placement::Device(writer.device));
+            writer.commit(id, &Edit { placement, ..Edit::default() })?;
+        }
+        let Some(approval) = Self::of(former, &before)? else { return Ok(()) };
+        let plan = Plan::held(writer, id)?;
+
+        // The device has a new id, and the script may have a new name.
+        let mut expected = before.job.definition.clone();
+        expected.program.script.clone_from(&plan.job.definition.program.script);
+        if let Placement::Device(device) = &mut expected.placement {
+            *device = writer.device;
+        }
+        let script_of = |plan: &Plan| {
+            plan.script.as_ref().map(|script| (script.interpreter(), script.text.clone()))
+        };
+        if expected != plan.job.definition || script_of(&before) != script_of(&plan) {
+            return Ok(());
+        }
+        let answered = plan.job.asked.get(&writer.device).copied().unwrap_or(0);
+        let waiting = before
+            .job
+            .asked
+            .get(&former.device)
+            .map_or(0, |asked| asked.saturating_sub(approval.answered));
+        let answered = answered.saturating_sub(waiting);
+        Self { device: writer.device, digest: plan.digest, answered, ..approval }
+            .save(writer, id)?;
+        writer.commit(id, &job::Ready { digest: plan.digest })?;
         Ok(job::restamp(writer.projections()?)?)
     }
 

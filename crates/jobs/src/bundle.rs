@@ -1,7 +1,7 @@
 //! Jobs with their scripts and secrets, apart from any household: to import, or to carry to another.
 
 use meshnode_proto::{Domain, EntityId, cbor};
-use meshnode_store::{View, Writer};
+use meshnode_store::Writer;
 use serde::{Deserialize, Serialize};
 
 use crate::{Definition, Error, Job, Maker, Placement, Result, Script, secrets};
@@ -93,6 +93,12 @@ impl Draft {
         if writer.entity(id)?.is_some_and(|entity| entity.fold.root_entry().is_some()) {
             return Ok(false);
         }
+        // A job that came along from a former household has kept the id that it got there.
+        for former in writer.former_households()? {
+            if writer.entity(former.keyed_id::<Job>(&(former.device, self.origin)))?.is_some() {
+                return Ok(false);
+            }
+        }
         for (name, value) in &self.secrets {
             secrets::check(name, value)?;
             if secrets::get(writer, name)?.is_some_and(|held| held != *value) {
@@ -129,29 +135,6 @@ fn put_secrets(writer: &Writer, all: &[(String, String)]) -> Result<()> {
 }
 
 impl Bundle {
-    /// The scripts, and this device's jobs and secrets.
-    pub fn of(view: &View) -> Result<Self> {
-        let own = Job::all(view)?
-            .into_iter()
-            .filter(|(_, job)| job.definition.placement.includes(view.device));
-        let draft = |(id, job): (_, Job)| Draft {
-            maker: job.maker,
-            paused: job.paused,
-            ..Draft::new(&id, None, job.name, job.definition)
-        };
-        let text = |(_, Script { name, text, description, maker, .. })| Text {
-            name,
-            text,
-            description,
-            maker,
-        };
-        Ok(Self {
-            jobs: own.map(draft).collect(),
-            scripts: Script::all(view)?.into_iter().map(text).collect(),
-            secrets: secrets::all(view)?,
-        })
-    }
-
     /// Brings in all of it. A script whose name is taken gets another.
     pub fn bring(mut self, writer: &mut Writer) -> Result<()> {
         put_secrets(writer, &self.secrets)?;

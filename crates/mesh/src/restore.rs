@@ -95,7 +95,11 @@ impl Backup {
         let folder = Folder::new(&self.0);
         let mut pulled = folder.pull_with(store, recovery.as_ref(), progress)?;
         let mut by_device: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let former = store.read(Folder::former_subfolders)?;
         for vault in folder.vaults()? {
+            if former.iter().any(|subfolder| vault.file.starts_with(self.0.join(subfolder))) {
+                continue;
+            }
             by_device.entry(vault.file.parent().map(Path::to_owned)).or_default().push(vault.file);
         }
         for vaults in by_device.into_values() {

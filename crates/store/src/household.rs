@@ -1,5 +1,8 @@
 //! Founding a household, inviting devices to it, and joining one.
 
+mod carry;
+mod former;
+
 use std::sync::Arc;
 
 use meshnode_proto::{
@@ -9,7 +12,7 @@ use meshnode_proto::{
 
 use crate::{
     Ambient, DeviceKey, Error, Home, Phrase, Registry, Result, Store, View, Writer, database,
-    local, store::Seat,
+    store::Seat,
 };
 
 const INVITATIONS: &str = "invitations";
@@ -102,12 +105,12 @@ impl Writer<'_> {
 
     /// Makes this home `device` of `membership`. The key file already holds that device's key.
     ///
-    /// For another household, this deletes the log and all local records outside `keep`.
+    /// For another household, this deletes the log. The local records stay.
     pub fn become_member(
         &mut self,
         device: DeviceId,
         membership: &Membership,
-        keep: &str,
+        _keep: &str,
     ) -> Result<()> {
         self.finish_signing()?;
         let key = self.home.keys()?.into_iter().find(|key| key.id() == device);
@@ -126,7 +129,6 @@ impl Writer<'_> {
             for table in database::HOUSEHOLD_TABLES {
                 self.log.execute(&format!("DELETE FROM {table}"), [])?;
             }
-            self.log.execute("DELETE FROM local WHERE space NOT IN (?, ?)", (local::OWN, keep))?;
             self.view.membership = Membership::new(household, []).into();
             (self.view.chains, self.view.standing, self.last) =
                 (Chains::default(), Cover::default(), 0);

@@ -202,6 +202,12 @@ impl Home {
                 Seal::Keyring { entry, secret }
             }
         };
+        // A former home has the same database key, so it must be no easier to open.
+        for former in self.former_devices().into_iter().map(|device| self.former(device)) {
+            if former.key_file().exists() {
+                former.store_secrets(Secrets { seal: seal.clone(), ..former.secrets()? })?;
+            }
+        }
         self.store_secrets(Secrets { seal, ..secrets })
     }
 }

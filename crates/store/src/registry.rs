@@ -62,7 +62,9 @@ pub trait Rule: Serialize + DeserializeOwned {
 }
 
 /// A [`Rule`] with its type erased.
-pub struct AnyRule(&'static str, Apply, Example);
+pub struct AnyRule(&'static str, Apply, Example, Canonical);
+
+type Canonical = fn(&[u8]) -> Option<Vec<u8>>;
 
 pub(crate) type Example = fn(Option<&[u8]>, &mut Dice) -> Vec<u8>;
 
@@ -73,12 +75,15 @@ impl AnyRule {
             let state = state.map(cbor::decode_own).transpose().ok()?;
             cbor::decode::<R>(payload).ok()?.apply(state, header).map(|new| cbor::encode(&new))
         };
-        Self(R::NAME, apply, |state, dice| {
+        let canonical: Canonical =
+            |payload| Some(cbor::encode(&cbor::decode_own::<R>(payload).ok()?));
+        let example: Example = |state, dice| {
             cbor::encode(&R::example(
                 state.and_then(|state| cbor::decode_own(state).ok()).as_ref(),
                 dice,
             ))
-        })
+        };
+        Self(R::NAME, apply, example, canonical)
     }
 }
 
@@ -101,15 +106,17 @@ type Project = fn(&Connection, &Changes) -> Result<()>;
 pub struct Registry {
     pub(crate) examples: BTreeMap<&'static str, Example>,
     pub(crate) rules: Rules,
+    canonical: BTreeMap<&'static str, Canonical>,
     kinds: BTreeMap<&'static str, (Tables, Project)>,
 }
 
 impl Registry {
     /// Adds the kind `K`.
     pub fn with<K: Kind>(mut self) -> Self {
-        for AnyRule(name, apply, example) in K::rules() {
+        for AnyRule(name, apply, example, canonical) in K::rules() {
             self.rules.insert(name, apply);
             self.examples.insert(name, example);
+            self.canonical.insert(name, canonical);
         }
         self.kinds.insert(K::NAME, (K::tables(), project::<K>));
         self
@@ -118,6 +125,11 @@ impl Registry {
     /// Every rule, by name.
     pub fn rules(&self) -> &Rules {
         &self.rules
+    }
+
+    /// The one encoding of `payload` that `rule` takes, unless it has the wrong shape.
+    pub fn canonical(&self, rule: &str, payload: &[u8]) -> Option<Vec<u8>> {
+        self.canonical.get(rule)?(payload)
     }
 
     pub(crate) fn tables(&self) -> impl Iterator<Item = &Tables> {

@@ -10,7 +10,7 @@ use meshnode_identity::{Agent, key};
 use meshnode_memory::Stack;
 use meshnode_mesh::Joining;
 use meshnode_proto::{DeviceId, HouseholdId};
-use meshnode_store::{Phrase, Store, View};
+use meshnode_store::{Phrase, Store, View, Writer};
 use serde::Serialize;
 
 use crate::{Authority, Error, Node, Operation, Result, names, registry};
@@ -89,6 +89,11 @@ pub(super) fn kept_phrase(view: &View) -> Result<Option<String>> {
     Ok(view.local(PHRASE.0, PHRASE.1)?)
 }
 
+pub(super) fn drop_phrase(writer: &Writer) -> Result<()> {
+    writer.delete_local(PHRASE.0, PHRASE.1)?;
+    Ok(writer.scrub_afterwards()?)
+}
+
 /// The recovery phrase, if the owner has not taken it yet.
 pub struct KeptPhrase;
 
@@ -109,10 +114,7 @@ impl Operation for DiscardPhrase {
     type Output = ();
 
     fn run(self, node: &mut Node) -> Result<()> {
-        node.write(|writer| {
-            writer.delete_local(PHRASE.0, PHRASE.1)?;
-            writer.scrub_afterwards().map_err(Error::from)
-        })
+        node.write(|writer| drop_phrase(writer))
     }
 }
 

@@ -82,7 +82,7 @@ impl Operation for Invite {
     }
 }
 
-/// Asks to join the household that a ticket is for. Memories already in the home come along.
+/// Asks to join the household that a ticket is for. All that the home already has comes along.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Join {
     /// What `invite` printed; `-` reads standard input

@@ -1,9 +1,11 @@
 //! Agents' keys. The event that makes one has no secret in it, so its proof can be handed to
 //! anyone. The secret reaches each member in a [`Seal`].
 
+mod former;
 mod ring;
 mod seal;
 
+pub use former::carry;
 use meshnode_proto::{
     DeviceId, Digest, Domain, EntityId, Header, HouseholdId, PublicKey, Root, Signature, Time, cbor,
 };
@@ -78,7 +80,7 @@ impl Kind for Key {
     const LISTED: bool = true;
 
     fn rules() -> Vec<AnyRule> {
-        vec![AnyRule::of::<PublicPart>(), AnyRule::of::<Seal>()]
+        vec![AnyRule::of::<PublicPart>(), AnyRule::of::<Seal>(), AnyRule::of::<former::Carry>()]
     }
 }
 

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use meshnode_proto::{EntityId, EventId, Root, Standing, cbor, fold::Condition};
 use meshnode_store::{DeviceKey, Rule, Step, View, Writer};
 
-use super::{Key, PublicPart, RootWord, Seal, Secret};
+use super::{Key, PublicPart, RootWord, Seal, Secret, former::Carry};
 use crate::{Agent, Error, Result, bond::Bond, pgp::PgpKey};
 
 /// Who outside the household has a key's secret.
@@ -63,6 +63,8 @@ pub(crate) struct Record {
     /// These show who has the secret, though no reader can count on them.
     pub(super) void_seals: Vec<Seal>,
     takes_seals: bool,
+    /// Who has the secret in the household that it came from, if it is from another.
+    former_exposure: Option<Exposure>,
 }
 
 impl Record {
@@ -70,7 +72,12 @@ impl Record {
         let mut record = Self::default();
         if let Some(entity) = view.entity(id)? {
             view.history(&entity, |step: Step<Key>| {
-                record.event = record.event.or(step.state.map(|_| step.id));
+                if record.event.is_none() && step.state.is_some() {
+                    record.event = Some(step.id);
+                    let body = step.body.as_ref().filter(|_| step.header.rule == Carry::NAME);
+                    let carry = body.and_then(|body| cbor::decode::<Carry>(&body.payload).ok());
+                    record.former_exposure = carry.map(|carry| carry.exposure());
+                }
                 let body = step.body.filter(|_| step.header.rule == Seal::RULE);
                 let seals = if step.void { &mut record.void_seals } else { &mut record.seals };
                 seals.extend(body.and_then(|body| cbor::decode(&body.payload).ok()));
@@ -89,7 +96,7 @@ impl Record {
         };
         let made = if self.event.is_some() { of(key.maker) } else { Exposure::Removed };
         let readers = self.seals.iter().chain(&self.void_seals).filter_map(|seal| seal.to);
-        readers.map(of).fold(made, Ord::max)
+        readers.map(of).chain(self.former_exposure).fold(made, Ord::max)
     }
 }
 
@@ -137,7 +144,10 @@ impl Keyring {
         }
         ring.sort_by_key(|held| {
             let is_exposed = held.exposure != Exposure::None;
-            (is_exposed, Reverse((held.serial(), held.generation)), held.key.made, held.id)
+            // A new key follows the first of the ring, which must be one that contacts know.
+            let is_from_elsewhere = held.record.former_exposure.is_some();
+            let seniority = Reverse((held.serial(), held.generation));
+            (is_exposed, is_from_elsewhere, seniority, held.key.made, held.id)
         });
         Ok(Self(ring))
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use meshnode_proto::DeviceId;
-use meshnode_store::{Error, Result};
+use meshnode_store::{Error, Result, View};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
@@ -55,6 +55,16 @@ fn names_in(directory: &Path) -> io::Result<Vec<String>> {
 }
 
 impl Folder {
+    /// The subfolders of the households that this home has left. Its backends came along, so their
+    /// files are to be expected, and are of no use here.
+    pub(crate) fn former_subfolders(view: &View) -> Result<Vec<String>> {
+        let devices = view.former_households()?.into_iter().flat_map(|former| former.devices);
+        Ok(devices
+            .filter(|device| view.membership.device(*device).is_none())
+            .map(subfolder)
+            .collect())
+    }
+
     pub(super) fn path(&self, name: &str) -> PathBuf {
         self.root.join(name)
     }

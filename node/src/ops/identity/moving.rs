@@ -14,7 +14,7 @@ use meshnode_memory::{
     import::{self, Options, Place, Report, Skipped},
 };
 use meshnode_proto::EntityId;
-use meshnode_store::{View, Writer};
+use meshnode_store::Writer;
 use serde::{Deserialize, Serialize};
 
 use super::enrol;
@@ -23,7 +23,7 @@ use crate::{
     ops::{mask, transfer::write_unless},
 };
 
-/// A former household's agents.
+/// A former household's agents, as the first release set them aside during a join.
 #[derive(Serialize, Deserialize)]
 pub(in crate::ops) struct Luggage {
     belongings: Belongings,
@@ -32,18 +32,6 @@ pub(in crate::ops) struct Luggage {
 }
 
 impl Luggage {
-    pub fn pack(view: &View) -> Result<Self> {
-        let (agents, mut loans) = (Agent::all(view)?, Vec::new());
-        for (borrower, (id, _)) in agents.iter().enumerate() {
-            for stack in Persona::of(view, *id)?.borrowed {
-                let Some(stack) = view.state::<Stack>(stack)? else { continue };
-                let lender = agents.iter().position(|(id, _)| *id == stack.agent);
-                loans.extend(lender.map(|lender| (borrower, lender, stack.name)));
-            }
-        }
-        Ok(Self { belongings: Belongings::of(view)?, loans })
-    }
-
     /// What the former default agent had goes to `default`.
     pub fn unpack(mut self, writer: &mut Writer, default: EntityId) -> Result<()> {
         let (mut agents, brought) = (Vec::new(), &mut Brought::default());

@@ -1,48 +1,55 @@
-//! Becoming a member, and bringing along the memories that the home already had.
+//! Becoming a member, and bringing along all that the home already had.
 //!
-//! They are set aside in the same transaction that changes the household, and written again once
-//! the new household's own have arrived, so a crash in between loses none.
+//! A home that changes its household goes through these steps. Each leaves a whole home behind it,
+//! and the next sync goes on from there.
+//!
+//! 1. The home is copied to `former/`. The transaction that then changes the household records the
+//!    copy, so one that is not on record is only a leftover.
+//! 2. Once the household's first agent has arrived, one transaction writes every event of the copy
+//!    again, and compares each entity with what it was.
+//! 3. The new home is verified, and only then is the copy deleted.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod contents;
+mod events;
+mod names;
+mod plan;
+mod records;
+mod set_aside;
+#[cfg(test)]
+mod tests;
+mod translation;
 
-use meshnode_identity::Agent;
-use meshnode_jobs::bundle::Bundle;
-use meshnode_memory::{Filter, Lens, Reader, Stack, export, import};
+use std::collections::BTreeMap;
+
+use meshnode_identity::{Agent, Alarm, Connection};
 use meshnode_mesh::{Joining, Peer, Use, net::Multiaddr};
 use meshnode_proto::{DeviceId, Membership, fold::Condition};
-use meshnode_store::{Store, View, Writer};
+use meshnode_store::{Home, Store, View, Writer};
 use serde::{Deserialize, Serialize};
 
-use super::{identity::moving::Luggage, quarantine};
-use crate::{Error, Node, Result, registry};
+use crate::{Error, Node, Result, Stage, registry};
 
-/// The local records of what is still to be written again.
-const CARRIED: &str = "carried";
-/// A record holds about this much text.
-const RECORD_BYTES: usize = 1 << 20;
+/// The local records of each former home's [`Progress`], by the device that it was.
+const FORMER_HOMES: &str = "former homes";
+/// The alarm that is raised while a former home has to be kept.
+const ALARM: &str = "join";
 
 #[derive(Serialize, Deserialize)]
-enum Carried {
-    /// Another household's stacks, each with its projects, and some of their exported lines. No
-    /// name means the default agent.
-    Memories {
-        agent: Option<String>,
-        stacks: BTreeMap<String, BTreeSet<String>>,
-        lines: Vec<String>,
+enum Progress {
+    Copied,
+    /// Its events were written again. So many entities did not come out as they were.
+    Written {
+        differing: usize,
     },
-    /// All else that its agents had.
-    Agents(Box<Luggage>),
-    /// This device's jobs, with the scripts and its secrets.
-    Jobs(Bundle),
-    /// The void events that this home wrote under its former key.
-    VoidEventsOf(DeviceId),
+    /// The owner has to look at it, and then delete it.
+    Kept,
 }
 
 pub(super) fn check_can_carry(view: &View) -> Result<()> {
     if view.count_in(Condition::Unknown)? > 0 { Err(Error::CannotCarry) } else { Ok(()) }
 }
 
-/// Makes the home the device that `membership` has admitted.
+/// Makes the home the device that `membership` has admitted. The caller holds the lock `join`.
 pub(super) fn enter(
     node: &mut Node,
     joining: &Joining,
@@ -56,119 +63,132 @@ pub(super) fn enter(
         Peer::remember_addresses(writer, joining.joiner.ticket.inviter, addresses.collect())?;
         joining.backend.iter().try_for_each(|backend| backend.add(writer, Use::Sync))
     };
-    if node.home.exists() {
+    let home = node.home.clone();
+    if home.exists() {
         node.store()?.write("join", |writer| {
             if writer.device == device {
                 return Ok(());
             }
-            if writer.membership.household() == membership.household() {
-                set_aside(writer, &Carried::VoidEventsOf(writer.device))?;
-            } else {
-                check_can_carry(writer)?;
-                set_aside_memories(writer)?;
-            }
-            writer.become_member(device, membership, CARRIED)?;
+            change_device(writer, &home, device, membership)?;
             settle_in(writer).map_err(Error::from)
         })?;
     } else {
-        node.store = Some(Store::create(
-            node.home.clone(),
-            registry(),
-            node.ambient.fork(),
-            device,
-            membership,
-            settle_in,
-        )?);
+        let ambient = node.ambient.fork();
+        node.store = Some(Store::create(home, registry(), ambient, device, membership, settle_in)?);
     }
     Ok(node.home.drop_keys_before(device)?)
 }
 
-fn set_aside(writer: &mut Writer, carried: &Carried) -> Result<()> {
-    let name = writer.new_id().to_string();
-    Ok(writer.put_local(CARRIED, &name, carried)?)
-}
-
-fn set_aside_memories(writer: &mut Writer) -> Result<()> {
-    // A removed device's own later writes are void, but they are its memories all the same.
-    writer.fold_void_events_of(writer.device)?;
-    let batch = writer.new_id();
-    let mut count = 0;
-    for (rank, (id, agent)) in Agent::all(writer)?.into_iter().enumerate() {
-        let agent = (rank > 0).then_some(agent.name);
-        let own = Stack::of(writer, id)?;
-        let lens = Lens { stacks: own.iter().map(|(id, _)| *id).collect(), ..Lens::owner(id, id) };
-        let stacks =
-            BTreeMap::from_iter(own.into_iter().map(|(_, stack)| (stack.name, stack.projects)));
-        let (reader, mut lines, mut bytes) =
-            (Reader::new(writer, &lens, writer.now()), Vec::new(), 0);
-        let mut flush = |lines| {
-            count += 1;
-            let carried = Carried::Memories { agent: agent.clone(), stacks: stacks.clone(), lines };
-            writer.put_local(CARRIED, &format!("{batch} {count:010}"), &carried)
-        };
-        reader.each(&Filter::default(), |entry| {
-            let line = export::line(&reader, &entry)?;
-            bytes += line.len();
-            lines.push(line);
-            if bytes >= RECORD_BYTES {
-                flush(std::mem::take(&mut lines))?;
-                bytes = 0;
-            }
-            Ok::<_, Error>(())
-        })?;
-        flush(lines)?;
+fn change_device(
+    writer: &mut Writer,
+    home: &Home,
+    device: DeviceId,
+    membership: &Membership,
+) -> Result<()> {
+    if writer.membership.household() == membership.household() {
+        set_aside::void_events(writer)?;
+    } else {
+        check_can_carry(writer)?;
+        writer.copy_home_aside()?;
+        writer.put_local(FORMER_HOMES, &writer.device.to_string(), &Progress::Copied)?;
+        records::drop_stale(writer, home)?;
     }
-    let luggage = Carried::Agents(Luggage::pack(writer)?.into());
-    writer.put_local(CARRIED, &format!("{batch} {:010}", count + 1), &luggage)?;
-    Ok(writer.put_local(
-        CARRIED,
-        &format!("{batch} {:010}", count + 2),
-        &Carried::Jobs(Bundle::of(writer)?),
-    )?)
+    // A client's privacy context must hold from the moment that the household's memories arrive.
+    let connections = Connection::open_here(writer)?;
+    writer.become_member(device, membership, "")?;
+    for access in connections {
+        Connection::open(writer, access)?;
+    }
+    Ok(())
 }
 
-/// Writes what was set aside, if the household's first agent is here. Returns how many events.
+/// Whether the household's first agent is here, to take what the home's own had.
+fn is_ready(view: &View) -> Result<bool> {
+    Ok(view.membership.is_member(view.device) && !Agent::all(view)?.is_empty())
+}
+
+fn former_homes(view: &View) -> Result<BTreeMap<DeviceId, Progress>> {
+    let records = view.locals(FORMER_HOMES)?.into_iter();
+    Ok(records.filter_map(|(device, progress)| Some((device.parse().ok()?, progress))).collect())
+}
+
+/// Writes what the home had before it joined, as far as it can yet. Returns how many events.
 pub(super) fn write_carried(node: &mut Node) -> Result<u64> {
-    let next = |view: &View| {
-        let default = Agent::all(view)?
-            .first()
-            .map(|(id, _)| *id)
-            .filter(|_| view.membership.is_member(view.device));
-        Ok(Option::zip(default, view.first_locals::<Carried>(CARRIED, 1)?.pop()))
-    };
-    let mut written = 0;
-    while node.read(next)?.is_some() {
-        written += node.store()?.write("join", |writer| {
-            let Some((default, (name, carried))) = next(writer)? else { return Ok::<_, Error>(0) };
-            writer.delete_local(CARRIED, &name)?;
-            let (agent, stacks, lines) = match carried {
-                Carried::VoidEventsOf(device) => {
-                    return Ok(
-                        quarantine::adopt(writer, |_, header| header.author == device)?.len()
-                            as u64,
-                    );
-                }
-                Carried::Agents(luggage) => {
-                    let before = writer.event_count();
-                    return luggage.unpack(writer, default).map(|()| writer.event_count() - before);
-                }
-                Carried::Jobs(bundle) => {
-                    let before = writer.event_count();
-                    return Ok(bundle.bring(writer).map(|()| writer.event_count() - before)?);
-                }
-                Carried::Memories { agent, stacks, lines } => (agent, stacks, lines),
-            };
-            let agent = agent.map_or(Ok(default), |name| Agent::ensure(writer, &name))?;
-            for (name, projects) in stacks {
-                let id = Stack::ensure(writer, agent, &name)?;
-                let held =
-                    writer.state::<Stack>(id)?.map(|stack| stack.projects).unwrap_or_default();
-                Stack::tie(writer, id, &(&held | &projects))?;
+    let mut written = set_aside::write(node)?;
+    if node.home.former_devices().is_empty() && node.read(former_homes)?.is_empty() {
+        return Ok(written);
+    }
+    let _one_at_a_time = node.home.lock("join")?;
+    let homes = node.read(former_homes)?;
+    for device in node.home.former_devices() {
+        if !homes.contains_key(&device) {
+            node.home.discard_former(device)?;
+        }
+    }
+    if !node.read(is_ready)? {
+        return Ok(written);
+    }
+    for (device, progress) in homes {
+        match progress {
+            _ if !node.home.former(device).exists() => forget_former_home(node, device)?,
+            Progress::Copied => {
+                let (events, differing) = write_former_home(node, device)?;
+                written += events;
+                conclude(node, device, differing)?;
             }
-            let lens = Lens::owner(agent, Stack::id(writer, agent, Stack::FIRST));
-            let report = import::carry(writer, &lens, &lines)?;
-            Ok(report.imported + report.updated)
-        })?;
+            Progress::Written { differing } => conclude(node, device, differing)?,
+            Progress::Kept => {}
+        }
     }
     Ok(written)
+}
+
+/// Gives how many events it wrote, and how many entities differ.
+fn write_former_home(node: &mut Node, device: DeviceId) -> Result<(u64, usize)> {
+    let home = node.home.former(device);
+    let keys = home.keys()?;
+    let mut former = Store::open(home, registry(), node.ambient.fork())?;
+    former.read(|former| {
+        node.store()?.write("join", |writer| {
+            let before = writer.event_count();
+            let differing = contents::carry(former, &keys, writer)?.len();
+            writer.put_local(
+                FORMER_HOMES,
+                &device.to_string(),
+                &Progress::Written { differing },
+            )?;
+            Ok((writer.event_count() - before, differing))
+        })
+    })
+}
+
+/// Deletes the former home if the new one verifies, and otherwise tells the owner where it is.
+fn conclude(node: &mut Node, device: DeviceId, differing: usize) -> Result<()> {
+    let problem = if differing > 0 {
+        Some(format!("{differing} of its records did not come along as they were"))
+    } else {
+        let (store, mut progress) = node.store_reporting(Stage::Verifying)?;
+        store.verify(&mut progress)?.problem.map(|problem| problem.to_string())
+    };
+    let Some(problem) = problem else {
+        forget_former_home(node, device)?;
+        return Ok(node.home.discard_former(device)?);
+    };
+    let error = Error::FormerHomeKept(node.home.former(device).path().to_owned(), problem);
+    node.store()?.write("join", |writer| {
+        // The daemon may be the one that finds this, and an alarm shows in `status`.
+        Alarm::set(writer, ALARM, Some(&error.to_string()))?;
+        writer.put_local(FORMER_HOMES, &device.to_string(), &Progress::Kept)
+    })?;
+    Err(error)
+}
+
+fn forget_former_home(node: &mut Node, device: DeviceId) -> Result<()> {
+    node.store()?.write("join", |writer| {
+        if let Some(Progress::Kept) = writer.local(FORMER_HOMES, &device.to_string())? {
+            Alarm::set(writer, ALARM, None)?;
+        }
+        writer.delete_local(FORMER_HOMES, &device.to_string())?;
+        Ok(())
+    })
 }
