@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     code_map::Repository,
-    running::Process,
+    running::{Process, QUIC, converge, eventually},
     session::Session,
     stand_in::Turn,
     world::{Device, World, conversation, settle},
@@ -249,6 +249,20 @@ fn two_devices_of_one_household_move_over_with_their_conflicts_and_nothing_twice
     assert_eq!(server.texts(), ["Only the desktop has this", "Tea on the desktop"]);
     assert_eq!(server.column(&words("script list"), "name"), ["brew"]);
     assert_eq!(desktop.ok(&words("job run own")), "ran\n");
+}
+
+#[test]
+fn a_home_whose_daemon_is_running_joins_over_the_network() {
+    let world = World::new();
+    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    world.file("desktop/config.toml", format!("mdns = false\nlisten = [{QUIC:?}]\n"));
+    let id = desktop.remember("first");
+    desktop.ok(&["edit", &id, "second"]);
+    let _daemons = [laptop.daemon(QUIC), desktop.daemon(QUIC)];
+    desktop.join_live(&laptop);
+    converge(&[&laptop, &desktop], 1);
+    assert_eq!(laptop.column(&["history", &id], "text"), ["first", "second"]);
+    eventually(&[&desktop], || !desktop.home.join("former").exists());
 }
 
 #[test]

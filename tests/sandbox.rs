@@ -320,6 +320,17 @@ fn python_runs_through_the_machines_own_shim_and_from_a_virtual_environment() {
 }
 
 #[test]
+fn pytest_finds_and_runs_a_projects_tests() {
+    let world = World::new();
+    let Some(python) = outside::python_with("pytest") else { return };
+    let test = "from sums import add\ndef test_add(tmp_path):\n    assert add(1, 2) == 3\n";
+    let files = [("pyproject.toml", ""), ("tests/test_sums.py", test)];
+    let Some(mut project) = Project::new(&world, &files) else { return };
+    project.use_own_path(&[python.with_file_name("")]);
+    project.passes("python3 -m pytest");
+}
+
+#[test]
 fn npm_installs_from_its_cache_and_node_runs_from_nvm() {
     let world = World::new();
     let Some(node) = outside::program("node") else { return };
