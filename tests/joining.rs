@@ -1,11 +1,12 @@
 //! A home that was used as a household of its own joins another, and all of it comes along.
 
-use std::{fs, thread, time::Duration};
+use std::{collections::BTreeSet, fs, thread, time::Duration};
 
 use serde_json::{Value, json};
 
 use crate::{
     code_map::Repository,
+    other_languages::source,
     running::{Process, QUIC, converge, eventually},
     session::Session,
     stand_in::Turn,
@@ -249,6 +250,45 @@ fn two_devices_of_one_household_move_over_with_their_conflicts_and_nothing_twice
     assert_eq!(server.texts(), ["Only the desktop has this", "Tea on the desktop"]);
     assert_eq!(server.column(&words("script list"), "name"), ["brew"]);
     assert_eq!(desktop.ok(&words("job run own")), "ran\n");
+}
+
+#[test]
+fn a_released_home_with_every_rule_comes_along() {
+    let world = World::new();
+    let fixture = source("tests/released/home-2");
+    let laptop = world.copy(&Device { home: fixture.join("laptop"), ..world.device("") }, "laptop");
+    world.file("laptop/config.toml", "mdns = false\n");
+    laptop.ok(&words("sync remove-backend /srv/household/folder"));
+    let lists = [
+        ("list --limit 100 --all-stacks", "text"),
+        ("list --forgotten", "text"),
+        ("list --context vet", "text"),
+        ("list --agent heron", "text"),
+        ("conflicts", "field"),
+        ("agent runs", "task"),
+        ("soul history", "reason"),
+        ("contact list", "did"),
+        ("task list", "title"),
+        ("job list", "name"),
+        ("script list", "name"),
+        ("conversation show private", "id"),
+        ("message list", "id"),
+    ];
+    let answers = |device: &Device| {
+        lists.map(|(command, field)| BTreeSet::from_iter(device.column(&words(command), field)))
+    };
+    let before = answers(&laptop);
+    assert!(before.iter().all(|answer| !answer.is_empty()), "{before:?}");
+
+    let server = world.founder("server");
+    move_over(&laptop, &server);
+    settle(&[&laptop, &server]);
+    assert_eq!(answers(&server), before);
+    let letter = fixture.join("letter.asc");
+    let decrypted = server.run(&["identity", "decrypt", letter.to_str().unwrap()]);
+    assert!(decrypted.out.contains("For the first key"), "{decrypted:?}");
+    assert!(server.ok(&["audit"]).contains("from a former household"));
+    assert!(!laptop.home.join("former").exists());
 }
 
 #[test]

@@ -141,6 +141,7 @@ pub(super) fn summary(rule: &str, payload: Option<&[u8]>) -> String {
         (_, Some(payload)) if let Some(step) = Transition::read(rule, payload) => {
             format!("moved an identity vector, by {}", step.matched)
         }
+        ("key.carry", Some(_)) => "brought a retired key from a former household".to_owned(),
         ("key.create", Some(payload)) => {
             format!(
                 "made the key {}",

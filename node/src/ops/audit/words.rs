@@ -14,9 +14,10 @@ use super::AuditEntry;
 use crate::{Result, names::Names, ops::envelope::payload_json};
 
 /// How the rules that bear on security start.
-const RULES: [&str; 16] = [
+const RULES: [&str; 17] = [
     erasure::RULE,
     "agent.",
+    "key.carry",
     "key.create",
     "owner.",
     "policy.",
@@ -68,6 +69,10 @@ fn sentence(view: &View, header: &Header, payload: &Json, agent: &str) -> Result
         erasure::RULE => format!("erased {}", id.short()),
         rule if payload.is_null() => format!("wrote {rule}, whose content is not here"),
         "agent.create" | "agent.add" => format!("created the agent {}", text("name")),
+        "key.carry" => {
+            let fingerprint = payload["public"]["fingerprint"].as_str().unwrap_or_default();
+            format!("brought the retired key {fingerprint} from a former household")
+        }
         "key.create" => {
             let verb = if payload["follows"].is_null() { "gave" } else { "replaced the key of" };
             let word = if payload["word"].is_null() { "" } else { ", with the root's word" };
