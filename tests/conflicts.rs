@@ -44,7 +44,7 @@ fn the_script_that_lost_can_be_read_and_kept_and_then_waits_for_approval() {
         json!([listed[0]["of"], versions[0]["text"], versions[1]["device"], versions[2]]),
         json!(["script", "echo apples", "desktop", null])
     );
-    assert!(laptop.json(&["status"])["warnings"].to_string().contains("scripts, souls or skills"));
+    assert!(laptop.json(&["status"])["warnings"].to_string().contains("Some scripts"));
     let shown = laptop.ok(&["conflicts", "show", &id[..8]]);
     assert!(shown.contains("\necho pears\necho ") && !shown.contains('\x1b'), "{shown}");
 
@@ -132,4 +132,95 @@ fn no_agent_writes_over_a_script_s_conflict_and_one_that_a_job_runs_is_not_settl
     let id = desktop.column(&["conflicts"], "id").remove(0);
     assert!(desktop.fails(&["conflicts", "settle", &id, "--keep", "2"]).contains("still runs"));
     assert_eq!(desktop.field(&["script", "show", "prune.sh"], "text"), "echo kept");
+}
+
+#[test]
+fn forgetting_what_another_device_protects_or_edits_is_a_conflict() {
+    let world = World::new();
+    let (laptop, desktop) = world.pair();
+    let [protected, edited, plain] =
+        ["The key is under the pot", "The gate sticks", "The pump leaks"]
+            .map(|text| laptop.remember(text));
+    settle(&[&laptop, &desktop]);
+    laptop.ok(&["protect", &protected]);
+    for id in [&protected, &edited, &plain] {
+        desktop.ok(&["forget", id]);
+    }
+    laptop.ok(&["edit", &edited, "The gate was oiled"]);
+    laptop.ok(&["show", &plain]);
+    settle(&[&laptop, &desktop]);
+    // A later event of another sort settles nothing.
+    laptop.ok(&["show", &edited]);
+    for device in [&laptop, &desktop] {
+        assert_eq!(device.column(&["conflicts"], "id"), [&*protected, &*edited]);
+        assert_eq!(device.json(&["status"])["conflicts"], 2);
+    }
+
+    laptop.ok(&["conflicts", "settle", &protected, "--keep", "2"]);
+    laptop.ok(&["conflicts", "settle", &edited, "--keep", "1"]);
+    settle(&[&laptop, &desktop]);
+    assert_eq!(desktop.column(&["conflicts"], "id"), [""; 0]);
+    assert_eq!(desktop.texts(), ["The key is under the pot"]);
+}
+
+#[test]
+fn a_job_or_an_anchor_that_both_devices_changed_is_a_conflict() {
+    let world = World::new();
+    let (laptop, desktop) = world.pair();
+    let job = laptop.field(&["job", "add", "backup", "--cron", "@daily", "--", "/bin/true"], "id");
+    laptop.ok(&["soul", "anchor", "--phrase", "Start"]);
+    settle(&[&laptop, &desktop]);
+    laptop.ok(&["job", "edit", "backup", "--cron", "0 1 * * *", "--env", "A=1"]);
+    desktop.ok(&["job", "edit", "backup", "--cron", "0 2 * * *", "--env", "B=2"]);
+    laptop.ok(&["soul", "anchor", "--phrase", "Start gently", "--warmth", "7"]);
+    desktop.ok(&["soul", "anchor", "--phrase", "Start boldly", "--trust", "5"]);
+    settle(&[&laptop, &desktop]);
+    laptop.ok(&["job", "pause", "backup"]);
+    assert_eq!(laptop.column(&["conflicts"], "of"), ["job", "anchor"]);
+    let listed = laptop.ok(&["conflicts"]);
+    assert!(
+        ["0 1 * * *", "0 2 * * *", "gently", "boldly"].iter().all(|side| listed.contains(side)),
+        "{listed}"
+    );
+
+    let anchor = laptop.column(&["conflicts"], "id").remove(1);
+    for id in [&job, &anchor] {
+        laptop.ok(&["conflicts", "settle", id, "--keep", "2"]);
+    }
+    settle(&[&laptop, &desktop]);
+    assert_eq!(desktop.column(&["conflicts"], "id"), [""; 0]);
+    let shown = desktop.json(&["job", "show", "backup"]);
+    assert_eq!(shown["cron"], "0 1 * * *");
+    assert_eq!(shown["env"], serde_json::json!({ "A": "1", "B": "2" }));
+    assert!(desktop.ok(&["load"]).contains("Start gently"));
+}
+
+#[test]
+fn every_one_of_ten_fields_is_listed_and_the_brief_and_search_mark_the_memory() {
+    let world = World::new();
+    let (laptop, desktop) = world.pair();
+    let id = laptop.remember("The pear tree");
+    settle(&[&laptop, &desktop]);
+    for (device, word, number) in [(&laptop, "left", "0.6"), (&desktop, "right", "0.7")] {
+        let text = format!("The pear tree on the {word}");
+        let mut edit = vec!["edit", &id, &text];
+        for flag in ["--name", "--reason", "--role", "--source", "--thread"] {
+            edit.extend([flag, word]);
+        }
+        for flag in ["--importance", "--confidence", "--valence", "--arousal"] {
+            edit.extend([flag, number]);
+        }
+        device.ok(&edit);
+    }
+    settle(&[&laptop, &desktop]);
+    assert!(laptop.ok(&["load"]).contains(", in conflict"));
+    assert!(laptop.ok(&["search", "pear"]).contains("[in conflict]"));
+    for left in (1..=10).rev() {
+        assert_eq!(laptop.column(&["conflicts"], "field").len(), left);
+        laptop.ok(&["conflicts", "settle", &id, "--keep", "2"]);
+    }
+    settle(&[&laptop, &desktop]);
+    assert_eq!(desktop.column(&["conflicts"], "id"), [""; 0]);
+    assert_eq!(desktop.texts(), ["The pear tree on the left"]);
+    assert!(!desktop.ok(&["load"]).contains("conflict"));
 }

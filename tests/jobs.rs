@@ -415,9 +415,7 @@ fn an_agent_s_job_waits_and_it_can_change_only_its_own() {
     agent.fails("script_edit", json!({ "name": "own.sh", "text": "true" }));
     assert_eq!(laptop.outcomes("count"), [""; 0]);
     laptop.ok(&["job", "approve", "count", "--yes"]);
-    eventually(&[&laptop], || {
-        agent.call("job_show", json!({ "name": "count" }))["last"]["output"] == "2\n"
-    });
+    eventually(&[&laptop], || laptop.json(&["job", "show", "count"])["last"]["output"] == "2\n");
     assert_eq!(
         agent.call("job_edit", json!({ "name": "count", "cron": "@daily", "at": "" }))["state"],
         "waiting"

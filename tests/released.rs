@@ -23,7 +23,7 @@ const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/released/ho
 /// Where the fixture's homes have their sync folder.
 const FORMER_FOLDER: &str = "/srv/household/folder";
 /// The fields of an answer that change as time passes, or with the machine.
-const VARYING: [&str; 4] = ["confidence", "strength", "next", "in_settings"];
+const VARYING: [&str; 5] = ["trust", "confidence", "strength", "next", "in_settings"];
 
 fn text_of(name: &str) -> String {
     fs::read_to_string(Path::new(FIXTURE).join(name)).unwrap().trim().to_owned()

@@ -21,6 +21,8 @@ pub enum Turn {
     Say(&'static str),
     /// The same, with a text that was made by the test.
     Tell(String),
+    /// What this makes of the prompt's body.
+    Reply(fn(&str) -> String),
     /// Calls of tools, each with its name and its input, which need not be JSON.
     Call(Vec<(&'static str, String)>),
     /// A status, a header and a body.
@@ -122,7 +124,7 @@ fn serve(mut client: TcpStream, state: &Mutex<State>) {
     let (path, is_prompt) =
         (head.split(' ').nth(1).unwrap_or_default().to_owned(), head.starts_with("POST"));
     if is_prompt {
-        state.lock().unwrap().prompts.push((head, body));
+        state.lock().unwrap().prompts.push((head, body.clone()));
         while matches!(state.lock().unwrap().turns[0], Turn::Wait) {
             thread::sleep(std::time::Duration::from_millis(10));
         }
@@ -142,6 +144,9 @@ fn serve(mut client: TcpStream, state: &Mutex<State>) {
         None => (200, "", models.to_string()),
         Some(Turn::Say(text)) => (200, "", <[_; 2]>::from(stream(&path, text)).concat()),
         Some(Turn::Tell(text)) => (200, "", <[_; 2]>::from(stream(&path, text)).concat()),
+        Some(Turn::Reply(reply)) => {
+            (200, "", <[_; 2]>::from(stream(&path, &reply(&body.to_string()))).concat())
+        }
         Some(Turn::Call(calls)) => (200, "", calling(&path, calls)),
         Some(Turn::Refuse(status, header, body)) => (*status, *header, body.to_string()),
         Some(Turn::Cut | Turn::Hang | Turn::Wait) => (200, "", stream(&path, "Half of ").0),

@@ -18,6 +18,7 @@ mod background;
 pub mod cli;
 pub mod clients;
 mod config;
+mod copies;
 pub mod daemon;
 mod error;
 mod live;
@@ -29,6 +30,7 @@ mod node;
 pub mod ops;
 mod project;
 mod scope;
+mod sightings;
 mod tail;
 mod toolbox;
 

@@ -74,7 +74,10 @@ impl FromStr for Bound {
 impl Bound {
     pub(crate) fn range(&self, view: &View, now: Time) -> Result<Range<Time>> {
         match self {
-            Self::Period(period) => Ok(period.range(now, &TimeZone::system())),
+            Self::Period(period) => {
+                let zone = TimeZone::system();
+                Ok(period.range(now, &zone).start..period.end(now, &zone))
+            }
             Self::Event(id) => {
                 let event = view.find_event(id)?.ok_or_else(|| Error::NoSuchEvent(id.clone()))?;
                 Ok(event.header().map(|header| header.time..header.time.plus(1))?)

@@ -5,19 +5,22 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use meshnode_memory::{Author, Memory, Reader, Stack, search::Meaning};
+use meshnode_identity::Connection;
+use meshnode_memory::{Author, Memory, Reader, Stack, local_only::Hold, search::Meaning};
 use meshnode_mesh::{Backend, Joining, Use};
 use meshnode_proto::EntityId;
 use meshnode_store::{Ambient, Home, Presence, Registry, Store, View, Writer};
 
-use crate::{Config, Error, Result, When, meaning::WhileUsed, scope::Wish};
+use crate::{
+    Config, Error, Result, When, copies, meaning::WhileUsed, scope::Wish, sightings::Sightings,
+};
 
 /// Every kind of entity that this build knows.
 pub fn registry() -> Arc<Registry> {
     static REGISTRY: LazyLock<Arc<Registry>> = LazyLock::new(|| {
         let registry = meshnode_identity::register(Registry::default());
         let registry = meshnode_world::register(meshnode_consciousness::register(registry));
-        meshnode_jobs::register(registry).with::<Stack>().with::<Memory>().into()
+        meshnode_jobs::register(registry).with::<Stack>().with::<Memory>().with::<Hold>().into()
     });
     REGISTRY.clone()
 }
@@ -86,6 +89,7 @@ pub struct Node {
     pub(crate) meaning: WhileUsed<Meaning>,
     /// Whether some memories are known to have no vector.
     pub(crate) lacks_vectors: bool,
+    pub(crate) sightings: Sightings,
 }
 
 impl Node {
@@ -110,6 +114,7 @@ impl Node {
             all_stacks: false,
             meaning: WhileUsed::default(),
             lacks_vectors: false,
+            sightings: Sightings::default(),
         }
     }
 
@@ -131,6 +136,7 @@ impl Node {
             front,
             ambient,
             meaning,
+            sightings: self.sightings.clone(),
             ..Self::with(self.home.clone(), self.config.clone())
         }
     }
@@ -138,8 +144,19 @@ impl Node {
     /// Gives a copied or restored home a key of its own. All that writes or syncs starts here.
     pub(crate) fn claim_home(&mut self) -> Result<()> {
         let store = self.store()?;
+        let former_device = store.key().id();
+        if !store.take_own_key()? {
+            return Ok(());
+        }
+        // The clients that used the home are still bound to their stacks and contexts.
+        store.write("copy", |writer| {
+            for access in Connection::open_on(writer, former_device)? {
+                Connection::open(writer, access)?;
+            }
+            Ok::<_, Error>(())
+        })?;
         // The old key is kept only to read the seeds that were addressed to it.
-        if store.take_own_key()? && store.read(|view| Backend::all(view, Use::Sync))?.is_empty() {
+        if store.read(|view| Backend::all(view, Use::Sync))?.is_empty() {
             return self.drop_former_keys();
         }
         Ok(())
@@ -236,10 +253,21 @@ impl Node {
         wish: Wish,
         write: impl FnOnce(&mut Author) -> meshnode_memory::Result<T>,
     ) -> Result<T> {
-        self.write(|writer| {
+        let written = self.write(|writer| {
             let lens = wish.scope(writer)?.lens;
-            Ok(write(&mut Author::new(writer, &lens))?)
-        })
+            let mut author = Author::new(writer, &lens);
+            let output = write(&mut author)?;
+            let Author { withdrawals, rewordings, .. } = author;
+            copies::hold_back(writer, &withdrawals)?;
+            Ok((output, rewordings))
+        });
+        if let Err(Error::Memory(meshnode_memory::Error::Unseen(id, Some((_, quoted))))) = &written
+        {
+            self.note_quoted(*id, *quoted);
+        }
+        let (output, rewordings) = written?;
+        self.note_reworded(rewordings);
+        Ok(output)
     }
 
     /// Changes the memories that the caller has in view.

@@ -3,7 +3,10 @@
 use std::{mem::replace, path::PathBuf};
 
 use meshnode_identity::{Agent, persona::Persona};
-use meshnode_memory::{Lens, Reader, Stack};
+use meshnode_memory::{
+    Lens, Reader, Stack,
+    export::{Owner, Ties, TiesByStack},
+};
 use meshnode_proto::{EntityId, Time};
 use meshnode_store::{View, Writer};
 
@@ -20,6 +23,8 @@ pub(crate) struct Wish {
     caller: Authority,
     /// Whether other projects' stacks are in view too, unless stacks are named.
     pub all_stacks: bool,
+    /// Whether every other agent's stacks are too.
+    all_agents: bool,
 }
 
 pub(crate) struct Scope {
@@ -33,7 +38,7 @@ impl Node {
         let crate::Config { agent, stack: stacks, context, .. } = self.config.clone();
         let (directory, caller, all_stacks) =
             (self.directory.clone(), self.caller, self.all_stacks);
-        Wish { agent, stacks, context, directory, caller, all_stacks }
+        Wish { agent, stacks, context, directory, caller, all_stacks, all_agents: false }
     }
 
     /// Reads as the caller's agent.
@@ -87,9 +92,11 @@ impl Node {
 }
 
 impl Wish {
-    /// The same, for all of the agent's stacks unless some are named. An agent stays in its own.
+    /// The same, for the whole household, unless an agent or stacks are named. An agent stays in its own.
     pub fn widened(self) -> Self {
-        Self { all_stacks: self.all_stacks || self.caller == Authority::Owner, ..self }
+        let is_owner = self.caller == Authority::Owner;
+        let all_agents = is_owner && self.agent.is_none() && self.stacks.is_none();
+        Self { all_stacks: self.all_stacks || is_owner, all_agents, ..self }
     }
 
     /// The named agent and stacks. By default that is the oldest agent, and its stack for the
@@ -99,7 +106,7 @@ impl Wish {
         let (agent, agent_name) = choose("agent", &Vec::from_iter(agents), self.agent.as_deref())?;
         let all = stacks_of(view, agent)?;
         let named = |(id, stack): &(EntityId, Stack)| (*id, stack.name.clone());
-        let stacks = match &self.stacks {
+        let mut stacks = match &self.stacks {
             Some(names) => {
                 let all = Vec::from_iter(all.iter().map(named));
                 names
@@ -117,6 +124,13 @@ impl Wish {
                 Vec::from_iter(project.into_iter().chain(others).map(named))
             }
         };
+        if self.all_agents {
+            let others = view
+                .all::<Stack>()?
+                .into_iter()
+                .filter(|(id, _)| all.iter().all(|(own, _)| own != id));
+            stacks.extend(others.map(|(id, stack)| (id, stack.name)));
+        }
         let is_owner = self.caller == Authority::Owner;
         Ok(Scope {
             stack_name: stacks.first().ok_or(Error::NotCloned)?.1.clone(),
@@ -148,6 +162,24 @@ pub(crate) fn stacks_of(view: &View, agent: EntityId) -> Result<Vec<(EntityId, S
     Ok(all)
 }
 
+/// The agent, projects and borrowers of every stack.
+pub(crate) fn ties(view: &View) -> Result<TiesByStack> {
+    let agents = Agent::all(view)?;
+    let mut ties = TiesByStack::new();
+    for (id, stack) in view.all::<Stack>()? {
+        let place = agents.iter().position(|(agent, _)| *agent == stack.agent);
+        let owner =
+            place.map(|place| Owner { name: agents[place].1.name.clone(), is_default: place == 0 });
+        ties.insert(id, Ties { owner, projects: stack.projects, ..Ties::default() });
+    }
+    for (id, agent) in &agents {
+        for stack in Persona::of(view, *id)?.borrowed {
+            ties.entry(stack).and_modify(|ties| ties.lent_to.extend([agent.name.clone()]));
+        }
+    }
+    Ok(ties)
+}
+
 /// The owner's lens on every stack of every agent.
 pub(crate) fn everything(view: &View) -> Result<Lens> {
     let stacks = view.all::<Stack>()?.into_iter().map(|(id, _)| id).collect();
@@ -156,7 +188,7 @@ pub(crate) fn everything(view: &View) -> Result<Lens> {
 
 /// How many memories the household has that are not forgotten.
 pub(crate) fn count_all(view: &View) -> Result<u64> {
-    Ok(Reader::new(view, &everything(view)?, Time::default()).count()?.0)
+    Ok(Reader::new(view, &everything(view)?, Time::default()).count()?)
 }
 
 fn choose(

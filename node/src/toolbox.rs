@@ -9,7 +9,8 @@ use serde_json::{Map, Value as Json};
 use crate::{
     Authority, Node, Result,
     api::{self, Entry, Tools, results},
-    ops::{Listener, Turn, mask, secrets_of},
+    copies,
+    ops::{Listener, Turn, ids_in, mask, secrets_of},
 };
 
 /// The operations among them.
@@ -204,6 +205,12 @@ impl Toolbox {
         let told = match *work {
             Work::Operation(entry) => {
                 let mut text = Self::run_operation(node, entry, input);
+                let is_a_write = ["remember", "edit"].contains(&entry.name);
+                if is_a_write && let Some(written) = ids_in(&text).next() {
+                    node.write_as_agent(|writer, lens| {
+                        copies::cite_sources(writer, lens, written, turn.sources)
+                    })?;
+                }
                 mask([&mut text]);
                 return Ok(text);
             }

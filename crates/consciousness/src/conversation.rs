@@ -1,10 +1,11 @@
 //! Exchanges in order, and the mark that keeps them to the household's own models.
 
+use meshnode_memory::local_only;
 use meshnode_proto::{EntityId, Header, Time};
 use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, exchange::any_is_local_only};
+use crate::Exchange;
 
 /// The mark of a conversation that stays local. It is made before any model is asked, so a turn that fails does not lose it.
 #[derive(Serialize, Deserialize)]
@@ -60,13 +61,15 @@ impl Conversation<'_> {
         let ((agent, name, context), count) = (self.key(), count.min(u32::MAX as usize));
         let mut all = view.select::<Exchange>(sql, (agent, name, context, sees_local, count))?;
         all.reverse();
-        // What came after one may repeat it.
-        let mut is_marked = false;
-        for (_, it) in all.iter_mut().filter(|(_, it)| !it.is_local_only) {
-            is_marked = is_marked && name.is_some() || any_is_local_only(view, &it.sources)?;
-            it.is_local_only = is_marked;
+        // An exchange that does not say which earlier ones it was shown may repeat any of them.
+        let mut follows_a_marked_one = false;
+        for (id, exchange) in all.iter_mut().filter(|(_, exchange)| !exchange.is_local_only) {
+            let may_repeat =
+                follows_a_marked_one && name.is_some() && !exchange.names_its_history();
+            exchange.is_local_only = may_repeat || local_only::applies_to(view, *id)?;
+            follows_a_marked_one |= exchange.is_local_only;
         }
-        all.retain(|(_, it)| sees_local || !it.is_local_only);
+        all.retain(|(_, exchange)| sees_local || !exchange.is_local_only);
         Ok(all)
     }
 

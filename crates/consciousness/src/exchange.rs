@@ -4,9 +4,9 @@ use meshnode_inference::{
     Tokens,
     consensus::{Integrity, MAX_ANSWERS},
 };
-use meshnode_memory::{Field, Memory};
+use meshnode_memory::local_only::{Origin, Update};
 use meshnode_proto::{DeviceId, EntityId, Header, PublicKey, Time, cbor, is_valid_name};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Result, Rule, Tables, View};
+use meshnode_store::{AnyRule, Change, Dice, Kind, Result, Rule, Tables};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +53,8 @@ pub struct Exchange {
     pub verdict: Option<Verdict>,
     /// Whether the message, or anything in its prompt, was local-only.
     pub is_local_only: bool,
-    /// The memories in its prompt. It is local-only too once one of them is.
+    /// The memories and exchanges that its prompt and its tools showed the model. It is local-only too
+    /// once one of them is.
     pub sources: Vec<EntityId>,
     /// Where it took place. This comes from its event.
     pub device: DeviceId,
@@ -80,8 +81,11 @@ impl Kind for Exchange {
     }
 
     fn project(db: &Connection, changes: impl Iterator<Item = Result<Change<Self>>>) -> Result<()> {
+        let mut lineage = Update::new(db);
         for change in changes {
-            match change? {
+            let change = change?;
+            lineage.follow(&change, Self::origin)?;
+            match change {
                 Change { row, new: Some(it), .. } => db
                     .prepare_cached("REPLACE INTO exchanges VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
                     .execute((
@@ -99,7 +103,7 @@ impl Kind for Exchange {
                 }
             }?;
         }
-        Ok(())
+        lineage.finish()
     }
 }
 
@@ -147,21 +151,18 @@ impl Exchange {
     /// The most that one may take.
     pub const MAX_BYTES: usize = 1 << 20;
 
+    /// Whether its sources have the earlier exchanges that were in its prompt. Such an exchange says
+    /// so by naming its agent among them. Those of home format 2 name only memories.
+    pub fn names_its_history(&self) -> bool {
+        self.sources.contains(&self.agent)
+    }
+
+    fn origin(&self) -> Origin {
+        Origin::new(self.is_local_only, self.sources.iter().copied())
+    }
+
     /// The answer that counts.
     pub fn best(&self) -> Option<&Answer> {
         self.answers.get(self.verdict.as_ref().map_or(0, |verdict| verdict.best.into()))
     }
-}
-
-/// Whether any of these memories is local-only now.
-pub(crate) fn any_is_local_only<'a>(
-    view: &View,
-    memories: impl IntoIterator<Item = &'a EntityId>,
-) -> Result<bool> {
-    for id in memories {
-        if view.state::<Memory>(*id)?.is_some_and(|it| it.has(Field::LocalOnly)) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

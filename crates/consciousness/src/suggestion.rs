@@ -1,8 +1,12 @@
 //! A memory that a model has proposed. It is no memory until someone accepts it.
 
-use meshnode_memory::{Entry, Field, Kind as MemoryKind, Reader};
+use meshnode_memory::{
+    Entry, Field, Kind as MemoryKind, Reader,
+    local_only::{Origin, Update},
+};
 use meshnode_proto::{EntityId, Header, cbor};
-use meshnode_store::{AnyRule, Dice, Kind, Rule};
+use meshnode_store::{AnyRule, Change, Dice, Kind, Result, Rule};
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 /// A suggestion's state, and the payload that makes it.
@@ -44,6 +48,15 @@ impl Kind for Suggestion {
 
     fn rules() -> Vec<AnyRule> {
         vec![AnyRule::of::<Self>(), AnyRule::of::<Outcome>()]
+    }
+
+    fn project(db: &Connection, changes: impl Iterator<Item = Result<Change<Self>>>) -> Result<()> {
+        let origin = |state: &Self| Origin::new(state.is_local_only, state.sources.iter().copied());
+        let mut lineage = Update::new(db);
+        for change in changes {
+            lineage.follow(&change?, origin)?;
+        }
+        lineage.finish()
     }
 }
 
@@ -98,14 +111,18 @@ impl Rule for Outcome {
 }
 
 impl Suggestion {
-    /// Its sources, if it is still open and `reader` may see it. One whose source has been
+    /// Its sources, if it is still open and `reader` may see it, which is the suggestion `id`. One whose source has been
     /// forgotten or erased is void.
-    pub fn open_to(&self, reader: &Reader) -> meshnode_memory::Result<Option<Vec<Entry>>> {
+    pub fn open_to(
+        &self,
+        id: EntityId,
+        reader: &Reader,
+    ) -> meshnode_memory::Result<Option<Vec<Entry>>> {
         let lens = reader.lens;
         if self.outcome.is_some()
             || !lens.stacks.contains(&self.stack)
             || self.context != lens.context
-            || self.is_local_only && !lens.sees_local
+            || !lens.sees_local && reader.is_local_only(id)?
         {
             return Ok(None);
         }

@@ -101,10 +101,10 @@ impl Connection {
         Ok(held.filter(|held| held.closed.is_none()).map(|held| held.access))
     }
 
-    /// All that this device gives now.
-    pub fn open_here(view: &View) -> Result<Vec<Access>> {
+    /// All that `device` gives now.
+    pub fn open_on(view: &View, device: DeviceId) -> Result<Vec<Access>> {
         let all = view.all::<Self>()?.into_iter().map(|(_, connection)| connection);
-        let open = all.filter(|held| held.device == view.device && held.closed.is_none());
+        let open = all.filter(|held| held.device == device && held.closed.is_none());
         Ok(open.map(|held| held.access).collect())
     }
 

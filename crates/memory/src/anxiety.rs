@@ -229,6 +229,7 @@ impl Author<'_, '_> {
         let last = checkpoints.find(|last| last.memory.stack == self.lens.stacks[0]);
         let is_fresh = |last: &&Entry| {
             last.memory.items(Field::Tags) == [tag]
+                && last.memory.time <= self.now()
                 && days(last.memory.time, self.now()) < 1.0 / 24.0
         };
         if let Some(last) = last.as_ref().filter(is_fresh) {

@@ -7,7 +7,10 @@ use serde::Serialize;
 
 use crate::{
     Author, Changed, Field, Filter, Kind, Reader, Result, Value, Values,
-    index::{Mark, card::days},
+    index::{
+        Mark,
+        card::{days, last_used},
+    },
 };
 
 /// The most ids that a finding names.
@@ -35,7 +38,10 @@ pub fn examine(reader: &Reader) -> Result<Vec<Finding>> {
             (&entry.memory, Kind::CONCLUSIONS.contains(&entry.memory.kind));
         let is_active_goal = memory.kind == Kind::Goal
             && memory.word(Field::Status).is_none_or(|status| status == "active");
-        let idle = days(memory.moment(Field::Opened).unwrap_or(memory.time), reader.now);
+        let idle = days(
+            last_used(memory.last_said(), memory.moment(Field::Opened), reader.now),
+            reader.now,
+        );
         let problems = [
             (reader.is_shaken(&entry, &mut shaken)?, "resting on something forgotten or gone"),
             (is_conclusion && reader.is_orphan(&entry)?, "with no source or evidence"),

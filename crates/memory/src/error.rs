@@ -2,7 +2,9 @@
 
 use meshnode_proto::{EntityId, IdPrefix};
 
-use crate::{Field, Kind, Shape, search::MAX_QUERY_BYTES, timestamp::BadTime, trust::Gate};
+use crate::{
+    Field, Kind, Shape, Sighting, search::MAX_QUERY_BYTES, timestamp::BadTime, trust::Gate,
+};
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -46,6 +48,27 @@ pub enum Error {
     /// The memory is protected.
     #[error("memory {} is protected", .0.short())]
     Protected(EntityId),
+    /// An agent would change what the owner has protected.
+    #[error("memory {} is protected by the user, and only they can change or forget it", .0.short())]
+    OwnerProtected(EntityId),
+    /// An agent would save again what the owner has forgotten.
+    #[error("the user had that forgotten, and only they can save it again")]
+    OwnerForgot,
+    /// The edit is of a version that its caller has not seen. This has the present one, if it is short.
+    #[error("memory {} may have changed since you read it{}", .0.short(), match .1 {
+        Some((present, _)) => format!("; it now has the {present}"),
+        None => String::new(),
+    })]
+    Unseen(EntityId, Option<(String, Sighting)>),
+    /// The new text seems to be made from a cut copy of the old, which has so many bytes.
+    #[error("memory {} has {} bytes, and that would drop an end that was cut off where you read it", .0.short(), .1)]
+    CutShort(EntityId, usize),
+    /// The part to replace occurs so many times, and not once.
+    #[error("the part to replace is {} memory {}", match .1 {
+        0 => "not in".to_owned(),
+        count => format!("{count} times in"),
+    }, .0.short())]
+    PartNotUnique(EntityId, usize),
     /// A source is not trusted enough for what it asks.
     #[error("{0:?} is not trusted enough to {act}: that takes {needs}", act = .1.act(), needs = .1.needs())]
     Untrusted(String, Gate),

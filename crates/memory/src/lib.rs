@@ -11,6 +11,7 @@ mod error;
 pub mod export;
 pub mod import;
 mod index;
+pub mod local_only;
 mod model;
 mod period;
 pub mod quote;
@@ -21,6 +22,7 @@ mod seed_beliefs;
 mod stack;
 pub mod timestamp;
 pub mod trust;
+pub mod wording;
 mod write;
 
 pub use error::{Error, Invalid, Result};
@@ -34,4 +36,6 @@ pub use read::{
 };
 pub use seed_beliefs::Seeds;
 pub use stack::Stack;
-pub use write::{Author, Changed, Edit, Similar, mask::mask};
+pub use write::{
+    Author, Changed, Edit, Rewording, Sight, Sighting, Similar, Splice, Withdrawal, mask::mask,
+};

@@ -97,11 +97,40 @@ fn one(text: &str, now: Time, zone: &TimeZone) -> Option<Range<Time>> {
         })
 }
 
+/// The end of a period, as a limit. "Until 30 days" can only mean until 30 days ago.
+fn end_of(text: &str, now: Time, zone: &TimeZone) -> Option<Time> {
+    let range = one(text, now, zone)?;
+    let runs_up_to_now = range.end == now.plus(1);
+    Some(if runs_up_to_now { range.start.plus(1) } else { range.end })
+}
+
 impl Period {
     fn try_range(&self, now: Time, zone: &TimeZone) -> Option<Range<Time>> {
         match self.0.split_once("..") {
-            Some((from, to)) => Some(one(from, now, zone)?.start..one(to, now, zone)?.end),
+            Some((from, to)) => Some(one(from, now, zone)?.start..end_of(to, now, zone)?),
             None => one(&self.0, now, zone),
+        }
+    }
+
+    /// Where "until" this period stops.
+    pub fn end(&self, now: Time, zone: &TimeZone) -> Time {
+        let last = self.0.rsplit("..").next().unwrap_or_default();
+        end_of(last, now, zone).unwrap_or(now)
+    }
+
+    /// The time to store for a memory that is from this period: its first day, or its very moment.
+    pub fn stored_time(&self, now: Time, zone: &TimeZone) -> Time {
+        let range = self.range(now, zone);
+        let start = zone.to_datetime(timestamp::instant(range.start));
+        let is_moment = range.end == range.start.plus(1) || range.end == now.plus(1);
+        if !is_moment && let Ok(date) = TimeZone::UTC.to_timestamp(DateTime::from(start.date())) {
+            return Time(date.as_millisecond());
+        }
+        // A moment that happens to be midnight in UTC must not be read back as a date.
+        if timestamp::in_zone(range.start, zone) == range.start {
+            range.start
+        } else {
+            range.start.plus(1)
         }
     }
 

@@ -6,9 +6,10 @@ use meshnode_proto::EntityId;
 use serde::Serialize;
 
 use crate::{
-    Entry, Field, Filter, Kind, Memory, Reader, Result,
+    Entry, Field, Filter, Kind, Reader, Result,
     index::{Card, Mark, plain},
     quote::{CLOSING, OPENING, quoted},
+    search::{self, Query},
 };
 
 const EPISODES: usize = 50;
@@ -47,6 +48,15 @@ pub struct Scaffold {
     pub weak: Vec<EntityId>,
 }
 
+/// The belief that has the words of `lesson`, whatever its capitals and full stop.
+fn believing(reader: &Reader, lesson: &str) -> Result<Option<EntityId>> {
+    let bare = |text: &str| plain(text).trim_end_matches(['.', '。']).to_owned();
+    let text = &lesson[..lesson.floor_char_boundary(search::MAX_QUERY_BYTES)];
+    let query = Query { filter: Filter::of(Kind::Belief), ..Query::new(text, 10) };
+    let mut beliefs = search::search(reader, &query, None)?.into_iter().map(|hit| hit.record.entry);
+    Ok(beliefs.find(|belief| bare(belief.memory.text()) == bare(lesson)).map(|belief| belief.id))
+}
+
 fn patterns(reader: &Reader, episodes: &[Entry]) -> Result<Vec<Pattern>> {
     let mut lessons = BTreeMap::<String, (&String, Vec<EntityId>)>::new();
     for episode in episodes.iter().filter(|_| episodes.len() >= MIN_EPISODES) {
@@ -57,21 +67,12 @@ fn patterns(reader: &Reader, episodes: &[Entry]) -> Result<Vec<Pattern>> {
     }
     let mut patterns = Vec::new();
     for (lesson, episodes) in lessons.into_values().filter(|(_, episodes)| episodes.len() > 1) {
-        let belief = Memory::new(
-            reader.lens.stacks[0],
-            Kind::Belief,
-            reader.now,
-            [(Field::Text, lesson.as_str().into())].into(),
-        );
-        let belief = reader
-            .same_as(&belief)?
-            .into_iter()
-            .find(|belief| !belief.memory.has(Field::Forgotten));
+        let belief = believing(reader, lesson)?;
         patterns.push(Pattern {
             lesson: lesson.clone(),
             is_ripe: episodes.len() >= 3,
             episodes,
-            belief: belief.map(|b| b.id),
+            belief,
         });
     }
     patterns.sort_by_key(|pattern| std::cmp::Reverse(pattern.episodes.len()));

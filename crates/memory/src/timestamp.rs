@@ -57,6 +57,27 @@ pub fn instant(time: Time) -> Timestamp {
     })
 }
 
+/// Whether a memory's `time` stands for a date alone. A date is stored as its midnight in UTC, so
+/// that it is the same day on every device, whatever its zone.
+pub(crate) fn is_date(time: Time) -> bool {
+    time.0 % (24 * 60 * 60 * 1000) == 0
+}
+
+/// A memory's `time` as it is in `zone`, where a [date](is_date) starts at the local midnight.
+pub(crate) fn in_zone(time: Time, zone: &TimeZone) -> Time {
+    if !is_date(time) {
+        return time;
+    }
+    let midnight = zone.to_timestamp(TimeZone::UTC.to_datetime(instant(time)));
+    midnight.map_or(time, |midnight| Time(midnight.as_millisecond()))
+}
+
+/// `time` in `zone`, for a model to read: the date, and the time of day unless that is midnight.
+pub(crate) fn spell(time: Time, zone: &TimeZone) -> String {
+    let spelt = zone.to_datetime(instant(time)).strftime("%Y-%m-%d %H:%M").to_string();
+    spelt.trim_end_matches(" 00:00").to_owned()
+}
+
 /// `time` by this device's clock and with its offset, for a log. Format it with a precision.
 pub fn for_log(time: Time) -> impl std::fmt::Display {
     instant(time).display_with_offset(TimeZone::system().to_offset(instant(time)))

@@ -32,7 +32,7 @@ impl Store {
                 Statement::Admission(admission),
             );
             let all = writer.membership.certificates().cloned().chain([certificate]);
-            writer.become_member(key.id(), &Membership::new(household, all), "")?;
+            writer.become_member(key.id(), &Membership::new(household, all))?;
             Ok(true)
         })
     }

@@ -3,6 +3,8 @@
 mod carry;
 mod former;
 
+pub use former::FormerHousehold;
+
 use std::sync::Arc;
 
 use meshnode_proto::{
@@ -106,12 +108,7 @@ impl Writer<'_> {
     /// Makes this home `device` of `membership`. The key file already holds that device's key.
     ///
     /// For another household, this deletes the log. The local records stay.
-    pub fn become_member(
-        &mut self,
-        device: DeviceId,
-        membership: &Membership,
-        _keep: &str,
-    ) -> Result<()> {
+    pub fn become_member(&mut self, device: DeviceId, membership: &Membership) -> Result<()> {
         self.finish_signing()?;
         let key = self.home.keys()?.into_iter().find(|key| key.id() == device);
         self.key = key.ok_or_else(|| Error::WrongKey(self.home.key_file()))?.signing();

@@ -4,6 +4,7 @@
 //! It never touches the terminal or the network. Any number of processes may open one home.
 
 mod ambient;
+mod ancestry;
 pub mod annex;
 mod audit;
 mod copies;
@@ -44,11 +45,13 @@ mod writer;
 
 pub use age::secrecy::ExposeSecret;
 pub use ambient::Ambient;
+pub use ancestry::Ancestry;
 pub use audit::StateCheck;
 pub use dice::Dice;
 pub use erase::HeldErase;
 pub use error::{Error, Result};
 pub use home::{Home, write_atomically};
+pub use household::FormerHousehold;
 pub use incidents::{Incident, Tally};
 pub use key_file::{Passphrase, Protection};
 pub use keys::DeviceKey;

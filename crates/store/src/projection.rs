@@ -1,14 +1,12 @@
 //! The table of entity states, which every other projection follows.
 
-use std::collections::BTreeMap;
-
 use meshnode_proto::{
     EntityId, EventId, cbor,
     fold::{Condition, Fold, State},
 };
 use rusqlite::{Connection, OptionalExtension, types::ValueRef};
 
-use crate::{Kind, Registry, Result, View, log, lookup};
+use crate::{Kind, Registry, Result, View, log, lookup, registry::Changes};
 
 /// An entity's number in this home's tables. It means nothing on another device.
 pub type Row = i64;
@@ -123,8 +121,7 @@ pub(crate) fn fold_columns(fold: &Fold) -> (u8, Option<&str>, Option<&[u8]>) {
 /// changes one by one.
 #[derive(Default)]
 pub(crate) struct Backlog {
-    /// Each entity's state as the tables have it, and as it is.
-    changes: BTreeMap<Row, [Option<State>; 2]>,
+    changes: Changes,
     bytes: usize,
 }
 
@@ -149,6 +146,12 @@ impl View<'_> {
             }
         }
         Ok(entity)
+    }
+
+    /// The id of the entity at `row`.
+    pub fn id_at(&self, row: Row) -> Result<EntityId> {
+        let mut select = self.states.prepare_cached("SELECT id FROM states WHERE n = ?")?;
+        Ok(EntityId(select.query_row([row], |found| found.get(0))?))
     }
 
     /// The entity with this id.
@@ -191,7 +194,7 @@ impl View<'_> {
                 state,
             ))?;
         self.sieve.inspect(|sieve| sieve.borrow_mut().add(key));
-        self.project(new.row, None, new.fold.state)
+        self.project(new.row, new.id, None, new.fold.state)
     }
 
     /// Stores an entity whose state was `old`.
@@ -201,15 +204,22 @@ impl View<'_> {
                    WHERE n = ?1";
         let columns = (new.row, new.entry(), condition, new.run, new.head_bytes(), kind, state);
         self.states.prepare_cached(sql)?.execute(columns)?;
-        self.project(new.row, old, new.fold.state)
+        self.project(new.row, new.id, old, new.fold.state)
     }
 
     /// Has the tables of the entity's kind follow its change of state.
-    pub(crate) fn project(&self, row: Row, old: Option<State>, new: Option<State>) -> Result<()> {
+    pub(crate) fn project(
+        &self,
+        row: Row,
+        id: EntityId,
+        old: Option<State>,
+        new: Option<State>,
+    ) -> Result<()> {
         let is_due = {
             let mut backlog = self.backlog.borrow_mut();
             backlog.bytes += old.iter().chain(&new).map(|state| state.bytes.len()).sum::<usize>();
-            backlog.changes.entry(row).or_insert([old, None])[1] = new;
+            let (_, states) = backlog.changes.entry(row).or_insert((id, [old, None]));
+            states[1] = new;
             backlog.bytes >= MAX_WAITING_BYTES
         };
         if is_due { self.projections().map(drop) } else { Ok(()) }

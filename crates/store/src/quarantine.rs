@@ -1,9 +1,9 @@
 //! The events that a removal made void.
 
-use meshnode_proto::{Body, DeviceId, cbor};
+use meshnode_proto::{Body, cbor};
 
 use crate::{
-    Logged, Position, Result, View, Writer,
+    Logged, Position, Result, View,
     log::{read_event, select_events},
     refold,
     repeat::ADOPT,
@@ -61,15 +61,5 @@ impl View<'_> {
             }
         }
         Ok(false)
-    }
-}
-
-impl Writer<'_> {
-    /// Folds `device`'s void events as if they stood. Only for reading out a home in the
-    /// transaction that then takes it to another household.
-    pub fn fold_void_events_of(&mut self, device: DeviceId) -> Result<()> {
-        let mut standing = self.standing.clone();
-        self.chains.ends(device).for_each(|(end, _)| standing.0[end.branch] = u64::MAX);
-        self.refold_under(standing)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use meshnode_proto::{
-    Domain, Header, ShortDigest, cbor,
+    Domain, EntityId, Header, ShortDigest, cbor,
     fold::{Apply, Rules, State},
 };
 use rusqlite::Connection;
@@ -40,6 +40,8 @@ pub trait Kind: Serialize + DeserializeOwned {
 pub struct Change<K> {
     /// Its number here.
     pub row: Row,
+    /// Its id.
+    pub id: EntityId,
     /// Its state as the tables have it.
     pub old: Option<K>,
     /// Its state now.
@@ -98,7 +100,8 @@ pub struct Tables {
     pub revision: String,
 }
 
-type Changes = BTreeMap<Row, [Option<State>; 2]>;
+/// Each entity's id, and its state as the tables have it and as it is.
+pub(crate) type Changes = BTreeMap<Row, (EntityId, [Option<State>; 2])>;
 type Project = fn(&Connection, &Changes) -> Result<()>;
 
 /// The kinds that a build knows.
@@ -153,12 +156,12 @@ impl Registry {
 }
 
 fn project<K: Kind>(db: &Connection, changes: &Changes) -> Result<()> {
-    let own = changes.iter().filter_map(|(&row, states)| {
+    let own = changes.iter().filter_map(|(&row, (id, states))| {
         let [old, new] =
             states.each_ref().map(|state| state.as_ref().filter(|s| s.kind == K::NAME));
-        (old != new).then_some((row, old, new))
+        (old != new).then_some((row, *id, old, new))
     });
-    for (row, old, new) in own.clone().filter(|_| K::LISTED) {
+    for (row, _, old, new) in own.clone().filter(|_| K::LISTED) {
         let sql = match (old, new) {
             (None, _) => "INSERT INTO listed VALUES (?, ?)",
             (_, None) => "DELETE FROM listed WHERE kind = ? AND entity = ?",
@@ -169,6 +172,6 @@ fn project<K: Kind>(db: &Connection, changes: &Changes) -> Result<()> {
     let decode = |state: Option<&State>| state.map(|s| cbor::decode_own(&s.bytes)).transpose();
     K::project(
         db,
-        own.map(|(row, old, new)| Ok(Change { row, old: decode(old)?, new: decode(new)? })),
+        own.map(|(row, id, old, new)| Ok(Change { row, id, old: decode(old)?, new: decode(new)? })),
     )
 }

@@ -312,7 +312,7 @@ impl States<'_> {
         };
         self.entities += 1;
         self.are_stored &= entity.is_stored(self.view.states, events.len())?;
-        self.fresh.project(entity.row, None, entity.fold.state)
+        self.fresh.project(entity.row, entity.id, None, entity.fold.state)
     }
 
     fn finish(self) -> Result<(), Stop> {

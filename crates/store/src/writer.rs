@@ -76,6 +76,16 @@ impl<'a> Writer<'a> {
         self.now
     }
 
+    /// What its events record as their cause.
+    pub fn trigger(&self) -> &str {
+        &self.trigger
+    }
+
+    /// Changes that, for the events still to come.
+    pub fn set_trigger(&mut self, trigger: String) {
+        self.trigger = trigger;
+    }
+
     /// An id for a new entity.
     pub fn new_id(&mut self) -> EntityId {
         EntityId::generate(self.now, &mut self.ambient.rng)

@@ -149,6 +149,9 @@ pub(super) fn read(
     let is_sweeping = effect == Effect::Changes
         && !input.contains_key("id")
         && !command.get_name().starts_with("job_");
+    // To replace words with nothing is to take them out.
+    let is_replacing =
+        input.get("replace").and_then(Json::as_str).is_some_and(|old| !old.is_empty());
     let kind = input.get("kind").and_then(Json::as_str);
     let is_folder = kind.is_some_and(|kind| kind.eq_ignore_ascii_case("folder"));
     for (name, json) in input {
@@ -163,7 +166,11 @@ pub(super) fn read(
         // Models fill in what they do not need with "". Dropping it must not widen a change.
         let is_command = arg.is_positional() && values.len() > 1;
         values.retain(|value| {
-            !value.is_empty() || arg.is_required_set() || is_sweeping || is_command
+            !value.is_empty()
+                || arg.is_required_set()
+                || is_sweeping
+                || is_command
+                || is_replacing && name == "with"
         });
         // The caller's working folder is not this process's.
         let is_path = arg.get_value_parser().type_id() == TypeId::of::<PathBuf>();

@@ -9,7 +9,9 @@ use crate::{Error, Result};
 /// The most that a result may take. A brief has its own budget.
 const MAX_BYTES: usize = 32_000;
 /// The most of one text in a list. `show` gives more.
-const LISTED_BYTES: usize = 1000;
+pub(crate) const LISTED_BYTES: usize = 1000;
+/// The most of a text that `show` gives at once.
+pub(crate) const SHOWN_BYTES: usize = MAX_BYTES * 3 / 4;
 
 /// The scaffold for reflection names commands.
 pub(crate) const AS_TOOLS: &str = "\nWith tools, `KIND add TEXT --from ID` is `remember` with `kind` and \
@@ -88,7 +90,7 @@ fn bounded(output: Json) -> Json {
                 }
             }
         }
-        Json::Object(_) => fitted(&output, MAX_BYTES * 3 / 4, MAX_BYTES),
+        Json::Object(_) => fitted(&output, SHOWN_BYTES, MAX_BYTES),
         result => json!({ "result": result }),
     }
 }
@@ -100,6 +102,21 @@ pub(crate) fn advice(error: &Error) -> String {
         Error::Memory(MemoryError::NotNamed(..)) => "`list` with `kinds` shows what there is.",
         Error::Memory(MemoryError::Protected(_)) => {
             "Ask the user before you take the protection off."
+        }
+        Error::Memory(MemoryError::OwnerProtected(_) | MemoryError::OwnerForgot) => {
+            "Do not try it another way. If it matters, tell the user."
+        }
+        Error::Memory(MemoryError::Unseen(_, Some(_))) => {
+            "Make your change to that, and call again."
+        }
+        Error::Memory(MemoryError::Unseen(_, None)) => {
+            "Read it with `show`, or use `replace` or `append`."
+        }
+        Error::Memory(MemoryError::CutShort(..)) => {
+            "Use `replace` and `with`, or `append`. To rewrite it, first read all of it with `show`."
+        }
+        Error::Memory(MemoryError::PartNotUnique(..)) => {
+            "Give as `replace` words that occur in it exactly once."
         }
         Error::Memory(MemoryError::NoEpoch) => "`remember` with the `kind` epoch starts one.",
         Error::Memory(MemoryError::Untrusted(..)) => "Save what they said as a new note instead.",

@@ -126,8 +126,8 @@ fn core() -> Vec<Entry> {
             .usually(&["limit", "kinds", "tags", "during", "forgotten"]),
         Entry::running(("show", Adds, "Read one memory in full. That counts as using it, which keeps it strong."), Show::AUTHORITY, show)
             .usually(&["id", "skip"]),
-        Entry::of::<Edit>(("edit", Changes, "Correct a memory that is wrong or out of date, in place of saving a second one. The old text stays in its history."))
-            .usually(&["id", "text", "tags", "untags", "importance", "status"]),
+        Entry::of::<Edit>(("edit", Changes, "Correct a memory that is wrong or out of date, in place of saving a second one. For a small change use `replace` or `append`, since `text` replaces all of it."))
+            .usually(&["id", "text", "replace", "with", "append", "tags", "untags", "importance", "status"]),
         Entry::of::<Forget>(("forget", Changes, "Hide a memory that the user wants forgotten, or that no longer holds. It can be recovered."))
             .usually(&["id"]),
         Entry::making(
@@ -246,7 +246,7 @@ fn upkeep() -> Vec<Entry> {
         Entry::of::<CloseEpoch>(("epoch_close", Changes, "End the open epoch.")),
         Entry::making(("stacks", Reads, "List the stacks."), |Nothing| Stacks),
         Entry::running(
-            ("dump", Reads, "Page through every memory, forgotten ones too."),
+            ("dump", Reads, "Page through every memory, with those that an agent has forgotten."),
             Dump::AUTHORITY,
             |Dumping { which, skip, most }, node| {
                 let (mut records, mut seen) = (Vec::new(), 0);
@@ -288,11 +288,15 @@ fn owner() -> Vec<Entry> {
             |Id { id }| Erase(id),
         ),
         Entry::making(
-            ("erase_held", Reads, "List other devices' erases that are held back."),
+            ("erase_held", Reads, "List other devices' erases whose content is still sealed here."),
             |Nothing| HeldErases,
         ),
         Entry::running(
-            ("erase_confirm", Changes, "Carry out the erases that are held back."),
+            (
+                "erase_confirm",
+                Changes,
+                "End the week for which erased content is kept. It fails while any is sealed, which needs the phrase on the command line.",
+            ),
             ConfirmErases::AUTHORITY,
             |Nothing, node| node.call(ConfirmErases).map(|(erased, _)| json!({ "erased": erased })),
         ),

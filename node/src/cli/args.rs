@@ -367,7 +367,7 @@ Examples:
         after_help = "Examples:\n  meshnode invite\n  meshnode invite --folder ~/Sync/meshnode"
     )]
     Invite(commands::pairing::InviteArgs),
-    /// Add this device to a household; its memories come along
+    /// Add this device to a household; all that it holds comes along
     #[command(
         after_help = "Examples:\n  meshnode join TICKET --device desktop\n  meshnode join TICKET --folder ~/Sync/meshnode"
     )]

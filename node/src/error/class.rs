@@ -72,9 +72,13 @@ impl Error {
             | Self::NotForContext(..)
             | Self::WidensPolicy
             | Self::NotItsOwn
-            | Self::Memory(Memory::OnlyShared(_) | Memory::Widens(_) | Memory::Untrusted(..)) => {
-                Class::Forbidden
-            }
+            | Self::Memory(
+                Memory::OnlyShared(_)
+                | Memory::Widens(_)
+                | Memory::Untrusted(..)
+                | Memory::OwnerProtected(_)
+                | Memory::OwnerForgot,
+            ) => Class::Forbidden,
             Self::NoSuchName { .. }
             | Self::NoSuchEvent(_)
             | Self::NoSuchId(..)

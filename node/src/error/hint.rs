@@ -298,6 +298,17 @@ fn memory_hint(error: &MemoryError) -> Option<&'static str> {
             "make the step between them first, or cite it with --evidence"
         }
         MemoryError::Protected(_) => "`meshnode protect ID --off` takes the protection off",
+        MemoryError::OwnerProtected(_) => {
+            "the owner can take the protection off with `meshnode protect ID --off`"
+        }
+        MemoryError::OwnerForgot => "the owner finds it with `meshnode list --forgotten`",
+        MemoryError::Unseen(..) => "read it with `show`, and make the change again",
+        MemoryError::CutShort(..) => {
+            "change a part with --replace and --with, or --append; or first read all of it with `show`"
+        }
+        MemoryError::PartNotUnique(..) => {
+            "give words that occur in it exactly once; `meshnode show ID` prints it"
+        }
         MemoryError::Untrusted(..) => {
             "`meshnode trust show NAME` says what it may do; what it said can still be saved as a note"
         }

@@ -95,6 +95,7 @@ impl Operation for Revise {
         );
         // Whoever's word it is now is its source.
         edit.values.extend(edit.asked_by.as_deref().map(|source| (Field::Source, source.into())));
+        edit.sight = node.sight_of(&self.id);
         node.author(|author| author.revise(&self.id, edit))
     }
 }

@@ -93,6 +93,7 @@ impl Load {
         let brief = node.with_meaning(request.about.is_some(), |node, meaning| {
             node.recall_for_model(self.local, |reader| brief::load(reader, &request, meaning))
         })?;
+        node.note_briefed(brief.memories.iter().map(|memory| memory.id));
         let text = opening + &brief.text;
         Ok(Brief { tokens: tokens(&text), text, budget, ..brief })
     }

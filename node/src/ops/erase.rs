@@ -7,7 +7,7 @@ use meshnode_identity::{
     vector::{Input, Transition},
 };
 use meshnode_jobs::{Job, Page, Script, logs};
-use meshnode_memory::{Field, Memory, timestamp};
+use meshnode_memory::{Memory, timestamp};
 use meshnode_mesh::Peer;
 use meshnode_proto::{
     EntityId, EventId, IdPrefix, Time, erasure, fold::Condition, sync::Direction,
@@ -16,7 +16,12 @@ use meshnode_store::{Entity, Logged, Phrase, Step, View};
 use serde::Serialize;
 
 use super::{Sync, Synced};
-use crate::{Authority, Error, Node, Operation, Result, daemon, names::Names};
+use crate::{
+    Authority, Error, Node, Operation, Result,
+    copies::{ErasePlan, Related},
+    daemon,
+    names::Names,
+};
 
 /// Erases a memory or an [`Erasable`], and tells the devices that can be reached. For one that is already erased,
 /// this only tells and reports.
@@ -76,6 +81,10 @@ pub struct Erased {
     pub id: EntityId,
     /// The erase.
     pub event: EventId,
+    /// What was erased with it: its twins, and what meshnode had made that repeated it.
+    pub along: Vec<EntityId>,
+    /// What else was made from it, and stays.
+    pub made_from: Vec<Related>,
     /// The members that are known to hold it.
     pub heard: Vec<String>,
     /// The others.
@@ -96,21 +105,33 @@ fn erase_of(view: &View, id: EntityId) -> Result<Option<Logged>> {
     Ok(first.map(|event| view.event(event)).transpose()?.flatten())
 }
 
-/// A message and the memories of it have one text, so each goes with the others.
-fn copies_of(view: &View, entity: &Entity) -> Result<Vec<EntityId>> {
-    let named = entity.state::<Memory>()?.and_then(|memory| memory.word(Field::Ref)?.parse().ok());
-    let id = named.unwrap_or(entity.id);
-    let answers = view.state::<Message>(id)?.map(|message| message.answers).unwrap_or_default();
-    let (all, mut left) = (
-        Vec::from_iter(answers.into_iter().filter_map(|(.., it)| it.memory).chain([id])),
-        Vec::new(),
-    );
-    for &copy in all.iter().filter(|copy| **copy != entity.id && all.contains(&entity.id)) {
-        left.extend(
-            view.entity(copy)?.filter(|it| it.fold.condition != Condition::Erased).map(|it| it.id),
-        );
+/// Lists what an erase would destroy besides the entity with this id: its twins, and what repeats it.
+pub struct ErasedAlong(pub IdPrefix);
+
+impl Operation for ErasedAlong {
+    const AUTHORITY: Authority = Authority::Owner;
+    type Output = Vec<Related>;
+
+    fn run(self, node: &mut Node) -> Result<Vec<Related>> {
+        let id = id_to_erase(&self.0, node)?;
+        let along = node.read(|view| Related::all(view, &ErasePlan::of(view, id)?.along))?;
+        Ok(shown_in_context(node, along))
     }
-    Ok(left)
+}
+
+fn id_to_erase(id: &IdPrefix, node: &mut Node) -> Result<EntityId> {
+    match Erasable(id.clone()).run(node)? {
+        Some((id, _)) => Ok(id),
+        None => node.recall(|reader| reader.resolve(id)),
+    }
+}
+
+/// `related`, without their texts if the caller is in a privacy context, which may not show them.
+fn shown_in_context(node: &Node, mut related: Vec<Related>) -> Vec<Related> {
+    if node.config.context.is_some() {
+        related.iter_mut().for_each(|record| record.text.clear());
+    }
+    related
 }
 
 /// Tells the other devices, and replaces the seeds that carried what was erased.
@@ -125,15 +146,12 @@ impl Operation for Erase {
     type Output = Erased;
 
     fn run(self, node: &mut Node) -> Result<Erased> {
-        let id = match Erasable(self.0.clone()).run(node)? {
-            Some((id, _)) => id,
-            None => node.recall(|reader| reader.resolve(&self.0))?,
-        };
-        node.write(|writer| {
+        let id = id_to_erase(&self.0, node)?;
+        let (along, made_from) = node.write(|writer| {
             let entity = writer.entity(id)?.ok_or_else(|| Error::NoSuchEvent(self.0.clone()))?;
-            for copy in copies_of(writer, &entity)? {
-                writer.erase(copy)?;
-            }
+            let plan = ErasePlan::of(writer, id)?;
+            let made_from = Related::all(writer, &plan.made_from)?;
+            plan.carry_out(writer)?;
             if entity.fold.condition != Condition::Erased {
                 writer.erase(entity.id)?;
             }
@@ -141,8 +159,10 @@ impl Operation for Erase {
             for (row, _) in Page::of(writer, id)? {
                 writer.erase(writer.entity_at(row)?.id)?;
             }
-            Ok(())
+            Ok((Vec::from_iter(plan.along), made_from))
         })?;
+        let made_from = shown_in_context(node, made_from);
+        super::drop_erased_envelopes(node)?;
         logs::files(&node.home, id).iter().for_each(|file| drop(std::fs::remove_file(file)));
         let synced = rewrite_seeds(node)?;
         // Asking the daemon has it store what the others have last said.
@@ -158,7 +178,7 @@ impl Operation for Erase {
             }
             heard.sort();
             not_heard.sort();
-            Ok(Erased { id, event: erase.raw.id(), heard, not_heard, synced })
+            Ok(Erased { id, event: erase.raw.id(), along, made_from, heard, not_heard, synced })
         })
     }
 }

@@ -35,7 +35,7 @@ pub struct Which {
     /// From the start of this time on
     #[arg(long, value_name = "TIME")]
     pub since: Option<Period>,
-    /// Up to the end of this time
+    /// Up to the end of this time; "30 days" is 30 days ago
     #[arg(long, value_name = "TIME")]
     pub until: Option<Period>,
     /// So long unopened that forgetting it is proposed
@@ -47,7 +47,8 @@ impl Which {
     pub(super) fn at(self, now: Time) -> Filter {
         let range = |period: &Period| period.range(now, &TimeZone::system());
         let start = self.during.iter().chain(&self.since).map(|period| range(period).start).max();
-        let end = self.during.iter().chain(&self.until).map(|period| range(period).end).min();
+        let until = self.until.as_ref().map(|period| period.end(now, &TimeZone::system()));
+        let end = self.during.iter().map(|period| range(period).end).chain(until).min();
         let keys = [
             (Field::Source, self.source),
             (Field::Subjects, self.subject),

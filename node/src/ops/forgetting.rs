@@ -4,8 +4,8 @@ use meshnode_memory::{Changed, Record};
 use meshnode_proto::IdPrefix;
 use serde::Serialize;
 
-use super::Which;
-use crate::{Authority, Node, Operation, Result};
+use super::{Which, reading::with_agent};
+use crate::{Authority, Node, Operation, Result, scope};
 
 /// Hides a memory from search, lists and briefs.
 #[derive(Debug, clap::Args)]
@@ -39,8 +39,8 @@ impl Operation for Recover {
     }
 }
 
-/// Forgets or recovers all that a filter chooses, in every stack unless some are named.
-#[derive(Debug, clap::Args)]
+/// Forgets or recovers all that a filter chooses, of every agent and stack unless some are named.
+#[derive(Debug, Clone, clap::Args)]
 pub struct Sweep {
     /// The filter, which must not be empty.
     #[command(flatten)]
@@ -70,11 +70,17 @@ impl Operation for Sweep {
     type Output = Swept;
 
     fn run(self, node: &mut Node) -> Result<Swept> {
+        let ties = node.read(scope::ties)?;
         node.author_as(node.wish().widened(), |author| {
             let reader = author.reader();
             let (taken, protected) = reader.sweep(&self.which.at(reader.now), self.forgets)?;
-            let swept =
-                Swept { memories: reader.records(taken)?, protected: reader.records(protected)? };
+            let named = |records: Vec<Record>| {
+                Vec::from_iter(records.into_iter().map(|record| with_agent(record, &ties)))
+            };
+            let swept = Swept {
+                memories: named(reader.records(taken)?),
+                protected: named(reader.records(protected)?),
+            };
             for id in
                 swept.memories.iter().filter(|_| !self.dry_run).map(|record| record.entry.id.into())
             {

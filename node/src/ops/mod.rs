@@ -45,6 +45,7 @@ mod working;
 mod world;
 mod writing;
 
+pub use crate::copies::Related;
 pub use answering::*;
 pub use audit::{Audit, AuditEntry};
 pub use backends::{AddBackend, BackendKind, RemoveBackend};

@@ -33,7 +33,8 @@ pub struct VoidEntry {
 }
 
 /// What a device says of itself, and keys, which a thief would then share with the household.
-const NEVER_ADOPTED: [&str; 8] = [
+const NEVER_ADOPTED: [&str; 9] = [
+    "key.carry",
     "device.start",
     "device.stop",
     "alarm.set",

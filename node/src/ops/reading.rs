@@ -5,13 +5,14 @@ use std::io;
 use jiff::tz::TimeZone;
 use meshnode_memory::{
     Error as MemoryError, Filter, Kind, Record,
+    export::TiesByStack,
     search::{self, Hit, Query},
 };
 use meshnode_proto::{IdPrefix, fold::Condition};
 use serde::Serialize;
 
 use super::Which;
-use crate::{Authority, Error, Node, Operation, Result, When};
+use crate::{Authority, Error, Node, Operation, Result, When, api::results, scope};
 
 /// Finds memories, best first.
 #[derive(Debug, Default, clap::Args)]
@@ -56,11 +57,15 @@ impl Operation for Search {
             zone: TimeZone::system,
             explains: self.explain,
         };
-        node.with_meaning(!self.words && self.at.is_none(), |node, meaning| {
+        let hits = node.with_meaning(!self.words && self.at.is_none(), |node, meaning| {
             node.recall_at(node.wish(), self.at.as_ref(), None, |reader| {
                 Ok(search::search(reader, &query, meaning)?)
             })
-        })
+        })?;
+        if self.at.is_none() {
+            node.note_shown(hits.iter().map(|hit| &hit.record), results::LISTED_BYTES);
+        }
+        Ok(hits)
     }
 }
 
@@ -86,10 +91,14 @@ impl Operation for List {
     type Output = Vec<Record>;
 
     fn run(self, node: &mut Node) -> Result<Vec<Record>> {
-        node.recall_at(node.wish(), self.at.as_ref(), None, |reader| {
+        let records = node.recall_at(node.wish(), self.at.as_ref(), None, |reader| {
             let which = self.which.at(reader.now);
             Ok(reader.records(reader.newest(&which, self.forgotten, self.limit as usize)?)?)
-        })
+        })?;
+        if self.at.is_none() {
+            node.note_shown(&records, results::LISTED_BYTES);
+        }
+        Ok(records)
     }
 }
 
@@ -134,6 +143,9 @@ impl Operation for Show {
                     found => Ok(reader.record(found?)?),
                 }
             })?;
+        if self.at.is_none() {
+            node.note_shown([&record], results::SHOWN_BYTES);
+        }
         let read_only = match record.entry.condition {
             Condition::Whole => None,
             Condition::Unknown => Some("a newer meshnode has changed it"),
@@ -143,7 +155,7 @@ impl Operation for Show {
     }
 }
 
-/// Gives every memory, forgotten ones too, in every stack unless some are named: the most settled
+/// Gives every memory, forgotten ones too, of every agent and stack unless some are named: the most settled
 /// kind first, and the oldest of each first.
 pub struct Dump<'a> {
     /// Which memories to give.
@@ -152,11 +164,19 @@ pub struct Dump<'a> {
     pub sink: &'a mut dyn FnMut(Record) -> io::Result<()>,
 }
 
+/// `record` with its agent's name, unless that is the default agent.
+pub(super) fn with_agent(record: Record, ties: &TiesByStack) -> Record {
+    let owner = ties.get(&record.entry.memory.stack).and_then(|ties| ties.owner.as_ref());
+    let agent = owner.filter(|owner| !owner.is_default).map(|owner| owner.name.clone());
+    Record { agent, ..record }
+}
+
 impl Operation for Dump<'_> {
     const AUTHORITY: Authority = Authority::Agent;
     type Output = ();
 
     fn run(self, node: &mut Node) -> Result<()> {
+        let ties = node.read(scope::ties)?;
         node.recall_at(node.wish().widened(), None, None, |reader| {
             let filter = self.which.at(reader.now);
             let mut kinds = Kind::ALL
@@ -165,7 +185,7 @@ impl Operation for Dump<'_> {
                 .filter(|kind| filter.kinds.is_empty() || filter.kinds.contains(kind));
             kinds.try_for_each(|kind| {
                 reader.each(&Filter { kinds: vec![kind], ..filter.clone() }, |entry| {
-                    (self.sink)(reader.record(entry)?).map_err(Error::Stream)
+                    (self.sink)(with_agent(reader.record(entry)?, &ties)).map_err(Error::Stream)
                 })
             })
         })

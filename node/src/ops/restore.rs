@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::Path};
 
-use meshnode_memory::{Filter, Reader, export, timestamp};
+use meshnode_memory::{Reader, export, timestamp};
 use meshnode_mesh::{Backend, Backup, Joining, Trouble, Use};
 use meshnode_proto::{HouseholdId, Time, sync::Direction};
 use meshnode_store::{Ambient, Error as StoreError, Home, Phrase, View};
@@ -154,8 +154,9 @@ impl ExportBackup<'_> {
         store.read(|view| {
             let lens = crate::scope::everything(view)?;
             let reader = Reader::new(view, &lens, Time::default());
-            reader.each(&Filter::default(), |entry| {
-                (self.sink)(export::line(&reader, &entry)?).map_err(Error::Stream)
+            let ties = crate::scope::ties(view)?;
+            reader.each_record(|entry| {
+                (self.sink)(export::line(&reader, &ties, &entry)?).map_err(Error::Stream)
             })?;
             Ok(pulled.troubles)
         })

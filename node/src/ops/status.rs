@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{
     KeyState, Pillar, SetUp,
-    conflicts::texts,
+    conflicts::of_other_kinds,
     doctor::{Lapse, alarms, lapses},
     identity::{Facts, lost_claims, pillars},
     jobs::waiting_here,
@@ -106,13 +106,13 @@ fn overview(view: &View, wish: &Wish, home: &Home, now: Time) -> Result<Overview
         Err(Error::NotCloned) => None,
         scope => Some(scope?),
     };
-    let (memories, conflicts) = match &scope {
-        None => (0, 0),
-        Some(scope) if scope.lens.sees_all() => {
-            Reader::new(view, &scope::everything(view)?, Time::default()).count()?
-        }
-        Some(scope) => Reader::new(view, &scope.lens, Time::default()).count()?,
+    let counted = match &scope {
+        Some(scope) if scope.lens.sees_all() => Some(scope::everything(view)?),
+        scope => scope.as_ref().map(|scope| scope.lens.clone()),
     };
+    let reader = counted.as_ref().map(|lens| Reader::new(view, lens, now));
+    let memories = reader.as_ref().map_or(Ok(0), Reader::count)?;
+    let conflicts = reader.as_ref().map_or(Ok(Vec::new()), Reader::in_conflict)?.len() as u64;
     let member = view.membership.is_member(view.device);
     let (unknown, incomplete) =
         (view.count_in(Condition::Unknown)?, view.count_in(Condition::Incomplete)?);
@@ -130,8 +130,7 @@ fn overview(view: &View, wish: &Wish, home: &Home, now: Time) -> Result<Overview
     let lens = scope.as_ref().map(|scope| &scope.lens);
     let (stage, pillars) = pillars(view, lens, &facts)?;
     let lost = lens.map(|lens| lost_claims(view, lens)).transpose()?.unwrap_or_default();
-    let texts =
-        lens.map(|lens| texts::in_conflict(view, lens)).transpose()?.unwrap_or_default().len();
+    let texts = lens.map(|lens| of_other_kinds(view, lens)).transpose()?.unwrap_or_default().len();
     let waiting = lens.map(|lens| waiting_here(view, lens)).transpose()?.unwrap_or_default();
     let warnings = [
         (member && !facts.has_second_copy, "The log has no second copy. Add a device with `meshnode invite`, or a backup with `meshnode sync vault add-backend`.".to_owned()),
@@ -143,7 +142,7 @@ fn overview(view: &View, wish: &Wish, home: &Home, now: Time) -> Result<Overview
         (unknown > 0, format!("Records that a newer meshnode wrote are read-only here ({unknown}). Upgrade meshnode.")),
         (member && incomplete > awaiting_phrase as u64, format!("Records that lack content are read-only here ({incomplete}). Run `meshnode sync`, or `sync vault pull`.")),
         (conflicts > 0, format!("Some memories were changed on two devices at once ({conflicts}). See `meshnode conflicts`.")),
-        (texts > 0, format!("Some scripts, souls or skills were changed on two devices at once ({texts}). See `meshnode conflicts`.")),
+        (texts > 0, format!("Some scripts, jobs, souls, skills or agents were changed on two devices at once ({texts}). See `meshnode conflicts`.")),
         (!waiting.is_empty(), format!("Jobs wait for `meshnode job approve NAME` here ({}): {}.", waiting.len(), waiting[..waiting.len().min(10)].join(", "))),
         (facts.keeps_phrase, "You have not taken the recovery phrase yet. Run `meshnode phrase`.".to_owned()),
     ];

@@ -219,6 +219,7 @@ pub(crate) fn tidy(node: &mut Node, may_pull: bool) -> Result<()> {
     }
     rehome::write_carried(node)?;
     keep_keys(node, None)?;
+    super::drop_erased_envelopes(node)?;
     warn_older_builds(node)?;
     finish_erases(node)
 }

@@ -6,14 +6,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use meshnode_identity::{Agent, persona::Persona};
 use meshnode_jobs::import::MAX_BYTES;
 use meshnode_memory::{
-    Filter, export,
+    export,
     import::{self, Options, Report},
 };
-use meshnode_store::{Error as StoreError, Writer};
+use meshnode_proto::EntityId;
+use meshnode_store::{Error as StoreError, View, Writer};
 
-use crate::{Authority, Error, Node, Operation, Result, Stage, When};
+use crate::{Authority, Error, Node, Operation, Result, Stage, When, scope};
 
 /// Ends a transaction with nothing written.
 enum Undone {
@@ -57,17 +59,55 @@ pub struct Import {
     pub one_stack: bool,
 }
 
+fn find_agent(view: &View, name: &str) -> meshnode_store::Result<(EntityId, bool)> {
+    let id = Agent::id(view, name);
+    Ok((id, view.state::<Agent>(id)?.is_some()))
+}
+
+/// Makes the agents that an export has named, and lends them the stacks that it says they use.
+fn bring_agents(node: &mut Node, report: &Report) -> Result<()> {
+    if report.agents.is_empty() && report.loans.is_empty() {
+        return Ok(());
+    }
+    write_unless(false, node, "import", |writer| {
+        for name in &report.agents {
+            super::identity::enrol(writer, name)?;
+        }
+        for (stack, borrower) in &report.loans {
+            let borrower = super::identity::enrol(writer, borrower)?;
+            Persona::borrow(writer, borrower, *stack)?;
+        }
+        Ok(())
+    })
+}
+
 impl Operation for Import {
     const AUTHORITY: Authority = Authority::Owner;
     type Output = Report;
 
     fn run(self, node: &mut Node) -> Result<Report> {
+        let options = Options {
+            dry_run: self.dry_run,
+            one_stack: self.one_stack,
+            unmasked: self.unmasked,
+            find_agent: node.config.agent.is_none().then_some(find_agent),
+        };
+        let mut report = self.read(node, options)?;
+        if !self.dry_run {
+            bring_agents(node, &report)?;
+        }
+        super::identity::moving::import_skcapstone(node, &self.path, options, &mut report)?;
+        Ok(report)
+    }
+}
+
+impl Import {
+    /// Brings in the jobs or the memories at the path.
+    fn read(&self, node: &mut Node, options: Options) -> Result<Report> {
         let lens = node.lens()?;
         if !self.dry_run {
             node.claim_home()?;
         }
-        let options =
-            Options { dry_run: self.dry_run, one_stack: self.one_stack, unmasked: self.unmasked };
         let jobs = Some(self.path.join("jobs.json")).filter(|file| file.is_file());
         let file = jobs.as_ref().unwrap_or(&self.path);
         let (about, is_stdin) = (file.metadata().ok(), self.path == Path::new("-"));
@@ -93,16 +133,12 @@ impl Operation for Import {
                 return Ok(import::import(node.store()?, &lens, options, start.chain(input))?);
             }
         }
-        let mut report = {
-            let (store, mut progress) = node.store_reporting(Stage::Importing)?;
-            import::import_path(store, &lens, options, &self.path, &mut progress)?
-        };
-        super::identity::moving::import_skcapstone(node, &self.path, options, &mut report)?;
-        Ok(report)
+        let (store, mut progress) = node.store_reporting(Stage::Importing)?;
+        Ok(import::import_path(store, &lens, options, &self.path, &mut progress)?)
     }
 }
 
-/// Gives every memory, forgotten ones too, in every stack unless some are named, as a line that
+/// Gives every memory, forgotten ones too, of every agent and stack unless some are named, as a line that
 /// [`Import`] reads back.
 pub struct Export<'a> {
     /// Export the memory as it was then.
@@ -116,10 +152,13 @@ impl Operation for Export<'_> {
     type Output = ();
 
     fn run(self, node: &mut Node) -> Result<()> {
+        let ties = node.read(scope::ties)?;
         node.recall_at(node.wish().widened(), self.at.as_ref(), None, |reader| {
-            reader.each(&Filter::default(), |entry| {
+            reader.each_record(|entry| {
                 match reader.lens.stacks.contains(&entry.memory.stack) {
-                    true => (self.sink)(export::line(reader, &entry)?).map_err(Error::Stream),
+                    true => {
+                        (self.sink)(export::line(reader, &ties, &entry)?).map_err(Error::Stream)
+                    }
                     // It is only shared with this agent.
                     false => Ok(()),
                 }

@@ -1,7 +1,7 @@
 //! Saving and changing memories.
 
 use jiff::tz::TimeZone;
-use meshnode_memory::{self as memory, Author, Changed, Field, Kind, Period, Value};
+use meshnode_memory::{self as memory, Author, Changed, Field, Kind, Period, Splice, Value};
 use meshnode_proto::IdPrefix;
 
 use super::Fields;
@@ -85,7 +85,7 @@ impl Operation for Remember {
             if self.kind == Kind::Epoch {
                 author.close_epoch(None)?;
             }
-            author.time = self.time.map(|time| time.range(author.now(), &TimeZone::system()).start);
+            author.time = self.time.map(|time| time.stored_time(author.now(), &TimeZone::system()));
             author.add(self.kind, values)
         })
     }
@@ -116,6 +116,15 @@ pub struct Edit {
     /// Its new text; `-` reads standard input
     #[arg(allow_hyphen_values = true)]
     pub text: Option<String>,
+    /// Words of its text to change, which must occur exactly once
+    #[arg(long, value_name = "OLD", allow_hyphen_values = true, requires = "with", conflicts_with_all = ["text", "append"])]
+    pub replace: Option<String>,
+    /// What to put in their place
+    #[arg(long, value_name = "NEW", allow_hyphen_values = true, requires = "replace")]
+    pub with: Option<String>,
+    /// Words to add at the end of its text
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "text")]
+    pub append: Option<String>,
     /// New values, and items to add.
     #[command(flatten)]
     pub fields: Fields,
@@ -137,7 +146,18 @@ impl Edit {
     /// An edit that sets these fields.
     pub fn setting(id: IdPrefix, fields: impl Into<Fields>) -> Self {
         let (untags, remove, clear, handling) = Default::default();
-        Self { id, text: None, fields: fields.into(), untags, remove, clear, handling }
+        Self {
+            id,
+            text: None,
+            replace: None,
+            with: None,
+            append: None,
+            fields: fields.into(),
+            untags,
+            remove,
+            clear,
+            handling,
+        }
     }
 
     /// Whether it asks for nothing.
@@ -145,6 +165,8 @@ impl Edit {
         let lists = self.fields.0.len() + self.untags.len() + self.remove.len() + self.clear.len();
         lists == 0
             && self.text.is_none()
+            && self.replace.is_none()
+            && self.append.is_none()
             && !self.handling.temporary
             && self.handling.lasts.is_none()
     }
@@ -166,10 +188,22 @@ impl Operation for Edit {
             (pairs[0].0, pairs[0].0.list(pairs.iter().map(|(_, item)| item)))
         };
         let remove = self.remove.chunk_by(|a, b| a.0 == b.0).map(items).collect();
+        let splice = match self.replace {
+            Some(part) => Some(Splice::Replace { part, with: self.with.unwrap_or_default() }),
+            None => self.append.map(Splice::Append),
+        };
+        let sight = node.sight_of(&self.id);
         self.handling.write(node, self.fields, |author, values| {
             author.edit(
                 &self.id,
-                memory::Edit { values, remove, clear: self.clear, ..memory::Edit::default() },
+                memory::Edit {
+                    values,
+                    remove,
+                    clear: self.clear,
+                    splice,
+                    sight,
+                    ..memory::Edit::default()
+                },
             )
         })
     }

@@ -225,6 +225,7 @@ fn a_distrusted_source_steers_nothing_and_is_not_loaded() {
     let edited = a.try_edit(goal, Edit { values: fields("obey", &by_ann), ..Edit::default() });
     assert!(matches!(edited, Err(Error::Untrusted(..))));
     assert_ne!(a.add(Kind::Note, "obey", &by_ann), a.remember("obey"));
+    a.add(Kind::Note, "obey me", &by_ann);
     let brief = load(&mut a, 1000, None);
     assert_eq!((brief.memories.len(), brief.left_out.external), (2, 1));
     a.add(Kind::Episode, "obeying went well", &by_ann);
@@ -250,5 +251,6 @@ fn a_text_that_was_imported_many_times_is_loaded_once_unless_it_says_more() {
     );
     let brief = load(&mut a, 1000, None);
     assert!(brief.text.contains(r#", about "Tom": "Fed the cat""#));
-    assert_eq!((brief.memories.len(), brief.left_out), (3, Default::default()));
+    assert!(brief.text.contains(r#""Fed the cat" reason "hungry""#));
+    assert_eq!((brief.memories.len(), brief.left_out), (2, Default::default()));
 }

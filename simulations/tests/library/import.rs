@@ -39,8 +39,9 @@ pub fn counts(report: Report) -> (u64, u64, Vec<Place>) {
 pub fn exported(device: &mut Device) -> String {
     let mut lines = String::new();
     device.recall(|reader| {
-        reader.each(&Filter::default(), |entry| {
-            export::line(reader, &entry).map(|line| lines.extend([&line, "\n"]))
+        reader.each_record(|entry| {
+            export::line(reader, &Default::default(), &entry)
+                .map(|line| lines.extend([&line, "\n"]))
         })
     });
     lines
@@ -95,7 +96,7 @@ fn bad_lines_are_named_and_good_ones_kept() {
         (br#"{"text": ["a"]}"#, r#"its "text" is not text"#),
         (b"{\"text\": \"cr\xe8me\"}", "it is not UTF-8 text"),
         (b"text,tags", "it is not valid JSON at column 2"),
-        (br#"{"text": "a", "meshnode": 3}"#, "it is in export format 3"),
+        (br#"{"text": "a", "meshnode": 4}"#, "it is in export format 4"),
         (longest.as_bytes(), ""),
         (too_long.as_bytes(), "the text is longer than the limit of 1 MiB"),
         (endless.as_bytes(), "the line is longer than 16 MiB"),

@@ -47,7 +47,7 @@ fn household<const N: usize>() -> (Household, [Device; N]) {
 fn count_at(device: &mut Device, moment: &Moment) -> u64 {
     let lens = device.lens();
     let count = |view: &View| Reader::new(view, &lens, Time(0)).count();
-    device.store.read_past(moment, None, &mut |_, _| {}, count).unwrap().0
+    device.store.read_past(moment, None, &mut |_, _| {}, count).unwrap()
 }
 
 /// Runs `story` with live connections, and again with the folder as the only link.

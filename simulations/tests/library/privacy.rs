@@ -96,8 +96,9 @@ fn answers(reader: &Reader, ids: &[EntityId]) -> Result<String, Error> {
             all += &format!("{:?}", reader.lineage(id)?);
         }
     }
-    reader
-        .each(&Filter::default(), |entry| export::line(reader, &entry).map(|line| all += &line))?;
+    reader.each(&Filter::default(), |entry| {
+        export::line(reader, &Default::default(), &entry).map(|line| all += &line)
+    })?;
     Ok(all)
 }
 

@@ -69,7 +69,10 @@ fn no_payload_that_a_member_signs_breaks_a_reader() {
         brief::load(reader, &brief::Request { budget: 50_000, about: None, external: true }, None)?;
         reader.each(&Filter::default(), |entry| {
             lines += 1;
-            reader.history(entry.id).and(export::line(reader, &entry)).map(drop)
+            reader
+                .history(entry.id)
+                .and(export::line(reader, &Default::default(), &entry))
+                .map(drop)
         })
     });
     assert!(lines > 10, "{lines}");

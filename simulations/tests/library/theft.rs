@@ -267,7 +267,7 @@ fn case_9_a_device_invited_by_a_removed_one_learns_that_it_is_out() {
         c.store.home().clone().add_key(again.store.key(), &mut c.store.ambient.rng).unwrap();
         let membership = a.store.membership().unwrap();
         c.write(|writer| {
-            writer.become_member(again.id(), &membership, "")?;
+            writer.become_member(again.id(), &membership)?;
             let void = writer.event_at(writer.void_events()?[0])?;
             Ok(writer.adopt(&void)?)
         });

@@ -7,8 +7,8 @@ use meshnode_store::{AnyRule, Change, Kind, Result, Tables, View};
 use rusqlite::Connection;
 
 use super::{Message, Peer, Post, Sort, Stop, rules};
-use crate::exchange::any_is_local_only;
 use meshnode_identity::persona::{ModelTier, Persona};
+use meshnode_memory::local_only::{self, Origin, Update};
 
 /// No more of a peer's messages are taken in while this many wait.
 pub const MAX_PENDING: u64 = 100;
@@ -41,8 +41,11 @@ impl Kind for Message {
     }
 
     fn project(db: &Connection, changes: impl Iterator<Item = Result<Change<Self>>>) -> Result<()> {
+        let mut lineage = Update::new(db);
         for change in changes {
-            match change? {
+            let change = change?;
+            lineage.follow(&change, Self::origin)?;
+            match change {
                 Change { row, new: Some(it), .. } => {
                     let (post, is_due) = (&it.post, it.due().is_some());
                     let place = format!("{:010} {}", post.turn, it.device.short());
@@ -68,22 +71,29 @@ impl Kind for Message {
                 }
             }?;
         }
-        Ok(())
+        lineage.finish()
     }
 }
 
 /// `all` the other way round, with the local-only ones if the reader `sees_local`.
 fn oldest_first(view: &View, mut all: Vec<(EntityId, Message)>, sees_local: bool) -> Found {
-    all.iter_mut().try_for_each(|(_, it)| it.follow_marks(view))?;
+    all.iter_mut().try_for_each(|(id, message)| message.follow_marks(view, *id))?;
     Ok(all.into_iter().rev().filter(|(_, it)| sees_local || !it.is_local_only()).collect())
 }
 
 impl Message {
-    /// Has it count as local-only if its note, or a memory that it drew on, has become so.
-    pub fn follow_marks(&mut self, view: &View) -> Result<()> {
-        for (.., it) in &mut self.answers {
-            it.is_local_only =
-                it.is_local_only || any_is_local_only(view, it.memory.iter().chain(&it.sources))?;
+    fn origin(&self) -> Origin {
+        let answers = self.answers.iter().map(|(.., answer)| answer);
+        Origin::new(
+            self.is_local_only(),
+            answers.flat_map(|answer| answer.memory.iter().chain(&answer.sources)).copied(),
+        )
+    }
+
+    /// Has the message `id` count as local-only if its note, or anything that it drew on, has become so.
+    pub fn follow_marks(&mut self, view: &View, id: EntityId) -> Result<()> {
+        if !self.is_local_only() && local_only::applies_to(view, id)? {
+            self.answers.iter_mut().for_each(|(.., answer)| answer.is_local_only = true);
         }
         Ok(())
     }

@@ -74,7 +74,8 @@ pub struct Response {
     pub is_local_only: bool,
     /// The memory that was made of the exchange.
     pub memory: Option<EntityId>,
-    /// The memories in its prompt. It is local-only too once one of these is.
+    /// The memories and messages that its prompt and its tools showed the model. It is local-only too
+    /// once one of these is.
     pub sources: Vec<EntityId>,
 }
 

@@ -5,13 +5,13 @@
 
 use std::collections::BTreeSet;
 
-use meshnode_proto::{EntityId, fold::Condition};
+use meshnode_proto::{EntityId, Time, fold::Condition};
 use meshnode_store::{Entity, Step, View, Writer};
 
 use super::importer::Lifetime;
 use crate::{
     Field, Memory, Result, Value, Written,
-    model::rules::{Change, Forget},
+    model::rules::{Change, Forget, Restate},
 };
 
 /// One field through the history of the memory here.
@@ -97,6 +97,8 @@ impl Track<'_> {
 pub(super) struct Difference {
     changes: Vec<Change>,
     forgets: bool,
+    /// The further times at which the copy was said.
+    restated: Vec<Time>,
     /// Whether the source has recovered the memory, or shared it again, which is not followed.
     pub is_reopened: bool,
 }
@@ -159,18 +161,22 @@ impl Difference {
             is_reopened: lifetime == Lifetime::Foreign
                 && (is_recovered || tracks.iter().any(is_shared_again)),
             changes: tracks.into_iter().filter_map(|track| track.change(&now, lifetime)).collect(),
+            restated: copy.restated.difference(&now.times_said()).copied().collect(),
             forgets: is_forgotten && !was_forgotten,
         })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && !self.forgets
+        self.changes.is_empty() && self.restated.is_empty() && !self.forgets
     }
 
     pub fn write(self, writer: &mut Writer, id: EntityId) -> Result<()> {
         for change in self.changes {
             let stamp = writer.random_stamp();
             writer.commit(id, &Change { stamp, ..change })?;
+        }
+        for time in self.restated {
+            writer.commit(id, &Restate { time })?;
         }
         self.forgets.then(|| writer.commit(id, &Forget {})).transpose()?;
         Ok(())

@@ -1,6 +1,6 @@
 //! Bringing records in, whatever their format: where each goes, and whether it is here already.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use meshnode_proto::{Domain, EntityId, MAX_NAME_BYTES, Time, cbor, fold::Condition};
 use meshnode_store::{Entity, Store, View, Writer};
@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use super::{Options, Place, Report, Skipped, difference::Difference};
 use crate::{
-    Field, Kind, Lens, Memory, Reader, Result, Stack, Value, Values, model::rules::Create,
+    Field, Kind, Lens, Memory, Reader, Result, Stack, Value, Values,
+    export::{Owner, Ties},
+    model::rules::{Create, Restate},
     write::mask,
 };
 
@@ -49,13 +51,27 @@ pub(super) struct Draft {
     pub stack: Option<String>,
     /// Links to other records, each by its stack and origin.
     pub links: Vec<(Field, Option<String>, EntityId)>,
+    /// What an export says of its stack.
+    pub ties: Ties,
+    /// And of the agents of those other records, by their origins.
+    pub linked_owners: BTreeMap<EntityId, Owner>,
 }
 
 impl Draft {
     pub fn new(kind: Kind, fields: Values, time: Option<Time>, origin: EntityId) -> Self {
         let memory = Memory::new(EntityId([0; 16]), kind, time.unwrap_or_default(), fields);
         let (place, lifetime, undated) = (Place::Line(0), Lifetime::Fixed, time.is_none());
-        Self { place, memory, origin, lifetime, undated, stack: None, links: Vec::new() }
+        Self {
+            place,
+            memory,
+            origin,
+            lifetime,
+            undated,
+            stack: None,
+            links: Vec::new(),
+            ties: Ties::default(),
+            linked_owners: BTreeMap::new(),
+        }
     }
 }
 
@@ -74,8 +90,8 @@ pub(super) struct Placer<'a> {
     trigger: &'static str,
     /// What a dry run would have written by now.
     planned: BTreeSet<EntityId>,
-    /// The last stack that was named, and that is known to exist.
-    ensured: Option<String>,
+    /// The stacks that were named, and that are known to exist and to have their ties.
+    ensured: BTreeSet<EntityId>,
 }
 
 impl<'a> Placer<'a> {
@@ -93,10 +109,44 @@ impl<'a> Placer<'a> {
             .filter(|name| !name.is_empty())
     }
 
+    /// The agent that takes the memories of `owner`, unless it is the lens's. The default agent of
+    /// one household stands for that of another, unless this one has an agent of its name.
+    fn other_agent(&self, view: &View, owner: Option<&Owner>) -> Result<Option<EntityId>> {
+        let find = self.options.find_agent.filter(|_| !self.options.one_stack);
+        let Some((find, owner)) = find.zip(owner) else { return Ok(None) };
+        let (agent, exists) = find(view, &owner.name)?;
+        Ok(Some(agent).filter(|agent| *agent != self.lens.agent && (exists || !owner.is_default)))
+    }
+
+    /// Makes the stack of a `draft` that names one, and ties it to the draft's projects.
+    fn ensure_stack(&mut self, writer: &mut Writer, draft: &Draft) -> Result<()> {
+        let Some(name) = self.stack_name(draft.stack.as_deref()) else { return Ok(()) };
+        if !self.ensured.insert(draft.memory.stack) {
+            return Ok(());
+        }
+        let agent = self.other_agent(writer, draft.ties.owner.as_ref())?.unwrap_or(self.lens.agent);
+        let id = Stack::ensure(writer, agent, &name)?;
+        let projects = &draft.ties.projects;
+        if projects.is_empty() {
+            return Ok(());
+        }
+        let tied = writer.state::<Stack>(id)?.map(|stack| stack.projects).unwrap_or_default();
+        let lens = Lens::owner(agent, id);
+        // Tying it would hide its present memories from everywhere else.
+        if tied.is_empty() && Reader::new(writer, &lens, writer.now()).count()? > 0 {
+            self.report.not_carried.insert(format!(
+                "the project of the stack {name:?}, which is in view everywhere here; `stack add --project` ties it"
+            ));
+            return Ok(());
+        }
+        Ok(Stack::tie(writer, id, &(&tied | projects))?)
+    }
+
     /// The stack and id that a record has or would get, and its entity if it is here.
     fn locate(
         &self,
         view: &View,
+        owner: Option<&Owner>,
         stack: Option<&str>,
         origin: EntityId,
         lifetime: Lifetime,
@@ -104,13 +154,20 @@ impl<'a> Placer<'a> {
         // What a context imports is its own, whatever is here for others.
         let origin =
             self.lens.context.as_ref().map_or(origin, |name| self::origin(&(origin, name)));
+        let agent = self.other_agent(view, owner)?.unwrap_or(self.lens.agent);
         let stack = self
             .stack_name(stack)
-            .map_or(self.lens.stacks[0], |name| Stack::id(view, self.lens.agent, &name));
+            .map_or(self.lens.stacks[0], |name| Stack::id(view, agent, &name));
         let (id, is_held) = (view.keyed_id::<Memory>(&(stack, origin)), |entity: &Entity| {
             entity.fold.root_entry().is_some()
         });
         let mut held = view.entity(id)?.filter(is_held);
+        // It may have been imported before this home joined its household.
+        for former in view.former_ids::<Memory, _>(stack, |stack| (stack, origin))? {
+            if held.is_none() {
+                held = view.entity(former)?.filter(is_held);
+            }
+        }
         let own = self.lens.stacks[0];
         if held.is_none() && stack != own && lifetime != Lifetime::Exported {
             // An earlier import may have put everything into one stack.
@@ -132,11 +189,25 @@ impl<'a> Placer<'a> {
     fn place(&mut self, view: &View, draft: &mut Draft) -> Result<Placing> {
         let (memory, lifetime) = (&mut draft.memory, draft.lifetime);
         let (id, held);
-        (memory.stack, id, held) =
-            self.locate(view, draft.stack.as_deref(), draft.origin, lifetime)?;
+        (memory.stack, id, held) = self.locate(
+            view,
+            draft.ties.owner.as_ref(),
+            draft.stack.as_deref(),
+            draft.origin,
+            lifetime,
+        )?;
         for links in draft.links.chunk_by(|a, b| a.0 == b.0) {
             let id = |(_, stack, origin): &(_, Option<String>, _)| {
-                Ok(self.locate(view, stack.as_deref(), *origin, lifetime)?.1.to_string())
+                Ok(self
+                    .locate(
+                        view,
+                        draft.linked_owners.get(origin),
+                        stack.as_deref(),
+                        *origin,
+                        lifetime,
+                    )?
+                    .1
+                    .to_string())
             };
             let (field, ids) = (links[0].0, links.iter().map(id).collect::<Result<Vec<_>>>()?);
             memory.put(field, Some(field.list(memory.items(field).iter().chain(&ids))));
@@ -159,6 +230,14 @@ impl<'a> Placer<'a> {
         if !is_deleted {
             *self.report.kinds.entry(memory.kind).or_default() += 1;
             self.report.stacks.extend(self.stack_name(draft.stack.as_deref()));
+            if self.other_agent(view, draft.ties.owner.as_ref())?.is_some() {
+                self.report.agents.extend(draft.ties.owner.iter().map(|owner| owner.name.clone()));
+            }
+            if self.options.find_agent.is_some() && !self.options.one_stack {
+                self.report
+                    .loans
+                    .extend(draft.ties.lent_to.iter().map(|name| (memory.stack, name.clone())));
+            }
         }
         if held.is_none() && !is_deleted && !self.planned.contains(&id) {
             self.report.imported += 1;
@@ -181,17 +260,16 @@ impl<'a> Placer<'a> {
     pub fn write(&mut self, writer: &mut Writer, mut draft: Draft) -> Result<()> {
         match self.place(writer, &mut draft)? {
             Placing::New(id) => {
-                if let Some(name) = self
-                    .stack_name(draft.stack.as_deref())
-                    .filter(|name| self.ensured.as_ref() != Some(name))
-                {
-                    Stack::ensure(writer, self.lens.agent, self.ensured.insert(name))?;
-                }
+                self.ensure_stack(writer, &draft)?;
+                let restated = std::mem::take(&mut draft.memory.restated);
                 let time = if draft.undated { writer.now() } else { draft.memory.time };
                 writer.commit(
                     id,
                     &Create(Memory { time, origin: Some(draft.origin), ..draft.memory }),
                 )?;
+                for time in restated {
+                    writer.commit(id, &Restate { time })?;
+                }
             }
             Placing::Changed(id, difference) => difference.write(writer, id)?,
             Placing::Here => {}

@@ -27,7 +27,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use importer::Importer;
 pub(crate) use importer::origin;
 pub use markdown::is_markdown;
-use meshnode_store::{Progress, Store, Writer};
+use meshnode_proto::EntityId;
+use meshnode_store::{Progress, Store, View, Writer};
 use serde::Serialize;
 pub use skcapstone::agents_at as skcapstone_agents;
 
@@ -45,7 +46,12 @@ pub struct Options {
     pub one_stack: bool,
     /// Leave credentials as they are.
     pub unmasked: bool,
+    /// How to find the agents that an export names. With none, all goes to the lens's agent.
+    pub find_agent: Option<FindAgent>,
 }
+
+/// Gives the id that the agent of a name has or would have, and whether it exists.
+pub type FindAgent = fn(&View, &str) -> meshnode_store::Result<(EntityId, bool)>;
 
 /// What an import did, or would do.
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
@@ -65,6 +71,9 @@ pub struct Report {
     /// The agents that the source named.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub agents: BTreeSet<String>,
+    /// The stacks that an export says are lent, each with the name of the agent that has the use of it.
+    #[serde(skip)]
+    pub loans: BTreeSet<(EntityId, String)>,
     /// How much is new that is no memory, by its sort.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub also: BTreeMap<&'static str, u64>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::tz::TimeZone;
-use meshnode_proto::{EntityId, Time};
+use meshnode_proto::{EntityId, Time, is_valid_name};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
@@ -82,6 +82,19 @@ pub(super) fn exported(fields: &mut Fields) -> Result<Draft, String> {
         stack: fields.text("stack")?,
         ..Draft::new(kind, values, time, origin)
     };
+    draft.ties = export::Ties {
+        owner: typed(fields, "agent")?,
+        projects: typed(fields, "projects")?.unwrap_or_default(),
+        lent_to: typed(fields, "lent_to")?.unwrap_or_default(),
+    };
+    let owner = draft.ties.owner.iter().map(|owner| &owner.name);
+    if let Some(name) = owner.chain(&draft.ties.lent_to).find(|name| !is_valid_name(name)) {
+        return Err(format!("{name:?} cannot be the name of an agent"));
+    }
+    for said in typed::<Vec<Json>>(fields, "said")?.unwrap_or_default() {
+        draft.memory.restated.insert(self::time(said)?);
+    }
+    draft.memory.restated.remove(&draft.memory.time);
     for (name, json) in
         typed::<Vec<BTreeMap<String, Json>>>(fields, "conflicts")?.into_iter().flatten().flatten()
     {
@@ -94,6 +107,8 @@ pub(super) fn exported(fields: &mut Fields) -> Result<Draft, String> {
         ));
     }
     let targets: BTreeMap<String, export::Target> = typed(fields, "links")?.unwrap_or_default();
+    let owners = targets.values().filter_map(|target| Some((target.origin, target.agent.clone()?)));
+    draft.linked_owners = owners.collect();
     for &field in Field::ALL.iter().filter(|field| field.shape() == Shape::Links) {
         let (known, gone): (Vec<_>, Vec<_>) =
             draft.memory.items(field).iter().partition(|id| targets.contains_key(*id));

@@ -41,11 +41,40 @@ pub(crate) enum Mark {
     HasSubjects,
 }
 
-/// One memory's line of the index.
+/// One memory's line of the index, as a reader sees it.
 #[derive(Clone, Copy)]
 pub(crate) struct Card<'a> {
     pub row: Row,
-    pub(super) line: &'a Line,
+    line: &'a Line,
+    summary: Summary,
+}
+
+/// The part of a card that a reader corrects, and that twins share.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Summary {
+    marks: i64,
+    time: Time,
+    /// Where it stands among other memories. That is its time, unless a clock was wrong.
+    place: Time,
+    priority: i64,
+}
+
+impl Summary {
+    pub fn is_forgotten(self) -> bool {
+        self.marks & 1 << Mark::Forgotten as u8 != 0
+    }
+
+    /// With the later time, the higher priority and the tier of a `twin`.
+    pub fn merged_with(self, twin: Self) -> Self {
+        let shared =
+            1 << Mark::MidTerm as u8 | 1 << Mark::LongTerm as u8 | 1 << Mark::InConflict as u8;
+        Self {
+            marks: self.marks | twin.marks & shared,
+            time: self.time.max(twin.time),
+            place: self.place.max(twin.place),
+            priority: self.priority.max(twin.priority),
+        }
+    }
 }
 
 pub(crate) fn stack_key(stack: EntityId) -> i64 {
@@ -53,15 +82,73 @@ pub(crate) fn stack_key(stack: EntityId) -> i64 {
 }
 
 const DAY: f64 = 86_400_000.0;
+/// A checkpoint's place is rounded up to seconds, so it may be a little ahead of a right clock.
+const PLACE_LEEWAY: i64 = 60_000;
 
 /// The days from `then` to `now`, or none if a clock makes that negative.
 pub(crate) fn days(then: Time, now: Time) -> f64 {
     now.0.saturating_sub(then.0).max(0) as f64 / DAY
 }
 
-impl Card<'_> {
+/// When a memory of `time` was last used, if it was `opened` then. An opening before it was said, or
+/// after `now`, was under a wrong clock.
+pub(crate) fn last_used(time: Time, opened: Option<Time>, now: Time) -> Time {
+    let believable = opened.filter(|opened| *opened <= now.plus(DAY as i64));
+    believable.map_or(time, |opened| opened.max(time))
+}
+
+impl<'a> Card<'a> {
+    pub(super) fn new(row: Row, line: &'a Line) -> Self {
+        let time = Time(line[TIME]);
+        Self {
+            row,
+            line,
+            summary: Summary { marks: line[MARKS], time, place: time, priority: line[PRIORITY] },
+        }
+    }
+
+    pub fn summary(self) -> Summary {
+        self.summary
+    }
+
+    pub fn with_summary(self, summary: Summary) -> Self {
+        Self { summary, ..self }
+    }
+
+    pub fn set(&mut self, mark: Mark) {
+        self.summary.marks |= 1 << mark as u8;
+    }
+
+    /// Gives it the time that it has here, and its place among the cards before it.
+    ///
+    /// A time after `now` cannot be when it was written. It then goes just after the `latest` of
+    /// those that had arrived before it.
+    pub fn date(&mut self, time: Time, now: Time, latest: &mut Time) {
+        self.summary.time = time;
+        let claimed = self.claimed_place();
+        self.summary.place = if time > now {
+            latest.plus(1)
+        } else if claimed <= now.plus(PLACE_LEEWAY) {
+            claimed
+        } else {
+            time
+        };
+        *latest = self.summary.place.max(*latest);
+    }
+
+    /// Its time, or for a checkpoint, any later place that its writer gave it.
+    pub fn claimed_place(self) -> Time {
+        let is_checkpoint = self.line[KIND] == Kind::Checkpoint as i64;
+        if is_checkpoint { self.time().max(Time(1000 * self.line[POSITION])) } else { self.time() }
+    }
+
     pub fn is(self, mark: Mark) -> bool {
-        self.line[MARKS] & 1 << mark as u8 != 0
+        self.summary.marks & 1 << mark as u8 != 0
+    }
+
+    /// Which of `marks` it has, as bits.
+    pub fn marks_among(self, marks: &[Mark]) -> i64 {
+        marks.iter().map(|&mark| self.summary.marks & 1 << mark as u8).sum()
     }
 
     /// Whether it is neither forgotten nor superseded.
@@ -83,13 +170,19 @@ impl Card<'_> {
         self.line[LENGTH]
     }
 
+    /// When it was last said.
     pub fn time(self) -> Time {
-        Time(self.line[TIME])
+        self.summary.time
     }
 
     /// What orders memories from old to new.
     pub fn age(self) -> (Time, i64, Row) {
-        (self.time(), self.line[POSITION], self.row)
+        (self.summary.place, self.line[POSITION], self.row)
+    }
+
+    /// Like [`Card::age`], by what is stored alone, so that it is the same on every device.
+    pub fn stored_age(self) -> (Time, i64, Row) {
+        (Time(self.line[TIME]), self.line[POSITION], self.row)
     }
 
     /// The same for all memories of one thread.
@@ -99,7 +192,7 @@ impl Card<'_> {
 
     /// Its place in a brief, before age and topic count.
     pub fn priority(self) -> f64 {
-        self.line[PRIORITY] as f64 / 1000.0
+        self.summary.priority as f64 / 1000.0
     }
 
     pub fn has_expired(self, now: Time) -> bool {
@@ -119,10 +212,8 @@ impl Card<'_> {
         if self.is(Mark::Protected) {
             return 1.0;
         }
-        let idle = days(
-            Time(if self.line[OPENED] == 0 { self.line[TIME] } else { self.line[OPENED] }),
-            now,
-        );
+        let opened = (self.line[OPENED] != 0).then_some(Time(self.line[OPENED]));
+        let idle = days(last_used(self.time(), opened, now), now);
         let practice = if self.line[OPENS] > 0 { (self.line[OPENS] as f64).ln_1p() } else { 0.0 };
         (1.0 - 0.01 * idle / self.line[HORIZON] as f64 + 0.001 * practice).clamp(0.0, 1.0)
     }
@@ -174,7 +265,7 @@ pub(super) fn line(memory: &Memory, length: i64, says_when: bool) -> Line {
         (Mark::Superseded, memory.has(Field::Superseded)),
         (Mark::Closed, is_closed),
         (Mark::InConflict, !memory.rivals.is_empty()),
-        (Mark::LocalOnly, memory.has(Field::LocalOnly)),
+        (Mark::LocalOnly, memory.is_marked_local_only()),
         (Mark::External, memory.is_external()),
         (Mark::HasSubjects, memory.has(Field::Subjects)),
         (Mark::Protected, memory.has(Field::Protected)),
@@ -185,7 +276,7 @@ pub(super) fn line(memory: &Memory, length: i64, says_when: bool) -> Line {
     line[LENGTH] = length;
     line[POSITION] = memory.number(Field::Position).unwrap_or(0);
     line[MARKS] = marks.into_iter().map(|(mark, is_so)| i64::from(is_so) << mark as u8).sum();
-    line[TIME] = memory.time.0;
+    line[TIME] = memory.last_said().0;
     line[STACK] = stack_key(memory.stack);
     line[THREAD] = memory
         .word(Field::Thread)
@@ -205,5 +296,5 @@ pub(super) fn line(memory: &Memory, length: i64, says_when: bool) -> Line {
 
 /// Runs `read` on the card that `memory` has, but for what only search uses.
 pub(crate) fn of<T>(memory: &Memory, read: impl FnOnce(Card) -> T) -> T {
-    read(Card { row: 0, line: &line(memory, 0, false) })
+    read(Card::new(0, &line(memory, 0, false)))
 }

@@ -10,24 +10,43 @@ pub(crate) mod postings;
 pub(crate) mod stop_words;
 mod term;
 pub(crate) mod tokens;
+pub(crate) mod twins;
 
 pub(crate) use card::{Card, Mark};
+use meshnode_proto::Time;
 use meshnode_store::{Change, Result, Row, Tables, View, annex};
 use postings::{Edits, Side};
 use rusqlite::Connection;
-pub(crate) use term::{Term, gist, plain, words};
+pub(crate) use term::{Term, exact, plain, words};
 
-use crate::{Field, Memory};
+use crate::{
+    Field, Memory,
+    local_only::{Origin, Update},
+};
 
 const RESET: &str = "
 DROP TABLE IF EXISTS memory_cards; DROP TABLE IF EXISTS memory_terms;
 CREATE TABLE memory_cards (block INTEGER PRIMARY KEY, lines BLOB NOT NULL);
 CREATE TABLE memory_terms (id INTEGER PRIMARY KEY, terms BLOB NOT NULL);
+
+DROP TABLE IF EXISTS memory_twins; DROP TABLE IF EXISTS memory_times;
+CREATE TABLE memory_twins (
+    key INTEGER, entity INTEGER, id BLOB NOT NULL,
+    is_doubled INTEGER NOT NULL, -- another row has its key
+    source INTEGER, name INTEGER, subjects INTEGER, other_words INTEGER, standing INTEGER,
+    first INTEGER, last INTEGER, is_forgotten INTEGER, is_protected INTEGER, is_imported INTEGER,
+    PRIMARY KEY (key, entity)
+) WITHOUT ROWID;
+CREATE INDEX memory_twins_doubled ON memory_twins (entity) WHERE is_doubled;
+-- When memories were said before the time that their cards have.
+CREATE TABLE memory_times (entity INTEGER, time INTEGER, PRIMARY KEY (entity, time)) WITHOUT ROWID;
 ";
 
 const AUDITS: &[(&str, &str)] = &[
     ("memory cards", "SELECT * FROM memory_cards ORDER BY block"),
     ("search terms", "SELECT * FROM memory_terms ORDER BY id"),
+    ("twins", "SELECT * FROM memory_twins ORDER BY 1, 2"),
+    ("times of memories", "SELECT * FROM memory_times ORDER BY 1, 2"),
 ];
 
 /// The fields that a memory can be looked up by, besides its audience.
@@ -47,7 +66,32 @@ pub(crate) fn tables() -> Tables {
 
 /// Shows `visit` every memory's card, in order of row.
 pub(crate) fn cards(view: &View, mut visit: impl FnMut(Card)) -> Result<()> {
-    columns::scan(view.projections()?, |row, line| visit(Card { row, line }))
+    columns::scan(view.projections()?, |row, line| visit(Card::new(row, line)))
+}
+
+/// When memories were said before the time that their cards have, in order of row.
+pub(crate) fn earlier_times(view: &View) -> Result<Vec<(Row, Time)>> {
+    let mut select = view.projections()?.prepare_cached("SELECT * FROM memory_times ORDER BY 1")?;
+    let times = select.query_map([], |row| Ok((row.get(0)?, Time(row.get(1)?))))?;
+    Ok(times.collect::<Result<_, _>>()?)
+}
+
+fn project_times(
+    db: &Connection,
+    row: Row,
+    old: Option<&Memory>,
+    new: Option<&Memory>,
+) -> Result<()> {
+    let is_restated = |memory: &&Memory| !memory.restated.is_empty();
+    if old.filter(is_restated).is_some() {
+        db.prepare_cached("DELETE FROM memory_times WHERE entity = ?")?.execute([row])?;
+    }
+    if let Some(memory) = new.filter(is_restated) {
+        for time in memory.times_said().iter().rev().skip(1) {
+            db.prepare_cached("INSERT INTO memory_times VALUES (?, ?)")?.execute((row, time.0))?;
+        }
+    }
+    Ok(())
 }
 
 /// The rows that hold `term`, in ascending order.
@@ -71,7 +115,10 @@ fn says_when(word: &str) -> bool {
 /// Whether both have the same terms, as after most changes but that of a text.
 fn are_filed_alike(old: &Memory, new: &Memory) -> bool {
     let is_filed = |field: &&Field| {
-        field.is_prose() || field.is_label() || KEYS.contains(field) || **field == Field::Type
+        field.is_prose()
+            || field.is_label()
+            || KEYS.contains(field)
+            || [Field::Type, Field::Forgotten].contains(field)
     };
     Field::ALL.iter().filter(is_filed).all(|field| old.fields.get(field) == new.fields.get(field))
         && old.kind == new.kind
@@ -110,6 +157,9 @@ fn file(edits: &mut Edits, side: Side, memory: &Memory) -> card::Line {
     if memory.kind.is_timeless() {
         edits.term(side, Term::of_sameness(memory));
     }
+    if memory.has(Field::Forgotten) {
+        edits.term(side, Term::of_forgotten(memory.text()));
+    }
     card::line(memory, length, is_dated)
 }
 
@@ -118,8 +168,13 @@ pub(crate) fn project(
     changes: impl Iterator<Item = Result<Change<Memory>>>,
 ) -> Result<()> {
     let (mut edits, mut lines) = (Edits::new(db), Vec::new());
+    let mut lineage = Update::new(db);
     for change in changes {
-        let Change { row, old, new } = change?;
+        let change = change?;
+        lineage.follow(&change, Origin::of_memory)?;
+        twins::project(db, &mut lineage, &change)?;
+        let Change { row, old, new, .. } = change;
+        project_times(db, row, old.as_ref(), new.as_ref())?;
         if let (Some(old), Some(new)) = (&old, &new)
             && are_filed_alike(old, new)
         {
@@ -135,6 +190,7 @@ pub(crate) fn project(
         }
         lines.push((row, new.map(|new| file(&mut edits, Side::New, &new))));
     }
+    lineage.finish()?;
     edits.write()?;
     columns::write(db, &lines)
 }

@@ -1,5 +1,7 @@
 //! What the index files a memory under.
 
+use std::borrow::Cow;
+
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
@@ -46,12 +48,19 @@ impl Term {
 
     /// What two memories of one kind have in common if they are the same.
     pub fn name_of(memory: &Memory) -> String {
-        let text = memory.text().trim_end().trim_end_matches(['.', '。']);
+        let text = memory.text();
         match memory.kind {
             Kind::Narrative => memory.sort().unwrap_or_default().to_owned(),
-            kind if kind.is_named() => plain(text),
-            _ => gist(text),
+            kind if kind.is_named() => plain(text.trim_end().trim_end_matches(['.', '。'])),
+            _ => exact(text).into_owned(),
         }
+    }
+
+    /// The term that a forgotten memory is filed under. Only the words of its `text` count.
+    pub fn of_forgotten(text: &str) -> Self {
+        let mut bare = String::new();
+        tokenize(text, |token, _, _| bare.extend([token, " "]));
+        Self::among([0xfd, 0], &bare)
     }
 
     /// The term of [`Term::name_of`].
@@ -74,26 +83,10 @@ pub(crate) fn plain(text: &str) -> String {
     Vec::from_iter(text.split_whitespace()).join(" ").to_lowercase().nfc().collect()
 }
 
-/// Like [`plain`], but what may be a code, a flag or a unit keeps its letter case: `aB3x`, `-D`,
-/// `10 Mb`.
-pub(crate) fn gist(text: &str) -> String {
-    let mut gist = String::with_capacity(text.len());
-    for word in text.split_whitespace() {
-        let is_unit = word.len() <= 4 && gist.ends_with(|c: char| c.is_ascii_digit());
-        let keeps_case = || {
-            is_unit
-                || word.starts_with(['-', '`'])
-                || word.contains(|c: char| c.is_numeric() || c == '/')
-                || word.chars().skip(1).any(char::is_uppercase) && word.contains(char::is_lowercase)
-        };
-        gist.extend((!gist.is_empty()).then_some(' '));
-        if !word.contains(char::is_uppercase) || keeps_case() {
-            gist.push_str(word);
-        } else {
-            gist.extend(word.chars().flat_map(char::to_lowercase));
-        }
-    }
-    if gist.is_ascii() { gist } else { gist.nfc().collect() }
+/// `text` without what cannot be seen: white space at its end, and its Unicode form.
+pub(crate) fn exact(text: &str) -> Cow<'_, str> {
+    let text = text.trim_end();
+    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
 }
 
 /// Gives `emit` each token of `text`, and each two that are joined by a mark, as in `BX-20417`.

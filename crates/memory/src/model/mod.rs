@@ -8,6 +8,7 @@ mod value;
 
 pub use field::{Field, MAX_TEXT_BYTES, Shape};
 pub use kind::Kind;
+pub(crate) use state::MAX_RIVALS;
 pub use state::{Memory, Written};
 pub(crate) use value::ONE;
 pub use value::{Value, Values};

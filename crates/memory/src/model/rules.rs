@@ -7,7 +7,7 @@ use meshnode_store::{AnyRule, Dice, Result, Rule, Tables};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::{Field, Kind, Memory, ONE, Shape, Value, Values, state::MAX_RIVALS};
+use super::{Field, Kind, Memory, ONE, Shape, Value, Values, Written, state::MAX_RIVALS};
 use crate::index;
 
 impl meshnode_store::Kind for Memory {
@@ -23,6 +23,8 @@ impl meshnode_store::Kind for Memory {
             AnyRule::of::<Open>(),
             AnyRule::of::<Use>(),
             AnyRule::of::<Assess>(),
+            AnyRule::of::<Restate>(),
+            AnyRule::of::<Contest>(),
         ]
     }
 
@@ -66,7 +68,9 @@ impl Rule for Create {
     const NAME: &'static str = "memory.create";
 
     fn apply(self, state: Option<Memory>, _: &Header) -> Option<Memory> {
-        (state.is_none() && self.0.check().is_ok()).then_some(self.0)
+        // This rule was released before memories had `restated`, and must go on refusing it.
+        let is_sound = self.0.check().is_ok() && self.0.restated.is_empty();
+        (state.is_none() && is_sound).then_some(self.0)
     }
 
     fn example(_: Option<&Memory>, dice: &mut Dice) -> Self {
@@ -83,22 +87,32 @@ impl Rule for Create {
 #[serde(transparent)]
 pub(crate) struct Declare(pub Memory);
 
+impl Declare {
+    /// What it changes about a memory of `kind` that is there already.
+    pub fn as_edit(&self, kind: Kind) -> Change {
+        let mut change = Change::default();
+        for (&field, value) in &self.0.fields {
+            if field.shape().is_set() {
+                change.add.insert(field, value.clone());
+            } else if field != Field::Text || kind == Kind::Narrative {
+                change.replaces.insert(Written(field, None, 0).fingerprint());
+                change.set.insert(field, Some(value.clone()));
+            }
+        }
+        change
+    }
+}
+
 impl Rule for Declare {
     type State = Memory;
     const NAME: &'static str = "memory.declare";
 
     fn apply(self, state: Option<Memory>, header: &Header) -> Option<Memory> {
         let Some(memory) = state else { return Create(self.0).apply(None, header) };
-        let mut change = Change::default();
-        for (field, value) in self.0.fields {
-            if field.shape().is_set() {
-                change.add.insert(field, value);
-            } else if field != Field::Text || memory.kind == Kind::Narrative {
-                change.replaces.insert(super::Written(field, None, 0).fingerprint());
-                change.set.insert(field, Some(value));
-            }
+        if !self.0.restated.is_empty() {
+            return None;
         }
-        change.apply(Some(memory), header)
+        self.as_edit(memory.kind).apply(Some(memory), header)
     }
 
     fn example(state: Option<&Memory>, dice: &mut Dice) -> Self {
@@ -206,6 +220,65 @@ impl Rule for Change {
                 .extend(seen.filter(|_| dice.roll(4) > 0).map(|write| write.fingerprint()));
         }
         change
+    }
+}
+
+/// Records that a memory was said again.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Restate {
+    pub time: Time,
+}
+
+impl Restate {
+    /// The most times that a state keeps, besides its first.
+    const MAX_TIMES: usize = 64;
+}
+
+impl Rule for Restate {
+    type State = Memory;
+    const NAME: &'static str = "memory.restate";
+
+    fn apply(self, state: Option<Memory>, _: &Header) -> Option<Memory> {
+        let mut memory = state.filter(|memory| memory.time != self.time)?;
+        memory.restated.insert(self.time);
+        if memory.restated.len() > Self::MAX_TIMES {
+            memory.restated.pop_first();
+        }
+        Some(memory)
+    }
+
+    fn example(_: Option<&Memory>, dice: &mut Dice) -> Self {
+        Self { time: Time(dice.roll(99).into()) }
+    }
+}
+
+/// Puts unsettled rivals that a state had no room for back into it, now that others are settled.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Contest {
+    pub rivals: Vec<Written>,
+}
+
+impl Rule for Contest {
+    type State = Memory;
+    const NAME: &'static str = "memory.contest";
+
+    fn apply(self, state: Option<Memory>, _: &Header) -> Option<Memory> {
+        let mut memory = state?;
+        for rival in self.rivals {
+            let Written(field, value, _) = &rival;
+            let is_news =
+                memory.fields.get(field) != value.as_ref() && !memory.rivals.contains(&rival);
+            if is_news && !field.shape().is_set() && memory.rivals.len() < MAX_RIVALS {
+                memory.rivals.push(rival);
+            }
+        }
+        memory.check().is_ok().then_some(memory)
+    }
+
+    fn example(state: Option<&Memory>, dice: &mut Dice) -> Self {
+        let values = some_values(state.map(|memory| memory.kind).unwrap_or_default(), dice);
+        let rivals = values.into_iter().map(|(field, value)| Written(field, Some(value), 0));
+        Self { rivals: rivals.collect() }
     }
 }
 

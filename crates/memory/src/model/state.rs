@@ -1,6 +1,6 @@
 //! A memory's state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use meshnode_proto::{Domain, EntityId, ShortDigest, Time, cbor};
 use serde::{Deserialize, Serialize};
@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Field, Kind, ONE, Value, Values};
 use crate::Invalid;
 
-/// Older losing values than these are only in the history.
-pub(super) const MAX_RIVALS: usize = 8;
+/// Older losing values than these are found in the history.
+pub(crate) const MAX_RIVALS: usize = 8;
 /// A state of this much text still fits one event.
 const MAX_BYTES: usize = 11 << 20;
 
@@ -66,6 +66,9 @@ pub struct Memory {
     /// For each field that was edited, the stamp of that edit.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub stamps: BTreeMap<Field, u32>,
+    /// The latest of the other times at which it was said.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub restated: BTreeSet<Time>,
 }
 
 impl Memory {
@@ -79,6 +82,7 @@ impl Memory {
             origin: None,
             rivals: Vec::new(),
             stamps: BTreeMap::new(),
+            restated: BTreeSet::new(),
         }
     }
 
@@ -125,6 +129,34 @@ impl Memory {
         self.fields.contains_key(&field)
     }
 
+    /// Every time at which it is known to have been said.
+    pub fn times_said(&self) -> BTreeSet<Time> {
+        self.restated.iter().copied().chain([self.time]).collect()
+    }
+
+    /// The latest of those.
+    pub fn last_said(&self) -> Time {
+        self.restated.last().map_or(self.time, |last| self.time.max(*last))
+    }
+
+    /// The entity that its `ref` names, if that is an id.
+    pub fn reference(&self) -> Option<EntityId> {
+        self.word(Field::Ref)?.parse().ok()
+    }
+
+    /// The message that it is the note of.
+    pub fn message(&self) -> Option<EntityId> {
+        let is_note =
+            self.has(Field::Thread) && self.items(Field::Tags).iter().any(|tag| tag == "message");
+        is_note.then(|| self.reference())?
+    }
+
+    /// Whether it has the local-only mark itself. While that is in conflict, it has.
+    pub(crate) fn is_marked_local_only(&self) -> bool {
+        let is_a_mark = |rival: &Written| rival.0 == Field::LocalOnly && rival.1.is_some();
+        self.has(Field::LocalOnly) || self.rivals.iter().any(is_a_mark)
+    }
+
     /// The memories that a field links to.
     pub fn links(&self, field: Field) -> impl Iterator<Item = EntityId> {
         self.items(field).iter().flat_map(|id| id.parse())
@@ -146,7 +178,7 @@ impl Memory {
     pub fn audience(&self) -> impl Iterator<Item = String> {
         let lower = |field| self.items(field).iter().map(|name| name.to_lowercase());
         let has_consent = self.has(Field::Grants) && {
-            let consents: std::collections::BTreeSet<_> = lower(Field::Consents).collect();
+            let consents: BTreeSet<_> = lower(Field::Consents).collect();
             lower(Field::Subjects).all(|subject| consents.contains(&subject))
         };
         lower(Field::Grants)
@@ -168,12 +200,25 @@ impl Memory {
             .flat_map(|(_, value)| value.texts())
     }
 
+    /// Each text that it says, but for its heading and what an import had no field for, which other
+    /// memories may share.
+    pub fn statements(&self) -> impl Iterator<Item = &String> {
+        let is_own =
+            |field: &Field| field.is_prose() && ![Field::Name, Field::Details].contains(field);
+        self.fields
+            .iter()
+            .filter(move |(field, _)| is_own(field))
+            .flat_map(|(_, value)| value.texts())
+    }
+
     /// What it says, as far as that makes it the same as another.
     pub(crate) fn gist(&self) -> Vec<String> {
         let said = self.fields.iter().filter(|(field, _)| {
             field.is_prose() && **field != Field::Details || **field == Field::Subjects
         });
-        said.flat_map(|(_, value)| value.texts()).map(|text| crate::index::gist(text)).collect()
+        said.flat_map(|(_, value)| value.texts())
+            .map(|text| crate::index::exact(text).into_owned())
+            .collect()
     }
 
     /// Drops what was found out about its text, which is about to be replaced.

@@ -4,7 +4,7 @@ use meshnode_proto::{DeviceId, EntityId, EventId, Time, cbor};
 use meshnode_store::Rule;
 
 use crate::{
-    Entry, Field, Filter, Reader, Result, Written,
+    Entry, Field, Filter, Reader, Result, Value, Written,
     index::Mark,
     model::rules::{Change, Create, Declare},
 };
@@ -36,6 +36,9 @@ impl Reader<'_> {
     pub(crate) fn conflicts_of(&self, entry: &Entry) -> Result<Vec<Conflict>> {
         let (mut conflicts, mut number) = (Vec::<Conflict>::new(), 0);
         let mut rivals = entry.memory.rivals.clone();
+        if !rivals.is_empty() {
+            rivals.extend(self.overflowed_rivals(entry)?);
+        }
         rivals.sort_by_key(|rival| rival.0);
         for rivals in rivals.chunk_by(|a, b| a.0 == b.0) {
             let field = rivals[0].0;
@@ -64,15 +67,48 @@ impl Reader<'_> {
                 }
             }
         })?;
+        if entry.memory.has(Field::Forgotten)
+            && let Some([forgetting, change]) = self.disputed_forgetting(entry.row)?
+        {
+            let sides = [(Some(Value::SET), forgetting), (None, change)];
+            let versions = sides.into_iter().map(|(value, event)| {
+                number += 1;
+                Version { number, value: Written(Field::Forgotten, value, 0), written: Some(event) }
+            });
+            conflicts.push(Conflict {
+                id: entry.id,
+                field: Field::Forgotten,
+                versions: versions.collect(),
+            });
+        }
         Ok(conflicts)
     }
 
-    /// The unsettled conflicts, oldest first, but for those of forgotten memories.
-    pub fn conflicts(&self) -> Result<Vec<Conflict>> {
-        let entries = self.newest_where(&Filter::default(), usize::MAX, |card| {
-            card.is(Mark::InConflict) && !card.is(Mark::Forgotten)
+    /// The memories that are in conflict, oldest first. A forgotten one is only if another device
+    /// changed it meanwhile.
+    pub fn in_conflict(&self) -> Result<Vec<Entry>> {
+        let mut candidates = Vec::new();
+        self.select(&Filter::default(), |card| {
+            if card.is(Mark::InConflict) || card.is(Mark::Forgotten) {
+                candidates.push((card.age(), card.is(Mark::Forgotten)));
+            }
         })?;
-        let conflicts = entries.iter().rev().map(|entry| self.conflicts_of(entry));
-        Ok(conflicts.collect::<Result<Vec<_>>>()?.concat())
+        candidates.sort();
+        let mut entries = Vec::new();
+        for ((.., row), is_forgotten) in candidates {
+            if !is_forgotten || self.disputed_forgetting(row)?.is_some() {
+                entries.extend(self.at(row)?);
+            }
+        }
+        Ok(entries)
+    }
+
+    /// The unsettled conflicts, oldest first.
+    pub fn conflicts(&self) -> Result<Vec<Conflict>> {
+        let mut conflicts = Vec::new();
+        for entry in self.in_conflict()? {
+            conflicts.extend(self.conflicts_of(&entry)?);
+        }
+        Ok(conflicts)
     }
 }

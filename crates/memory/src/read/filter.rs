@@ -1,10 +1,14 @@
 //! Choosing memories by their fields.
 
-use std::ops::Range;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use meshnode_proto::Time;
 use meshnode_store::Row;
 
+use super::twins::Merger;
 use crate::{
     Entry, Field, Kind, Memory, Reader, Result, Tier,
     index::{self, Card, Mark, Term, tokens::Class},
@@ -76,23 +80,57 @@ impl Reader<'_> {
         Ok(rows)
     }
 
-    /// Shows `visit` the cards that `filter` chooses, forgotten ones too, in order of row.
+    /// Shows `visit` the cards that `filter` chooses, forgotten ones too, in order of row. Twins
+    /// have one card between them.
     pub(crate) fn select(&self, filter: &Filter, mut visit: impl FnMut(Card)) -> Result<()> {
         let keyed =
             filter.keys.iter().map(|(field, key)| self.rows_with(Term::of_key(*field, key)));
         let sets = keyed
             .chain(filter.about.iter().map(|name| self.rows_about(name)))
             .collect::<Result<Vec<_>>>()?;
-        self.cards(|card| {
-            if (filter.kinds.is_empty() || filter.kinds.contains(&card.kind()))
+        let mut said_earlier = BTreeSet::new();
+        if let Some(during) = &filter.during {
+            let times = self.earlier_times()?.into_iter();
+            said_earlier.extend(
+                times
+                    .filter(|(_, time)| during.contains(&self.local_time(*time)))
+                    .map(|(row, _)| row),
+            );
+        }
+        let is_chosen = |card: Card| {
+            let is_of_that_time = |during: &Range<Time>| {
+                during.contains(&card.time()) || said_earlier.contains(&card.row)
+            };
+            (filter.kinds.is_empty() || filter.kinds.contains(&card.kind()))
                 && filter.tier.is_none_or(|tier| tier == card.tier())
-                && filter.during.as_ref().is_none_or(|during| during.contains(&card.time()))
+                && filter.during.as_ref().is_none_or(is_of_that_time)
                 && (!filter.weak || card.is_weak(self.now))
                 && sets.iter().all(|rows| rows.binary_search(&card.row).is_ok())
+        };
+        let merger = self.merge_twins(is_chosen)?;
+        self.cards(|card| {
+            if is_chosen(card)
+                && let Some(card) = merger.apply(card)
             {
                 visit(card);
             }
         })
+    }
+
+    /// Settles which of the twins that a query chooses stands for the others.
+    fn merge_twins(&self, is_chosen: impl Fn(Card) -> bool) -> Result<Merger> {
+        let doubles = self.doubles()?;
+        if doubles.is_empty() {
+            return Ok(Merger::default());
+        }
+        let rows = BTreeSet::from_iter(doubles.iter().map(|double| double.row));
+        let mut chosen = BTreeMap::new();
+        self.cards(|card| {
+            if rows.contains(&card.row) && is_chosen(card) {
+                chosen.insert(card.row, card.summary());
+            }
+        })?;
+        Ok(Merger::new(doubles, &chosen))
     }
 
     /// The newest `limit` memories whose cards `filter` and `chosen` both take, newest first.
@@ -105,7 +143,9 @@ impl Reader<'_> {
         let mut ages = Vec::new();
         self.select(filter, |card| ages.extend(chosen(card).then(|| card.age())))?;
         ages.sort();
-        self.all_at(ages.into_iter().rev().take(limit).map(|(.., row)| row))
+        // A card does not show that the owner has forgotten its memory, so not each gives an entry.
+        let entries = ages.into_iter().rev().filter_map(|(.., row)| self.at(row).transpose());
+        entries.take(limit).collect()
     }
 
     /// The newest `limit` memories that `filter` chooses and that are, or are not, `forgotten`.
@@ -123,10 +163,28 @@ impl Reader<'_> {
     pub fn each<E: From<crate::Error>>(
         &self,
         filter: &Filter,
-        mut visit: impl FnMut(Entry) -> Result<(), E>,
+        visit: impl FnMut(Entry) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut ages = Vec::new();
-        self.select(filter, |card| ages.push(card.age()))?;
+        self.select(filter, |card| ages.push(card.stored_age()))?;
+        self.in_order(ages, visit)
+    }
+
+    /// Like [`Reader::each`] with no filter, but with each twin by itself.
+    pub fn each_record<E: From<crate::Error>>(
+        &self,
+        visit: impl FnMut(Entry) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut ages = Vec::new();
+        self.cards(|card| ages.push(card.stored_age()))?;
+        self.in_order(ages, visit)
+    }
+
+    fn in_order<E: From<crate::Error>>(
+        &self,
+        mut ages: Vec<(Time, i64, Row)>,
+        mut visit: impl FnMut(Entry) -> Result<(), E>,
+    ) -> Result<(), E> {
         ages.sort();
         for tied in ages.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             let mut tied = self.all_at(tied.iter().map(|&(.., row)| row))?;
@@ -136,14 +194,11 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// How many memories there are that are not forgotten, and how many of those are in conflict.
-    pub fn count(&self) -> Result<(u64, u64)> {
-        let (mut all, mut in_conflict) = (0, 0);
-        self.cards(|card| {
-            all += u64::from(!card.is(Mark::Forgotten));
-            in_conflict += u64::from(!card.is(Mark::Forgotten) && card.is(Mark::InConflict));
-        })?;
-        Ok((all, in_conflict))
+    /// How many memories there are that are not forgotten.
+    pub fn count(&self) -> Result<u64> {
+        let mut count = 0;
+        self.select(&Filter::default(), |card| count += u64::from(!card.is(Mark::Forgotten)))?;
+        Ok(count)
     }
 
     /// The memories in view that say what `memory` says, or have its name. Those come first that

@@ -3,9 +3,10 @@
 use meshnode_proto::{DeviceId, EntityId, EventId, Time, cbor};
 use meshnode_store::Rule;
 
+use super::authorship::writer_of;
 use crate::{
     Field, Reader, Result, Shape, Verdict,
-    model::rules::{Assess, Change, Create, Declare, Forget, Open, Recover, Use},
+    model::rules::{Assess, Change, Contest, Create, Declare, Forget, Open, Recover, Restate, Use},
 };
 
 /// One change.
@@ -35,7 +36,7 @@ pub struct Revision {
 
 /// Whether events of `rule` only count, and so are left out wherever changes are shown.
 pub fn is_bookkeeping(rule: &str) -> bool {
-    rule == Open::NAME
+    rule == Open::NAME || rule == Contest::NAME
 }
 
 /// A memory's event in a few words, or `None` if `rule` is not a memory's.
@@ -52,6 +53,8 @@ fn spell(rule: &str, payload: &[u8], names_links: bool) -> Option<String> {
         }
         Forget::NAME => "forgot".to_owned(),
         Recover::NAME => "recovered".to_owned(),
+        Restate::NAME => "said it again".to_owned(),
+        Contest::NAME => "listed more of its conflicts".to_owned(),
         Open::NAME => "opened".to_owned(),
         Use::NAME if cbor::decode::<Use>(payload).ok()?.succeeded => "used".to_owned(),
         Use::NAME => "used, and it went badly".to_owned(),
@@ -94,8 +97,10 @@ impl Reader<'_> {
                 return;
             }
             let confidence = step.state.as_ref().map(|memory| memory.fraction(Field::Confidence));
-            let (trigger, payload) =
-                step.body.map(|body| (body.trigger, body.payload.into_vec())).unzip();
+            let (trigger, payload) = step
+                .body
+                .map(|body| (writer_of(&body.trigger).to_owned(), body.payload.into_vec()))
+                .unzip();
             revisions.push(Revision {
                 event: step.id,
                 time: step.header.time,

@@ -1,12 +1,15 @@
 //! Reading memories. Every query starts from a [`Reader`], which shows only what its [`Lens`]
 //! allows.
 
+pub(crate) mod authorship;
+mod concurrency;
 mod conflicts;
 mod filter;
 mod history;
 mod lineage;
 mod reader;
 mod record;
+mod twins;
 
 pub use conflicts::{Conflict, Version};
 pub use filter::Filter;

@@ -1,13 +1,19 @@
 //! Privacy. A reader's view of the home is private to this file, so no query can go round it.
 
-use std::{cell::OnceCell, collections::BTreeMap};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
+use jiff::tz::TimeZone;
 use meshnode_proto::{DeviceId, EntityId, IdPrefix, Time, fold::Condition};
 use meshnode_store::{Entity, Kind as _, Row, Step, View};
 
+use super::{authorship, concurrency, twins};
 use crate::{
-    Error, Field, Memory, Result, Stack,
-    index::{self, Card, Mark, Term, card::stack_key, postings::Posting},
+    Error, Field, Memory, Result, Stack, Value, Written,
+    index::{self, Card, Mark, Term, card::stack_key, postings::Posting, twins::Double},
+    local_only, timestamp,
 };
 
 /// A grant to every context.
@@ -46,6 +52,11 @@ impl Lens {
         }
     }
 
+    /// Whether it is the owner's, and not an agent's.
+    pub fn is_owner(&self) -> bool {
+        self.reaches_all
+    }
+
     /// Whether nothing is kept from it.
     pub fn sees_all(&self) -> bool {
         self.sees_local && self.reaches_all && self.context.is_none()
@@ -75,7 +86,7 @@ impl Lens {
     /// Whether it may see `memory`, given its id.
     pub(crate) fn shows(&self, memory: &Memory) -> bool {
         let is_in_view = self.reaches_all || self.stacks.contains(&memory.stack);
-        self.admits(is_in_view, memory.has(Field::LocalOnly), |name| {
+        self.admits(is_in_view, memory.is_marked_local_only(), |name| {
             memory.audience().any(|granted| index::plain(&granted) == index::plain(name))
         })
     }
@@ -86,11 +97,13 @@ impl Lens {
 pub struct Entry {
     /// Its id.
     pub id: EntityId,
-    /// Its state.
+    /// Its state, with the marks that it has through its twins and its sources.
     pub memory: Memory,
     /// Anything but `Whole` makes it read-only.
     pub condition: Condition,
     pub(crate) row: Row,
+    /// The other records that are one memory with it, in view or not.
+    pub(crate) twins: Vec<Double>,
 }
 
 /// The memories that one lens shows, at one moment.
@@ -101,12 +114,43 @@ pub struct Reader<'a> {
     /// The moment that decay and expiry are worked out for.
     pub now: Time,
     stack_names: OnceCell<BTreeMap<EntityId, String>>,
+    zone: OnceCell<TimeZone>,
+    doubles: OnceCell<Vec<Double>>,
 }
 
 impl<'a> Reader<'a> {
     /// Looks at `view` through `lens`.
     pub fn new(view: &'a View<'a>, lens: &'a Lens, now: Time) -> Self {
-        Self { view, lens, now, stack_names: OnceCell::new() }
+        Self {
+            view,
+            lens,
+            now,
+            stack_names: OnceCell::new(),
+            zone: OnceCell::new(),
+            doubles: OnceCell::new(),
+        }
+    }
+
+    /// A memory's `time` on this device, where a date starts at the local midnight.
+    pub(crate) fn local_time(&self, time: Time) -> Time {
+        // Finding the zone reads files, which most queries are spared.
+        if !timestamp::is_date(time) {
+            return time;
+        }
+        timestamp::in_zone(time, self.zone.get_or_init(TimeZone::system))
+    }
+
+    /// Every memory whose text another has too, in view or not, in order of key.
+    pub(super) fn doubles(&self) -> Result<&[Double]> {
+        if self.doubles.get().is_none() {
+            let _ = self.doubles.set(index::twins::all(self.view)?);
+        }
+        Ok(self.doubles.get().map_or(&[], Vec::as_slice))
+    }
+
+    /// See [`index::earlier_times`].
+    pub(super) fn earlier_times(&self) -> Result<Vec<(Row, Time)>> {
+        Ok(index::earlier_times(self.view)?)
     }
 
     /// Shows `visit` the card of every memory in view, forgotten ones too, in order of row.
@@ -117,7 +161,16 @@ impl<'a> Reader<'a> {
         for name in contexts.chain([self.lens.agent_name.as_str()]) {
             granted.push((name, self.rows_with(Term::of_key(Field::Grants, name))?));
         }
-        Ok(index::cards(self.view, |card| {
+        let inherits_local_only = local_only::unmarked_rows(self.view)?;
+        let shared_marks = twins::all_shared_marks(self.doubles()?);
+        let mut latest = Time::default();
+        Ok(index::cards(self.view, |mut card| {
+            if inherits_local_only.binary_search(&card.row).is_ok() {
+                card.set(Mark::LocalOnly);
+            }
+            for &mark in shared_marks.get(&card.row).into_iter().flatten() {
+                card.set(mark);
+            }
             let is_granted_to = |name: &str| {
                 granted
                     .iter()
@@ -128,6 +181,7 @@ impl<'a> Reader<'a> {
                 card.is(Mark::LocalOnly),
                 is_granted_to,
             ) {
+                card.date(self.local_time(card.time()), self.now, &mut latest);
                 visit(card);
             }
         })?)
@@ -149,25 +203,85 @@ impl<'a> Reader<'a> {
         Ok(self.view.annexes_after(seen, visit)?)
     }
 
+    /// The state of a memory, with the local-only mark if it has inherited that, if the lens shows it.
+    fn shown_state(&self, entity: &Entity) -> Result<Option<Memory>> {
+        let Some(mut memory) = entity.state::<Memory>()? else { return Ok(None) };
+        if !memory.has(Field::LocalOnly) && local_only::applies_to(self.view, entity.id)? {
+            memory.put(Field::LocalOnly, Some(Value::SET));
+        }
+        Ok(self.lens.shows(&memory).then_some(memory))
+    }
+
+    /// The memory with the marks of its twins, even if the owner has forgotten it.
+    fn merged_entry(&self, entity: &Entity) -> Result<Option<Entry>> {
+        let Some(mut memory) = self.shown_state(entity)? else { return Ok(None) };
+        let mut twins = index::twins::beside(self.view, entity.row)?;
+        if let Some(own) = twins.iter().find(|double| double.row == entity.row).copied() {
+            twins.retain(|other| other.row != own.row && other.facts.is_twin_of(&own.facts));
+            for mark in twins::shared_marks(&own, &twins) {
+                let field = if matches!(mark, Mark::Forgotten) {
+                    Field::Forgotten
+                } else {
+                    Field::Protected
+                };
+                memory.put(field, Some(Value::SET));
+            }
+        }
+        Ok(Some(Entry {
+            id: entity.id,
+            memory,
+            condition: entity.fold.condition,
+            row: entity.row,
+            twins,
+        }))
+    }
+
+    /// Whether the memory has `flag`, which is forgotten or protected, on the owner's word.
+    pub(crate) fn is_set_by_owner(&self, entry: &Entry, flag: Field) -> Result<bool> {
+        if !entry.memory.has(flag) {
+            return Ok(false);
+        }
+        for row in [entry.row].into_iter().chain(entry.twins.iter().map(|twin| twin.row)) {
+            if authorship::is_set_by_owner(self.view, &self.view.entity_at(row)?, flag)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether the owner has forgotten a memory with the words of `text` that would be in view.
+    pub(crate) fn has_owner_forgotten(&self, text: &str) -> Result<bool> {
+        for row in self.rows_with(Term::of_forgotten(text))? {
+            if let Some(entry) = self.merged_entry(&self.view.entity_at(row)?)?
+                && self.is_set_by_owner(&entry, Field::Forgotten)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn entry(&self, entity: &Entity) -> Result<Option<Entry>> {
-        let Some(mut memory) = entity.state::<Memory>()?.filter(|memory| self.lens.shows(memory))
-        else {
+        let Some(mut entry) = self.merged_entry(entity)? else { return Ok(None) };
+        if !self.lens.is_owner() && self.is_set_by_owner(&entry, Field::Forgotten)? {
             return Ok(None);
-        };
+        }
+        let memory = &mut entry.memory;
         // Even the id of a hidden memory says that there is one.
         for field in [Field::DerivedFrom, Field::Evidence, Field::ContradictedBy] {
             if !self.lens.sees_all() && memory.has(field) {
                 let mut shown = Vec::new();
                 for id in memory.links(field) {
-                    let linked = self.view.state::<Memory>(id)?;
-                    shown.extend(
-                        linked.filter(|linked| self.lens.shows(linked)).map(|_| id.to_string()),
-                    );
+                    if let Some(linked) = self.view.entity(id)?
+                        && self.shown_state(&linked)?.is_some()
+                    {
+                        shown.push(id.to_string());
+                    }
                 }
                 memory.put(field, Some(field.list(shown)));
             }
         }
-        Ok(Some(Entry { id: entity.id, memory, condition: entity.fold.condition, row: entity.row }))
+        Ok(Some(entry))
     }
 
     /// The memory at `row`, if it may be seen.
@@ -226,7 +340,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Shows `visit` the events of a memory that may be seen, in fold order. Those that left it
-    /// hidden are skipped. One that brought it into view keeps its body back, since that may
+    /// hidden are skipped, and for an agent, all before the owner last took words out. One that brought it into view keeps its body back, since that may
     /// name what it took away.
     pub(crate) fn steps(&self, id: EntityId, mut visit: impl FnMut(Step<Memory>)) -> Result<()> {
         let (sees_all, mut was_hidden) = (self.lens.sees_all(), false);
@@ -234,15 +348,68 @@ impl<'a> Reader<'a> {
         if !sees_all && self.entry(&entity)?.is_none() {
             return Ok(());
         }
+        let mut hidden_until = None;
+        if !self.lens.is_owner() {
+            hidden_until = authorship::last_withdrawal(self.view, &entity)?;
+        }
         Ok(self.view.history(&entity, |mut step: Step<Memory>| {
-            let is_shown =
-                sees_all || !step.void && step.state.as_ref().is_some_and(|m| self.lens.shows(m));
+            hidden_until.take_if(|event| *event == step.id);
+            let is_shown = sees_all
+                || hidden_until.is_none()
+                    && !step.void
+                    && step.state.as_ref().is_some_and(|m| self.lens.shows(m));
             step.body.take_if(|_| was_hidden);
             was_hidden = !is_shown;
             if is_shown {
                 visit(step);
             }
         })?)
+    }
+
+    /// If the memory at `row` was forgotten while another device changed it, those two events.
+    pub(super) fn disputed_forgetting(&self, row: Row) -> Result<Option<[concurrency::Signed; 2]>> {
+        if !self.view.has_several_authors(row)? {
+            return Ok(None);
+        }
+        Ok(concurrency::disputed_forgetting(self.view, &self.view.entity_at(row)?)?)
+    }
+
+    /// The rivals of `entry` that its state has no room for.
+    pub(crate) fn overflowed_rivals(&self, entry: &Entry) -> Result<Vec<Written>> {
+        let entity = self.view.entity_at(entry.row)?;
+        let Some(stored) = entity.state::<Memory>()? else { return Ok(Vec::new()) };
+        Ok(concurrency::overflowed_rivals(self.view, &entity, &stored)?)
+    }
+
+    /// Whether the memory, exchange, message or suggestion `id` is local-only.
+    pub fn is_local_only(&self, id: EntityId) -> Result<bool> {
+        Ok(local_only::applies_to(self.view, id)?)
+    }
+
+    /// The other records of its stack that say what `entry` says, whatever has become of them.
+    pub fn saying_the_same(&self, entry: &Entry) -> Result<Vec<EntityId>> {
+        let group = index::twins::beside(self.view, entry.row)?;
+        let Some(own) = group.iter().find(|double| double.row == entry.row) else {
+            return Ok(Vec::new());
+        };
+        let others = group
+            .iter()
+            .filter(|other| other.row != own.row && other.facts.says_the_same(&own.facts));
+        Ok(others.map(|other| other.id).collect())
+    }
+
+    /// Whether any memory but the `related` ones has `word`.
+    pub(crate) fn has_word_elsewhere(
+        &self,
+        word: &str,
+        related: &BTreeSet<EntityId>,
+    ) -> Result<bool> {
+        for row in self.rows_with(Term::of_word(word))? {
+            if !related.contains(&self.view.id_at(row)?) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Runs `read` on all of the agent's stacks, whatever the context. Only a verdict may come out, and no

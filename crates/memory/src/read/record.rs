@@ -7,8 +7,8 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 
 use crate::{
-    Entry, Field, Invalid, Kind, Memory, Reader, Result, Written,
-    index::card::{self, days},
+    Entry, Field, Invalid, Kind, Memory, Reader, Result, Value, Written,
+    index::card::{self, days, last_used},
     timestamp,
 };
 
@@ -54,8 +54,8 @@ impl Memory {
             Kind::Drive => (0.005, 60.0, 0.6),
             _ => (0.01, 30.0, 0.5_f64),
         };
-        let (stated, since) =
-            (self.fraction(Field::Confidence), self.moment(Field::Assessed).unwrap_or(self.time));
+        let stated = self.fraction(Field::Confidence);
+        let since = last_used(self.last_said(), self.moment(Field::Assessed), now);
         rounded((stated - rate * days(since, now) / period).max(floor.min(stated)))
     }
 
@@ -67,6 +67,11 @@ impl Memory {
         json.insert("tags".into(), Json::Array(Vec::new()));
         json.insert("importance".into(), self.fraction(Field::Importance).into());
         json.insert("time".into(), timestamp::instant(self.time).to_string().into());
+        if !self.restated.is_empty() {
+            let times =
+                self.times_said().into_iter().map(|time| timestamp::instant(time).to_string());
+            json.insert("said".into(), times.collect());
+        }
         json.insert("forgotten".into(), false.into());
         json.extend(
             self.fields
@@ -102,10 +107,12 @@ pub(crate) fn rounded(fraction: f64) -> f64 {
 /// A memory, and how it stands now.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Record {
-    /// The memory.
+    /// The memory, with the time at which it was last said.
     pub entry: Entry,
     /// Its stack's name.
     pub stack: String,
+    /// Its agent's name, where several agents' memories are given together.
+    pub agent: Option<String>,
     /// Its tier.
     pub tier: Tier,
     /// Its confidence, after decay.
@@ -120,7 +127,8 @@ pub struct Record {
 
 impl Reader<'_> {
     /// How `entry` stands now.
-    pub fn record(&self, entry: Entry) -> Result<Record> {
+    pub fn record(&self, mut entry: Entry) -> Result<Record> {
+        self.date(&mut entry);
         let (tier, strength, expired) = card::of(&entry.memory, |card| {
             (card.tier(), rounded(card.strength(self.now)), card.has_expired(self.now))
         });
@@ -130,11 +138,24 @@ impl Reader<'_> {
             trust: entry.memory.trust_scores(self.now),
             entry,
             stack,
+            agent: None,
             tier,
             confidence,
             strength,
             expired,
         })
+    }
+
+    /// Gives `entry` the times of its twins too, and has its dates start at the local midnight.
+    fn date(&self, Entry { memory, twins, .. }: &mut Entry) {
+        let of_twins = twins.iter().flat_map(|twin| [twin.facts.first, twin.facts.last]);
+        let times = memory.times_said().into_iter().chain(of_twins);
+        memory.restated = times.map(|time| self.local_time(time)).collect();
+        memory.time = memory.restated.pop_last().unwrap_or(memory.time);
+        for field in [Field::Start, Field::End] {
+            let local = memory.moment(field).map(|time| Value::from(self.local_time(time)));
+            memory.put(field, local);
+        }
     }
 
     /// How each of `entries` stands now.
@@ -152,6 +173,7 @@ impl Serialize for Record {
             json.insert("stated_confidence".into(), stated);
         }
         json.insert("stack".into(), self.stack.as_str().into());
+        json.extend(self.agent.as_deref().map(|agent| ("agent".to_owned(), agent.into())));
         json.insert("tier".into(), self.tier.name().into());
         json.insert("strength".into(), self.strength.into());
         json.extend(self.expired.then(|| ("expired".to_owned(), true.into())));

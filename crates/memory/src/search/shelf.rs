@@ -13,6 +13,8 @@ pub(super) struct Item {
     /// Its thread's number here. A memory in none has a number to itself.
     pub thread: u32,
     pub time: Time,
+    /// See [`Card::age`](crate::index::Card::age).
+    place: Time,
     position: u32,
     pub row: Row,
     pub length: f32,
@@ -23,7 +25,7 @@ pub(super) struct Item {
 
 impl Item {
     pub fn age(&self) -> (Time, u32, Row) {
-        (self.time, self.position, self.row)
+        (self.place, self.position, self.row)
     }
 }
 
@@ -51,12 +53,14 @@ impl Shelf {
                 (None, _) => threads,
             };
             threads += u32::from(thread == threads);
-            let (time, position, row) = card.age();
+            let (place, position, row) = card.age();
+            let time = card.time();
             (lengths, times) =
                 (lengths + card.length(), times.start.min(time)..times.end.max(time));
             items.push(Item {
                 thread,
                 time,
+                place,
                 position: position as u32,
                 row,
                 length: card.length() as f32,

@@ -5,7 +5,7 @@ use meshnode_proto::{EntityId, IdPrefix};
 use super::{Author, Changed, Edit};
 use crate::{
     Entry, Error, Field, Invalid, Kind, Memory, Result, Value, Values, index,
-    model::rules::{Create, Declare, Recover},
+    model::rules::{Create, Declare},
     trust::Gate,
 };
 
@@ -18,8 +18,7 @@ impl Author<'_, '_> {
     pub fn add(&mut self, kind: Kind, mut values: Values) -> Result<Changed> {
         self.prepare(kind, &mut values)?;
         self.check_span(&values, &Values::new())?;
-        let mut new =
-            Memory::new(self.stack_for(kind)?, kind, self.time.unwrap_or(self.now()), values);
+        let mut new = Memory::new(self.stack_for(kind)?, kind, self.time_of_writing()?, values);
         new.check()?;
         if let Some(context) = &self.lens.context {
             new.mark_written_in(context);
@@ -39,6 +38,13 @@ impl Author<'_, '_> {
         }
         if let Some(same) = self.twin_of(&new)? {
             return self.add_to(same, new.fields);
+        }
+        // meshnode's own notes, and a checkpoint, may well say again what was once forgotten.
+        if ![Kind::Checkpoint, Kind::Diagnostic].contains(&kind) && new.message().is_none() {
+            self.refuse_forgotten(new.text())?;
+        }
+        if kind == Kind::Checkpoint && self.time.is_none() {
+            self.place_after_known_checkpoints(&mut new)?;
         }
         self.reader().pass(Gate::of_adding(kind), new.word(Field::Source), &new)?;
         let sources: Vec<_> = new.links(Field::DerivedFrom).collect();
@@ -70,19 +76,14 @@ impl Author<'_, '_> {
         Ok(self.lens.stacks[0])
     }
 
-    /// The memory that `new` would double.
-    pub(crate) fn twin_of(&self, new: &Memory) -> Result<Option<Entry>> {
-        Ok(self.twins_of(new)?.into_iter().next())
-    }
-
-    /// Every memory that `new` doubles. None would show what `new` adds to a project or a context
+    /// The memory that `new` would double. It would not show what `new` adds to a project or a context
     /// that it was not written for, or pass off what is external as the agent's own.
-    pub(super) fn twins_of(&self, new: &Memory) -> Result<Vec<Entry>> {
+    pub(crate) fn twin_of(&self, new: &Memory) -> Result<Option<Entry>> {
         // In a conversation, "yes" said twice is two turns.
         if !new.kind.is_timeless() || new.has(Field::Thread) && !new.kind.is_named() {
-            return Ok(Vec::new());
+            return Ok(None);
         }
-        let (reader, mut twins) = (self.reader(), Vec::new());
+        let reader = self.reader();
         for entry in reader.same_as(new)? {
             let other = &entry.memory;
             let agree_on = |field| {
@@ -111,10 +112,10 @@ impl Author<'_, '_> {
                 }
             };
             if is_near && is_alike && is_as_private && other.is_external() == new.is_external() {
-                twins.push(entry);
+                return Ok(Some(entry));
             }
         }
-        Ok(twins)
+        Ok(None)
     }
 
     fn add_to(&mut self, same: Entry, mut values: Values) -> Result<Changed> {
@@ -137,13 +138,26 @@ impl Author<'_, '_> {
                 asked_by.as_deref(),
                 &same.memory,
             )?;
-            recovery = Some(self.writer.commit(same.id, &Recover {})?);
+            recovery = self.recover(&same.id.into())?.event;
         }
+        let is_named = same.memory.kind.is_named();
+        // Saying again what the owner has protected is harmless, so long as it changes nothing.
+        if !is_named && self.is_locked_out_of(&same)? {
+            values.clear();
+            clear.clear();
+        }
+        let restatement = if is_named { None } else { self.restate(&same)? };
         let shared_with = Vec::from_iter(same.memory.audience());
-        let changed = self.change(same, Edit { values, clear, asked_by, ..Edit::default() })?;
+        let changed =
+            self.change_with_twins(same, Edit { values, clear, asked_by, ..Edit::default() })?;
         let is_told = changed.event.is_some() && self.lens.context.is_none();
         let shared_with = if is_told { shared_with } else { Vec::new() };
-        Ok(Changed { existed: true, event: changed.event.or(recovery), shared_with, ..changed })
+        Ok(Changed {
+            existed: true,
+            event: changed.event.or(recovery).or(restatement),
+            shared_with,
+            ..changed
+        })
     }
 
     /// The id that every device gives to a named memory. A name that was erased, or that a
@@ -177,8 +191,11 @@ impl Author<'_, '_> {
                 return Err(Invalid::Lineage(kind, from).into());
             }
             is_local_only |= source.memory.has(Field::LocalOnly);
-            if from == Kind::Raw && self.may_change(&source.memory) {
-                self.change(source, Edit::setting(Field::Processed, Value::SET))?;
+            if from == Kind::Raw
+                && self.may_change(&source.memory)
+                && !self.is_locked_out_of(&source)?
+            {
+                self.change_with_twins(source, Edit::setting(Field::Processed, Value::SET))?;
             }
         }
         Ok(is_local_only)

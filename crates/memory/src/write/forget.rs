@@ -2,10 +2,9 @@
 
 use meshnode_proto::IdPrefix;
 
-use super::{Author, Changed};
+use super::{Author, Changed, Withdrawal};
 use crate::{
     Entry, Error, Field, Filter, Invalid, Reader, Result,
-    index::{Mark, card},
     model::rules::{Forget, Recover},
     trust::Gate,
 };
@@ -25,43 +24,53 @@ impl Reader<'_> {
 }
 
 impl Author<'_, '_> {
-    /// Forgets a memory, perhaps because someone asked. So goes its double, if two devices each
-    /// saved it while apart.
+    /// Forgets a memory and its twins, perhaps because someone asked.
     pub fn forget(&mut self, id: &IdPrefix, asked_by: Option<&str>) -> Result<Changed> {
-        let Entry { id, memory, .. } = self.own(id)?;
-        if memory.has(Field::Forgotten) {
-            return Ok(self.changed(id, None));
-        } else if memory.has(Field::Protected) {
-            return Err(Error::Protected(id));
+        let entry = self.own(id)?;
+        if entry.memory.has(Field::Forgotten) {
+            // The owner's word still adds something to an agent's: no agent can undo it.
+            let is_news =
+                self.lens.is_owner() && !self.reader().is_set_by_owner(&entry, Field::Forgotten)?;
+            if !is_news {
+                return Ok(self.changed(entry.id, None));
+            }
+        } else if self.is_locked_out_of(&entry)? {
+            return Err(Error::OwnerProtected(entry.id));
+        } else if entry.memory.has(Field::Protected) {
+            return Err(Error::Protected(entry.id));
         }
-        self.reader().pass(Some(Gate::AskDeletion), asked_by, &memory)?;
-        let is_double = |other: &Entry| {
-            other.id != id
-                && other.memory.origin.is_none()
-                && (other.memory.stack, other.memory.gist()) == (memory.stack, memory.gist())
-                && other.memory.audience().eq(memory.audience())
-                && !other.memory.has(Field::Forgotten)
-                && !other.memory.has(Field::Protected)
-        };
-        // Imported records that read alike are of different days or places, as is a finished goal.
-        let is_open = !card::of(&memory, |card| card.is(Mark::Closed));
-        let twins =
-            if memory.origin.is_none() && is_open { self.twins_of(&memory)? } else { Vec::new() };
-        let along = Vec::from_iter(twins.into_iter().filter(is_double).map(|double| double.id));
-        for &double in &along {
-            self.writer.commit(double, &Forget {})?;
+        self.reader().pass(Some(Gate::AskDeletion), asked_by, &entry.memory)?;
+        self.hide(&entry)
+    }
+
+    /// Writes the events that forget `entry` and its twins.
+    pub(super) fn hide(&mut self, entry: &Entry) -> Result<Changed> {
+        let along = Vec::from_iter(self.twins(entry)?.iter().map(|twin| twin.id));
+        for &twin in &along {
+            self.writer.commit(twin, &Forget {})?;
         }
-        let event = self.writer.commit(id, &Forget {})?;
-        Ok(Changed { along, ..self.changed(id, Some(event)) })
+        let event = self.writer.commit(entry.id, &Forget {})?;
+        if self.lens.is_owner() {
+            let lost = Vec::from_iter(entry.memory.prose().map(String::as_str)).join("\n");
+            for &id in along.iter().chain([&entry.id]) {
+                self.withdrawals.push(Withdrawal { id, lost: lost.clone(), kept: None });
+            }
+        }
+        Ok(Changed { along, ..self.changed(entry.id, Some(event)) })
     }
 
     /// Undoes [`Author::forget`].
     pub fn recover(&mut self, id: &IdPrefix) -> Result<Changed> {
-        let Entry { id, memory, .. } = self.own(id)?;
-        let event = memory
-            .has(Field::Forgotten)
-            .then(|| self.writer.commit(id, &Recover {}))
-            .transpose()?;
-        Ok(self.changed(id, event))
+        let entry = self.own(id)?;
+        let mut event = None;
+        let mut along = Vec::new();
+        for id in self.twins(&entry)?.iter().chain([&entry]).map(|record| record.id) {
+            if self.stored(id)?.has(Field::Forgotten) {
+                event = Some(self.writer.commit(id, &Recover {})?);
+                along.push(id);
+            }
+        }
+        along.retain(|id| *id != entry.id);
+        Ok(Changed { along, ..self.changed(entry.id, event) })
     }
 }

@@ -2,9 +2,11 @@
 //! shows.
 
 mod add;
+mod dating;
 mod edit;
 mod forget;
 pub(crate) mod mask;
+mod sight;
 mod similar;
 
 use std::collections::BTreeSet;
@@ -14,11 +16,12 @@ use jiff::{civil, tz::TimeZone};
 use meshnode_proto::{EntityId, EventId, IdPrefix, Time};
 use meshnode_store::Writer;
 use serde::Serialize;
+pub use sight::{Rewording, Sight, Sighting, Splice};
 pub use similar::Similar;
 
 use crate::{
     Entry, Error, Field, Invalid, Kind, Lens, Memory, Reader, Result, Shape, Value, Values,
-    model::rules::Open, timestamp,
+    model::rules::Open, read::authorship, timestamp,
 };
 
 /// The result of a write.
@@ -56,6 +59,17 @@ impl Changed {
     }
 }
 
+/// Words that the owner has forgotten, or taken out of a memory.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Withdrawal {
+    /// The memory.
+    pub id: EntityId,
+    /// The texts that it had.
+    pub lost: String,
+    /// What it says now, unless it is forgotten.
+    pub kept: Option<String>,
+}
+
 /// Writes memories, in one transaction.
 pub struct Author<'a, 'w> {
     pub(crate) writer: &'a mut Writer<'w>,
@@ -66,13 +80,29 @@ pub struct Author<'a, 'w> {
     pub time: Option<Time>,
     /// Where its dates were typed.
     pub zone: TimeZone,
+    /// What the owner has withdrawn through it. Answers that repeat those words must be held back.
+    pub withdrawals: Vec<Withdrawal>,
+    /// The changes of words that it has made.
+    pub rewordings: Vec<Rewording>,
     masked: BTreeSet<&'static str>,
 }
 
 impl<'a, 'w> Author<'a, 'w> {
     /// Writes with `writer`, as whoever looks through `lens`.
     pub fn new(writer: &'a mut Writer<'w>, lens: &'a Lens) -> Self {
-        Self { writer, lens, masks: true, time: None, zone: TimeZone::UTC, masked: BTreeSet::new() }
+        if !lens.is_owner() && !authorship::is_by_agent(writer.trigger()) {
+            writer.set_trigger(format!("{}{}", authorship::BY_AGENT, writer.trigger()));
+        }
+        Self {
+            writer,
+            lens,
+            masks: true,
+            time: None,
+            zone: TimeZone::UTC,
+            withdrawals: Vec::new(),
+            rewordings: Vec::new(),
+            masked: BTreeSet::new(),
+        }
     }
 
     /// The time that its changes claim.
@@ -89,6 +119,29 @@ impl<'a, 'w> Author<'a, 'w> {
     fn own(&self, id: &IdPrefix) -> Result<Entry> {
         let entry = self.reader().find(id)?;
         if self.may_change(&entry.memory) { Ok(entry) } else { Err(Error::OnlyShared(entry.id)) }
+    }
+
+    /// The twins of `entry` that it can see.
+    fn twins(&self, entry: &Entry) -> Result<Vec<Entry>> {
+        self.reader().all_at(entry.twins.iter().map(|twin| twin.row))
+    }
+
+    /// A memory's own state, without the marks that it has through others.
+    fn stored(&self, id: EntityId) -> Result<Memory> {
+        self.writer.state(id)?.ok_or_else(|| Error::NotFound(id.into()))
+    }
+
+    /// Whether this is an agent, and the owner has protected `entry`.
+    fn is_locked_out_of(&self, entry: &Entry) -> Result<bool> {
+        Ok(!self.lens.is_owner() && self.reader().is_set_by_owner(entry, Field::Protected)?)
+    }
+
+    /// Fails if this is an agent, and the owner has forgotten a memory with this `text`.
+    fn refuse_forgotten(&self, text: &str) -> Result<()> {
+        if !self.lens.is_owner() && self.reader().has_owner_forgotten(text)? {
+            return Err(Error::OwnerForgot);
+        }
+        Ok(())
     }
 
     fn may_change(&self, memory: &Memory) -> bool {

@@ -232,6 +232,8 @@ impl Folder {
         let (known, written) =
             store.read(|view| Ok::<_, Error>((self.records(view)?, self.written(view)?)))?;
         let mut files = self.list(name::SUFFIX)?;
+        let former = store.read(Self::former_subfolders)?;
+        files.retain(|(name, _)| !former.iter().any(|subfolder| name.starts_with(subfolder)));
         let mut records = known.clone();
         records.retain(|name, record| {
             files.binary_search_by(|(n, _)| n.cmp(name)).is_ok_and(|i| files[i].1 == record.stamp)

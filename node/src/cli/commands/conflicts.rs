@@ -36,6 +36,8 @@ fn number(version: &VersionEntry, index: usize) -> String {
 fn value(conflict: &ConflictEntry, version: &VersionEntry) -> String {
     match &version.value {
         Written(Field::Text, Some(text), ..) => text.texts().concat(),
+        Written(Field::Forgotten, Some(_), ..) => "forget it".to_owned(),
+        Written(Field::Forgotten, None, ..) => "keep it, as this device changed it".to_owned(),
         Written(field, Some(value), ..) => format!("{field} {}", field.spell(value)),
         _ if conflict.name.is_some() => "(removed)".to_owned(),
         Written(field, None, ..) => format!("no {field}"),

@@ -1,4 +1,7 @@
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use meshnode_memory::Error as MemoryError;
 use meshnode_proto::IdPrefix;
@@ -8,7 +11,10 @@ use super::{Done, sync};
 use crate::{
     Error, Node,
     cli::{Ui, text},
-    ops::{self, ConfirmErases, Erasable, Erase, HeldEntry, HeldErases, History, Show, Synced},
+    ops::{
+        self, ConfirmErases, Erasable, Erase, ErasedAlong, HeldEntry, HeldErases, History, Related,
+        Show, Synced,
+    },
 };
 
 #[derive(clap::Args)]
@@ -43,6 +49,11 @@ pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
     };
     match shown {
         Ok(shown) => {
+            let along = if ui.yes { Vec::new() } else { node.call(ErasedAlong(id.clone()))? };
+            if ui.is_attended() && !along.is_empty() {
+                ui.note("These repeat it, and would go with it:");
+                related(ui, &along)?;
+            }
             ui.require(&format!("Erase \"{}\" for good, on every device?", text::cut(&shown, 50)))?
         }
         Err(Error::Memory(MemoryError::Erased(_))) => {}
@@ -54,6 +65,16 @@ pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
     let erased = node.call(Erase(id))?;
     ui.result(&erased, |ui, erased| {
         ui.say(format!("{} is erased.", erased.id.short()))?;
+        if !erased.along.is_empty() {
+            ui.say(format!(
+                "With it went {} that repeated it.",
+                text::count(erased.along.len() as u64, "record")
+            ))?;
+        }
+        if !erased.made_from.is_empty() {
+            ui.advise("These were made from it, and stay unless you erase them too:")?;
+            related(ui, &erased.made_from)?;
+        }
         ui.fields(&[
             ("Heard of it", erased.heard.join(", ")),
             ("Not yet", erased.not_heard.join(", ")),
@@ -62,6 +83,20 @@ pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
         ui.line("Git history, old vaults, backups and other people's copies keep it, encrypted.")
     })?;
     warn(&erased.synced, ui);
+    Ok(())
+}
+
+/// Prints the memories among `all`, and as many of the others as there is room for.
+fn related(ui: &mut Ui, all: &[Related]) -> io::Result<()> {
+    const ROWS: usize = 20;
+    let (memories, others): (Vec<_>, Vec<_>) = all.iter().partition(|record| record.of == "memory");
+    let shown = all.len().min(ROWS.max(memories.len()));
+    let row =
+        |record: &Related| [record.id.short(), record.of.to_owned(), text::cut(&record.text, 80)];
+    ui.table(["ID", "KIND", "TEXT"], memories.into_iter().chain(others).take(shown).map(row))?;
+    if shown < all.len() {
+        ui.say(format!("And {} more.", all.len() - shown))?;
+    }
     Ok(())
 }
 

@@ -10,6 +10,9 @@ use crate::{
     ops::{Edit, Forget, Recover, Remember, Sweep, Which},
 };
 
+/// How many of the memories that a sweep would take are shown before it asks.
+const PREVIEWED: usize = 10;
+
 /// Says `done` or `already` of the memory, by whether an event was needed, and then whatever else
 /// its writer should know.
 pub(super) fn changed(ui: &mut Ui, changed: &Changed, done: &str, already: &str) -> Done {
@@ -162,6 +165,18 @@ fn sweep(input: Sweep, node: &mut Node, ui: &mut Ui) -> Done {
         (false, true) => ("Would recover", ""),
         (false, false) => ("Recovered", ""),
     };
+    if !input.dry_run && !ui.yes && ui.is_attended() {
+        let chosen = node.call(Sweep { dry_run: true, ..input.clone() })?.memories;
+        if !chosen.is_empty() {
+            reading::table(ui, chosen.iter().take(PREVIEWED))?;
+            let verb = if input.forgets { "Forget" } else { "Recover" };
+            let more = chosen.len().saturating_sub(PREVIEWED);
+            if more > 0 {
+                ui.note(&format!("And {more} more, which --dry-run lists."));
+            }
+            ui.require(&format!("{verb} {}?", text::count(chosen.len() as u64, "memory")))?;
+        }
+    }
     let swept = node.call(input)?;
     let advice = if swept.memories.is_empty() { "" } else { advice };
     ui.result(&swept, |ui, swept| {

@@ -39,7 +39,9 @@ pub(super) fn gist(record: &Record) -> String {
         (_, None) => format!("[{kind}] "),
         (_, Some(aside)) => format!("[{kind}, {aside}] "),
     };
-    label + &Vec::from_iter(memory.text().split_whitespace()).join(" ")
+    let mark = if memory.rivals.is_empty() { "" } else { "[in conflict] " };
+    let agent = record.agent.as_ref().map(|agent| format!("[{agent}'s] ")).unwrap_or_default();
+    agent + mark + &label + &Vec::from_iter(memory.text().split_whitespace()).join(" ")
 }
 
 fn spell(field: Field, value: &Value) -> String {
@@ -141,7 +143,12 @@ pub(super) fn particulars(record: &Record) -> Vec<(String, String)> {
             "Kind".to_owned(),
             format!("{}, {}-term, in stack {}", memory.kind, record.tier.name(), record.stack),
         ),
+        ("Agent".to_owned(), record.agent.clone().unwrap_or_default()),
         ("Time".to_owned(), text::local(memory.time)),
+        (
+            "Said before".to_owned(),
+            Vec::from_iter(memory.restated.iter().rev().map(|time| text::local(*time))).join(", "),
+        ),
     ];
     for (&field, value) in memory
         .fields

@@ -175,7 +175,8 @@ impl Operation for Asking<'_> {
                 conversations::within(&lens, name.as_deref()),
                 name.as_ref().map_or(0, |_| REMEMBERED),
             );
-            let past = |(_, it): (_, Exchange)| Past {
+            let past = |(id, it): (_, Exchange)| Past {
+                id,
                 answer: it.best().map(|best| best.text.clone()).unwrap_or_default(),
                 is_local_only: it.is_local_only,
                 message: it.message,
@@ -200,7 +201,7 @@ impl Operation for Asking<'_> {
             },
             memory_tokens: stable.settings.memory_tokens,
             made: Default::default(),
-            sources: BTreeSet::new(),
+            sources: Default::default(),
         };
         let heard = match consensus {
             true if !(2..=consensus::MAX_ANSWERS).contains(&models.len())
@@ -222,10 +223,13 @@ impl Operation for Asking<'_> {
         };
         let (is_local_only, is_cut) =
             (heard.iter().any(|it| it.is_local_only), heard.iter().any(|it| it.reply.is_cut));
+        // See `Exchange::names_its_history`.
+        let mut sources = BTreeSet::from([lens.agent]);
+        sources.extend(heard.iter().flat_map(|heard| &heard.sources));
         let mut exchange = Exchange {
             conversation: name.clone(),
             is_local_only,
-            sources: std::mem::take(&mut prompts.sources).into_iter().collect(),
+            sources: sources.into_iter().collect(),
             ..begun(&lens, message)
         };
         let judges = Vec::from_iter(heard.iter().rev().map(|it| it.model.clone()));

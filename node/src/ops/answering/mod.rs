@@ -33,6 +33,7 @@ pub use processing::{
     Sampler, SettleSuggestion, Settled, Source, Suggest, Suggested, SuggestionEntry, Suggestions,
 };
 pub(crate) use replying::{first_model, reply_to};
+pub(crate) use turns::ids_in;
 pub use turns::{Listener, News, Turn};
 
 use crate::{Error, Node, Result};

@@ -81,7 +81,7 @@ impl SuggestionEntry {
             id: entry.id,
             text: entry.memory.text().chars().take(200).collect(),
         };
-        let sources = it.open_to(reader)?.map(|all| all.into_iter().map(source).collect());
+        let sources = it.open_to(id, reader)?.map(|all| all.into_iter().map(source).collect());
         Ok(sources.map(|sources| Self {
             id,
             kind: it.kind,
@@ -282,7 +282,7 @@ impl SettleSuggestion {
     fn find(&self, view: &View, reader: &Reader) -> Result<(EntityId, Suggestion)> {
         if let Some(entity) = view.find_entity(&self.id)?
             && let Some(suggestion) = entity.state::<Suggestion>()?
-            && suggestion.open_to(reader)?.is_some()
+            && suggestion.open_to(entity.id, reader)?.is_some()
         {
             return Ok((entity.id, suggestion));
         }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use meshnode_inference::{Model, Prompt, Tier};
-use meshnode_memory::{Field, Lens, Memory, brief::BUDGETS, quote::quoted_within, timestamp};
+use meshnode_memory::{Lens, brief::BUDGETS, local_only, quote::quoted_within, timestamp};
+use meshnode_proto::EntityId;
 use meshnode_store::View;
 
 use crate::{
@@ -20,6 +21,7 @@ const TOPIC_BYTES: usize = 1000;
 
 /// An earlier exchange.
 pub(super) struct Past {
+    pub id: EntityId,
     pub message: String,
     pub answer: String,
     pub is_local_only: bool,
@@ -41,8 +43,8 @@ pub(super) struct Prompts<'a> {
     pub memory_tokens: usize,
     /// For other models and for local ones, once they are made.
     pub made: [Option<Prompt>; 2],
-    /// The memories in those.
-    pub sources: BTreeSet<meshnode_proto::EntityId>,
+    /// The memories and earlier exchanges in each of those.
+    pub sources: [BTreeSet<EntityId>; 2],
 }
 
 impl Prompts<'_> {
@@ -53,11 +55,16 @@ impl Prompts<'_> {
         Ok(self.made[usize::from(model.is_local)].insert(prompt).clone())
     }
 
+    /// The ids of what is in the prompt for `model`.
+    pub fn sources_for(&self, model: &Model) -> BTreeSet<EntityId> {
+        self.sources[usize::from(model.is_local)].clone()
+    }
+
     fn make(&mut self, node: &mut Node, local: bool) -> Result<Prompt> {
         let about = Some(self.message[..self.message.floor_char_boundary(TOPIC_BYTES)].to_owned());
         let budget = self.memory_tokens.clamp(*BUDGETS.start(), *BUDGETS.end());
         let mut brief = Load { budget, about, external: false, local }.brief(node, None)?;
-        self.sources.extend(brief.memories.iter().map(|it| it.id));
+        let mut sources = BTreeSet::from_iter(brief.memories.iter().map(|memory| memory.id));
         // The owner may have kept a credential unmasked.
         if !local {
             mask([&mut brief.text]);
@@ -66,18 +73,19 @@ impl Prompts<'_> {
             (self.is_local_only, Vec::new(), HISTORY_BYTES);
         node.read(|view| {
             for memory in brief.memories.iter().filter(|_| local) {
-                is_local_only |=
-                    view.state::<Memory>(memory.id)?.is_none_or(|it| it.has(Field::LocalOnly));
+                is_local_only |= local_only::applies_to(view, memory.id)?;
             }
             for past in (self.earlier)(view, local)?.into_iter().rev() {
                 let Some(left) = room.checked_sub(past.message.len() + past.answer.len()) else {
                     break;
                 };
                 (room, is_local_only) = (left, is_local_only || past.is_local_only);
+                sources.insert(past.id);
                 history.insert(0, (past.message, past.answer));
             }
             Ok(())
         })?;
+        self.sources[usize::from(local)] = sources;
         let today =
             timestamp::instant(node.ambient.now()).to_zoned_datetime(jiff::tz::TimeZone::system());
         let system = format!(

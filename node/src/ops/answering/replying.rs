@@ -106,12 +106,13 @@ fn answer(
     let Route { tier, privacy, models, .. } =
         Choice::default().route(node, &stable, &post.text, privacy)?;
     let (models, occasion) = (stable.some_of(models)?, occasion(post, &begin(node, id, message)?));
-    let past = |(_, it): (_, Message)| {
+    let past = |(id, it): (_, Message)| {
         let (is_local_only, [theirs, own]) =
             (it.is_local_only(), [it.post.text, it.answers[0].2.text.clone()]);
         match it.post.is_outgoing {
-            false => Past { message: theirs, answer: own, is_local_only },
+            false => Past { id, message: theirs, answer: own, is_local_only },
             true => Past {
+                id,
                 message: "(You wrote first.)".to_owned(),
                 answer: format!("{theirs}\n(They answered: {})", quoted_within(&own, &mut 2000)),
                 is_local_only,
@@ -143,7 +144,7 @@ fn answer(
         made: Default::default(),
         sources: Default::default(),
     };
-    let Heard { model, reply, is_local_only, .. } =
+    let Heard { model, reply, is_local_only, sources, .. } =
         stable.cascade(node, models, &mut prompts, listener)?;
     let text = cleaned(
         reply.text[..reply.text.floor_char_boundary(2 * MAX_TEXT_BYTES)].to_owned(),
@@ -158,7 +159,7 @@ fn answer(
         tokens: reply.tokens,
         is_local_only,
         memory: None,
-        sources: prompts.sources.into_iter().collect(),
+        sources: sources.into_iter().collect(),
     };
     node.write(|writer| {
         // Another device may have answered meanwhile, or the owner erased it.

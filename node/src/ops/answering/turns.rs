@@ -1,14 +1,25 @@
 //! Getting an answer out of some models: one after another with their tools, or several at once.
 
-use std::io;
+use std::{collections::BTreeSet, io};
 
 use meshnode_inference::{Call, Error as ModelError, Failure, Model, Prompt, Reply, Round, Tool};
+use meshnode_proto::EntityId;
 
 use super::{Stable, prompts::Prompts};
 use crate::{Error, Node, Result};
 
 /// How often a model may call tools for one message.
 const MAX_ROUNDS: usize = 16;
+/// The most sources that an answer has room to record.
+const MAX_SOURCES: usize = 3000;
+
+/// The whole ids in a tool's result, which are those of the records that it shows.
+pub(crate) fn ids_in(result: &str) -> impl Iterator<Item = EntityId> {
+    let words = result.split(|c: char| !c.is_ascii_alphanumeric());
+    words
+        .filter(|word| word.len() == 2 * size_of::<EntityId>())
+        .filter_map(|word| word.parse().ok())
+}
 
 /// What happens while an answer is awaited.
 pub enum News<'a> {
@@ -26,6 +37,8 @@ pub struct Turn<'a> {
     pub model: &'a Model,
     /// Whether it has been told something that is local-only.
     pub is_local_only: bool,
+    /// The ids of what its prompt and its tools have shown it.
+    pub sources: &'a BTreeSet<EntityId>,
 }
 
 /// Follows an answer as it comes, and may lend the model tools. `()` does neither.
@@ -61,15 +74,19 @@ pub(super) struct Heard {
     pub is_local_only: bool,
     /// The names of the tools that it called.
     pub tools: Vec<String>,
+    /// The ids of what its prompt and its tools showed it.
+    pub sources: BTreeSet<EntityId>,
 }
 
 impl Stable {
-    /// Asks `model` again with each round's results, until it calls no more tools.
+    /// Asks `model` again with each round's results, until it calls no more tools. What
+    /// those show it is added to `sources`.
     fn converse(
         &self,
         node: &mut Node,
         model: &Model,
         prompt: &mut Prompt,
+        sources: &mut BTreeSet<EntityId>,
         listener: &mut dyn Listener,
     ) -> Result<Result<Reply, Failure>> {
         let mut whole = Reply::default();
@@ -100,11 +117,14 @@ impl Stable {
             if calls.is_empty() {
                 return Ok(Ok(whole));
             }
-            let turn = Turn { model, is_local_only: prompt.is_local_only };
-            let calls = calls
-                .into_iter()
-                .map(|call| listener.serve(node, &call, &turn).map(|result| (call, result)));
-            prompt.rounds.push(Round { text, calls: calls.collect::<Result<_>>()? });
+            let mut results = Vec::new();
+            for call in calls {
+                let turn = Turn { model, is_local_only: prompt.is_local_only, sources };
+                let result = listener.serve(node, &call, &turn)?;
+                sources.extend(ids_in(&result));
+                results.push((call, result));
+            }
+            prompt.rounds.push(Round { text, calls: results });
         }
         Ok(Err(Failure::Endless(MAX_ROUNDS)))
     }
@@ -120,7 +140,8 @@ impl Stable {
         let mut failures = Vec::new();
         for model in models {
             let mut prompt = Prompt { tools: listener.tools(), ..prompts.fit_for(node, &model)? };
-            let reply = self.converse(node, &model, &mut prompt, listener)?;
+            let mut sources = prompts.sources_for(&model);
+            let reply = self.converse(node, &model, &mut prompt, &mut sources, listener)?;
             let called = prompt
                 .rounds
                 .iter()
@@ -134,11 +155,13 @@ impl Stable {
                     // It has read those without the consent that any other model would need.
                     let has_read_files = model.is_local
                         && tools.iter().any(|name| ["file_list", "file_read"].contains(&&**name));
+                    let is_untraceable = sources.len() > MAX_SOURCES;
                     return Ok(Heard {
                         model,
                         reply,
-                        is_local_only: prompt.is_local_only || has_read_files,
+                        is_local_only: prompt.is_local_only || has_read_files || is_untraceable,
                         tools,
+                        sources: sources.into_iter().take(MAX_SOURCES).collect(),
                     });
                 }
                 Err(Failure::Unheard) => {
@@ -166,8 +189,10 @@ impl Stable {
         listener: &mut dyn Listener,
     ) -> Result<Vec<Heard>> {
         // Answers can be compared only if all had one prompt.
-        let strictest = models.iter().min_by_key(|model| model.is_local).cloned();
-        let prompt = prompts.fit_for(node, &strictest.ok_or(ModelError::NoModel)?)?;
+        let strictest =
+            models.iter().min_by_key(|model| model.is_local).ok_or(ModelError::NoModel)?;
+        let prompt = prompts.fit_for(node, strictest)?;
+        let sources = prompts.sources_for(strictest);
         let (mut heard, mut failures) = (Vec::new(), Vec::new());
         while heard.len() < wanted && !models.is_empty() {
             let mut calls = Vec::new();
@@ -193,6 +218,7 @@ impl Stable {
                         reply,
                         is_local_only: prompt.is_local_only,
                         tools: Vec::new(),
+                        sources: sources.clone(),
                     }),
                     Err(why) => {
                         listener.hear(News::Failed(&model.name, &why))?;

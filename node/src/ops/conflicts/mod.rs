@@ -1,23 +1,25 @@
 //! What two devices changed while apart.
 
+mod settings;
 pub(super) mod texts;
 
-use meshnode_memory::{Changed, Conflict, Error as MemoryError, Version, Written, timestamp};
+use meshnode_memory::{Changed, Conflict, Error as MemoryError, Lens, Version, Written, timestamp};
 use meshnode_proto::{EntityId, EventId, IdPrefix, Time};
+use meshnode_store::View;
 use serde::Serialize;
 
 use crate::{Authority, Error, Node, Operation, Result, names::Names};
 
-/// Lists the unsettled conflicts: of memories, in every stack unless some are named, and then of
-/// scripts, souls and skills.
+/// Lists the unsettled conflicts: of memories, of every agent and stack unless some are named, and
+/// then of scripts, souls, skills, jobs, anchors and agents.
 pub struct Conflicts;
 
-/// One field of a memory, or a script, soul or skill.
+/// One field of a memory, one setting of a job, an anchor or an agent, or a script, soul or skill.
 #[derive(Debug, Serialize)]
 pub struct ConflictEntry {
     /// Its id.
     pub id: EntityId,
-    /// `memory`, `script`, `soul` or `skill`.
+    /// `memory`, `script`, `soul`, `skill`, `job`, `anchor` or `agent`.
     pub of: &'static str,
     /// Its name, unless it is a memory.
     pub name: Option<String>,
@@ -38,6 +40,7 @@ pub struct VersionEntry {
     #[serde(flatten, serialize_with = "named")]
     pub value: Written,
     /// What goes with the text of a script, soul or skill: its writer, grants and description.
+    /// For a setting, its name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
     /// The event that wrote it. An imported conflict has none.
@@ -73,8 +76,15 @@ impl Operation for Conflicts {
         };
         let of_memories =
             node.recall_at(node.wish().widened(), None, None, |it| Ok(it.conflicts()?))?;
-        Ok(of_memories.into_iter().map(entry).chain(node.as_agent(texts::in_conflict)?).collect())
+        Ok(of_memories.into_iter().map(entry).chain(node.as_agent(of_other_kinds)?).collect())
     }
+}
+
+/// The conflicts of all but memories that `lens` is shown.
+pub(super) fn of_other_kinds(view: &View, lens: &Lens) -> Result<Vec<ConflictEntry>> {
+    let mut conflicts = texts::in_conflict(view, lens)?;
+    conflicts.extend(settings::in_conflict(view, lens)?);
+    Ok(conflicts)
 }
 
 fn named<S: serde::Serializer>(value: &Written, to: S) -> Result<S::Ok, S::Error> {
@@ -96,9 +106,12 @@ impl Operation for Settle {
     type Output = Changed;
 
     fn run(self, node: &mut Node) -> Result<Changed> {
-        if let Some(settled) =
-            node.write_as_agent(|writer, lens| texts::settle(writer, lens, &self))?
-        {
+        let settled =
+            node.write_as_agent(|writer, lens| match texts::settle(writer, lens, &self)? {
+                None => settings::settle(writer, lens, &self),
+                settled => Ok(settled),
+            })?;
+        if let Some(settled) = settled {
             return Ok(settled);
         }
         match node.author(|author| author.settle(&self.id, self.keep)) {

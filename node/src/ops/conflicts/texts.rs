@@ -89,7 +89,7 @@ fn of<K: Text>(view: &View) -> Result<Vec<ConflictEntry>> {
 }
 
 /// Those that `lens` is shown.
-pub(in crate::ops) fn in_conflict(view: &View, lens: &Lens) -> Result<Vec<ConflictEntry>> {
+pub(super) fn in_conflict(view: &View, lens: &Lens) -> Result<Vec<ConflictEntry>> {
     if !lens.sees_all() {
         return Ok(Vec::new());
     }

@@ -91,7 +91,7 @@ fn findings(view: &View, lens: &Lens, facts: &Facts) -> Result<[Finding; 5]> {
         }
         Err(error) => return Err(error.into()),
     };
-    let memory = match Reader::new(view, lens, facts.now).count()?.0 {
+    let memory = match Reader::new(view, lens, facts.now).count()? {
         0 => lacking(Missing, "nothing is remembered", "meshnode remember TEXT"),
         count => active(format!("{count} in view")),
     };

@@ -85,7 +85,13 @@ impl Operation for AddJob {
             {
                 Approval::give(writer, &plan, Surroundings::here())?;
             }
-            JobEntry::of(writer, &Names::of(writer)?, Plan::held(writer, id)?, caller.now)
+            JobEntry::of(
+                writer,
+                &Names::of(writer)?,
+                Plan::held(writer, id)?,
+                caller.now,
+                hand.authority(),
+            )
         })
     }
 }
@@ -140,7 +146,7 @@ impl Operation for EditJob {
             }
             let plan = Plan::held(writer, id)?;
             check(writer, &plan, &hand)?;
-            JobEntry::of(writer, &Names::of(writer)?, plan, caller.now)
+            JobEntry::of(writer, &Names::of(writer)?, plan, caller.now, hand.authority())
         })
     }
 }
@@ -177,7 +183,13 @@ impl Operation for ApproveJob {
                 _ if plan.digest != self.digest => return Err(Error::JobChanged),
                 _ => Approval::give(writer, &plan, Surroundings::here())?,
             }
-            JobEntry::of(writer, &names, Plan::held(writer, plan.id)?, writer.now())
+            JobEntry::of(
+                writer,
+                &names,
+                Plan::held(writer, plan.id)?,
+                writer.now(),
+                Authority::Owner,
+            )
         })
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use meshnode_jobs::{
-    Approval, Cause, Definition, Missed, Outcome, Page, Placement, Plan, Run, Schedule, Trigger,
+    Approval, Cause, Definition, Ending, Missed, Outcome, Page, Placement, Plan, Run, Schedule,
+    Trigger,
 };
 use meshnode_memory::{Lens, timestamp};
 use meshnode_proto::{Digest, EntityId, Time};
@@ -42,8 +43,18 @@ pub struct RunEntry {
     pub output: String,
 }
 
+/// What an agent is told in place of a job's output.
+pub(super) const WITHHELD: &str =
+    "(A job runs as the user, so its output is for them alone: `meshnode job logs`.)";
+
+/// The end of a run's output, as far as `caller` may have it. A job can print all that the owner can read.
+pub(super) fn tail_for(caller: Authority, ending: Ending) -> String {
+    // With no output, the tail is meshnode's own account of why there is none.
+    if caller == Authority::Owner || ending.bytes == 0 { ending.tail } else { WITHHELD.to_owned() }
+}
+
 impl RunEntry {
-    pub(super) fn of(names: &Names, run: Run) -> Self {
+    pub(super) fn of(names: &Names, run: Run, caller: Authority) -> Self {
         let (ended, ending) = run.ended.unzip();
         Self {
             id: run.id,
@@ -55,7 +66,7 @@ impl RunEntry {
             outcome: ending.as_ref().map_or("running", |it| it.outcome.name()),
             code: ending.as_ref().and_then(|it| it.code),
             signal: ending.as_ref().and_then(|it| it.signal),
-            output: ending.map(|it| it.tail).unwrap_or_default(),
+            output: ending.map(|ending| tail_for(caller, ending)).unwrap_or_default(),
         }
     }
 }
@@ -127,7 +138,13 @@ pub struct JobEntry {
 }
 
 impl JobEntry {
-    pub(super) fn of(view: &View, names: &Names, plan: Plan, now: Time) -> Result<Self> {
+    pub(super) fn of(
+        view: &View,
+        names: &Names,
+        plan: Plan,
+        now: Time,
+        caller: Authority,
+    ) -> Result<Self> {
         let (lately, mut devices) = (Page::lately(view, plan.id)?, Vec::new());
         let Plan { id, job, digest, .. } = &plan;
         let Definition {
@@ -162,7 +179,7 @@ impl JobEntry {
         }
         devices.sort_by(|a, b| a.device.cmp(&b.device));
         let last = lately.into_values().filter_map(|own| own.last).max_by_key(|run| run.started);
-        let last = last.map(|run| RunEntry::of(names, run));
+        let last = last.map(|run| RunEntry::of(names, run, caller));
         let (cron, tz) = match &trigger {
             Trigger::Cron(cron, zone) => (Some(cron.clone()), Some(zone.clone())),
             _ => (None, None),
@@ -238,7 +255,7 @@ impl Operation for Jobs {
         node.read(|view| {
             let (names, all) = (Names::of(view)?, Plan::all(view)?.into_iter());
             all.filter(|plan| hand.sees(&plan.job.maker))
-                .map(|plan| JobEntry::of(view, &names, plan, now))
+                .map(|plan| JobEntry::of(view, &names, plan, now, hand.authority()))
                 .collect()
         })
     }
@@ -280,8 +297,11 @@ impl Operation for ShowJob {
                     .clone()
                     .filter(|it| hand.sees(&it.maker))
                     .map(|it| it.text),
-                runs: runs.into_iter().map(|run| RunEntry::of(&names, run)).collect(),
-                job: JobEntry::of(view, &names, plan, now)?,
+                runs: runs
+                    .into_iter()
+                    .map(|run| RunEntry::of(&names, run, hand.authority()))
+                    .collect(),
+                job: JobEntry::of(view, &names, plan, now, hand.authority())?,
             })
         })
     }

@@ -66,6 +66,10 @@ impl Node {
 }
 
 impl Hand {
+    fn authority(&self) -> Authority {
+        if self.0.agent.is_some() { Authority::Agent } else { Authority::Owner }
+    }
+
     fn sees(&self, maker: &Maker) -> bool {
         self.0.context.is_none() || self.0.context == maker.context
     }

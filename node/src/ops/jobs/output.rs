@@ -7,12 +7,10 @@ use meshnode_memory::timestamp;
 use meshnode_proto::{DeviceId, EntityId};
 use serde::Serialize;
 
-use crate::{Authority, Node, Operation, Result, names::Names, ops::mask, tail::Tail};
+use super::listing::tail_for;
+use crate::{Authority, Node, Operation, Result, names::Names, tail::Tail};
 
-/// In lines.
-const LONGEST_CREDENTIAL: usize = 500;
-
-/// Gives the end of a job's output.
+/// Gives the end of a job's output. An agent is told only how each run ended.
 #[derive(Debug, clap::Args)]
 pub struct JobLogs {
     /// The job's name, or its id
@@ -43,13 +41,14 @@ enum Source {
 impl JobLogs {
     fn source(&self, node: &mut Node) -> Result<Source> {
         let home = node.home.clone();
+        let is_owner = node.caller == Authority::Owner;
         node.read_job(&self.name, |view, plan| {
             let only =
                 self.on.as_ref().map(|name| Names::of(view)?.find(view, name)).transpose()?;
             let (files, lately) = (logs::files(&home, plan.id), Page::lately(view, plan.id)?);
             let is_here = plan.job.definition.placement.includes(view.device)
                 && (files.iter().any(|file| file.exists()) || lately.is_empty());
-            Ok(match only.map_or(is_here, |only| only == view.device) {
+            Ok(match is_owner && only.map_or(is_here, |only| only == view.device) {
                 true => Source::File(Tail::new(files.into())),
                 false => Source::Events(plan.id, only, BTreeSet::new()),
             })
@@ -60,6 +59,7 @@ impl JobLogs {
 impl Source {
     /// The last `count` of the lines that were not given yet.
     fn read(&mut self, node: &mut Node, count: usize) -> Result<Vec<String>> {
+        let caller = node.caller;
         let mut lines = Vec::new();
         match self {
             Self::File(tail) => lines = tail.last(count),
@@ -77,7 +77,7 @@ impl Source {
                             id.short(),
                             ending.outcome.name()
                         ));
-                        lines.extend(ending.tail.lines().map(str::to_owned));
+                        lines.extend(tail_for(caller, ending).lines().map(str::to_owned));
                     }
                 }
                 lines.drain(..lines.len().saturating_sub(count));
@@ -94,19 +94,8 @@ impl Operation for JobLogs {
 
     fn run(self, node: &mut Node) -> Result<JobLog> {
         let mut source = self.source(node)?;
-        // A credential of several lines is known by its first, which may come before the cut.
-        let mut text = source.read(node, self.lines.saturating_add(LONGEST_CREDENTIAL))?.join("\n");
-        if node.caller < Authority::Owner {
-            mask([&mut text]);
-        }
-        Ok(JobLog {
-            whole: matches!(source, Source::File(_)),
-            lines: text
-                .lines()
-                .skip(text.lines().count().saturating_sub(self.lines))
-                .map(str::to_owned)
-                .collect(),
-        })
+        let lines = source.read(node, self.lines)?;
+        Ok(JobLog { whole: matches!(source, Source::File(_)), lines })
     }
 }
 

@@ -26,13 +26,14 @@ impl Operation for SteerJob {
     type Output = JobEntry;
 
     fn run(self, node: &mut Node) -> Result<JobEntry> {
+        let caller = node.caller;
         node.change_job(&self.name, |writer, Plan { id, job, .. }| {
             // Any other job would just start again, or still be to come.
             if self.how == Steer::Cancel && !matches!(job.definition.trigger, Trigger::Cron(..)) {
                 writer.commit(id, &Steer::Pause)?;
             }
             writer.commit(id, &self.how)?;
-            JobEntry::of(writer, &Names::of(writer)?, Plan::held(writer, id)?, writer.now())
+            JobEntry::of(writer, &Names::of(writer)?, Plan::held(writer, id)?, writer.now(), caller)
         })
     }
 }
@@ -147,6 +148,7 @@ impl Operation for RunJobHere<'_> {
             Ok(RunEntry::of(
                 &Names::of(writer)?,
                 Run { id, device, cause: Cause::Request, slot: None, started, ended },
+                Authority::Owner,
             ))
         })
     }

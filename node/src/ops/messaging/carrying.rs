@@ -8,6 +8,7 @@ use meshnode_consciousness::message::{
     rules::Progress,
 };
 use meshnode_identity::{Agent, Contact, key::Keyring};
+use meshnode_memory::local_only;
 use meshnode_mesh::net;
 use meshnode_proto::{EntityId, Salt};
 use meshnode_store::{DeviceKey, Error as StoreError, View, write_atomically};
@@ -111,7 +112,11 @@ pub(crate) fn carry(
     (part, road): (Part, &Road),
     send: impl FnOnce(&mut Node, &str) -> Result<Option<String>>,
 ) -> Result<()> {
+    let has_turned_local = part == Part::Answer
+        && !message.is_local_only()
+        && node.read(|view| Ok(local_only::applies_to(view, id)?))?;
     let sent = match road {
+        _ if has_turned_local => Ok(Some("its answer drew on what is now local-only".to_owned())),
         Road::Post(way) => post(node, (id, message), part, way).map(|()| None),
         Road::Channel(name) => send(node, name),
     };

@@ -189,7 +189,7 @@ impl Operation for ShowMessage {
         let (wish, mailbox) = (node.wish(), Mailbox::of(node)?);
         node.read(|view| {
             let (reader, (id, mut it)) = (reader(wish.scope(view)?.lens)?, find(view, &self.id)?);
-            it.follow_marks(view)?;
+            it.follow_marks(view, id)?;
             let is_shown = reader.is_none_or(|(agent, peer)| {
                 (it.post.agent == agent || it.post.peer == peer) && !it.is_local_only()
             });

@@ -6,6 +6,7 @@ mod channels;
 mod correspondents;
 mod listing;
 mod mailbox;
+mod outbox;
 mod sending;
 
 pub(crate) use arriving::{Incoming, Judge, Taken, take_letter};
@@ -22,6 +23,7 @@ pub use listing::{
 };
 pub(crate) use mailbox::Mailbox;
 use meshnode_consciousness::message::{MAX_TEXT_BYTES, rules::MAX_TROUBLE_BYTES};
+pub(crate) use outbox::drop_erased_envelopes;
 pub use sending::{RetryMessage, SendMessage};
 
 use super::mask;

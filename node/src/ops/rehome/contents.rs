@@ -42,7 +42,7 @@ pub(super) fn carry(
     for (job, _) in Job::all(former)? {
         Approval::carry(former, writer, job)?;
     }
-    for access in Connection::open_here(writer)? {
+    for access in Connection::open_on(writer, writer.device)? {
         if let Some(agent) = plan.translation.name(Named::Agent, &access.agent) {
             Connection::open(writer, Access { agent: agent.clone(), ..access })?;
         }

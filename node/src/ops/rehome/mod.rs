@@ -94,8 +94,8 @@ fn change_device(
         records::drop_stale(writer, home)?;
     }
     // A client's privacy context must hold from the moment that the household's memories arrive.
-    let connections = Connection::open_here(writer)?;
-    writer.become_member(device, membership, "")?;
+    let connections = Connection::open_on(writer, writer.device)?;
+    writer.become_member(device, membership)?;
     for access in connections {
         Connection::open(writer, access)?;
     }

@@ -43,7 +43,12 @@ fn goals(node: &mut Node, whence: &Whence) -> Result<(Map, Vec<GoalEntry>)> {
             let id = view.keyed_id::<Project>(&(map.id, goal.kind, &goal.target));
             let autonomy =
                 Autonomy::of(map.project.signals.get(&goal.topic()).map_or(&[], |it| it));
-            GoalEntry { id, goal, decision: map.project.decisions.get(&id).copied(), autonomy }
+            // It may have been decided before this home joined its household.
+            let former_ids =
+                view.former_ids::<Project, _>(map.id, |project| (project, goal.kind, &goal.target));
+            let mut ids = [id].into_iter().chain(former_ids.unwrap_or_default());
+            let decision = ids.find_map(|id| map.project.decisions.get(&id)).copied();
+            GoalEntry { id, goal, decision, autonomy }
         };
         let detectors = Detectors {
             graph: &map.graph,
