@@ -11,6 +11,7 @@ mod error;
 pub mod export;
 pub mod import;
 mod index;
+pub mod invisible;
 pub mod local_only;
 mod model;
 mod period;
@@ -36,6 +37,7 @@ pub use read::{
 };
 pub use seed_beliefs::Seeds;
 pub use stack::Stack;
+pub use write::originals::{ORIGINAL_DAYS, Original};
 pub use write::{
     Author, Changed, Edit, Rewording, Sight, Sighting, Similar, Splice, Withdrawal, mask::mask,
 };

@@ -128,6 +128,9 @@ pub fn scaffold(reader: &Reader) -> Result<Scaffold> {
     );
     let settled = Vec::from_iter(beliefs.iter().filter(|it| is_settled(it)).take(SHOWN).cloned());
     let patterns = patterns(reader, &episodes)?;
+    let count = |filter: Filter| reader.count_where(&filter, &is_open);
+    let belief_count = beliefs.len();
+    let settled_count = beliefs.iter().filter(|belief| is_settled(belief)).count();
     beliefs.truncate(EPISODES);
 
     let mut text = String::from(OPENING);
@@ -145,18 +148,25 @@ pub fn scaffold(reader: &Reader) -> Result<Scaffold> {
             belief.map(|belief| format!("; already belief {}", belief.short())).unwrap_or_default();
         text += &format!("- {}, in {ids}{held}\n", quoted(lesson));
     }
-    for (heading, entries) in [
-        ("Recent episodes", &episodes),
-        ("Beliefs to compare them with", &beliefs),
-        ("Beliefs with enough behind them to become values", &settled),
-        ("Raw captures not yet dealt with", &raw),
-        ("Weak, and proposed for forgetting", &weak),
+    for (heading, entries, total) in [
+        ("Recent episodes", &episodes, count(Filter::of(Kind::Episode))?),
+        ("Beliefs to compare them with", &beliefs, belief_count),
+        ("Beliefs with enough behind them to become values", &settled, settled_count),
+        ("Raw captures not yet dealt with", &raw, count(Filter::of(Kind::Raw))?),
+        (
+            "Weak, and proposed for forgetting",
+            &weak,
+            count(Filter { weak: true, ..Filter::default() })?,
+        ),
     ] {
         if !entries.is_empty() {
             text += &format!("\n{heading}:\n");
         }
         for entry in entries {
             text += &(reader.record(entry.clone())?.quoted() + "\n");
+        }
+        if total > entries.len() {
+            text += &format!("({} more are not shown.)\n", total - entries.len());
         }
     }
     text += &format!("{CLOSING}\n{QUESTIONS}");

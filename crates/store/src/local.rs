@@ -1,5 +1,7 @@
 //! Small records that belong to this device alone, such as its backends. They are never synced.
 
+mod temporary;
+
 use meshnode_proto::cbor;
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Serialize, de::DeserializeOwned};

@@ -204,6 +204,9 @@ impl View<'_> {
                    WHERE n = ?1";
         let columns = (new.row, new.entry(), condition, new.run, new.head_bytes(), kind, state);
         self.states.prepare_cached(sql)?.execute(columns)?;
+        if new.fold.condition == Condition::Erased {
+            self.drop_temporaries_of(new.id)?;
+        }
         self.project(new.row, new.id, old, new.fold.state)
     }
 

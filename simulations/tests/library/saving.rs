@@ -184,3 +184,33 @@ fn a_verdict_on_the_old_text_does_not_count_for_a_revision() {
         );
     }
 }
+
+#[test]
+fn the_original_of_a_masked_text_goes_with_its_memory_or_its_time() {
+    let (household, [mut a, mut b]) = household();
+    let [erased, kept] = ["Router password: sunflower", "Shed password: marigold"].map(|text| {
+        let write = |author: &mut meshnode_memory::Author| {
+            let saved = author.add(Kind::Note, fields(text, &[]))?;
+            author.keep_originals(saved)
+        };
+        a.author(write).unwrap().id
+    });
+    let records = |device: &mut Device| {
+        let all = device.read(|view| Ok(view.locals::<meshnode_memory::Original>("temporary")?));
+        Vec::from_iter(all.into_iter().map(|(_, original)| original.text))
+    };
+    sync(&mut a, &mut b);
+    assert_eq!([records(&mut a).len(), records(&mut b).len()], [2, 0]);
+
+    b.erase(erased);
+    sync(&mut a, &mut b);
+    assert_eq!(records(&mut a), ["Shed password: marigold"]);
+
+    household.wait((meshnode_memory::ORIGINAL_DAYS - 1) * crate::DAY);
+    a.write(|writer| Ok(writer.drop_expired_temporaries()?));
+    assert_eq!(a.recall(|reader| reader.originals(kept)).len(), 1);
+    household.wait(2 * crate::DAY);
+    assert_eq!(a.recall(|reader| reader.originals(kept)), []);
+    a.write(|writer| Ok(writer.drop_expired_temporaries()?));
+    assert!(records(&mut a).is_empty());
+}

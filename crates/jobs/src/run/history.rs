@@ -54,6 +54,15 @@ impl Page {
         Ok(pages.collect::<Result<_, _>>()?)
     }
 
+    /// How many runs `job` has had, on all devices.
+    pub fn run_count(view: &View, job: EntityId) -> Result<usize> {
+        let mut count = 0;
+        for (row, _) in Self::of(view, job)? {
+            count += view.entity_at(row)?.state::<Self>()?.map_or(0, |page| page.count as usize);
+        }
+        Ok(count)
+    }
+
     /// The latest `limit` runs of `job`, newest first.
     pub fn runs(view: &View, job: EntityId, limit: usize) -> Result<Vec<Run>> {
         let (mut all, mut counts) = (Vec::new(), BTreeMap::<_, usize>::new());

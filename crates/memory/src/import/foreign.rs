@@ -165,10 +165,11 @@ impl Foreign {
                 .then(|| (Field::Details, Field::Details.list(&self.details))),
         );
         self.values.entry(Field::SourceType).or_insert_with(|| "imported".into());
-        importer.mask(&mut self.values);
+        let masking = importer.mask(&mut self.values);
         Some(Draft {
             place,
             lifetime: Lifetime::Foreign,
+            masking,
             ..Draft::new(kind, self.values, time, origin)
         })
     }

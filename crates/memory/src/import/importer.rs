@@ -11,7 +11,7 @@ use crate::{
     Field, Kind, Lens, Memory, Reader, Result, Stack, Value, Values,
     export::{Owner, Ties},
     model::rules::{Create, Restate},
-    write::mask,
+    write::originals::Masking,
 };
 
 /// Records are committed in batches of this many, or of this much text, so that other writers
@@ -55,6 +55,10 @@ pub(super) struct Draft {
     pub ties: Ties,
     /// And of the agents of those other records, by their origins.
     pub linked_owners: BTreeMap<EntityId, Owner>,
+    /// What was masked in it.
+    pub masking: Masking,
+    /// The origin that it has if an earlier import took it whole, where that differs.
+    pub unmasked_origin: Option<EntityId>,
 }
 
 impl Draft {
@@ -71,6 +75,8 @@ impl Draft {
             links: Vec::new(),
             ties: Ties::default(),
             linked_owners: BTreeMap::new(),
+            masking: Masking::default(),
+            unmasked_origin: None,
         }
     }
 }
@@ -187,6 +193,11 @@ impl<'a> Placer<'a> {
 
     /// Completes and counts `draft`, and says what it takes to bring it in.
     fn place(&mut self, view: &View, draft: &mut Draft) -> Result<Placing> {
+        if let Some(origin) = draft.unmasked_origin
+            && self.locate(view, None, draft.stack.as_deref(), origin, draft.lifetime)?.2.is_some()
+        {
+            draft.origin = origin;
+        }
         let (memory, lifetime) = (&mut draft.memory, draft.lifetime);
         let (id, held);
         (memory.stack, id, held) = self.locate(
@@ -270,11 +281,28 @@ impl<'a> Placer<'a> {
                 for time in restated {
                     writer.commit(id, &Restate { time })?;
                 }
+                self.keep_originals(writer, id, &draft.masking)?;
             }
-            Placing::Changed(id, difference) => difference.write(writer, id)?,
+            Placing::Changed(id, difference) => {
+                difference.write(writer, id)?;
+                self.keep_originals(writer, id, &draft.masking)?;
+            }
+            // It may differ from what is here in just the words that were masked.
+            Placing::Here if draft.masking.has_originals() => {
+                let stack = draft.stack.as_deref();
+                let (_, id, held) = self.locate(writer, None, stack, draft.origin, draft.lifetime)?;
+                if held.is_some_and(|entity| entity.fold.condition == Condition::Whole) {
+                    self.keep_originals(writer, id, &draft.masking)?;
+                }
+            }
             Placing::Here => {}
         }
         Ok(())
+    }
+
+    fn keep_originals(&mut self, writer: &Writer, id: EntityId, masking: &Masking) -> Result<()> {
+        self.report.originals_kept.extend(masking.has_originals().then_some(id));
+        masking.keep(writer, id)
     }
 }
 
@@ -320,12 +348,27 @@ impl<'a> Importer<'a> {
     }
 
     /// Masks a record's credentials. This comes before its origin is worked out from them.
-    pub fn mask(&mut self, values: &mut Values) {
-        let mut found = BTreeSet::new();
-        if !self.placer.options.unmasked {
-            mask::mask_values(values, &mut found);
+    pub fn mask(&mut self, values: &mut Values) -> Masking {
+        if self.placer.options.unmasked {
+            return Masking::default();
         }
-        self.report().masked += u64::from(!found.is_empty());
+        let masking = Masking::of(values);
+        self.report().masked += u64::from(!masking.kinds.is_empty());
+        masking
+    }
+
+    /// A note of `values`, masked, with the origin that `origin_of` works out from them.
+    pub fn masked_note(
+        &mut self,
+        mut values: Values,
+        time: Option<Time>,
+        origin_of: impl Fn(&Memory) -> EntityId,
+    ) -> Draft {
+        let whole = Draft::new(Kind::Note, values.clone(), time, EntityId([0; 16]));
+        let masking = self.mask(&mut values);
+        let draft = Draft::new(Kind::Note, values, time, EntityId([0; 16]));
+        let unmasked_origin = (!masking.kinds.is_empty()).then(|| origin_of(&whole.memory));
+        Draft { origin: origin_of(&draft.memory), unmasked_origin, masking, ..draft }
     }
 
     pub fn take(&mut self, draft: Draft) -> Result<()> {

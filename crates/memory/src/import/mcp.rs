@@ -7,7 +7,7 @@ use super::{
     fields::Fields,
     importer::{Draft, Importer, origin},
 };
-use crate::{Field, Kind, Value, Values};
+use crate::{Field, Value, Values};
 
 const MAX_REPEATED_BYTES: usize = 16 << 20;
 
@@ -40,10 +40,9 @@ pub(super) fn drafts(importer: &mut Importer, fields: &mut Fields) -> Result<Vec
         if texts.is_empty() { vec![subject] } else { texts }
     };
     let draft = |text: String| {
-        let mut values = Values::from([(Field::Text, Value::Text(text))]);
-        importer.mask(&mut values);
-        let origin = origin(&("mcp memory", &values[&Field::Text]));
-        Draft::new(Kind::Note, values, None, origin)
+        let values = Values::from([(Field::Text, Value::Text(text))]);
+        importer
+            .masked_note(values, None, |note| origin(&("mcp memory", &note.fields[&Field::Text])))
     };
     Ok(texts.into_iter().map(draft).collect())
 }

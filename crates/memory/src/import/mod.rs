@@ -79,6 +79,9 @@ pub struct Report {
     pub also: BTreeMap<&'static str, u64>,
     /// How many records had a credential masked.
     pub masked: u64,
+    /// The memories among them whose originals this device keeps, since the match was uncertain.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub originals_kept: Vec<meshnode_proto::EntityId>,
     /// Names of fields that the format does not have. Their values were not kept.
     pub ignored_fields: BTreeSet<String>,
     /// Whatever else the source holds, or lacks, that was not carried over.

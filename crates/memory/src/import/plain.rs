@@ -11,7 +11,7 @@ use super::{
     fields::Fields,
     importer::{Draft, Importer, Lifetime, origin},
 };
-use crate::{Field, Invalid, Kind, Shape, Value, Values, Written, export, timestamp};
+use crate::{Field, Invalid, Shape, Value, Values, Written, export, timestamp};
 
 pub(super) fn draft(
     importer: &mut Importer,
@@ -27,32 +27,33 @@ pub(super) fn draft(
     for field in [Field::Importance, Field::Source, Field::Thread, Field::Ref, Field::Forgotten] {
         values.extend(value(fields, field)?);
     }
-    importer.mask(&mut values);
-    let mut draft = Draft::new(Kind::Note, values, time, EntityId([0; 16]));
     // Unknown fields count too: they may be all that tells two records apart.
     let unread =
         Vec::from_iter(fields.unread().iter().map(|(name, value)| (name, value.to_string())));
-    let memory = &draft.memory;
-    let [source, thread, reference] =
-        [Field::Source, Field::Thread, Field::Ref].map(|field| memory.word(field));
-    let (tags, importance) = (memory.items(Field::Tags), memory.millionths(Field::Importance));
-    let forgotten = memory.has(Field::Forgotten);
-    draft.origin = origin(&(
-        "plain",
-        memory.text(),
-        tags,
-        importance,
-        time,
-        source,
-        thread,
-        reference,
-        forgotten,
-        unread,
-    ));
-    if thread.is_some() && reference.is_none() {
+    let is_turn = values.contains_key(&Field::Thread) && !values.contains_key(&Field::Ref);
+    let mut draft = importer.masked_note(values, time, |memory| {
+        let [source, thread, reference] =
+            [Field::Source, Field::Thread, Field::Ref].map(|field| memory.word(field));
+        let (tags, importance) = (memory.items(Field::Tags), memory.millionths(Field::Importance));
+        let forgotten = memory.has(Field::Forgotten);
+        origin(&(
+            "plain",
+            memory.text(),
+            tags,
+            importance,
+            time,
+            source,
+            thread,
+            reference,
+            forgotten,
+            &unread,
+        ))
+    });
+    if is_turn {
         let earlier = *repeats.entry(draft.origin).and_modify(|count| *count += 1).or_default();
         if earlier > 0 {
             draft.origin = origin(&(draft.origin, earlier));
+            draft.unmasked_origin = draft.unmasked_origin.map(|whole| origin(&(whole, earlier)));
         }
     }
     Ok(draft)

@@ -61,7 +61,8 @@ pub(crate) fn tables() -> Tables {
         unicode_normalization::UNICODE_VERSION,
         unicode_segmentation::UNICODE_VERSION,
     );
-    Tables { reset: RESET, audits: AUDITS, revision: format!("3 {unicode:?}") }
+    let sources = crate::model::source::revision();
+    Tables { reset: RESET, audits: AUDITS, revision: format!("3 {unicode:?} {sources:?}") }
 }
 
 /// Shows `visit` every memory's card, in order of row.

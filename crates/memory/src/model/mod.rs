@@ -3,6 +3,7 @@
 mod field;
 mod kind;
 pub(crate) mod rules;
+pub(crate) mod source;
 mod state;
 mod value;
 

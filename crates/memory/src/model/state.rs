@@ -25,22 +25,6 @@ impl Written {
     }
 }
 
-/// Whether a source is an address on the internet, or a tool that reads from there.
-fn is_web(source: &str) -> bool {
-    #[rustfmt::skip]
-    const TOOLS: [&str; 10] = [
-        "web", "www", "website", "webpage", "webfetch", "websearch", "browser", "fetch", "internet", "url",
-    ];
-    const DOMAINS: [&str; 12] =
-        ["com", "org", "net", "io", "dev", "ai", "gov", "edu", "co", "info", "uk", "de"];
-    let source = source.to_ascii_lowercase();
-    let word = source.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-    let host = source.split('/').next().and_then(|host| host.rsplit_once('.'));
-    source.contains("://")
-        || TOOLS.contains(&word)
-        || host.is_some_and(|(_, domain)| DOMAINS.contains(&domain))
-}
-
 fn is_note(kind: &Kind) -> bool {
     *kind == Kind::Note
 }
@@ -170,7 +154,7 @@ impl Memory {
     /// Whether it came from outside, where anyone may have written it.
     pub fn is_external(&self) -> bool {
         self.word(Field::SourceType) == Some("external")
-            || self.word(Field::Source).is_some_and(is_web)
+            || self.word(Field::Source).is_some_and(super::source::is_external)
     }
 
     /// Who it is shared with, in lower case. Until each of its subjects has agreed, that is at

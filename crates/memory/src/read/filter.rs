@@ -153,6 +153,22 @@ impl Reader<'_> {
         self.newest_where(filter, limit, |card| card.is(Mark::Forgotten) == forgotten)
     }
 
+    /// How many memories `filter` and `chosen` both take.
+    pub(crate) fn count_where(
+        &self,
+        filter: &Filter,
+        chosen: impl Fn(Card) -> bool,
+    ) -> Result<usize> {
+        let mut count = 0;
+        self.select(filter, |card| count += usize::from(chosen(card)))?;
+        Ok(count)
+    }
+
+    /// How many memories [`Reader::newest`] would give with no limit.
+    pub fn count_chosen(&self, filter: &Filter, forgotten: bool) -> Result<usize> {
+        self.count_where(filter, |card| card.is(Mark::Forgotten) == forgotten)
+    }
+
     /// The newest `limit` memories of `kind` that are neither forgotten nor superseded.
     pub(crate) fn current(&self, kind: Kind, limit: usize) -> Result<Vec<Entry>> {
         self.newest_where(&Filter::of(kind), limit, |card| card.is_current())

@@ -44,6 +44,8 @@ pub struct Step {
     pub is_shaken: bool,
     /// Whether the steps beyond it are left out, since they are drawn elsewhere or are too many.
     pub is_cut: bool,
+    /// How many of the steps right beyond it are left out.
+    pub left_out: usize,
     /// The steps beyond it.
     pub beyond: Vec<Step>,
 }
@@ -111,6 +113,7 @@ impl Walk<'_> {
                 .map_or(Ok(false), |entry| self.reader.is_shaken(entry, &mut self.shaken))?,
             record: entry.map(|entry| self.reader.record(entry)).transpose()?,
             is_cut: beyond.len() < next.len(),
+            left_out: next.len() - beyond.len(),
             beyond,
         })
     }
@@ -188,6 +191,22 @@ impl Reader<'_> {
             }
         }
         Ok(entry.memory.word(Field::SourceType) != Some("seed"))
+    }
+
+    /// How many orphans [`Reader::orphans`] would give with no limit.
+    pub fn count_orphans(&self, kinds: &[Kind]) -> Result<usize> {
+        let kinds = if kinds.is_empty() { &Kind::CONCLUSIONS } else { kinds };
+        let mut rows = Vec::new();
+        self.select(&Filter { kinds: kinds.to_vec(), ..Filter::default() }, |card| {
+            rows.extend(card.is_current().then_some(card.row));
+        })?;
+        let mut count = 0;
+        for row in rows {
+            if let Some(entry) = self.at(row)? {
+                count += usize::from(self.is_orphan(&entry)?);
+            }
+        }
+        Ok(count)
     }
 
     /// The newest `limit` orphans of these `kinds`, or by default of those that are conclusions.

@@ -7,6 +7,7 @@ mod conflicts;
 mod filter;
 mod history;
 mod lineage;
+mod originals;
 mod reader;
 mod record;
 mod twins;

@@ -153,6 +153,14 @@ impl<'a> Reader<'a> {
         Ok(index::earlier_times(self.view)?)
     }
 
+    /// This device's temporary records about a memory, if the lens shows that memory.
+    pub(super) fn temporaries(&self, id: EntityId) -> Result<Vec<crate::Original>> {
+        if self.get(id)?.is_none() {
+            return Ok(Vec::new());
+        }
+        Ok(self.view.temporaries(id, self.now)?)
+    }
+
     /// Shows `visit` the card of every memory in view, forgotten ones too, in order of row.
     pub(crate) fn cards(&self, mut visit: impl FnMut(Card)) -> Result<()> {
         let stacks: Vec<_> = self.lens.stacks.iter().copied().map(stack_key).collect();

@@ -59,11 +59,22 @@ pub struct Hit {
 
 /// The best memories for `query` that are neither forgotten nor superseded, best first.
 pub fn search(reader: &Reader, query: &Query, meaning: Option<&mut Meaning>) -> Result<Vec<Hit>> {
+    Ok(search_and_count(reader, query, meaning)?.0)
+}
+
+/// Like [`search`], and also gives how many more memories match.
+pub fn search_and_count(
+    reader: &Reader,
+    query: &Query,
+    meaning: Option<&mut Meaning>,
+) -> Result<(Vec<Hit>, usize)> {
     if query.text.len() > MAX_QUERY_BYTES {
         return Err(Error::QueryTooLong);
     }
     let (shelf, mut hits) = (shelf::Shelf::of(reader, &query.filter)?, Vec::new());
-    for (row, score, explanation) in rank::best(reader, &shelf, query, meaning)? {
+    let ranking = rank::best(reader, &shelf, query, meaning)?;
+    let left_out = ranking.matches - ranking.best.len();
+    for (row, score, explanation) in ranking.best {
         if let Some(entry) = reader.at(row)? {
             hits.push(Hit {
                 record: reader.record(entry)?,
@@ -72,5 +83,5 @@ pub fn search(reader: &Reader, query: &Query, meaning: Option<&mut Meaning>) -> 
             });
         }
     }
-    Ok(hits)
+    Ok((hits, left_out))
 }

@@ -381,13 +381,20 @@ impl Scores<'_> {
     }
 }
 
+/// The outcome of ranking.
+pub(super) struct Ranking {
+    pub best: Vec<(Row, f32, Option<Explanation>)>,
+    /// How many memories match, those included.
+    pub matches: usize,
+}
+
 /// The rows of the best memories on `shelf`, best first, with their scores.
 pub(super) fn best(
     reader: &Reader,
     shelf: &Shelf,
     query: &Query,
     meaning: Option<&mut Meaning>,
-) -> Result<Vec<(Row, f32, Option<Explanation>)>> {
+) -> Result<Ranking> {
     let score = |words: &[String]| {
         // One word is a look-up, and finds only what holds it.
         let lends = words.len() > 1
@@ -409,5 +416,8 @@ pub(super) fn best(
     let hit = |(score, index): (f32, usize)| {
         (shelf.items[index].row, score, query.explains.then(|| scores.explain(index, &tried)))
     };
-    Ok(scores.best(query.limit as usize).into_iter().map(hit).collect())
+    Ok(Ranking {
+        best: scores.best(query.limit as usize).into_iter().map(hit).collect(),
+        matches: (0..shelf.items.len()).filter(|&index| scores.finds(index)).count(),
+    })
 }

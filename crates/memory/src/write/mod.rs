@@ -6,6 +6,7 @@ mod dating;
 mod edit;
 mod forget;
 pub(crate) mod mask;
+pub(crate) mod originals;
 mod sight;
 mod similar;
 
@@ -15,6 +16,7 @@ pub use edit::Edit;
 use jiff::{civil, tz::TimeZone};
 use meshnode_proto::{EntityId, EventId, IdPrefix, Time};
 use meshnode_store::Writer;
+use originals::Masking;
 use serde::Serialize;
 pub use sight::{Rewording, Sight, Sighting, Splice};
 pub use similar::Similar;
@@ -37,6 +39,9 @@ pub struct Changed {
     /// The kinds of credential that were masked before anything was signed.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub masked: BTreeSet<&'static str>,
+    /// Whether some of that may be no credential, so that this device keeps the original for the owner.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub original_kept: bool,
     /// Other memories that say nearly the same.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub similar: Vec<Similar>,
@@ -55,7 +60,17 @@ impl Changed {
     /// A change that has nothing else to report.
     pub fn new(id: EntityId, event: Option<EventId>) -> Self {
         let (existed, masked, similar, awaits_consent, shared_with, along) = Default::default();
-        Self { id, event, existed, masked, similar, awaits_consent, shared_with, along }
+        Self {
+            id,
+            event,
+            existed,
+            masked,
+            original_kept: false,
+            similar,
+            awaits_consent,
+            shared_with,
+            along,
+        }
     }
 }
 
@@ -84,7 +99,8 @@ pub struct Author<'a, 'w> {
     pub withdrawals: Vec<Withdrawal>,
     /// The changes of words that it has made.
     pub rewordings: Vec<Rewording>,
-    masked: BTreeSet<&'static str>,
+    /// What was masked in the values that were last prepared.
+    masking: Masking,
 }
 
 impl<'a, 'w> Author<'a, 'w> {
@@ -101,7 +117,7 @@ impl<'a, 'w> Author<'a, 'w> {
             zone: TimeZone::UTC,
             withdrawals: Vec::new(),
             rewordings: Vec::new(),
-            masked: BTreeSet::new(),
+            masking: Masking::default(),
         }
     }
 
@@ -149,12 +165,12 @@ impl<'a, 'w> Author<'a, 'w> {
     }
 
     pub(crate) fn changed(&mut self, id: EntityId, event: Option<EventId>) -> Changed {
-        Changed { masked: std::mem::take(&mut self.masked), ..Changed::new(id, event) }
+        Changed { masked: self.masking.kinds.clone(), ..Changed::new(id, event) }
     }
 
     fn mask(&mut self, text: &mut String) {
         if self.masks {
-            mask::mask(text, &mut self.masked);
+            mask::mask(text, &mut self.masking.kinds);
         }
     }
 
@@ -184,7 +200,7 @@ impl<'a, 'w> Author<'a, 'w> {
             }
         }
         if self.masks {
-            mask::mask_values(values, &mut self.masked);
+            self.masking = Masking::of(values);
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ use super::{
     importer::{Draft, Importer, origin},
     read_file,
 };
-use crate::{Error, Field, Kind, Result, Value, Values, timestamp};
+use crate::{Error, Field, Result, Value, Values, timestamp};
 
 /// Whether the file at `path` is read as Markdown.
 pub fn is_markdown(path: &Path) -> bool {
@@ -94,19 +94,16 @@ fn read_one(importer: &mut Importer, file: &Path, name: &str) -> Result<()> {
             (!heading.trim().is_empty())
                 .then(|| (Field::Name, heading[..heading.floor_char_boundary(900)].into())),
         );
-        importer.mask(&mut values);
+        let time = stated.or(modified.map(|since| Time(since.as_millis() as i64)));
         // Not the file's name, so that a note that was moved or copied is not doubled.
-        let origin = origin(&("markdown", &values, stated));
-        values.extend([
+        let mut draft =
+            importer.masked_note(values, time, |note| origin(&("markdown", &note.fields, stated)));
+        draft.memory.fields.extend([
             (Field::Ref, name.into()),
             (Field::Position, Value::Number(position)),
             (Field::SourceType, "imported".into()),
         ]);
-        let time = stated.or(modified.map(|since| Time(since.as_millis() as i64)));
-        drafts.push(Draft {
-            place: Place::Record(format!("{name}, note {position}")),
-            ..Draft::new(Kind::Note, values, time, origin)
-        });
+        drafts.push(Draft { place: Place::Record(format!("{name}, note {position}")), ..draft });
     }
     // A new heading makes a new note, which must not bring back what was forgotten.
     importer.keep_forgotten(&mut drafts)?;
