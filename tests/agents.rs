@@ -214,7 +214,8 @@ fn an_agent_wakes_as_itself_within_its_budget_and_its_context() {
     for command in
         ["soul show keeper", "soul anchor", "soul history", "bond show", "contact list", "audit"]
     {
-        laptop.fails(&Vec::from_iter(command.split(' ').chain(["--context", "work"])));
+        let refused = laptop.run(&Vec::from_iter(command.split(' ').chain(["--context", "work"])));
+        refused.expect(if command == "soul show keeper" { 1 } else { 2 });
     }
     laptop.ok(&["erase", &laptop.field(&["soul", "remove", "poet"], "id"), "--yes"]);
     laptop.ok(&["soul", "install", "poet.md"]);

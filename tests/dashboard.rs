@@ -42,7 +42,7 @@ fn a_link_signs_in_once_and_is_not_in_the_browser_s_arguments() {
     answer(401, sign_in(code));
     assert_eq!(answer(200, site.get("/api/v1/devices", &session))[0]["name"], "laptop");
 
-    assert!(laptop.fails(&["dashboard", "--context", "work"]).contains("work"));
+    assert!(laptop.run(&["dashboard", "--context", "work"]).expect(2).err.contains("--context"));
     assert!(laptop.fails(&["dashboard", "--agent", "nobody"]).contains("nobody"));
     drop(site);
     answer(401, laptop.serve().get("/status", &session));

@@ -285,7 +285,7 @@ fn a_context_learns_nothing_of_the_agent_s_mail_devices_or_patterns() {
         laptop.piped(&Vec::from_iter(command.split(' ').chain(["--context", "work"])), &sealed)
     };
     for command in ["identity decrypt -", "did card", "did policy private"] {
-        assert!(in_context(command).expect(1).err.contains("context"), "{command}");
+        assert!(in_context(command).expect(2).err.contains("context"), "{command}");
     }
     for command in ["load", "identity show", "identity process funeral", "identity settle"] {
         assert!(!in_context(command).expect(0).out.contains("grief"), "{command}");

@@ -117,7 +117,7 @@ fn an_erased_input_leaves_its_transition_whole() {
     let event = moved["event"].as_str().unwrap();
     assert!(!laptop.ok(&["--json", "verify", event]).contains("biopsy"));
     assert!(laptop.ok(&["identity", "history"]).contains("biopsy"));
-    laptop.fails(&["identity", "history", "--context", "work"]);
+    laptop.run(&["identity", "history", "--context", "work"]).expect(2);
     laptop.ok(&["erase", &event[..12], "--yes"]);
     assert!(!laptop.ok(&["identity", "history"]).contains("biopsy"));
 

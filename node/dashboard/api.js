@@ -42,8 +42,17 @@ function query(input) {
  * @returns {Promise<Outputs[Name]>}
  */
 export async function read(name, input = {}) {
-  return (await request(`/api/v1/${name}?${query(input)}`)).json();
+  const response = await request(`/api/v1/${name}?${query(input)}`);
+  const output = await response.json();
+  if (output instanceof Object) cuts.set(output, Number(response.headers.get("meshnode-left-out")));
+  return output;
 }
+
+/** @type {WeakMap<object, number>} */
+const cuts = new WeakMap();
+
+/** How many items the list in `output`, which `read` gave, leaves out. @param {object} output */
+export const leftOut = (output) => cuts.get(output) ?? 0;
 
 /**
  * @template {string} Name

@@ -1,5 +1,7 @@
 // The pieces that pages are made of. Strings only ever become text nodes and attribute values.
 
+import { leftOut } from "./api.js";
+
 /**
  * @template {Element} Made
  * @param {Made} element
@@ -67,11 +69,17 @@ export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "me
  * @param {Item[]} items
  * @param {string} none What to say if there are no items.
  * @param {(item: Item) => [Child, ...Child[]]} row
+ * @param {number} more How many items are not shown.
  */
-export function rows(items, none, row) {
+export function rows(items, none, row, more = leftOut(items)) {
   const lines = items.map(row).map(([said, ...end]) => h("li", {}, h("div", {}, said), end));
-  return lines.length ? h("ul", { class: "rows" }, lines) : h("p", { class: "faint" }, advice(none));
+  if (!lines.length) return h("p", { class: "faint" }, advice(none));
+  const list = h("ul", { class: "rows" }, lines);
+  return more > 0 ? h("div", {}, list, notShown(more)) : list;
 }
+
+/** @param {number} count */
+export const notShown = (count) => count > 0 && h("p", { class: "faint" }, `${count.toLocaleString()} more not shown.`);
 
 /** Names with their values, less those that have none. @param {Record<string, Child>} named */
 export function facts(named) {

@@ -14,7 +14,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::{
     Error, Node, Result,
-    api::{Effect, Entry},
+    api::{Answer, Effect, Entry},
     daemon, meaning, ops,
 };
 
@@ -62,9 +62,9 @@ impl Background {
     }
 
     /// Calls `entry` on a fresh state, and has what it writes reach the other devices soon.
-    pub fn call(&self, entry: &Entry, node: &mut Node, input: Map<String, Json>) -> Result<Json> {
+    pub fn call(&self, entry: &Entry, node: &mut Node, input: Map<String, Json>) -> Result<Answer> {
         self.freshen();
-        let output = entry.call(node, input)?;
+        let output = entry.answer(node, input)?;
         if entry.effect != Effect::Reads {
             self.state().asked += 1;
             self.0.changed.notify_all();

@@ -90,6 +90,10 @@ pub struct Node {
     /// Whether some memories are known to have no vector.
     pub(crate) lacks_vectors: bool,
     pub(crate) sightings: Sightings,
+    /// How many items the operation under way has left out of its list.
+    pub(crate) leaving_out: usize,
+    /// The same, of the latest operation that has ended.
+    pub(crate) left_out: usize,
 }
 
 impl Node {
@@ -115,6 +119,8 @@ impl Node {
             meaning: WhileUsed::default(),
             lacks_vectors: false,
             sightings: Sightings::default(),
+            leaving_out: 0,
+            left_out: 0,
         }
     }
 
@@ -123,8 +129,38 @@ impl Node {
         match &self.config.context {
             _ if self.caller < O::AUTHORITY => Err(Error::OwnerOnly),
             Some(context) if O::IS_UNFILTERED => Err(Error::InContext(context.clone())),
-            _ => operation.run(self),
+            _ => {
+                // An operation may call others, whose lists are not its own.
+                let outer = std::mem::take(&mut self.leaving_out);
+                let output = operation.run(self);
+                self.left_out = std::mem::replace(&mut self.leaving_out, outer);
+                output
+            }
         }
+    }
+
+    /// How many items the latest call left out of its list, because of its limit. It says so once.
+    pub fn take_left_out(&mut self) -> usize {
+        std::mem::take(&mut self.left_out)
+    }
+
+    /// Notes that the operation under way leaves `count` items out of its list.
+    pub(crate) fn leave_out(&mut self, count: usize) {
+        self.leaving_out = count;
+    }
+
+    /// The first `limit` of `all`. The others are noted as left out.
+    pub(crate) fn first<T>(&mut self, limit: usize, mut all: Vec<T>) -> Vec<T> {
+        self.leave_out(all.len().saturating_sub(limit));
+        all.truncate(limit);
+        all
+    }
+
+    /// The last `limit` of `all`. The others are noted as left out.
+    pub(crate) fn last<T>(&mut self, limit: usize, mut all: Vec<T>) -> Vec<T> {
+        let earlier = all.len().saturating_sub(limit);
+        self.leave_out(earlier);
+        all.split_off(earlier)
     }
 
     /// Another handle on the same home, for another thread.
@@ -204,7 +240,10 @@ impl Node {
     pub(crate) fn write<T>(&mut self, write: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         let front = self.front.clone();
         self.claim_home()?;
-        self.store()?.write(&front, write)
+        self.store()?.write(&front, |writer| {
+            writer.drop_expired_temporaries()?;
+            write(writer)
+        })
     }
 
     /// Reads the whole log's present, or its past `at` a moment. `only` limits the past to one entity.

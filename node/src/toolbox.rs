@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::{
     Authority, Node, Result,
-    api::{self, Entry, Tools, results},
+    api::{self, Entry, Tools, escape, results},
     copies,
     ops::{Listener, Turn, ids_in, mask, secrets_of},
 };
@@ -150,8 +150,16 @@ impl Toolbox {
             std::mem::replace(&mut node.caller, Authority::Agent),
             std::mem::replace(&mut node.front, "model".to_owned()),
         );
-        let output = results::refuse_cut_text(&input).and_then(|()| entry.call(node, input));
+        let mut output = results::refuse_cut_text(&input).and_then(|()| entry.answer(node, input));
         (node.caller, node.front) = own;
+        // The owner may have kept a credential unmasked, and escaping would hide its form.
+        if let Ok(answer) = &mut output {
+            answer.output = escape::with_texts(&answer.output, &|text| {
+                let mut text = text.to_owned();
+                mask([&mut text]);
+                text
+            });
+        }
         results::of(entry, output).map_or_else(|advice| advice, |(text, _)| text)
     }
 
@@ -169,6 +177,9 @@ impl Toolbox {
         let Some(mut input) = call.input() else {
             return Ok("The input is not a JSON object. Correct that, and call again.".to_owned());
         };
+        if matches!(work, Work::Operation(_)) {
+            escape::restore(&mut input);
+        }
         if matches!(work, Work::Operation(entry) if ["remember", "edit"].contains(&entry.name)) {
             input.extend(turn.is_local_only.then(|| ("local_only".to_owned(), true.into())));
             input.extend(

@@ -9,6 +9,6 @@ For example:
 
 from ._client import Meshnode
 from ._process import MeshnodeError
-from ._types import Brief, Hit, Memory, Saved
+from ._types import Brief, Hit, Memory, Results, Saved
 
-__all__ = ["Brief", "Hit", "Memory", "Meshnode", "MeshnodeError", "Saved"]
+__all__ = ["Brief", "Hit", "Memory", "Meshnode", "MeshnodeError", "Results", "Saved"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self, cast
 
 from ._process import MeshnodeError, Process, request
-from ._types import Brief, Hit, Memory, Saved
+from ._types import Brief, Hit, Memory, Results, Saved
 
 
 class Meshnode:
@@ -49,7 +49,13 @@ class Meshnode:
             answer = self._process.ask(line)
         if error := answer.get("error"):
             raise MeshnodeError(error["kind"], error["message"], error["hint"])
-        return answer["output"]
+        output = answer["output"]
+        if isinstance(output, list):
+            output = Results(output)
+            output.left_out = answer.get("left_out", 0)
+        elif "left_out" in answer:
+            output["left_out"] = answer["left_out"]
+        return output
 
     def remember(
         self,
@@ -64,17 +70,18 @@ class Meshnode:
         fields |= {"kind": kind, "tags": tags, "importance": importance}
         return cast(Saved, self.call("remember", text=text, **fields))
 
-    def search(self, query: str, *, limit: int = 10, **filters: object) -> list[Hit]:
+    def search(self, query: str, *, limit: int = 10, **filters: object) -> Results[Hit]:
         """Finds memories, best first."""
-        return cast(list[Hit], self.call("search", query=query, limit=limit, **filters))
+        hits = self.call("search", query=query, limit=limit, **filters)
+        return cast(Results[Hit], hits)
 
     def load(self, *, budget: int | None = None, **more: object) -> Brief:
         """Gives the brief, within `budget` tokens."""
         return cast(Brief, self.call("load", budget=budget, **more))
 
-    def newest(self, *, limit: int = 20, **filters: object) -> list[Memory]:
+    def newest(self, *, limit: int = 20, **filters: object) -> Results[Memory]:
         """Lists memories, newest first."""
-        return cast(list[Memory], self.call("list", limit=limit, **filters))
+        return cast(Results[Memory], self.call("list", limit=limit, **filters))
 
     def show(self, id: str, *, peek: bool = False, **more: object) -> Memory:
         """Gives one memory, which counts as using it unless `peek` is true."""

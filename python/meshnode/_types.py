@@ -1,6 +1,14 @@
 """What the common operations give. Each is a plain dict, and may hold more than is named here."""
 
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypedDict, TypeVar
+
+_Item = TypeVar("_Item")
+
+
+class Results(list[_Item]):
+    """A list that also knows how many more items its `limit` left out."""
+
+    left_out: int = 0
 
 
 class Saved(TypedDict):
@@ -10,6 +18,7 @@ class Saved(TypedDict):
     event: str | None
     existed: NotRequired[bool]
     masked: NotRequired[list[str]]
+    original_kept: NotRequired[bool]
 
 
 class Memory(TypedDict):

@@ -1,6 +1,6 @@
 // The agent's identity, and its vector over time.
 
-import { read } from "../api.js";
+import { leftOut, read } from "../api.js";
 import { badge, card, columns, detail, facts, figures, h, rows, svg, text, when } from "../elements.js";
 import { region } from "../live.js";
 
@@ -35,7 +35,7 @@ export const identity = () =>
           rows(steps.slice(-10).reverse(), "None yet. Try `meshnode identity process`.", (step) => [
             [text(step.text ?? step.rule), detail(when(step.time), step.device)],
             badge(step.mode),
-          ]),
+          ], steps.length + leftOut(steps) - 10),
         ),
         card(it.agent, facts({ Mode: it.mode, Soul: it.soul, Bond: it.bond, DID: it.did && h("code", {}, it.did) })),
       ),

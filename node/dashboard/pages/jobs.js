@@ -1,7 +1,7 @@
 // Jobs, with their runs and logs.
 
-import { call, read } from "../api.js";
-import { badge, card, detail, dialog, facts, h, opener, rows, when } from "../elements.js";
+import { call, leftOut, read } from "../api.js";
+import { badge, card, detail, dialog, facts, h, notShown, opener, rows, when } from "../elements.js";
 import { action, region } from "../live.js";
 
 /** Spells out the characters that could hide part of what is approved. @param {string} given */
@@ -64,8 +64,8 @@ function open(name) {
         job.state === "paused" ? action("Resume", () => call("job_resume", { name })) : action("Pause", () => call("job_pause", { name })),
       ),
       h("h2", {}, "Latest runs"),
-      rows(job.runs, "None yet.", (run) => [[when(run.started), detail(run.device)], outcome(run)]),
-      log.lines.length > 0 && [h("h2", {}, "Log"), h("pre", {}, log.lines.join("\n"))],
+      rows(job.runs, "None yet.", (run) => [[when(run.started), detail(run.device)], outcome(run)], leftOut(job)),
+      log.lines.length > 0 && [h("h2", {}, "Log"), h("pre", {}, log.lines.join("\n")), notShown(leftOut(log))],
     ]),
   );
 }

@@ -4,6 +4,8 @@
 //! schema and their parsing all come from those.
 
 mod answering;
+mod bounds;
+pub(crate) mod escape;
 mod identity;
 mod input;
 mod jobs;
@@ -35,6 +37,15 @@ pub enum Effect {
 }
 
 type Run = dyn Fn(&ArgMatches, &mut Node) -> Result<Json> + Send + Sync;
+
+/// What an operation gave.
+#[derive(Debug)]
+pub struct Answer {
+    /// Its result.
+    pub output: Json,
+    /// How many items it left out of its list, because of its limit.
+    pub left_out: usize,
+}
 
 /// One operation.
 pub struct Entry {
@@ -140,7 +151,14 @@ impl Entry {
         if node.caller < self.authority {
             return Err(Error::OwnerOnly);
         }
+        self.check_bounds(&node.config)?;
         (self.run)(&input::read(self.command(), input, self.effect)?, node)
+    }
+
+    /// Like [`Entry::call`], and also says how much a list leaves out.
+    pub fn answer(&self, node: &mut Node, input: Map<String, Json>) -> Result<Answer> {
+        let output = self.call(node, input)?;
+        Ok(Answer { output, left_out: node.take_left_out() })
     }
 }
 

@@ -1,9 +1,9 @@
-//! Results and errors as a model should read them: bounded, and saying what to do next.
+//! Results and errors as a model should read them: bounded, escaped, and saying what to do next.
 
 use meshnode_memory::{Error as MemoryError, Invalid, quote::without_markup};
 use serde_json::{Map, Value as Json, json};
 
-use super::Entry;
+use super::{Answer, Entry, escape};
 use crate::{Error, Result};
 
 /// The most that a result may take. A brief has its own budget.
@@ -60,11 +60,11 @@ pub(crate) fn refuse_cut_text(input: &Map<String, Json>) -> Result<()> {
 }
 
 fn size(json: &Json) -> usize {
-    without_markup(&json.to_string()).len()
+    without_markup(&escape::json(json).to_string()).len()
 }
 
-/// `output` as an object of at most [`MAX_BYTES`].
-fn bounded(output: Json) -> Json {
+/// `output` as an object of at most [`MAX_BYTES`]. Its operation's limit `left_out` so many items.
+fn bounded(output: Json, left_out: usize) -> Json {
     let fitted = |whole: &Json, mut bytes: usize, room| {
         let mut items = 256;
         loop {
@@ -84,19 +84,33 @@ fn bounded(output: Json) -> Json {
                 |item: &Json| room.checked_sub(size(item) + 1).map(|left| room = left).is_some();
             let results = Vec::from_iter(all.iter().map(each).take_while(fits));
             match all.len() - results.len() {
-                0 => json!({ "results": results }),
+                0 if left_out == 0 => json!({ "results": results }),
+                0 => json!({ "results": results, "left_out": left_out }),
                 more => {
-                    json!({ "results": results, "left_out": more, "advice": "Narrow it with a filter." })
+                    json!({ "results": results, "left_out": more + left_out, "advice": "Narrow it with a filter." })
                 }
             }
         }
-        Json::Object(_) => fitted(&output, SHOWN_BYTES, MAX_BYTES),
+        Json::Object(_) => {
+            let mut whole = output;
+            if left_out > 0 {
+                whole["left_out"] = left_out.into();
+            }
+            fitted(&whole, SHOWN_BYTES, MAX_BYTES)
+        }
         result => json!({ "result": result }),
     }
 }
 
+/// What a model is told of an error, which may quote stored text.
+pub(crate) fn failure(error: &Error) -> String {
+    let mut text = Json::from(advice(error));
+    trim(&mut text, 2 * LISTED_BYTES, 0);
+    escape::text(text.as_str().unwrap_or_default())
+}
+
 /// The error, and how the model can correct its call. What it cannot correct, it is to pass on.
-pub(crate) fn advice(error: &Error) -> String {
+fn advice(error: &Error) -> String {
     let advice = match error {
         Error::Memory(MemoryError::NotFound(_)) => "Take an id from `search` or `list`.",
         Error::Memory(MemoryError::NotNamed(..)) => "`list` with `kinds` shows what there is.",
@@ -145,37 +159,33 @@ pub(crate) fn advice(error: &Error) -> String {
     format!("{error}. {advice}")
 }
 
-/// The `output` of `entry` as text and as JSON, or else the advice on its error.
-pub(crate) fn of(entry: &Entry, output: Result<Json>) -> Result<(String, Json), String> {
-    match output {
-        Err(error) => {
-            let mut text = Json::from(advice(&error));
-            trim(&mut text, 2 * LISTED_BYTES, 0);
-            Err(text.as_str().unwrap_or_default().to_owned())
-        }
-        // These are written for a model already.
-        Ok(mut json) if ["load", "promote"].contains(&entry.name) => {
-            json.as_object_mut().map(|fields| fields.shift_remove("memories"));
-            let after = if entry.name == "promote" { AS_TOOLS } else { "" };
-            Ok((json["text"].as_str().unwrap_or_default().to_owned() + after, json))
-        }
-        Ok(json) => {
-            let json = bounded(json);
-            Ok((without_markup(&json.to_string()), json))
-        }
+/// The `answer` of `entry` as text and as JSON, or else the advice on its error. A client shows its
+/// model one or the other, so each is whole and escaped.
+pub(crate) fn of(entry: &Entry, answer: Result<Answer>) -> Result<(String, Json), String> {
+    let Answer { mut output, left_out } = answer.map_err(|error| failure(&error))?;
+    if !["load", "promote"].contains(&entry.name) {
+        let json = escape::json(&bounded(output, left_out));
+        return Ok((without_markup(&json.to_string()), json));
     }
+    // The text of these is written for a model already, and has tags of its own.
+    let after = if entry.name == "promote" { AS_TOOLS } else { "" };
+    let text = output["text"].as_str().unwrap_or_default().to_owned() + after;
+    output.as_object_mut().map(|fields| fields.shift_remove("memories"));
+    let mut json = escape::json(&output);
+    json["text"] = text.clone().into();
+    Ok((text, json))
 }
 
 #[test]
 fn any_output_fits() {
     let huge = json!({ "text": "<é".repeat(400_000), "lessons": vec!["\u{1}".repeat(8000); 128] });
     for output in [json!(vec![&huge; 30]), json!({ "tree": vec![&huge; 5] }), huge] {
-        let json = bounded(output);
+        let json = bounded(output, 0);
         assert!(size(&json) <= MAX_BYTES && json.to_string().contains("<é<é"));
     }
-    let many = bounded(json!(vec![json!({ "text": "x".repeat(100) }); 1000]));
+    let many = bounded(json!(vec![json!({ "text": "x".repeat(100) }); 1000]), 5);
     assert_eq!(
         many["results"].as_array().unwrap().len() as u64 + many["left_out"].as_u64().unwrap(),
-        1000
+        1005
     );
 }

@@ -92,6 +92,26 @@ struct Dumping {
     most: Limited,
 }
 
+impl Operation for Dumping {
+    const AUTHORITY: crate::Authority = Dump::AUTHORITY;
+    type Output = Vec<meshnode_memory::Record>;
+
+    fn run(self, node: &mut Node) -> Result<Self::Output> {
+        let mut records = Vec::new();
+        let mut seen = 0;
+        let sink = &mut |record| {
+            if seen >= self.skip && records.len() < self.most.limit {
+                records.push(record);
+            }
+            seen += 1;
+            Ok(())
+        };
+        node.call(Dump { which: self.which, sink })?;
+        node.leave_out(seen.saturating_sub(self.skip) - records.len());
+        Ok(records)
+    }
+}
+
 #[derive(Args)]
 struct Exporting {
     /// Export the memory as it was then
@@ -248,15 +268,7 @@ fn upkeep() -> Vec<Entry> {
         Entry::running(
             ("dump", Reads, "Page through every memory, with those that an agent has forgotten."),
             Dump::AUTHORITY,
-            |Dumping { which, skip, most }, node| {
-                let (mut records, mut seen) = (Vec::new(), 0);
-                let sink = &mut |record| {
-                    records.extend((seen >= skip && records.len() < most.limit).then_some(record));
-                    seen += 1;
-                    Ok(())
-                };
-                node.call(Dump { which, sink }).map(|()| records)
-            },
+            |page: Dumping, node| node.call(page),
         ),
     ]
 }
@@ -319,6 +331,11 @@ fn owner() -> Vec<Entry> {
                 node.call(Export { at, sink }).map(|()| lines)
             },
         ),
+        Entry::of::<Unmask>((
+            "unmask",
+            Changes,
+            "Give what a memory said before a likely credential in it was masked on this device.",
+        )),
         Entry::of::<AddStack>((
             "stack_add",
             Adds,

@@ -202,6 +202,11 @@ Examples:
     /// Destroy a memory for good, on every device
     #[command(after_help = "Examples:\n  meshnode erase 3f9a1c07be42\n  meshnode erase --held")]
     Erase(commands::erase::Args),
+    /// Show what a memory said before a likely credential in it was masked
+    #[command(
+        after_help = "Examples:\n  meshnode unmask 3f9a1c07be42\n  meshnode unmask 3f9a --save"
+    )]
+    Unmask(ops::Unmask),
     /// List every change to a memory
     #[command(after_help = "Example:\n  meshnode history 3f9a1c07be42")]
     History(ops::History),

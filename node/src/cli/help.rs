@@ -10,7 +10,7 @@ const GROUPS: [(&str, &str); 8] = [
     ("Start here", "init connect remember search status dashboard import invite join doctor"),
     (
         "Memories",
-        "load list show edit forget recover protect erase history conflicts stack dump export",
+        "load list show edit forget recover protect erase unmask history conflicts stack dump export",
     ),
     ("Reflection", "why orphans link promote anxiety process"),
     (

@@ -1,6 +1,7 @@
 //! The command line: parses arguments, calls operations, and renders their results.
 
 mod args;
+mod bounds;
 mod commands;
 mod failure;
 mod files;
@@ -12,17 +13,18 @@ mod ui;
 mod upgrade;
 
 use args::Args;
-use clap::{FromArgMatches, Parser};
+use bounds::Bounds;
+use clap::{CommandFactory, FromArgMatches};
 use failure::Failure;
 use ui::Ui;
 
 /// Runs the program.
 pub fn main() -> ! {
-    let args =
-        Args::try_parse().or_else(|_| Args::from_arg_matches(&help::command().get_matches()));
-    let args = args.unwrap_or_else(|error| error.exit());
+    let matches =
+        Args::command().try_get_matches().unwrap_or_else(|_| help::command().get_matches());
+    let args = Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let mut ui = Ui::new(args.global.json, args.global.yes);
-    let done = commands::run(args.command, &args.global, &mut ui);
+    let done = commands::run(args.command, &args.global, &Bounds::of(&matches), &mut ui);
     let flushed = ui.flush().map_err(Failure::from);
     let code = done.and(flushed).map_or_else(|failure| failure.report(&mut ui), |()| 0);
     // An ordinary exit has SQLCipher overwrite its keys while other threads may still be using them.

@@ -113,6 +113,17 @@ impl Ui {
         }
     }
 
+    /// Says that a list was cut, if `count` of its items are not shown. A script is told too.
+    pub fn left_out(&mut self, count: usize) {
+        if count > 0 {
+            let message = format!(
+                "{} more not shown. Raise --limit to see more.",
+                text::number(count as u64)
+            );
+            self.aside(DIM, "", &message);
+        }
+    }
+
     pub fn warn(&mut self, message: &str) {
         self.aside(WARNING, "Warning: ", message);
     }

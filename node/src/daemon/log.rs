@@ -58,16 +58,20 @@ impl Log {
 }
 
 /// Gives `sink` the last `count` lines, and then, if told to `follow`, new ones for ever.
+///
+/// Returns how many earlier lines it left out.
 pub fn read_log(
     home: &Home,
     count: usize,
     follow: bool,
     mut sink: impl FnMut(&str) -> io::Result<()>,
-) -> io::Result<()> {
+) -> io::Result<usize> {
     let mut tail = Tail::new((0..=OLDER_FILES).rev().map(|age| path(home, age)).collect());
-    tail.last(count).iter().try_for_each(|line| sink(line))?;
+    let lines = tail.last(usize::MAX);
+    let left_out = lines.len().saturating_sub(count);
+    lines[left_out..].iter().try_for_each(|line| sink(line))?;
     if !follow {
-        return Ok(());
+        return Ok(left_out);
     }
     loop {
         std::thread::sleep(Duration::from_millis(200));

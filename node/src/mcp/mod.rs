@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     Authority, Node, Result,
-    api::{self, Caller, Entry, Pool, Tools, results},
+    api::{self, Answer, Caller, Entry, Pool, Tools, escape, results},
     background::Background,
     live,
 };
@@ -55,8 +55,9 @@ impl Server {
         entry: &'static Entry,
         mut input: Map<String, Json>,
         request: &RequestContext<RoleServer>,
-    ) -> Result<Json> {
+    ) -> Result<Answer> {
         self.caller.may(entry, &mut input)?;
+        escape::restore(&mut input);
         results::refuse_cut_text(&input)?;
         let (mut caller, background) = (self.caller.clone(), self.background.clone());
         // Over HTTP the token names the client, which is more than its own word.
@@ -70,7 +71,7 @@ impl Server {
             node.sampler = sampler;
             match background {
                 Some(background) => background.call(entry, node, input),
-                None => entry.call(node, input),
+                None => entry.answer(node, input),
             }
         };
         self.pool.for_entry(entry).run(caller, work).await
@@ -83,9 +84,9 @@ impl Server {
         request: &RequestContext<RoleServer>,
     ) -> Result<String, ErrorData> {
         let output = async { self.run(api::find(name)?, Map::new(), request).await }.await;
-        let output =
-            output.map_err(|error| ErrorData::internal_error(results::advice(&error), None))?;
-        Ok(output["text"].as_str().unwrap_or_default().to_owned())
+        let answer =
+            output.map_err(|error| ErrorData::internal_error(results::failure(&error), None))?;
+        Ok(answer.output["text"].as_str().unwrap_or_default().to_owned())
     }
 }
 

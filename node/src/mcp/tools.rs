@@ -1,11 +1,10 @@
 //! Tools and their results, in MCP's terms.
 
 use rmcp::model::{CallToolResult, ContentBlock, MetaObject, Tool, ToolAnnotations};
-use serde_json::Value as Json;
 
 use crate::{
     Result,
-    api::{Effect, Entry, Tools, results},
+    api::{Answer, Effect, Entry, Tools, results},
 };
 
 /// Those that a model should call unasked. Claude Code shows it only the names of any others.
@@ -26,7 +25,7 @@ pub(super) fn describe(tools: &Tools, entry: &Entry) -> Tool {
     tool
 }
 
-pub(super) fn result(entry: &Entry, output: Result<Json>) -> CallToolResult {
+pub(super) fn result(entry: &Entry, output: Result<Answer>) -> CallToolResult {
     match results::of(entry, output) {
         Ok((text, json)) => {
             let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);

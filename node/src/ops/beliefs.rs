@@ -96,7 +96,10 @@ impl Operation for Revise {
         // Whoever's word it is now is its source.
         edit.values.extend(edit.asked_by.as_deref().map(|source| (Field::Source, source.into())));
         edit.sight = node.sight_of(&self.id);
-        node.author(|author| author.revise(&self.id, edit))
+        node.author(|author| {
+            let changed = author.revise(&self.id, edit)?;
+            author.keep_originals(changed)
+        })
     }
 }
 

@@ -46,8 +46,15 @@ pub struct LineageStep {
     pub rests_on_forgotten: bool,
     /// Whether steps beyond it are left out, since they are given elsewhere or are too many.
     pub cut: bool,
+    /// How many of the steps right beyond it are left out.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub left_out: usize,
     /// The steps beyond it.
     pub beyond: Vec<LineageStep>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl LineageStep {
@@ -61,6 +68,7 @@ impl LineageStep {
             written_by: step.written.and_then(|written| written.trigger),
             rests_on_forgotten: step.is_shaken,
             cut: step.is_cut,
+            left_out: step.left_out,
             beyond: step.beyond.into_iter().map(|step| Self::of(step, names)).collect(),
         }
     }
@@ -107,6 +115,11 @@ impl Operation for Orphans {
     type Output = Vec<Orphan>;
 
     fn run(self, node: &mut Node) -> Result<Vec<Orphan>> {
-        node.recall(|reader| reader.orphans(&self.kinds, self.limit as usize))
+        let orphans = node.recall(|reader| reader.orphans(&self.kinds, self.limit as usize))?;
+        if orphans.len() == self.limit as usize {
+            let total = node.recall(|reader| reader.count_orphans(&self.kinds))?;
+            node.leave_out(total.saturating_sub(orphans.len()));
+        }
+        Ok(orphans)
     }
 }

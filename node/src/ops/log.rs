@@ -103,7 +103,7 @@ impl Operation for Log<'_> {
     type Output = ();
 
     fn run(self, node: &mut Node) -> Result<()> {
-        node.read(|view| {
+        let left_out = node.read(|view| {
             let names = Names::of(view)?;
             let mut certificates = view.certificates_received()?;
             let mut position = view.event_count();
@@ -126,8 +126,10 @@ impl Operation for Log<'_> {
                     (self.sink)(entry)?;
                 }
             }
-            Ok(())
-        })
+            Ok(position as usize + certificates.len())
+        })?;
+        node.leave_out(left_out);
+        Ok(())
     }
 }
 
@@ -168,7 +170,8 @@ impl Operation for Events {
 
     fn run(self, node: &mut Node) -> Result<Arrived> {
         let (wish, now) = (node.wish(), node.ambient.now());
-        node.read(|view| {
+        let mut left_out = 0;
+        let arrived = node.read(|view| {
             let (lens, names, mut events) = (wish.scope(view)?.lens, Names::of(view)?, Vec::new());
             let (reader, after) = (
                 Reader::new(view, &lens, now),
@@ -183,7 +186,10 @@ impl Operation for Events {
                     events.push(Arrival { position, entry });
                 }
             }
+            left_out = view.event_count() - last;
             Ok(Arrived { events, position: last })
-        })
+        })?;
+        node.leave_out(left_out as usize);
+        Ok(arrived)
     }
 }

@@ -39,6 +39,7 @@ mod sync_status;
 mod tokens;
 mod transfer;
 mod trust;
+mod unmasking;
 mod vaults;
 mod verify;
 mod working;
@@ -87,6 +88,7 @@ pub use tokens::{AddToken, NewToken, RemoveToken, Token, Tokens};
 pub(crate) use tokens::{secret_hash, token_with};
 pub use transfer::{Export, Import};
 pub use trust::{SetTrust, ShowTrust, TrustChain};
+pub use unmasking::{OriginalEntry, Unmask, Unmasked};
 pub use vaults::{
     AddVaultBackend, PullVault, PushVault, RemoveVaultBackend, VaultKind, VaultState, VaultStatus,
     VaultsPulled, VaultsPushed,

@@ -56,6 +56,7 @@ fn for_ticket(listening: &[String]) -> Vec<Vec<u8>> {
 
 impl Operation for Invite {
     const AUTHORITY: Authority = Authority::Owner;
+    const IS_UNFILTERED: bool = true;
     type Output = Invited;
 
     fn run(self, node: &mut Node) -> Result<Invited> {

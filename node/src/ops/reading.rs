@@ -57,11 +57,13 @@ impl Operation for Search {
             zone: TimeZone::system,
             explains: self.explain,
         };
-        let hits = node.with_meaning(!self.words && self.at.is_none(), |node, meaning| {
-            node.recall_at(node.wish(), self.at.as_ref(), None, |reader| {
-                Ok(search::search(reader, &query, meaning)?)
-            })
-        })?;
+        let (hits, left_out) =
+            node.with_meaning(!self.words && self.at.is_none(), |node, meaning| {
+                node.recall_at(node.wish(), self.at.as_ref(), None, |reader| {
+                    Ok(search::search_and_count(reader, &query, meaning)?)
+                })
+            })?;
+        node.leave_out(left_out);
         if self.at.is_none() {
             node.note_shown(hits.iter().map(|hit| &hit.record), results::LISTED_BYTES);
         }
@@ -91,10 +93,12 @@ impl Operation for List {
     type Output = Vec<Record>;
 
     fn run(self, node: &mut Node) -> Result<Vec<Record>> {
-        let records = node.recall_at(node.wish(), self.at.as_ref(), None, |reader| {
+        let (records, total) = node.recall_at(node.wish(), self.at.as_ref(), None, |reader| {
             let which = self.which.at(reader.now);
-            Ok(reader.records(reader.newest(&which, self.forgotten, self.limit as usize)?)?)
+            let newest = reader.newest(&which, self.forgotten, self.limit as usize)?;
+            Ok((reader.records(newest)?, reader.count_chosen(&which, self.forgotten)?))
         })?;
+        node.leave_out(total.saturating_sub(self.limit as usize));
         if self.at.is_none() {
             node.note_shown(&records, results::LISTED_BYTES);
         }

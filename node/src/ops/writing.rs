@@ -43,7 +43,8 @@ impl Handling {
             }
             let lasts = self.lasts.or(self.temporary.then_some(TEMPORARY));
             values.extend(lasts.map(|lasts| (Field::Expires, author.now().plus(lasts).into())));
-            write(author, values)
+            let changed = write(author, values)?;
+            author.keep_originals(changed)
         })
     }
 }

@@ -166,6 +166,9 @@ impl Reader<'_> {
 
     /// How many memories [`Reader::newest`] would give with no limit.
     pub fn count_chosen(&self, filter: &Filter, forgotten: bool) -> Result<usize> {
+        if forgotten && !self.lens.is_owner() {
+            return Ok(self.newest(filter, true, usize::MAX)?.len());
+        }
         self.count_where(filter, |card| card.is(Mark::Forgotten) == forgotten)
     }
 

@@ -94,16 +94,20 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
         },
         Command::Logs { lines, .. } if ui.json => {
             let mut all = Vec::new();
-            daemon::read_log(&node.home, lines, false, |line| {
+            let left_out = daemon::read_log(&node.home, lines, false, |line| {
                 all.push(line.to_owned());
                 Ok(())
             })?;
-            Ok(ui.json(&all)?)
+            ui.json(&all)?;
+            ui.left_out(left_out);
+            Ok(())
         }
         Command::Logs { lines, follow } => {
-            Ok(daemon::read_log(&node.home, lines, follow, |line| {
+            let left_out = daemon::read_log(&node.home, lines, follow, |line| {
                 ui.say(line).and_then(|()| ui.flush())
-            })?)
+            })?;
+            ui.left_out(left_out);
+            Ok(())
         }
         Command::Install { flags, dry_run: true } => {
             let service = Service::of(&node.home)?;

@@ -46,7 +46,7 @@ fn draw(ui: &mut Ui, step: &LineageStep, branch: &str, indent: &str) -> io::Resu
         step.written.map(text::local),
         word(Field::SourceType).map(|how| how.replace('_', " ")),
         word(Field::Source).map(|source| format!("from {}", text::cut(source, 60))),
-        step.cut.then(|| "not drawn further here".to_owned()),
+        step.cut.then(|| format!("{} more not drawn here", step.left_out)),
     ];
     let (about, stem) = (
         Vec::from_iter(about.into_iter().flatten()).join(", "),

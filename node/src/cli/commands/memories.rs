@@ -29,9 +29,14 @@ pub(super) fn changed(ui: &mut Ui, changed: &Changed, done: &str, already: &str)
     })?;
     if !changed.masked.is_empty() {
         let kinds = Vec::from_iter(changed.masked.iter().copied()).join(" and a ");
-        ui.warn(&format!(
-            "what looked like a {kinds} was masked before saving; to keep it, use `edit` with --unmasked"
-        ));
+        let remedy = if changed.original_kept {
+            let id = changed.id.short();
+            let days = meshnode_memory::ORIGINAL_DAYS;
+            format!("for {days} days, `meshnode unmask {id}` on this device gives the original")
+        } else {
+            "to keep it, use `edit` with --unmasked".to_owned()
+        };
+        ui.warn(&format!("what looked like a {kinds} was masked before saving; {remedy}"));
     }
     if !changed.shared_with.is_empty() {
         ui.warn(&format!("that memory can be read by: {}", changed.shared_with.join(", ")));

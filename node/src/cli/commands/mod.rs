@@ -33,6 +33,7 @@ pub mod sync;
 pub mod token;
 pub mod transfer;
 mod trust;
+mod unmask;
 pub mod vault;
 pub mod verify;
 pub mod working;
@@ -43,6 +44,7 @@ use meshnode_identity::blueprint::Sort;
 use super::{
     Failure, Ui,
     args::{Command, Global},
+    bounds::Bounds,
     ui::fill_from_stdin,
 };
 
@@ -83,7 +85,8 @@ fn refuse_flag(text: &str) -> Done {
     Ok(())
 }
 
-pub(super) fn run(command: Command, global: &Global, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, global: &Global, bounds: &Bounds, ui: &mut Ui) -> Done {
+    bounds.check_flags()?;
     // These must work with no home, or with a broken one.
     let command = match command {
         Command::Demo(args) => return demo::run(args, ui),
@@ -109,23 +112,33 @@ pub(super) fn run(command: Command, global: &Global, ui: &mut Ui) -> Done {
     if !matches!(command, Command::Daemon(_)) {
         super::upgrade::migrate_if_due(node, ui)?;
     }
+    bounds.check_settings(node)?;
     let is_embedding =
         matches!(command, Command::Model(model::Command::Index(_)) | Command::Daemon(_));
-    let done = dispatch(command, global, node, ui);
+    let done = dispatch(command, global, bounds, node, ui);
+    if done.is_ok() {
+        ui.left_out(node.take_left_out());
+    }
     if !is_embedding && let Err(error) = node.embed_later() {
         ui.warn(&format!("new memories are not being embedded: {error}"));
     }
     done
 }
 
-fn dispatch(command: Command, global: &Global, node: &mut Node, ui: &mut Ui) -> Done {
+fn dispatch(
+    command: Command,
+    global: &Global,
+    bounds: &Bounds,
+    node: &mut Node,
+    ui: &mut Ui,
+) -> Done {
     match command {
         Command::Init(input) => init::init(input, node, ui),
         Command::Connect(args) => connect::connect(args, node, ui),
         Command::Disconnect(input) => connect::disconnect(input, node, ui),
         Command::Mcp(args) => serving::serve_mcp(args, node, ui),
         Command::Hook(args) => serving::hook(args, node, ui),
-        Command::Call(args) => serving::call(args, node, ui),
+        Command::Call(args) => serving::call(args, bounds.has_stack_flag(), node, ui),
         Command::Token(command) => token::run(command, node, ui),
         Command::Dashboard(args) => dashboard::run(args, node, ui),
         Command::Phrase => init::phrase(node, ui),
@@ -140,6 +153,7 @@ fn dispatch(command: Command, global: &Global, node: &mut Node, ui: &mut Ui) -> 
         Command::Edit(input) => memories::edit(input, node, ui),
         Command::Forget(input) => memories::forget(input, node, ui),
         Command::Recover(input) => memories::recover(input, node, ui),
+        Command::Unmask(input) => unmask::run(input, node, ui),
         Command::History(input) => history::run(input, node, ui),
         Command::Conflicts(args) => conflicts::run(args, node, ui),
         Command::Protect(args) => memories::protect(args, node, ui),

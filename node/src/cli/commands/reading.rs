@@ -71,6 +71,12 @@ pub(super) fn table<'a>(
 
 /// Says that nothing was found, and where else there is to look.
 fn found_none(what: &str, node: &mut Node, ui: &mut Ui) -> Done {
+    // With a limit of 0, there may be some after all.
+    let left_out = node.take_left_out();
+    if left_out > 0 {
+        ui.left_out(left_out);
+        return Ok(());
+    }
     let has_more =
         !ui.json && node.call(Stacks)?.iter().any(|stack| !stack.loaded && stack.memories > 0);
     ui.note(&format!(
@@ -114,9 +120,7 @@ pub(super) fn list(input: List, node: &mut Node, ui: &mut Ui) -> Done {
         (Which { kinds: Vec::new(), ..input.which.clone() }, &input.which.kinds[..]);
     let if_none = match (&node.config.context, kinds) {
         _ if input.forgotten => "No memory is forgotten.".to_owned(),
-        _ if rest != Default::default() || input.at.is_some() || input.limit == 0 => {
-            "No memory matches.".to_owned()
-        }
+        _ if rest != Default::default() || input.at.is_some() => "No memory matches.".to_owned(),
         (Some(context), _) => {
             format!("There are none that are granted to the context {context:?}.")
         }

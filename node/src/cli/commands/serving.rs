@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::Done;
 use crate::{
     Authority, Error, Node,
-    api::{self, Tools},
+    api::{self, Answer, Tools},
     background::Background,
     cli::Ui,
     clients::Client,
@@ -142,7 +142,12 @@ struct Call {
     input: Map<String, Value>,
 }
 
-pub(super) fn call(CallArgs { owner, client }: CallArgs, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn call(
+    CallArgs { owner, client }: CallArgs,
+    has_stack_flag: bool,
+    node: &mut Node,
+    ui: &mut Ui,
+) -> Done {
     node.caller = if owner { Authority::Owner } else { Authority::Agent };
     (node.front, ui.width) = (format!("call:{}", names::checked(&client)?), None);
     let _running = (!owner).then(|| node.attend());
@@ -157,14 +162,19 @@ pub(super) fn call(CallArgs { owner, client }: CallArgs, node: &mut Node, ui: &m
                 Error::BadInput(format!("the line is not a call of up to 16 MiB: {why}"))
             });
             let output = call.and_then(|Call { operation, input }| {
-                background.call(api::find(&operation)?, node, input)
+                let entry = api::find(&operation)?;
+                if has_stack_flag && owner {
+                    entry.check_chosen_stack()?;
+                }
+                background.call(entry, node, input)
             });
-            ui.json(
-                &output.map_or_else(
-                    |error| api::failure(&error),
-                    |output| json!({ "output": output }),
-                ),
-            )?;
+            ui.json(&match output {
+                Ok(Answer { output, left_out: 0 }) => json!({ "output": output }),
+                Ok(Answer { output, left_out }) => {
+                    json!({ "output": output, "left_out": left_out })
+                }
+                Err(error) => api::failure(&error),
+            })?;
             ui.flush()?;
         }
         line.clear();

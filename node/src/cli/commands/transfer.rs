@@ -1,4 +1,4 @@
-use meshnode_memory::Kind;
+use meshnode_memory::{Kind, ORIGINAL_DAYS};
 
 use super::Done;
 use crate::{
@@ -53,6 +53,17 @@ pub(super) fn import(input: Import, node: &mut Node, ui: &mut Ui) -> Done {
             count(report.masked, "record")
         ));
     }
+    if !report.originals_kept.is_empty() {
+        let shown = report.originals_kept.iter().take(SHOWN_SKIPS).map(|id| id.short());
+        let mut ids = Vec::from_iter(shown).join(", ");
+        if report.originals_kept.len() > SHOWN_SKIPS {
+            let more = report.originals_kept.len() - SHOWN_SKIPS;
+            ids += &format!(" and {more} more, which --json lists");
+        }
+        ui.warn(&format!(
+            "some of that may be no secret; for {ORIGINAL_DAYS} days, `meshnode unmask ID` on this device gives the original of {ids}"
+        ));
+    }
     report.not_carried.iter().for_each(|what| ui.warn(&format!("not carried over: {what}")));
     if report == Default::default() {
         ui.warn("the file holds no records");
@@ -63,6 +74,9 @@ pub(super) fn import(input: Import, node: &mut Node, ui: &mut Ui) -> Done {
     }
     for skipped in report.skipped.iter().take(SHOWN_SKIPS) {
         ui.warn(&format!("{} was skipped: {}", skipped.place, skipped.reason));
+    }
+    if report.skipped.len() > SHOWN_SKIPS {
+        ui.warn(&format!("{} more were skipped", report.skipped.len() - SHOWN_SKIPS));
     }
     match report.skipped.len() {
         0 => Ok(()),

@@ -134,9 +134,12 @@ pub(super) fn goals(ui: &mut Ui, all: &[GoalEntry]) -> io::Result<()> {
             "priority {} = impact {} × severity {} × likelihood {} / effort {}",
             goal.priority, it.impact, it.severity, it.likelihood, it.effort
         );
+        let more = goal.evidence.len().saturating_sub(3);
+        let more = (more > 0).then(|| format!("and {more} more, which --json gives"));
         goal.evidence
             .iter()
             .take(3)
+            .chain(&more)
             .chain([&sum])
             .try_for_each(|line| ui.line(format!("  {DIM}{}{DIM:#}", text::inert(line))))?;
     }
@@ -174,6 +177,9 @@ fn read(input: ReadReport, node: &mut Node, ui: &mut Ui) -> Done {
     it.stale.iter().take(20).for_each(|file| {
         ui.warn(&format!("{file} has changed since that report, and is left out"))
     });
+    if it.stale.len() > 20 {
+        ui.warn(&format!("so have {} more files, which --json lists", it.stale.len() - 20));
+    }
     it.unknown.first().inspect(|first| {
         ui.warn(&format!("{} of its names are not in the map, such as {first}", it.unknown.len()))
     });

@@ -10,7 +10,14 @@ use crate::{
 
 fn responses(sort: &str) -> Value {
     json!({
-        "200": { "description": "The result", "content": { sort: { "schema": {} } } },
+        "200": {
+            "description": "The result",
+            "headers": { "Meshnode-Left-Out": {
+                "description": "How many items a limit left out of the list, if any",
+                "schema": { "type": "integer" },
+            } },
+            "content": { sort: { "schema": {} } },
+        },
         "default": { "$ref": "#/components/responses/failure" },
     })
 }

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     Authority, Error, Result,
-    api::{self, Caller},
+    api::{self, Answer, Caller},
     mcp, ops,
 };
 
@@ -83,10 +83,14 @@ async fn call(
     Extension(Admitted { caller, .. }): Extension<Admitted>,
     name: String,
     mut input: Map<String, Value>,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     let entry = api::find(&name)?;
     caller.may(entry, &mut input)?;
-    site.pool.for_entry(entry).run(caller, move |node| entry.call(node, input)).await.map(Json)
+    let Answer { output, left_out } =
+        site.pool.for_entry(entry).run(caller, move |node| entry.answer(node, input)).await?;
+    // A body that is a bare list has no room for the count.
+    let header = (left_out > 0).then(|| [("meshnode-left-out", left_out.to_string())]);
+    Ok((header, Json(output)).into_response())
 }
 
 fn object(body: &[u8]) -> Result<Map<String, Value>> {
@@ -103,8 +107,11 @@ async fn operation(
     admitted: Extension<Admitted>,
     (method, Path(name), Query(query)): (Method, Path<String>, Pairs),
     Body(body): Body,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     let mut input = object(&body)?;
+    if query.iter().any(|(choice, _)| choice == "stack") {
+        api::find(&name)?.check_chosen_stack()?;
+    }
     for (name, value) in query.into_iter().filter(|(name, _)| !CHOICES.contains(&name.as_str())) {
         match input.entry(name).or_insert(Value::Null) {
             absent @ Value::Null => *absent = value.into(),
@@ -137,7 +144,7 @@ async fn process(
     site: State<Arc<Site>>,
     admitted: Extension<Admitted>,
     Body(body): Body,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     let mut input = object(&body)?;
     input.retain(|name, _| !["currentState", "sessionId"].contains(&name.as_str()));
     if !input.contains_key("input") && !input.contains_key("text") {
@@ -186,10 +193,14 @@ async fn verify(
     admitted: Extension<Admitted>,
     headers: HeaderMap,
     Body(body): Body,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     if headers.get(header::CONTENT_TYPE).is_some_and(|sort| sort == "application/cbor") {
         let check = move |node: &mut crate::Node| node.call(ops::CheckProof(body.into()));
-        return site.pool.run(admitted.0.caller, check).await.map(|verdict| Json(json!(verdict)));
+        return site
+            .pool
+            .run(admitted.0.caller, check)
+            .await
+            .map(|verdict| Json(json!(verdict)).into_response());
     }
     let input = object(&body)?;
     call(site, admitted, if input.is_empty() { "verify" } else { "verify_event" }.to_owned(), input)
@@ -201,10 +212,14 @@ async fn state(
     site: State<Arc<Site>>,
     Extension(mut admitted): Extension<Admitted>,
     Path(id): Path<String>,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     if let Ok(id) = id.parse() {
         let show = move |node: &mut crate::Node| node.call(ops::Show { id, peek: true, at: None });
-        return site.pool.run(admitted.caller, show).await.map(|shown| Json(json!(shown)));
+        return site
+            .pool
+            .run(admitted.caller, show)
+            .await
+            .map(|shown| Json(json!(shown)).into_response());
     }
     let is_own =
         admitted.caller.agent.as_ref().is_some_and(|own| own.to_lowercase() == id.to_lowercase());

@@ -180,14 +180,13 @@ impl Operation for ShowConversation {
 
     fn run(self, node: &mut Node) -> Result<Vec<ExchangeEntry>> {
         let name = checked(self.name.as_deref())?;
-        node.as_agent(|view, lens| {
-            let (names, conversation) = (Names::of(view)?, within(lens, name.as_deref()));
-            Ok(conversation
-                .latest(view, self.limit, lens.sees_local)?
-                .into_iter()
-                .map(|it| ExchangeEntry::of(&names, it))
-                .collect())
-        })
+        let names = node.read(Names::of)?;
+        // Which of them the caller may see is known only once they are read.
+        let all = node.as_agent(|view, lens| {
+            Ok(within(lens, name.as_deref()).latest(view, usize::MAX, lens.sees_local)?)
+        })?;
+        let latest = node.last(self.limit, all).into_iter();
+        Ok(latest.map(|exchange| ExchangeEntry::of(&names, exchange)).collect())
     }
 }
 

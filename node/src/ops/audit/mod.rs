@@ -89,7 +89,8 @@ impl Operation for Audit {
 
     fn run(self, node: &mut Node) -> Result<Vec<AuditEntry>> {
         let now = node.ambient.now();
-        node.read(|view| {
+        let mut left_out = 0;
+        let entries = node.read(|view| {
             let range = |bound: Option<Bound>| bound.map(|it| it.range(view, now)).transpose();
             let (since, until) =
                 (range(self.since)?.map(|it| it.start), range(self.until)?.map(|it| it.end));
@@ -118,11 +119,17 @@ impl Operation for Audit {
             });
             entries.sort_by_key(|entry| entry.time);
             entries.reverse();
+            if !self.alerts {
+                let others = entries.iter().filter(|entry| !entry.alert).count();
+                left_out = others.saturating_sub(self.limit);
+            }
             let mut room = if self.alerts { 0 } else { self.limit };
             entries.retain(|entry| {
                 entry.alert || room.checked_sub(1).map(|left| room = left).is_some()
             });
             Ok(entries)
-        })
+        })?;
+        node.leave_out(left_out);
+        Ok(entries)
     }
 }

@@ -166,7 +166,8 @@ impl Operation for VectorHistory {
     type Output = Vec<StepEntry>;
 
     fn run(self, node: &mut Node) -> Result<Vec<StepEntry>> {
-        node.as_agent(|view, lens| {
+        let mut total = 0_usize;
+        let steps = node.as_agent(|view, lens| {
             outside_context(lens, "the vector's history")?;
             let (names, mut steps) = (Names::of(view)?, VecDeque::new());
             Vector::history(
@@ -183,6 +184,7 @@ impl Operation for VectorHistory {
                         input,
                         text: None,
                     });
+                    total += 1;
                     steps.drain(..steps.len().saturating_sub(self.limit));
                 },
             )?;
@@ -194,7 +196,9 @@ impl Operation for VectorHistory {
                 step.text = view.state::<Input>(id)?.map(|input| input.text).or(message);
             }
             Ok(steps.into())
-        })
+        })?;
+        node.leave_out(total.saturating_sub(self.limit));
+        Ok(steps)
     }
 }
 

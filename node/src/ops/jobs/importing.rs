@@ -42,6 +42,10 @@ pub(in crate::ops) fn import_jobs(
     if let Some(context) = &node.config.context {
         return Err(Error::NotForContext("an import of jobs", context.clone()));
     }
+    if options.one_stack {
+        let why = "jobs belong to no stack, so nothing was imported; import them with no --stack";
+        return Err(Error::BadInput(why.to_owned()));
+    }
     let skip = |(place, reason): (Result<u32, String>, String)| Skipped {
         place: place.map_or_else(Place::Record, Place::Line),
         reason,

@@ -289,8 +289,10 @@ impl Operation for ShowJob {
 
     fn run(self, node: &mut Node) -> Result<JobShown> {
         let (hand, now) = (node.hand()?, node.ambient.now());
-        node.read_job(&self.name, |view, plan| {
+        let mut run_count = 0;
+        let shown = node.read_job(&self.name, |view, plan| {
             let (names, runs) = (Names::of(view)?, Page::runs(view, plan.id, self.limit)?);
+            run_count = Page::run_count(view, plan.id)?;
             Ok(JobShown {
                 script_text: plan
                     .script
@@ -303,7 +305,9 @@ impl Operation for ShowJob {
                     .collect(),
                 job: JobEntry::of(view, &names, plan, now, hand.authority())?,
             })
-        })
+        })?;
+        node.leave_out(run_count.saturating_sub(self.limit));
+        Ok(shown)
     }
 }
 

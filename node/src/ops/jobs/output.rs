@@ -94,7 +94,10 @@ impl Operation for JobLogs {
 
     fn run(self, node: &mut Node) -> Result<JobLog> {
         let mut source = self.source(node)?;
-        let lines = source.read(node, self.lines)?;
+        let mut lines = source.read(node, usize::MAX)?;
+        let left_out = lines.len().saturating_sub(self.lines);
+        lines.drain(..left_out);
+        node.leave_out(left_out);
         Ok(JobLog { whole: matches!(source, Source::File(_)), lines })
     }
 }

@@ -251,8 +251,8 @@ impl Operation for ChannelLog {
     type Output = Vec<NoteEntry>;
 
     fn run(self, node: &mut Node) -> Result<Vec<NoteEntry>> {
-        let mut all = node.read(|view| Ok(find(view, &self.name)?.trail(view)?))?;
-        let last = all.drain(all.len().saturating_sub(self.limit)..);
+        let all = node.read(|view| Ok(find(view, &self.name)?.trail(view)?))?;
+        let last = node.last(self.limit, all).into_iter();
         Ok(last
             .map(|it| NoteEntry {
                 time: it.time,

@@ -155,22 +155,17 @@ impl Operation for Messages {
     fn run(self, node: &mut Node) -> Result<Vec<MessageEntry>> {
         let (wish, mailbox, with) =
             (node.wish(), Mailbox::of(node)?, self.with.map(|it| it.trim().to_lowercase()));
-        node.read(|view| {
+        let all = node.read(|view| {
             let name = with.as_deref().map(|name| name.trim_start_matches("agent:"));
             let mut agents = Agent::all(view)?.into_iter();
             let agent =
                 agents.find(|(_, it)| name == Some(&it.name.to_lowercase())).map(|(id, _)| id);
-            entries(
-                view,
-                &mailbox,
-                Message::latest(
-                    view,
-                    reader(wish.scope(view)?.lens)?,
-                    (with.as_deref(), agent),
-                    self.limit,
-                )?,
-            )
-        })
+            let reader = reader(wish.scope(view)?.lens)?;
+            // Which of them the caller may see is known only once they are read.
+            Ok(Message::latest(view, reader, (with.as_deref(), agent), u32::MAX)?)
+        })?;
+        let latest = node.last(self.limit as usize, all);
+        node.read(|view| entries(view, &mailbox, latest))
     }
 }
 

@@ -98,14 +98,18 @@ impl Operation for Runs {
 
     fn run(self, node: &mut Node) -> Result<Vec<WorkEntry>> {
         let attended = node.home.attended();
+        let mut all = Vec::new();
         node.read(|view| {
-            let mut all = Vec::new();
             for (project, _) in Project::all(view)? {
-                all.extend(Work::latest(view, project, self.limit)?);
+                all.extend(Work::latest(view, project, u32::MAX)?);
             }
-            all.sort_by_key(|(_, it)| std::cmp::Reverse(it.time));
-            all.into_iter()
-                .take(self.limit as usize)
+            Ok(())
+        })?;
+        all.sort_by_key(|(_, work)| std::cmp::Reverse(work.time));
+        let latest = node.first(self.limit as usize, all);
+        node.read(|view| {
+            latest
+                .into_iter()
                 .map(|it| {
                     Ok(WorkEntry {
                         steps: Vec::new(),

@@ -106,12 +106,9 @@ impl Operation for CodeGoals {
             None => it.autonomy != Autonomy::Suppressed,
             Some(decision) => matches!(decision, Decision::Accepted | Decision::Failed),
         };
-        Ok(goals(node, &self.whence)?
-            .1
-            .into_iter()
-            .filter(|it| self.all || is_open(it))
-            .take(self.limit)
-            .collect())
+        let (_, mut goals) = goals(node, &self.whence)?;
+        goals.retain(|goal| self.all || is_open(goal));
+        Ok(node.first(self.limit, goals))
     }
 }
 

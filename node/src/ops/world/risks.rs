@@ -100,9 +100,9 @@ impl Operation for HotSpots {
                 complexity as usize * (1 + (callers + 1).ilog2() as usize) * (1 + commits),
             )
         });
-        Ok(all
+        Ok(node
+            .first(self.limit, all)
             .into_iter()
-            .take(self.limit)
             .map(|(it, complexity, callers, commits)| HotSpot {
                 spot: map.spot(it),
                 complexity,
@@ -162,9 +162,9 @@ impl Operation for Gaps {
             (rank, std::cmp::Reverse(sources[it].complexity as usize * (1 + callers(graph, it))))
         });
         let kinds = ["unstable", "failing", "unreached", "unseen", "partial"];
-        Ok(all
+        Ok(node
+            .first(self.limit, all)
             .into_iter()
-            .take(self.limit)
             .map(|(rank, it, untested)| Gap { spot: map.spot(it), kind: kinds[rank], untested })
             .collect())
     }

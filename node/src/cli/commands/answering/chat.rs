@@ -48,6 +48,14 @@ pub struct Chat {
     lending: Lending,
 }
 
+/// Says how many goals the latest call left out.
+fn note_other_goals(node: &mut Node, ui: &mut Ui) {
+    let others = node.take_left_out();
+    if others > 0 {
+        ui.note(&format!("{others} more not shown. `meshnode world goals` has them."));
+    }
+}
+
 fn goals(limit: usize) -> CodeGoals {
     CodeGoals { all: false, limit, whence: Default::default() }
 }
@@ -72,7 +80,14 @@ fn steer(name: &str, line: &str, node: &mut Node, ui: &mut Ui) -> Done {
 
 impl Chat {
     fn recap(&self, limit: usize, node: &mut Node, ui: &mut Ui) -> Done {
-        Ok(transcript(ui, &node.call(ShowConversation { name: Some(self.name.clone()), limit })?)?)
+        let exchanges = node.call(ShowConversation { name: Some(self.name.clone()), limit })?;
+        let earlier = node.take_left_out();
+        if earlier > 0 && limit > 0 {
+            ui.note(&format!(
+                "{earlier} earlier not shown. `meshnode conversation show` has them."
+            ));
+        }
+        Ok(transcript(ui, &exchanges)?)
     }
 
     fn say(&mut self, text: &str, consensus: bool, node: &mut Node, ui: &mut Ui) -> Done {
@@ -148,7 +163,11 @@ impl Chat {
                 self.recap(2, node, ui)
             }
             (Some("history"), _) => self.recap(20, node, ui),
-            (Some("goals"), _) => world::run(world::Command::Goals(goals(20)), node, ui),
+            (Some("goals"), _) => {
+                world::run(world::Command::Goals(goals(20)), node, ui)?;
+                note_other_goals(node, ui);
+                Ok(())
+            }
             (Some("agent"), task) => {
                 let local_only = node.call(StaysLocal(Some(&self.name), &self.choice))?;
                 working::run(
@@ -178,6 +197,7 @@ pub(in crate::cli) fn run(mut chat: Chat, node: &mut Node, ui: &mut Ui) -> Done 
     if ui.is_attended() {
         // Outside a project there are none.
         world::goals(ui, &node.call(goals(3)).unwrap_or_default())?;
+        note_other_goals(node, ui);
         ui.say(format!(
             "This is the conversation {:?}. /help lists the commands, and Ctrl-D leaves.",
             chat.name

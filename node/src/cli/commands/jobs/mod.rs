@@ -100,6 +100,8 @@ fn approve(name: String, node: &mut Node, ui: &mut Ui) -> Done {
 
 fn run_now(input: AskJob, node: &mut Node, ui: &mut Ui) -> Done {
     let job = node.call(ShowJob { name: input.name.clone(), limit: 0 })?.job;
+    // Only the job was wanted, so its runs are not missed.
+    node.take_left_out();
     let is_meant = |name: &String| {
         input.on.as_ref().map_or(job.on != "every", |on| on.trim().eq_ignore_ascii_case(name))
     };

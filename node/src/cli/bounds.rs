@@ -1,0 +1,174 @@
+//! Which commands can be kept to some stacks or to a privacy context, and refusing the others.
+//!
+//! A command that is not listed here refuses both, so a new one cannot ignore them by oversight.
+
+use clap::{ArgMatches, parser::ValueSource};
+use meshnode_memory::Kind;
+use meshnode_proto::IdPrefix;
+
+use super::Failure;
+use crate::{Error, Node};
+
+/// These keep to `--stack` and to `--context`, as the commands of each kind of memory do. A name
+/// that ends in `*` stands for all the commands below it too.
+#[rustfmt::skip]
+const KEEP_TO_BOTH: &[&str] = &[
+    "remember", "search", "load", "list", "show", "edit", "forget", "recover", "protect", "erase",
+    "unmask", "history", "conflicts", "conflicts list", "conflicts show", "conflicts settle", "why",
+    "orphans", "link", "promote", "anxiety", "dump", "import", "export", "status", "stack list", "ask",
+    "chat", "process run", "process list", "process accept", "process dismiss", "connect", "mcp", "hook",
+    "call", "token add",
+];
+
+const KEEP_TO_STACKS: &[&str] = &["init", "dashboard"];
+
+#[rustfmt::skip]
+const KEEP_TO_CONTEXT: &[&str] = &[
+    "task*", "job*", "script*", "skill*", "conversation*", "consensus compare", "agent list",
+    "soul install", "soul list", "soul show", "soul remove", "identity show", "identity process",
+    "identity settle", "identity verify", "identity encrypt", "identity check-response",
+];
+
+/// These give out nothing that a context hides. So they refuse the flag, which would do nothing, but
+/// run where the environment or `config.toml` sets a context.
+#[rustfmt::skip]
+const GIVE_NOTHING: &[&str] = &[
+    "init", "restore", "doctor", "verify", "keys", "keys protect", "daemon*", "model*", "plugin*",
+    "sync", "sync push", "sync pull", "sync status", "sync add-backend", "sync remove-backend",
+    "sync vault push", "sync vault pull", "sync vault status", "sync vault add-backend",
+    "sync vault remove-backend", "device list", "device rename", "stack add", "agent add", "agent team",
+    "agent retire", "connect --list", "disconnect", "token list", "token remove", "identity export-pgp",
+    "identity rotate", "identity sign", "identity challenge", "identity respond", "identity prove",
+    "did show", "did verify", "did publish", "channel telegram-adapter", "completions", "man", "demo",
+];
+
+/// Flags that make a command do something else, with other bounds.
+const MODES: [&str; 2] = ["list", "held"];
+
+/// The command that was typed, and how its bounds were given.
+pub(super) struct Bounds {
+    /// Such as `sync vault push`.
+    command: String,
+    has_stack_flag: bool,
+    has_context_flag: bool,
+    /// The memory that it names, if it names one.
+    id: Option<IdPrefix>,
+}
+
+fn covers(name: &str, command: &str) -> bool {
+    match name.strip_suffix('*') {
+        Some(group) => command.split(' ').next() == Some(group),
+        None => name == command,
+    }
+}
+
+impl Bounds {
+    pub fn of(matches: &ArgMatches) -> Self {
+        let mut words = Vec::new();
+        let mut innermost = matches;
+        while let Some((name, inner)) = innermost.subcommand() {
+            words.push(name.to_owned());
+            innermost = inner;
+        }
+        let is_on = |mode: &&str| matches!(innermost.try_get_one(mode), Ok(Some(true)));
+        words.extend(MODES.into_iter().filter(is_on).map(|mode| format!("--{mode}")));
+        let has_flag = |name| matches.value_source(name) == Some(ValueSource::CommandLine);
+        let names_stack = matches.get_one::<String>("stack").is_some_and(|name| !name.is_empty());
+        Self {
+            command: words.join(" "),
+            has_stack_flag: has_flag("stack") && names_stack,
+            has_context_flag: has_flag("context"),
+            id: innermost.try_get_one("id").ok().flatten().cloned(),
+        }
+    }
+
+    pub fn has_stack_flag(&self) -> bool {
+        self.has_stack_flag
+    }
+
+    fn is_in(&self, list: &[&str]) -> bool {
+        list.iter().any(|name| covers(name, &self.command))
+    }
+
+    fn keeps_to_both(&self) -> bool {
+        let group = self.command.split(' ').next().unwrap_or_default();
+        self.is_in(KEEP_TO_BOTH) || Kind::ALL.iter().any(|kind| kind.name() == group)
+    }
+
+    fn keeps_to_context(&self) -> bool {
+        self.keeps_to_both() || self.is_in(KEEP_TO_CONTEXT)
+    }
+
+    fn refusal(&self, flag: &str, bound: &str) -> Failure {
+        let command = &self.command;
+        let hint = if command == "invite" {
+            format!(
+                "a device that joins gets the whole household; if you want that, leave out {flag}"
+            )
+        } else {
+            format!("leave out {flag}")
+        };
+        let message =
+            format!("`{command}` cannot be limited to a {bound}, so it does not take {flag}");
+        Failure::misuse(&message, &hint)
+    }
+
+    /// Fails if the command was given a flag that it would ignore. This needs no home.
+    pub fn check_flags(&self) -> Result<(), Failure> {
+        if self.has_stack_flag && !self.keeps_to_both() && !self.is_in(KEEP_TO_STACKS) {
+            return Err(self.refusal("--stack", "stack"));
+        }
+        if self.has_context_flag && !self.keeps_to_context() {
+            return Err(self.refusal("--context", "context"));
+        }
+        Ok(())
+    }
+
+    /// Fails if the command would reach beyond the stacks or the context that are in force.
+    pub fn check_settings(&self, node: &mut Node) -> Result<(), Failure> {
+        if let Some(context) = &node.config.context
+            && !self.keeps_to_context()
+            && !self.is_in(GIVE_NOTHING)
+        {
+            return Err(Error::InContext(context.clone()).into());
+        }
+        // Elsewhere such stacks are only a default, but a ticket gives away all of them.
+        if let Some(stack) = node.config.stack.as_ref().filter(|_| self.command == "invite") {
+            return Err(Failure::misuse(
+                &format!("the stack {stack:?} is set, and `invite` cannot be limited to a stack"),
+                "a device that joins gets the whole household; if you want that, add --all-stacks",
+            ));
+        }
+        match &self.id {
+            Some(id) if self.has_stack_flag => check_in_stacks(id, node),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Fails if `id` is a memory outside the stacks in view. The owner otherwise reaches any by its id.
+fn check_in_stacks(id: &IdPrefix, node: &mut Node) -> Result<(), Failure> {
+    let is_outside = node.recall(|reader| {
+        let memory = reader.find(id)?.memory;
+        Ok(!reader.lens.stacks.contains(&memory.stack))
+    });
+    // Whatever else is wrong with the id is for the command to say.
+    if is_outside.unwrap_or(false) {
+        return Err(Failure::new(
+            format!("the memory {id} is not in a stack that --stack names"),
+            "check the id, or leave out --stack",
+        ));
+    }
+    Ok(())
+}
+
+#[test]
+fn every_name_is_that_of_a_command() {
+    let mut root = super::help::command();
+    root.build();
+    for name in [KEEP_TO_BOTH, KEEP_TO_STACKS, KEEP_TO_CONTEXT, GIVE_NOTHING].concat() {
+        let mut words =
+            name.trim_end_matches('*').split(' ').filter(|word| !word.starts_with("--"));
+        assert!(words.try_fold(&root, clap::Command::find_subcommand).is_some(), "{name}");
+    }
+}
