@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    running::QUIC,
+    running::TCP,
     session::Session,
     stand_in::{StandIn, Turn},
     world::{BINARY, Device, World, settle},
@@ -54,7 +54,7 @@ impl Side {
         for model in [&cloud, &local] {
             model.will([Turn::Reply(blab)]);
         }
-        let settings = format!("mdns = false\nlisten = [\"{QUIC}\"]\n");
+        let settings = format!("mdns = false\nlisten = [\"{TCP}\"]\n");
         fs::write(device.home.join("config.toml"), settings).unwrap();
         let agent = device.mcp(&["--tools", "all"]);
         Self { device, agent, cloud, local, banned: BTreeSet::new() }
@@ -223,7 +223,7 @@ impl Story {
 
     fn send_message(&mut self, side: usize) {
         let device = self.sides[side].device.clone();
-        let _daemon = device.daemon(QUIC);
+        let _daemon = device.daemon(TCP);
         self.owner(side, &["message", "send", "assistant", "What do you know?", "--wait"]);
         device.ok(&["daemon", "stop"]);
     }

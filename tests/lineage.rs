@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     inbox::{drop_file, envelope, replies_in},
-    running::{QUIC, eventually},
+    running::{TCP, eventually},
     stand_in::{StandIn, Turn},
     world::{Device, World, settle},
 };
@@ -50,7 +50,7 @@ fn the_mark_reaches_the_note_of_a_message_that_quoted_it() {
     let cloud = with_cloud(&laptop);
     let id = laptop.remember(SECRET);
     cloud.will([Turn::Say("It opens with zq4711.")]);
-    let daemon = laptop.daemon(QUIC);
+    let daemon = laptop.daemon(TCP);
     laptop.ok(&["message", "send", "assistant", "How does the safe open?", "--wait"]);
     drop(daemon);
     assert_eq!(laptop.ok(&["load"]).matches(MARK).count(), 2);
@@ -164,7 +164,7 @@ fn an_erase_takes_what_repeats_it_on_every_device_and_lists_the_rest() {
     assert_eq!(desktop.column(&["process", "list"], "id").len(), 1);
     cloud.will([Turn::Say("The safe opens with zq4711.")]);
     desktop.ok(&["message", "allow", "heron"]);
-    let daemon = desktop.daemon(QUIC);
+    let daemon = desktop.daemon(TCP);
     let inbox = world.path("desktop/inbox");
     eventually(&[&desktop], || inbox.exists());
     drop_file(&inbox, "a", &envelope("heron", "1", "How does the safe open?"));

@@ -290,7 +290,8 @@ impl<'a> Placer<'a> {
             // It may differ from what is here in just the words that were masked.
             Placing::Here if draft.masking.has_originals() => {
                 let stack = draft.stack.as_deref();
-                let (_, id, held) = self.locate(writer, None, stack, draft.origin, draft.lifetime)?;
+                let (_, id, held) =
+                    self.locate(writer, None, stack, draft.origin, draft.lifetime)?;
                 if held.is_some_and(|entity| entity.fold.condition == Condition::Whole) {
                     self.keep_originals(writer, id, &draft.masking)?;
                 }

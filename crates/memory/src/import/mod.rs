@@ -81,7 +81,7 @@ pub struct Report {
     pub masked: u64,
     /// The memories among them whose originals this device keeps, since the match was uncertain.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub originals_kept: Vec<meshnode_proto::EntityId>,
+    pub originals_kept: Vec<EntityId>,
     /// Names of fields that the format does not have. Their values were not kept.
     pub ignored_fields: BTreeSet<String>,
     /// Whatever else the source holds, or lacks, that was not carried over.

@@ -112,6 +112,6 @@ impl Author<'_, '_> {
         if edit.values.is_empty() {
             return Ok(None);
         }
-        self.change(entry, edit).map(Some)
+        self.change_with_twins(entry, edit).map(Some)
     }
 }
