@@ -170,6 +170,7 @@ impl Operation for Sync {
             }
             synced.visit(node, &mut backends, Direction::Push)?;
         }
+        synced.failures.extend(super::drop_erased_envelopes(node).err());
         synced.failures.extend(let_go_of_erased(node).err());
         let wish = node.wish();
         node.read(|view| {
