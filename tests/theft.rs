@@ -248,6 +248,8 @@ fn a_removal_shows_what_the_thief_did_and_the_command_that_it_gives_undoes_all_o
     settle(&[&laptop, &phone]);
     assert_eq!(phone.texts(), honest);
     assert_eq!(phone.json(&["status"])["warnings"], json!([]));
+    let shown = phone.mcp(&["--tools", "all"]).call("list", json!({ "limit": 50 })).to_string();
+    assert!(honest.iter().all(|text| shown.contains(text)), "{shown}");
 }
 
 #[test]

@@ -32,8 +32,10 @@ pub struct VoidEntry {
     pub summary: String,
 }
 
-/// What a device says of itself, and keys, which a thief would then share with the household.
-const NEVER_ADOPTED: [&str; 9] = [
+/// What a device says of itself, what only goes with another change, and keys, which a thief would
+/// then share with the household.
+const NEVER_ADOPTED: [&str; 10] = [
+    "hold.place",
     "key.carry",
     "device.start",
     "device.stop",

@@ -3,9 +3,10 @@
 use std::{collections::BTreeSet, sync::mpsc, thread, time::Duration};
 
 use meshnode_identity::Alarm;
+use meshnode_memory::local_only::Hold;
 use meshnode_mesh::{Backend, Use};
 use meshnode_proto::{Certificate, DeviceId, IdPrefix, Time, sync::Direction};
-use meshnode_store::{Moment, Phrase, Position, Removing, View, Writer};
+use meshnode_store::{Moment, Phrase, Position, Removing, Rule, View, Writer};
 use serde::Serialize;
 
 use super::recent::RecentChanges;
@@ -48,7 +49,8 @@ impl Operation for Reach {
     fn run(self, node: &mut Node) -> Result<Vec<Dependant>> {
         catch_up(node)?;
         node.read(|view| {
-            let (names, membership) = (Names::of(view)?, &view.membership);
+            let names = Names::of(view)?;
+            let membership = &view.membership;
             let target = names.find(view, &self.0)?;
             // Those below a device that is out already were kept on purpose.
             let is_out = was_put_out(view, target);
@@ -127,10 +129,22 @@ fn is_repeat(view: &View, target: DeviceId, how: &Removing) -> bool {
 /// The position of the event that `first` names, which `target` or a device below it wrote.
 fn first_to_undo(view: &View, target: DeviceId, first: IdPrefix) -> Result<Position> {
     let Some(logged) = view.find_event(&first)? else { return Err(Error::NoSuchEvent(first)) };
-    let mut line = view.membership.line(logged.header()?.author);
+    let header = logged.header()?;
+    let mut line = view.membership.line(header.author);
     if target == view.device || !line.any(|above| above.id == target) {
         let why = "--undo takes a change that the other device made; `meshnode log` lists them";
         return Err(Error::BadInput(why.to_owned()));
+    }
+    // An erase starts by keeping its record back from agents, and that must be undone with it.
+    let earlier = view.standing_events_of(header.author)?.into_iter();
+    if let Some(previous) = earlier.filter(|&position| position < logged.position).max() {
+        let previous_header = view.event_at(previous)?.header()?;
+        if previous_header.rule == <Hold as Rule>::NAME
+            && let Some(hold) = view.state::<Hold>(previous_header.entity)?
+            && hold.held.contains(&header.entity)
+        {
+            return Ok(previous);
+        }
     }
     Ok(logged.position)
 }
