@@ -84,12 +84,16 @@ export const memories = (list, none = "Nothing yet. Try `meshnode remember`.") =
 /** @param {Conflict} conflict */
 export function versions({ id, of, name, agent, field, versions }) {
   /** @param {unknown} value */
-  const spelt = (value) => (typeof value === "string" ? value : name ? "(removed)" : JSON.stringify(value));
+  function spelt(value) {
+    if (typeof value === "string") return value;
+    if (field === "forgotten") return value ? "Forget it" : "Keep it, as this device changed it";
+    return name ? "(removed)" : JSON.stringify(value);
+  }
   const all = rows(versions, "", ({ number, detail: about, device, time, [field]: value }) => [
     [text(spelt(value)), detail(about, device, time && when(time))],
     action("Keep this", () => call("conflict_settle", { id, keep: number })),
   ]);
-  const what = name ? `${agent ? `${agent}'s` : "the"} ${of} ${name}` : `a memory's ${field}`;
+  const what = name ? `${agent ? `${agent}'s` : "the"} ${of} ${name}` : field === "forgotten" ? "a memory" : `a memory's ${field}`;
   return card(`Two devices changed ${what} at once`, all);
 }
 
