@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use meshnode_jobs::{Approval, Outcome, Page, Placement, Plan};
-use meshnode_memory::timestamp;
 use meshnode_mesh::Peer;
 use meshnode_proto::{DeviceId, Time};
 use meshnode_store::View;
 
-use super::{Findings, Visit, lapses::Look, told};
+use super::{
+    Findings, Visit,
+    lapses::{Look, day},
+    told,
+};
 use crate::{Result, daemon, names::Names};
 
 const MINUTE: i64 = 60 * 1000;
@@ -77,7 +80,8 @@ pub(super) fn devices(visit: &mut Visit, found: &mut Findings) -> Result<()> {
             let signs = [peer.map(|peer| peer.heard), latest.get(&member.id).map(|(_, received)| *received)];
             let heard = signs.into_iter().flatten().fold(member.admitted, Ord::max);
             if heard < week_ago && lacked.is_some_and(|first| first.received < week_ago) {
-                let (name, day) = (names.get(member.id), timestamp::instant(heard).strftime("%Y-%m-%d"));
+                let name = names.get(member.id);
+                let day = day(heard);
                 found.broken.push(format!("{name} has been silent since {day}; sync it, or if it is gone, run `meshnode device remove`"));
             }
         }

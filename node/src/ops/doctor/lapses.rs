@@ -100,7 +100,7 @@ pub(in crate::ops) fn lapses(
     Ok(lapses)
 }
 
-fn day(time: Time) -> String {
+pub(super) fn day(time: Time) -> String {
     let local = timestamp::instant(time).to_zoned_datetime(jiff::tz::TimeZone::system());
     local.strftime("%Y-%m-%d").to_string()
 }
