@@ -46,11 +46,11 @@ fn a_partition_heals() {
     lab.filter("laptop", DROP_ALL);
     lab.filter("desktop", DROP_ALL);
     for device in [&laptop, &desktop] {
-        device.remember("apart");
+        device.remember(&format!("apart on the {}", device.name));
         device.ok(&["edit", &id, device.name]);
     }
     eventually(&[&laptop], || laptop.entry_for("desktop")["online"] == false);
-    assert_eq!(laptop.texts(), ["apart", "laptop"]);
+    assert_eq!(laptop.texts(), ["apart on the laptop", "laptop"]);
     lab.filter("laptop", "");
     lab.filter("desktop", "");
     converge(&[&laptop, &desktop], 3);

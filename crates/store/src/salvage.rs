@@ -16,6 +16,9 @@ use rusqlite::Connection;
 
 use crate::{Error, Home, Position, Progress, Result, Store, View, Writer, database, local, log};
 
+/// A row of `sealed_bodies`: its entity, events, length and ciphertext.
+type SealedRow = (Vec<u8>, Vec<u8>, i64, Vec<u8>);
+
 /// The local record of how often the database was replaced.
 const SALVAGES: &str = "salvages";
 const LOCK: &str = "salvage";
@@ -108,7 +111,7 @@ impl<'a> Wreck<'a> {
     fn copy_sealed_bodies(&mut self, draft: &Connection) -> Result<()> {
         for number in self.numbers("SELECT n FROM sealed_bodies")? {
             let sql = "SELECT entity, events, length, sealed FROM sealed_bodies WHERE n = ?";
-            let columns: Option<(Vec<u8>, Vec<u8>, i64, Vec<u8>)> =
+            let columns: Option<SealedRow> =
                 self.get(|db| Ok(db.query_row(sql, [number], |row| row.try_into())?))?;
             if let Some(columns) = columns {
                 let sql = "INSERT INTO sealed_bodies VALUES (NULL, ?, ?, ?, ?)";

@@ -55,18 +55,21 @@ pub use briefing::{Load, Promote};
 pub use conflicts::{ConflictEntry, Conflicts, Settle, VersionEntry};
 pub use connections::{Connect, Connected, ConnectionEntry, Connections, Disconnect, Place};
 pub use dashboard::{DashboardLink, SignIn};
-pub use devices::*;
+pub use devices::{
+    Dependant, DeviceEntry, Devices, Reach, RecentAction, RecentChange, RecentChanges,
+    RemoveDevice, Removed, RenameDevice, UndoOffer,
+};
 pub(crate) use doctor::Rounds;
 pub use doctor::{AlarmEntry, Check, Doctor, Examined, Health};
 pub use envelope::{Content, Envelope, Link};
-pub use erase::*;
+pub use erase::{ConfirmErases, Erasable, Erase, Erased, ErasedAlong, HeldEntry, HeldErases};
 pub use fields::Fields;
 pub use filter::Which;
 pub use forgetting::{Forget, Recover, Sweep, Swept};
 pub use health::{Anxiety, Diagnose, Diagnosed, Measured, NoteCompaction};
 pub use history::{History, HistoryEntry};
 pub use identity::*;
-pub use init::*;
+pub use init::{DiscardPhrase, Founded, Init, KeptPhrase, read_phrase};
 pub use jobs::*;
 pub use keys::{KeyState, Keys, Protect};
 pub use lineage::{Lineage, LineageStep, Orphans, Why};
@@ -74,13 +77,13 @@ pub use log::{Arrival, Arrived, Events, Log, LogEntry};
 pub(crate) use masking::mask;
 pub use messaging::*;
 pub use model::{Embedded, IndexMemories, PullModel};
-pub use pairing::*;
+pub use pairing::{CancelJoin, Invite, Invited, Join, Joined};
 pub use quarantine::{Adopt, Quarantine, VoidEntry};
 pub use reading::{Dump, List, Search, Show, Shown};
 pub use replay::{Replay, Replayed};
 pub use restore::{ExportBackup, Restore, Restored};
 pub use stacks::{AddStack, StackEntry, Stacks};
-pub use status::*;
+pub use status::{Overview, Status};
 pub use sync::{Sync, Synced};
 pub(crate) use sync::{SyncBackend, tidy};
 pub use sync_status::{BackendState, PeerState, SyncState, SyncStatus};
@@ -97,6 +100,6 @@ pub use verify::{
     CheckProof, EventVerdict, HomeVerdict, VerifyEvent, VerifyHome, VerifyProof, WithinBounds,
     write_proof,
 };
-pub use working::*;
+pub use working::{Bounds, DraftPlan, Drafted, RunTask, Runs, ShowRun, WorkEntry};
 pub use world::*;
 pub use writing::{CloseEpoch, CountUse, Edit, Handling, Remember};

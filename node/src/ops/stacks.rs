@@ -32,7 +32,8 @@ pub struct StackEntry {
 fn entries(view: &View, lens: &Lens, now: Time) -> Result<Vec<StackEntry>> {
     let entry = |(id, Stack { name, projects, .. })| {
         let own = Lens { stacks: vec![id], agent_name: String::new(), ..lens.clone() };
-        let (memories, loaded) = (Reader::new(view, &own, now).count()?, lens.stacks.contains(&id));
+        let memories = Reader::new(view, &own, now).count()?;
+        let loaded = lens.stacks.contains(&id);
         Ok(StackEntry { id, name, memories, loaded, written: lens.stacks[0] == id, projects })
     };
     scope::stacks_of(view, lens.agent)?

@@ -34,7 +34,8 @@ pub(super) fn draft(
     let mut draft = importer.masked_note(values, time, |memory| {
         let [source, thread, reference] =
             [Field::Source, Field::Thread, Field::Ref].map(|field| memory.word(field));
-        let (tags, importance) = (memory.items(Field::Tags), memory.millionths(Field::Importance));
+        let tags = memory.items(Field::Tags);
+        let importance = memory.millionths(Field::Importance);
         let forgotten = memory.has(Field::Forgotten);
         origin(&(
             "plain",
