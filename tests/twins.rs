@@ -28,6 +28,18 @@ fn twins_are_shown_and_counted_once() {
 }
 
 #[test]
+fn an_erase_takes_a_twin_that_still_waits_in_the_folder() {
+    let world = World::new();
+    let (laptop, desktop) = world.pair();
+    let id = laptop.remember(FACT);
+    desktop.remember(FACT);
+    desktop.ok(&["sync"]);
+    laptop.ok(&["erase", &id, "--yes"]);
+    settle(&[&laptop, &desktop]);
+    assert_eq!(desktop.ok(&["export"]), "");
+}
+
+#[test]
 fn each_change_takes_every_twin() {
     for (change, left) in [
         (&["erase", "--yes"][..], None),

@@ -8,14 +8,14 @@ use meshnode_identity::{
 };
 use meshnode_jobs::{Job, Page, Script, logs};
 use meshnode_memory::{Memory, timestamp};
-use meshnode_mesh::Peer;
+use meshnode_mesh::{Backend, Peer, Use};
 use meshnode_proto::{
     EntityId, EventId, IdPrefix, Time, erasure, fold::Condition, sync::Direction,
 };
 use meshnode_store::{Entity, Logged, Phrase, Step, View};
 use serde::Serialize;
 
-use super::{Sync, Synced};
+use super::{Sync, SyncBackend, Synced};
 use crate::{
     Authority, Error, Node, Operation, Result,
     copies::{ErasePlan, Related},
@@ -134,6 +134,15 @@ fn shown_in_context(node: &Node, mut related: Vec<Related>) -> Vec<Related> {
     related
 }
 
+/// Takes in what waits in the backends, where another device may have left a twin or an answer.
+fn pull_copies(node: &mut Node) -> Result<()> {
+    for backend in node.read(|view| Ok(Backend::all(view, Use::Sync)?))? {
+        // A fault must not hold up the erase, and the sync that follows it reports the same one.
+        let _ = SyncBackend(backend, Direction::Pull).run(node);
+    }
+    Ok(())
+}
+
 /// Tells the other devices, and replaces the seeds that carried what was erased.
 fn rewrite_seeds(node: &mut Node) -> Result<Synced> {
     let mut synced = Sync(Direction::Both).run(node)?;
@@ -147,6 +156,7 @@ impl Operation for Erase {
 
     fn run(self, node: &mut Node) -> Result<Erased> {
         let id = id_to_erase(&self.0, node)?;
+        pull_copies(node)?;
         let (along, made_from) = node.write(|writer| {
             let entity = writer.entity(id)?.ok_or_else(|| Error::NoSuchEvent(self.0.clone()))?;
             let plan = ErasePlan::of(writer, id)?;
