@@ -47,11 +47,12 @@ impl View<'_> {
         space: &str,
         limit: u32,
     ) -> Result<Vec<(String, T)>> {
-        let sql = "SELECT name, value FROM local WHERE space = ? ORDER BY name LIMIT ?";
+        // A bound `LIMIT` would have SQLite compile the statement again at each call.
+        let sql = "SELECT name, value FROM local WHERE space = ? ORDER BY name";
         let mut select = self.log.prepare_cached(sql)?;
         let read =
             |row: &rusqlite::Row| Ok((row.get(0)?, cbor::decode_own(&row.get::<_, Vec<u8>>(1)?)?));
-        select.query_and_then((space, limit), read)?.collect()
+        select.query_and_then([space], read)?.take(limit as usize).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Choosing memories by their fields.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, BinaryHeap},
     ops::Range,
 };
 
@@ -142,9 +142,11 @@ impl Reader<'_> {
     ) -> Result<Vec<Entry>> {
         let mut ages = Vec::new();
         self.select(filter, |card| ages.extend(chosen(card).then(|| card.age())))?;
-        ages.sort();
+        // A heap spares sorting all that lie past the limit.
+        let mut ages = BinaryHeap::from(ages);
+        let newest_first = std::iter::from_fn(|| ages.pop());
         // A card does not show that the owner has forgotten its memory, so not each gives an entry.
-        let entries = ages.into_iter().rev().filter_map(|(.., row)| self.at(row).transpose());
+        let entries = newest_first.filter_map(|(.., row)| self.at(row).transpose());
         entries.take(limit).collect()
     }
 

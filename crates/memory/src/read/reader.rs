@@ -172,6 +172,8 @@ impl<'a> Reader<'a> {
         let inherits_local_only = local_only::unmarked_rows(self.view)?;
         let shared_marks = twins::all_shared_marks(self.doubles()?);
         let mut latest = Time::default();
+        // Many memories share a date, and its local midnight is costly to find.
+        let mut midnights = BTreeMap::new();
         Ok(index::cards(self.view, |mut card| {
             if inherits_local_only.binary_search(&card.row).is_ok() {
                 card.set(Mark::LocalOnly);
@@ -189,7 +191,11 @@ impl<'a> Reader<'a> {
                 card.is(Mark::LocalOnly),
                 is_granted_to,
             ) {
-                card.date(self.local_time(card.time()), self.now, &mut latest);
+                let mut time = card.time();
+                if timestamp::is_date(time) {
+                    time = *midnights.entry(time).or_insert_with(|| self.local_time(time));
+                }
+                card.date(time, self.now, &mut latest);
                 visit(card);
             }
         })?)

@@ -75,6 +75,10 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
         if is_csv && (line.contains(", ") || line.trim_end().ends_with([',', ';'])) {
             continue;
         }
+        // A row of CSV matters only as a heading, which needs a row below it.
+        if is_csv && lines.peek().is_none() {
+            continue;
+        }
         let row = cells(line, separator);
         let names = Vec::from_iter(row.iter().map(|cell| name_in(cell)));
         if names.iter().all(Option::is_none) {

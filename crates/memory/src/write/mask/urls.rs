@@ -21,6 +21,10 @@ const WEBHOOKS: [&str; 9] = [
 ];
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
+    // Most texts have no address, and `contains` tells that far sooner than the searches below.
+    if !["://", "@tcp(", ".com/"].iter().any(|sign| text.contains(sign)) {
+        return;
+    }
     for (at, sign) in text.match_indices("://") {
         let address = leading(after(text, at + sign.len(), 600), |c| {
             !c.is_whitespace() && !matches!(c, '"' | '`')
