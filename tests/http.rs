@@ -180,10 +180,10 @@ fn a_scoped_token_stays_in_its_scope() {
     }
     for entry in meshnode::api::table() {
         let call = |token| site.post(&format!("/api/v1/{}", entry.name), token, json!({}));
-        if entry.authority == meshnode::Authority::Owner {
+        if entry.declared.authority == meshnode::Authority::Owner {
             answer(403, call(work));
         }
-        if entry.effect != meshnode::api::Effect::Reads
+        if entry.declared.effect != meshnode::api::Effect::Reads
             && !["show", "anxiety"].contains(&entry.name)
         {
             answer(403, call(reader));

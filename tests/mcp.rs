@@ -30,7 +30,7 @@ fn the_default_tools_are_few_and_every_schema_is_a_plain_object() {
 
     let all = laptop.mcp(&["--tools", "all"]).tools();
     let table = meshnode::api::table().iter();
-    let for_agents = table.filter(|entry| entry.authority == meshnode::Authority::Agent);
+    let for_agents = table.filter(|entry| entry.declared.authority == meshnode::Authority::Agent);
     assert_eq!(names(&all), Vec::from_iter(for_agents.map(|entry| entry.name)));
     for tool in all {
         let schema = &tool["inputSchema"];
@@ -262,7 +262,7 @@ fn an_agent_stays_in_its_stack_and_context() {
             assert!(!takes_id || reply.contains(r#""isError":true"#), "{name} {input}: {reply}");
         }
     }
-    for owner_s in meshnode::api::table().iter().filter(|entry| entry.set == "owner") {
+    for owner_s in meshnode::api::table().iter().filter(|entry| entry.set.is_none()) {
         assert!(session.fails(owner_s.name, json!({})).contains("only the user"));
     }
     session.fails("edit", json!({ "id": shared, "grants": ["*"] }));

@@ -15,7 +15,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut node = Node::new(Home::new(directory.path()))?;
     node.call(Init::default())?;
 
-    (node.caller, node.front) = (Authority::Agent, "example".to_owned());
+    node.caller = Authority::Agent;
+    node.front = "example".to_owned();
     let fields = [(Field::Tags, Field::Tags.list(["home"]))].into();
     let saved = node.call(Remember { fields, ..Remember::new("The boiler is a BX-20417") })?;
 

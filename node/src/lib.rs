@@ -13,31 +13,17 @@
 #![doc = include_str!("../examples/remember.rs")]
 //! ```
 
-pub mod api;
-mod background;
 pub mod cli;
-pub mod clients;
-mod config;
-mod copies;
-pub mod daemon;
-mod error;
-mod live;
-pub mod mcp;
-mod meaning;
-mod moment;
-mod names;
 mod node;
-pub mod ops;
-mod project;
-mod scope;
-mod sightings;
-mod tail;
-mod toolbox;
 
-pub use config::{Config, default_home};
-pub use error::{Class, Error, Result};
+pub use meshnode_clients as clients;
+pub use meshnode_daemon::{self as daemon, mcp};
+pub use meshnode_error::{Class, Error, Explain, Result};
 pub use meshnode_memory as memory;
+pub use meshnode_operations::{api, ops, registry};
 pub use meshnode_proto as proto;
+pub use meshnode_session::{
+    AccessError, Authority, Bound, Caller, Config, Operation, Session, Stage, When, default_home,
+};
 pub use meshnode_store::Home;
-pub use moment::{Bound, When};
-pub use node::{Authority, Node, Operation, Stage, registry};
+pub use node::Node;

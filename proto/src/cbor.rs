@@ -39,6 +39,7 @@ pub fn decode_own<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, DecodeError> {
 /// Like [`decode`], for an array whose first item is its format version.
 pub fn decode_versioned<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Result<T, DecodeError> {
     // A newer format may have any shape after its version, so look at that alone first.
+    // 0x81 to 0x97 start an array of 1 to 23 items.
     let [0x81..=0x97, rest @ ..] = bytes else { return Err(DecodeError::Malformed) };
     match decode_own(rest)? {
         VERSION => decode(bytes),

@@ -79,6 +79,7 @@ impl Admission {
     }
 }
 
+/// The hash that a device signs to consent to its admission.
 fn terms(household: HouseholdId, inviter: PublicKey, device: DeviceId, recipient: &str) -> Digest {
     Domain::CONSENT.hash(&[&household.0, &inviter.0, &device.0, recipient.as_bytes()])
 }
@@ -111,9 +112,14 @@ impl Removal {
         mut known: Vec<CertificateId>,
     ) -> Self {
         known.truncate(MAX_LISTED / 4);
+        // One place is kept for the divider.
         standing.truncate(MAX_LISTED - 1 - known.len());
         let certificates = [standing, vec![Self::DIVIDER], known].concat();
         Self { device, events, certificates }
+    }
+
+    fn lists_too_much(&self) -> bool {
+        self.events.len() > MAX_LISTED || self.certificates.len() > MAX_LISTED
     }
 
     /// Whether this takes the place of `lower`, a lower authority's removal of the same device.
@@ -138,6 +144,7 @@ pub enum Statement {
     Removal(Removal),
 }
 
+/// The signed part of a certificate.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize_tuple, Deserialize_tuple)]
 struct Claim {
     version: u64,
@@ -210,7 +217,7 @@ impl Certificate {
         match self.statement() {
             Statement::Charter(_) if !self.is_by_root() => Err(CertificateError::NotRoot),
             Statement::Admission(admission) => admission.check(household, self.issuer()),
-            Statement::Removal(r) if r.events.len().max(r.certificates.len()) > MAX_LISTED => {
+            Statement::Removal(removal) if removal.lists_too_much() => {
                 Err(CertificateError::TooLarge)
             }
             _ => Ok(()),

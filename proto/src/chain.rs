@@ -1,8 +1,8 @@
 //! The shape of the devices' hash chains, forks included.
 //!
 //! A chain is a tree, cut here into straight runs called branches. Any set of events that
-//! includes its own predecessors is then one number a branch, a [`Cover`]. What a peer holds
-//! and what a removal leaves standing are both such sets.
+//! includes its own predecessors is then given by one number for each branch: a [`Cover`].
+//! What a peer holds and what a removal leaves standing are both such sets.
 
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
@@ -108,6 +108,7 @@ impl Chains {
                 *reach = place.seq.max(*reach);
             }
         }
+        // A covered branch needs its parent up to the fork. Children come later, so go backwards.
         for (index, branch) in self.branches.iter().enumerate().rev() {
             if let Some(parent) = branch.parent.filter(|_| reach[index] > 0) {
                 reach[parent] = reach[parent].max(branch.first - 1);
@@ -116,7 +117,7 @@ impl Chains {
         Cover(reach)
     }
 
-    /// Every event.
+    /// The cover that holds every event.
     pub fn everything(&self) -> Cover {
         Cover(self.branches.iter().map(|branch| branch.tip.seq).collect())
     }
@@ -137,7 +138,9 @@ impl Chains {
     /// `from`, and its predecessors 1, 3, 7, 15… steps back. Whoever lacks the last n events
     /// of that chain still holds one of these that is at most 2n back.
     pub fn landmarks(&self, from: Place) -> Vec<Place> {
-        let (mut place, mut step, mut marks) = (from, 1, vec![from]);
+        let mut marks = vec![from];
+        let mut place = from;
+        let mut step = 1;
         while place.seq > 1 {
             place.seq = place.seq.saturating_sub(step).max(1);
             while let Branch { parent: Some(parent), first, .. } = self.branches[place.branch]
@@ -161,8 +164,12 @@ mod tests {
     fn forked() -> Chains {
         let tip = |seq| Tip { author: PublicKey([1; 32]), seq, id: EventId([seq as u8; 32]) };
         let mut chains = Chains::default();
-        (1..=10).fold(None, |at, seq| Some(chains.append(at, tip(seq))));
-        (5..=6).fold(Place { branch: 0, seq: 4 }, |at, seq| chains.append(Some(at), tip(seq)));
+        let mut previous = None;
+        for seq in 1..=10 {
+            previous = Some(chains.append(previous, tip(seq)));
+        }
+        let fork = chains.append(Some(Place { branch: 0, seq: 4 }), tip(5));
+        chains.append(Some(fork), tip(6));
         chains
     }
 

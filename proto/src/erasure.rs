@@ -9,7 +9,7 @@ use crate::Time;
 /// The rule name by which an erase is known from its header alone.
 pub const RULE: &str = "erase";
 
-/// In milliseconds.
+/// How long erased bodies are kept sealed, in milliseconds.
 pub const WEEK: i64 = 7 * 24 * 60 * 60 * 1000;
 
 /// A clock that is further than this from the start of a [`GraceWeek`] may be wrong.
@@ -44,15 +44,15 @@ impl GraceWeek {
         self.start.plus(WEEK)
     }
 
-    /// How it stands when the clock says `now`.
+    /// Whether the week is running, over or in doubt when the clock says `now`.
     ///
     /// Dropping a body cannot be undone, while keeping it sealed costs little. So a leap of the
     /// clock starts the week again. A second leap forward is believed, or a device that is seldom
     /// switched on would never finish.
     pub fn at(self, now: Time) -> Grace {
         let elapsed = now.0.saturating_sub(self.start.0);
-        let believed = if self.is_restarted { YEAR } else { CLOCK_LEAP };
-        if elapsed < -CLOCK_LEAP || elapsed > believed {
+        let longest_believed = if self.is_restarted { YEAR } else { CLOCK_LEAP };
+        if elapsed < -CLOCK_LEAP || elapsed > longest_believed {
             Grace::Restarted(Self { start: now, is_restarted: elapsed > 0 })
         } else if elapsed < WEEK {
             Grace::Running

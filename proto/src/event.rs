@@ -31,7 +31,7 @@ pub struct Header {
     pub seq: u64,
     /// The author's event before this one.
     pub previous: Option<EventId>,
-    /// What it changes.
+    /// The entity that it changes.
     pub entity: EntityId,
     /// The entity's valid heads as the author saw them, in ascending order.
     pub parents: Vec<EventId>,
@@ -47,22 +47,26 @@ pub struct Header {
 
 impl Header {
     fn check(&self) -> Result<(), EventError> {
-        let in_rule = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b"._-".contains(&b);
-        let fault = if self.seq == 0 || (self.seq == 1) != self.previous.is_none() {
-            "its sequence number and previous event disagree"
-        } else if !self.parents.is_sorted_by(|a, b| a < b) {
-            "its parents are not in ascending order"
-        } else if !(1..=MAX_RULE_BYTES).contains(&self.rule.len())
-            || !self.rule.bytes().all(in_rule)
-        {
-            "its rule name is not valid"
-        } else if self.commitment.as_ref().is_some_and(|c| c.len() > MAX_COMMITMENT_BYTES) {
-            "its commitment is too long"
-        } else {
-            return Ok(());
-        };
-        Err(EventError::Invalid(fault))
+        let is_first = self.seq == 1;
+        if self.seq == 0 || is_first != self.previous.is_none() {
+            return Err(EventError::Invalid("its sequence number and previous event disagree"));
+        }
+        if !self.parents.is_sorted_by(|a, b| a < b) {
+            return Err(EventError::Invalid("its parents are not in ascending order"));
+        }
+        if !is_valid_rule_name(&self.rule) {
+            return Err(EventError::Invalid("its rule name is not valid"));
+        }
+        if self.commitment.as_ref().is_some_and(|bytes| bytes.len() > MAX_COMMITMENT_BYTES) {
+            return Err(EventError::Invalid("its commitment is too long"));
+        }
+        Ok(())
     }
+}
+
+fn is_valid_rule_name(name: &str) -> bool {
+    let is_allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b'-');
+    (1..=MAX_RULE_BYTES).contains(&name.len()) && name.bytes().all(is_allowed)
 }
 
 /// The content of an event, which erasure destroys.
@@ -229,5 +233,6 @@ pub fn verify_signatures(events: &[Event], rng: &mut impl CryptoRng) -> Vec<usiz
     if events.len() > 1 && keys::all_signed(Domain::EVENT, signed, rng) {
         return Vec::new();
     }
+    // A batch that fails does not say which signature is bad.
     (0..events.len()).filter(|&i| !events[i].is_signed()).collect()
 }

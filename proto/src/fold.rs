@@ -33,23 +33,23 @@ impl State {
 /// causes is the entity's, so it does not depend on their order.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Condition {
-    /// They all were.
+    /// Every event was applied.
     #[default]
     Whole = 0,
-    /// One lacks its body. The entity is read-only.
+    /// An event lacks its body. The entity is read-only.
     Incomplete = 1,
-    /// One has a rule that this build lacks. The entity is read-only.
+    /// An event has a rule that this build lacks. The entity is read-only.
     Unknown = 2,
-    /// One is an erase. The entity has no state.
+    /// An event is an erase. The entity has no state.
     Erased = 3,
 }
 
 /// The fold of some of an entity's valid events.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Fold {
-    /// What the events that could be applied gave.
+    /// The state that results from the events that could be applied.
     pub state: Option<State>,
-    /// Whether that was all of them.
+    /// Whether every event could be applied.
     pub condition: Condition,
 }
 
@@ -71,26 +71,31 @@ impl Fold {
             *self = Self { state: None, condition: Condition::Erased };
             return;
         }
-        let (apply, payload) = match (rules.get(header.rule.as_str()), payload) {
-            (Some(apply), Some(payload)) => (apply, payload),
-            (None, _) => return self.condition = self.condition.max(Condition::Unknown),
-            (_, None) => return self.condition = self.condition.max(Condition::Incomplete),
+        let Some(apply) = rules.get(header.rule.as_str()) else {
+            self.condition = self.condition.max(Condition::Unknown);
+            return;
+        };
+        let Some(payload) = payload else {
+            self.condition = self.condition.max(Condition::Incomplete);
+            return;
         };
         let kind = header.rule.split_once('.').map_or(&*header.rule, |(kind, _)| kind);
-        if self.state.as_ref().is_none_or(|state| state.kind == kind)
-            && let Some(bytes) = apply(self.state.as_ref().map(|s| &*s.bytes), payload, header)
-        {
+        if self.state.as_ref().is_some_and(|state| state.kind != kind) {
+            return;
+        }
+        let old_bytes = self.state.as_ref().map(|state| state.bytes.as_slice());
+        if let Some(bytes) = apply(old_bytes, payload, header) {
             self.state = Some(State { kind: kind.to_owned(), bytes });
         }
     }
 
-    /// What a body holds as its `before` or `after`.
+    /// The salted hash of the state, which a [`Body`] holds as its `before` or `after`.
     pub fn salted_hash(&self, salt: &Salt) -> Option<ShortDigest> {
         let state = self.state.as_ref()?;
         Some(Domain::SALTED_STATE.short_hash(&[&salt.0, &state.hash().0]))
     }
 
-    /// What the entity adds to the state root, if anything.
+    /// The hash that the entity adds to the state root, if anything.
     pub fn root_entry(&self) -> Option<Digest> {
         match self.condition {
             Condition::Whole => self.state.as_ref().map(State::hash),
@@ -108,30 +113,36 @@ pub fn state_root(entries: impl IntoIterator<Item = (EntityId, Digest)>) -> Dige
     Digest(hasher.finalize().into())
 }
 
-/// The indexes of one entity's `events` in fold order: again and again, the least
-/// (claimed time, id) whose parents are all placed. Parents not among them count as placed.
+/// The indexes of one entity's `events` in fold order.
+///
+/// This is a topological sort. Of the events whose parents are all placed, the next is the one
+/// with the least (claimed time, id). A parent that is not among `events` counts as placed.
 pub fn order(events: &[(EventId, &Header)]) -> Vec<usize> {
     if events.len() == 1 {
         return vec![0];
     }
     let index: BTreeMap<_, _> = events.iter().enumerate().map(|(i, (id, _))| (id, i)).collect();
     let mut children = vec![Vec::new(); events.len()];
-    let mut unplaced = vec![0_usize; events.len()];
+    let mut unplaced_parents = vec![0_usize; events.len()];
     for (child, (_, header)) in events.iter().enumerate() {
         for &parent in header.parents.iter().filter_map(|id| index.get(id)) {
             children[parent].push(child);
-            unplaced[child] += 1;
+            unplaced_parents[child] += 1;
         }
     }
-    let rank = |i: usize| Reverse((events[i].1.time, events[i].0, i));
+    // The heap pops its greatest item, so ranks are reversed.
+    let rank = |i: usize| {
+        let (id, header) = events[i];
+        Reverse((header.time, id, i))
+    };
     let mut ready: BinaryHeap<_> =
-        (0..events.len()).filter(|&i| unplaced[i] == 0).map(rank).collect();
+        (0..events.len()).filter(|&i| unplaced_parents[i] == 0).map(rank).collect();
     let mut placed = Vec::with_capacity(events.len());
     while let Some(Reverse((_, _, next))) = ready.pop() {
         placed.push(next);
         for &child in &children[next] {
-            unplaced[child] -= 1;
-            if unplaced[child] == 0 {
+            unplaced_parents[child] -= 1;
+            if unplaced_parents[child] == 0 {
                 ready.push(rank(child));
             }
         }
@@ -154,6 +165,7 @@ impl Heads {
             self.behind_void.insert(id, parents.to_vec());
             return;
         }
+        // The parents are heads no longer, and nor is anything behind a void parent.
         let mut passed = parents.to_vec();
         while let Some(ancestor) = passed.pop() {
             self.heads.remove(&ancestor);

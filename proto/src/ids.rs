@@ -70,6 +70,8 @@ macro_rules! fixed_bytes {
             }
         }
 
+        crate::schema_of_text!($name);
+
         impl Serialize for $name {
             fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 if to.is_human_readable() { to.collect_str(self) } else { to.serialize_bytes(&self.0) }
@@ -174,6 +176,8 @@ impl IdPrefix {
         id.to_string().starts_with(&self.0)
     }
 }
+
+crate::deserialize_from_text!(IdPrefix);
 
 impl FromStr for IdPrefix {
     type Err = ParseIdError;

@@ -35,11 +35,16 @@ impl SigningKey {
 }
 
 fn message(domain: Domain, hash: &Digest) -> Vec<u8> {
-    let [a, b, c] = domain.prefix();
-    [a, b, c, &hash.0].concat()
+    let [protocol, purpose, separator] = domain.prefix();
+    [protocol, purpose, separator, &hash.0].concat()
 }
 
-fn item(key: &PublicKey, domain: Domain, hash: &Digest, signature: &Signature) -> batch::Item {
+fn batch_item(
+    key: &PublicKey,
+    domain: Domain,
+    hash: &Digest,
+    signature: &Signature,
+) -> batch::Item {
     let signature = ed25519_zebra::Signature::from_bytes(&signature.0);
     (key.0.into(), signature, &message(domain, hash)).into()
 }
@@ -47,10 +52,11 @@ fn item(key: &PublicKey, domain: Domain, hash: &Digest, signature: &Signature) -
 impl PublicKey {
     /// Whether this key made `signature` with [`SigningKey::sign`].
     pub fn signed(&self, domain: Domain, hash: &Digest, signature: &Signature) -> bool {
-        item(self, domain, hash, signature).verify_single().is_ok()
+        batch_item(self, domain, hash, signature).verify_single().is_ok()
     }
 
-    /// False for a key that is no point, or one of small order, for which anyone can sign.
+    /// Whether the key is a point on the curve and not of small order. Anyone can sign for a key
+    /// of small order.
     pub fn is_strong(&self) -> bool {
         CompressedEdwardsY(self.0).decompress().is_some_and(|point| !point.is_small_order())
     }
@@ -64,7 +70,7 @@ pub(crate) fn all_signed<'a>(
 ) -> bool {
     let mut verifier = batch::Verifier::new();
     for (key, hash, signature) in signed {
-        verifier.queue(item(key, domain, &hash, signature));
+        verifier.queue(batch_item(key, domain, &hash, signature));
     }
     verifier.verify(rng).is_ok()
 }

@@ -7,16 +7,19 @@
 pub mod cbor;
 mod certificate;
 mod chain;
+mod dice;
 mod domain;
 pub mod erasure;
 mod event;
 pub mod fold;
 mod ids;
 mod keys;
+mod kind;
 mod membership;
 pub mod pairing;
 mod proof;
 pub mod sync;
+mod text_form;
 mod ticket;
 mod time;
 mod waiting;
@@ -26,6 +29,7 @@ pub use certificate::{
     Statement, is_valid_name,
 };
 pub use chain::{Branch, Chains, Cover, Place, Tip};
+pub use dice::Dice;
 pub use domain::Domain;
 pub use event::{Body, Event, EventError, Header, MAX_BODY_BYTES, RawEvent, verify_signatures};
 pub use ids::{
@@ -33,10 +37,11 @@ pub use ids::{
     PublicKey, Salt, ShortDigest, Signature,
 };
 pub use keys::{Root, SigningKey};
+pub use kind::{AnyRule, Kind, Rule};
 pub use membership::{Device, Membership, RemoveError, Standing};
 pub use proof::{MAX_PROOF_BYTES, Proof, ProofError, Proven};
 pub use ticket::{Ticket, TicketError};
-pub use time::Time;
+pub use time::{Time, millis};
 pub use waiting::Waiting;
 
 /// The format version that this build writes, and the newest that it reads.

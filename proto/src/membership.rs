@@ -1,5 +1,7 @@
 //! Who is in a household: a pure function of the certificates held.
 
+mod select;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::{
@@ -7,19 +9,10 @@ use crate::{
     PublicKey, Removal, Statement, Time,
 };
 
-// Certificates are never erased, and all of them must fit in one message, so no thief may pile
-// them up. The root's are always taken.
-const MAX_COUNTING_BYTES: usize = 6 << 20;
-const MAX_VOID_BYTES: usize = 2 << 20;
-/// Void admissions are taken from outsiders only while fewer certificates than this are void.
-/// They are kept so that a device invited by a removed one can be told that it is out.
-const MAX_VOID_FROM_OUTSIDERS: usize = 32;
-const MAX_NEW_AT_ONCE: usize = 4096;
-
 /// Whether a device is in the household.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Standing {
-    /// It is.
+    /// The device is a current member.
     Member,
     /// It was removed. These removals count, those of the highest authority first.
     Removed(Vec<CertificateId>),
@@ -42,7 +35,7 @@ pub struct Device {
     pub admission: CertificateId,
     /// When its inviter says that it was admitted.
     pub admitted: Time,
-    /// Whether it is in.
+    /// Whether it is in the household.
     pub standing: Standing,
 }
 
@@ -80,16 +73,20 @@ impl Membership {
     /// Walks the invitation tree from the root down, first along admissions that count. A key
     /// that was admitted twice takes the first place found, which is the highest.
     fn place_devices(&mut self) {
+        // Admissions by their issuer, where `None` is the root, and removals by their target.
         let mut issued: BTreeMap<Option<DeviceId>, Vec<&Certificate>> = BTreeMap::new();
         let mut removals: BTreeMap<DeviceId, Vec<&Certificate>> = BTreeMap::new();
         let certificates = self.certificates.clone();
         for certificate in certificates.values() {
             match certificate.statement() {
-                Statement::Admission(_) => issued.entry(inviter(certificate)).or_default(),
-                Statement::Removal(removal) => removals.entry(removal.device).or_default(),
-                Statement::Charter(_) => continue,
+                Statement::Admission(_) => {
+                    issued.entry(inviter(certificate)).or_default().push(certificate)
+                }
+                Statement::Removal(removal) => {
+                    removals.entry(removal.device).or_default().push(certificate)
+                }
+                Statement::Charter(_) => {}
             }
-            .push(certificate);
         }
         let mut valid: VecDeque<_> = issued.remove(&None).unwrap_or_default().into();
         let mut void = VecDeque::new();
@@ -100,7 +97,8 @@ impl Membership {
                 continue;
             }
             let standing = if self.issuer_backs(certificate) {
-                self.standing_under(id, inviter(certificate), removals.get(&id).map_or(&[], |r| r))
+                let its_removals = removals.get(&id).map(Vec::as_slice).unwrap_or_default();
+                self.standing_under(id, inviter(certificate), its_removals)
             } else {
                 Standing::Void
             };
@@ -115,7 +113,11 @@ impl Membership {
             };
             self.devices.insert(id, device);
             for below in issued.remove(&Some(id)).unwrap_or_default() {
-                if self.issuer_backs(below) { &mut valid } else { &mut void }.push_back(below);
+                if self.issuer_backs(below) {
+                    valid.push_back(below);
+                } else {
+                    void.push_back(below);
+                }
             }
         }
     }
@@ -132,12 +134,13 @@ impl Membership {
         removals: &[&Certificate],
     ) -> Standing {
         let line = above.into_iter().flat_map(|above| self.line(above));
-        let mut authorities = Vec::from_iter(line.map(|device| Some(device.id)));
+        let mut authorities: Vec<_> = line.map(|device| Some(device.id)).collect();
+        // `None` is the root, which is above every device.
         authorities.push(None);
 
         let mut counted: Vec<&Certificate> = Vec::new();
         for authority in authorities.into_iter().rev() {
-            let higher = Vec::from_iter(counted.iter().copied().filter_map(Certificate::removal));
+            let higher: Vec<_> = counted.iter().copied().filter_map(Certificate::removal).collect();
             for &removal in removals.iter().filter(|removal| inviter(removal) == authority) {
                 let is_overridden = higher.iter().any(|higher| higher.overrides(removal.id()));
                 if self.issuer_backs(removal) && !is_overridden {
@@ -159,9 +162,9 @@ impl Membership {
         let Some(issuer) = inviter(certificate) else { return true };
         match self.standing(issuer) {
             Some(Standing::Member) => true,
-            Some(Standing::Removed(_)) => {
-                self.removals_of(issuer).all(|r| r.certificates.contains(&certificate.id()))
-            }
+            Some(Standing::Removed(_)) => self
+                .removals_of(issuer)
+                .all(|removal| removal.certificates.contains(&certificate.id())),
             Some(Standing::Void) | None => false,
         }
     }
@@ -170,59 +173,16 @@ impl Membership {
     pub fn counts(&self, certificate: &Certificate) -> bool {
         match certificate.statement() {
             Statement::Charter(_) => true,
-            Statement::Admission(admission) => self
-                .device(admission.device)
-                .is_some_and(|d| d.admission == certificate.id() && d.standing != Standing::Void),
+            Statement::Admission(admission) => {
+                self.device(admission.device).is_some_and(|device| {
+                    device.admission == certificate.id() && device.standing != Standing::Void
+                })
+            }
             Statement::Removal(removal) => matches!(
                 self.standing(removal.device),
                 Some(Standing::Removed(by)) if by.contains(&certificate.id())
             ),
         }
-    }
-
-    /// Which of the certificates that `sender` offers are new, well signed and worth keeping.
-    pub fn select(&self, sender: PublicKey, offered: Vec<Certificate>) -> Vec<Certificate> {
-        let is_new = |c: &Certificate| !self.certificates.contains_key(&c.id());
-        let new: BTreeMap<_, _> = offered.into_iter().filter(is_new).map(|c| (c.id(), c)).collect();
-        // No honest sender has a bad one, so the first ends the work.
-        let is_sound = |c: &Certificate| c.verify(self.household).is_ok();
-        let mut sound: Vec<_> =
-            new.into_values().take(MAX_NEW_AT_ONCE).take_while(is_sound).collect();
-        if sound.is_empty() {
-            return sound;
-        }
-        let merged = Self::new(self.household, self.certificates().chain(&sound).cloned());
-        let (counting, void): (Vec<_>, Vec<_>) =
-            self.certificates().partition(|c| merged.counts(c));
-        let mut void_count = void.len();
-        let mut held =
-            [void, counting].map(|held| held.into_iter().map(Certificate::size).sum::<usize>());
-        sound.retain(|c| {
-            let counts = merged.counts(c);
-            let is_wanted = if merged.is_member(sender) {
-                counts || merged.device(c.issuer()).is_some()
-            } else if counts {
-                // A device that has left cannot come back to shorten its own list.
-                !(self.has_retired(c.issuer())
-                    && c.removal().is_some_and(|r| r.device == c.issuer()))
-            } else {
-                c.admission().is_some()
-                    && merged.device(c.issuer()).is_some()
-                    && void_count < MAX_VOID_FROM_OUTSIDERS
-            };
-            let (held, limit) = if counts {
-                (&mut held[1], MAX_COUNTING_BYTES)
-            } else {
-                (&mut held[0], MAX_VOID_BYTES)
-            };
-            let keeps = c.is_by_root() || is_wanted && *held + c.size() <= limit;
-            if keeps {
-                *held += c.size();
-                void_count += usize::from(!counts);
-            }
-            keeps
-        });
-        sound
     }
 
     /// The household.
@@ -258,7 +218,7 @@ impl Membership {
         self.devices.get(&id)
     }
 
-    /// Its standing, or `None` for a stranger.
+    /// The standing of `id`, or `None` for a stranger.
     pub fn standing(&self, id: DeviceId) -> Option<&Standing> {
         self.device(id).map(|device| &device.standing)
     }
@@ -268,7 +228,8 @@ impl Membership {
         self.standing(id) == Some(&Standing::Member)
     }
 
-    /// `id`, its inviter, and so on up to a device that the root admitted.
+    /// The line of invitation of `id`: that device, its inviter, and so on up to
+    /// a device that the root admitted.
     pub fn line(&self, id: DeviceId) -> impl Iterator<Item = &Device> {
         std::iter::successors(self.device(id), |device| self.device(device.inviter?))
     }
@@ -295,7 +256,7 @@ impl Membership {
         self.counted_removals(id).filter_map(Certificate::removal)
     }
 
-    /// Whether `id` left by its own word, with no higher authority removing it too.
+    /// Whether `id` removed itself, with no higher authority removing it too.
     pub fn has_retired(&self, id: DeviceId) -> bool {
         self.counted_removals(id).next().is_some_and(|removal| removal.issuer() == id)
     }
@@ -305,8 +266,8 @@ impl Membership {
         self.line(id).flat_map(|device| self.counted_removals(device.id)).cloned().collect()
     }
 
-    /// What `id` shows to a device that may not know its standing: its admissions, and the
-    /// removals along them, which may have overruled one of its own.
+    /// The certificates that `id` shows to a device that may not know its standing: its admissions,
+    /// and the removals along them, which may have overruled one of its own.
     pub fn papers_of(&self, id: DeviceId) -> Vec<Certificate> {
         [self.admissions_of(id), self.notice_for(id)].concat()
     }
@@ -340,7 +301,8 @@ impl Membership {
         Ok(below.chain([target]).collect())
     }
 
-    /// The events that stand. A member's reach is unbounded. `locate` finds a held event.
+    /// The events that are valid: all of a member's, even those still to come, and those of a
+    /// removed device that all of its counted removals list. `locate` finds a held event.
     pub fn standing_events<E>(
         &self,
         chains: &Chains,
@@ -353,7 +315,9 @@ impl Membership {
         for removal in self.devices.keys().flat_map(|&id| self.removals_of(id)) {
             let mut listed = Vec::new();
             for &id in &removal.events {
-                listed.extend(locate(id)?);
+                if let Some(place) = locate(id)? {
+                    listed.push(place);
+                }
             }
             let accepted = chains.cover(listed);
             for (branch, _) in authors().enumerate().filter(|(_, id)| *id == removal.device) {

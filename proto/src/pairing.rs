@@ -19,6 +19,10 @@ pub const MAX_MESSAGE_BYTES: usize = 4096;
 /// The most members that a household invites. Each adds about 3 KB to every seed.
 pub const MAX_MEMBERS: usize = 64;
 
+/// The room that is left in a device name for a suffix such as `-2`.
+const NAME_SUFFIX_BYTES: usize = 6;
+const NONCE_BYTES: usize = 24;
+
 /// Why an inviter turned a request down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "lowercase")]
@@ -65,7 +69,8 @@ impl Joiner {
 
     /// The household, if `certificates` are the ticket's and admit this device.
     pub fn handle_certificates(&self, certificates: Vec<Certificate>) -> Option<Membership> {
-        let (household, device) = (self.ticket.household, self.request.device);
+        let household = self.ticket.household;
+        let device = self.request.device;
         let sound = Membership::new(household, []).select(device, certificates);
         let membership = Membership::new(household, sound);
         (membership.is_member(device) && membership.charter().is_some()).then_some(membership)
@@ -103,7 +108,8 @@ impl Invitation {
         rng: &mut impl CryptoRng,
     ) -> Option<Answer> {
         let mut request: Admission = open(&self.ticket, b"request", sealed)?;
-        let (household, device) = (self.ticket.household, request.device);
+        let household = self.ticket.household;
+        let device = request.device;
         let refusal = match self.used_by {
             Some(user) if user == device => return Some(Answer::Repeated),
             Some(_) => Refusal::Used,
@@ -115,9 +121,8 @@ impl Invitation {
                 self.used_by = Some(device);
                 request.name = membership.unused_name(&request.name);
                 let admission = Statement::Admission(request);
-                return Some(Answer::Admit(
-                    Certificate::issue(household, key, now, admission).into(),
-                ));
+                let certificate = Certificate::issue(household, key, now, admission);
+                return Some(Answer::Admit(Box::new(certificate)));
             }
         };
         Some(Answer::Refuse(seal(&self.ticket, &device.0, &refusal, rng)))
@@ -125,10 +130,11 @@ impl Invitation {
 }
 
 impl Membership {
-    /// `wish`, or `wish-2`, `wish-3`… if a member has that name.
-    pub fn unused_name(&self, wish: &str) -> String {
-        let stem = &wish[..wish.floor_char_boundary(MAX_NAME_BYTES - 6)];
-        let mut names = [wish.to_owned()].into_iter().chain((2..).map(|n| format!("{stem}-{n}")));
+    /// A name that no member has: `wanted`, or else `wanted-2`, `wanted-3` and so on.
+    pub fn unused_name(&self, wanted: &str) -> String {
+        let stem = &wanted[..wanted.floor_char_boundary(MAX_NAME_BYTES - NAME_SUFFIX_BYTES)];
+        let numbered = (2..).map(|number| format!("{stem}-{number}"));
+        let mut names = std::iter::once(wanted.to_owned()).chain(numbered);
         let is_free = |name: &String| self.members().all(|d| !d.name.eq_ignore_ascii_case(name));
         names.find(is_free).expect("there are more names than members")
     }
@@ -147,7 +153,7 @@ fn seal(
     value: &impl Serialize,
     rng: &mut impl CryptoRng,
 ) -> Vec<u8> {
-    let mut nonce = [0; 24];
+    let mut nonce = [0; NONCE_BYTES];
     rng.fill_bytes(&mut nonce);
     let sealed = cipher(ticket, purpose).encrypt(&XNonce::from(nonce), &*cbor::encode(value));
     [&nonce, &*sealed.expect("the message is far below the cipher's limit")].concat()
@@ -158,6 +164,7 @@ fn open<T: Serialize + DeserializeOwned>(
     purpose: &[u8],
     sealed: &[u8],
 ) -> Option<T> {
-    let (nonce, sealed) = sealed.split_first_chunk::<24>()?;
-    cbor::decode(&cipher(ticket, purpose).decrypt(&XNonce::from(*nonce), sealed).ok()?).ok()
+    let (nonce, sealed) = sealed.split_first_chunk::<NONCE_BYTES>()?;
+    let plain = cipher(ticket, purpose).decrypt(&XNonce::from(*nonce), sealed).ok()?;
+    cbor::decode(&plain).ok()
 }

@@ -80,12 +80,18 @@ impl Proof {
         if event.header().household != household {
             return Err(EventError::Foreign.into());
         }
+        // The device that the previous certificate admitted, which must have issued the next.
         let mut above = None;
         for certificate in &self.admissions {
             certificate.verify(household)?;
-            let linked = above.map_or(certificate.is_by_root(), |key| certificate.issuer() == key);
-            let admission = certificate.admission().filter(|_| linked);
-            above = Some(admission.ok_or(ProofError::BrokenLine)?.device);
+            let is_linked = match above {
+                None => certificate.is_by_root(),
+                Some(device) => certificate.issuer() == device,
+            };
+            match certificate.admission() {
+                Some(admission) if is_linked => above = Some(admission.device),
+                _ => return Err(ProofError::BrokenLine),
+            }
         }
         if above != Some(event.header().author) {
             return Err(ProofError::BrokenLine);

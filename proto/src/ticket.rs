@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use data_encoding::BASE32_NOPAD;
+use meshnode_error::{Class, Explain};
 use rand_core::CryptoRng;
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
@@ -23,7 +24,7 @@ pub struct Ticket {
     /// The member that will sign the admission.
     pub inviter: DeviceId,
     pub(crate) secret: Digest,
-    /// By the inviter's clock.
+    /// When the ticket expires, by the inviter's clock.
     pub expires: Time,
     /// Where the inviter listens, as binary multiaddrs.
     pub addresses: Vec<serde_bytes::ByteBuf>,
@@ -90,5 +91,19 @@ impl FromStr for Ticket {
             }
             _ => Err(TicketError::Mistyped),
         }
+    }
+}
+
+impl Explain for TicketError {
+    fn class(&self) -> Class {
+        Class::Refused
+    }
+
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Unreadable(_) => "upgrade meshnode on this device",
+            _ => "copy the whole ticket that `meshnode invite` printed",
+        };
+        Some(hint.to_owned())
     }
 }

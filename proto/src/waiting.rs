@@ -21,9 +21,12 @@ impl Waiting {
             return;
         }
         let waiters = self.by_missing.entry(missing).or_default();
+        // A copy that is already parked is replaced only if it lacks its body.
         if waiters.get(&event.id()).is_none_or(|parked| parked.body().is_none()) {
             self.bytes += size;
-            self.bytes -= waiters.insert(event.id(), event).map_or(0, |old| old.raw().size());
+            if let Some(replaced) = waiters.insert(event.id(), event) {
+                self.bytes -= replaced.raw().size();
+            }
         }
     }
 

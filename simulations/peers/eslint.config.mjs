@@ -3,6 +3,6 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
-  { ignores: ["node/dashboard/**"], languageOptions: { globals: globals.node } },
-  { files: ["node/dashboard/**/*.js"], languageOptions: { globals: globals.browser } },
+  { ignores: ["crates/daemon/dashboard/**"], languageOptions: { globals: globals.node } },
+  { files: ["crates/daemon/dashboard/**/*.js"], languageOptions: { globals: globals.browser } },
 ];

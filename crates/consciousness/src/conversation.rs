@@ -1,13 +1,15 @@
 //! Exchanges in order, and the mark that keeps them to the household's own models.
 
 use meshnode_memory::local_only;
-use meshnode_proto::{EntityId, Header, Time};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, Time};
+use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 
 use crate::Exchange;
 
-/// The mark of a conversation that stays local. It is made before any model is asked, so a turn that fails does not lose it.
+/// The mark of a conversation that stays local.
+///
+/// It is made before any model is asked, so a turn that fails does not lose it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StaysLocal {}
 
@@ -35,11 +37,11 @@ impl Rule for StaysLocal {
 /// The exchanges that one agent had under one name, in one privacy context.
 #[derive(Debug, Clone, Copy)]
 pub struct Conversation<'a> {
-    /// The agent.
+    /// The agent that answers.
     pub agent: EntityId,
-    /// The name. With none, it is all the exchanges that stand alone.
+    /// The conversation's name. `None` stands for all the exchanges that are in no conversation.
     pub name: Option<&'a str>,
-    /// The context.
+    /// The privacy context.
     pub context: Option<&'a str>,
 }
 
@@ -48,7 +50,7 @@ impl Conversation<'_> {
         (self.agent.0, self.name, self.context)
     }
 
-    /// Its latest `count` exchanges, oldest first, with the local-only ones if it `sees_local`.
+    /// The latest `count` exchanges, oldest first. Local-only ones are left out unless `sees_local`.
     pub fn latest(
         &self,
         view: &View,
@@ -58,7 +60,8 @@ impl Conversation<'_> {
         let sql = "SELECT entity FROM exchanges
             WHERE agent = ? AND conversation IS ? AND context IS ? AND (? OR NOT is_local_only)
             ORDER BY turn DESC, time DESC, device DESC LIMIT ?";
-        let ((agent, name, context), count) = (self.key(), count.min(u32::MAX as usize));
+        let (agent, name, context) = self.key();
+        let count = count.min(u32::MAX as usize);
         let mut all = view.select::<Exchange>(sql, (agent, name, context, sees_local, count))?;
         all.reverse();
         // An exchange that does not say which earlier ones it was shown may repeat any of them.
@@ -73,12 +76,13 @@ impl Conversation<'_> {
         Ok(all)
     }
 
-    /// The place of its next exchange.
+    /// The turn number of the next exchange.
     pub fn next_turn(&self, view: &View) -> Result<u32> {
-        Ok(self.latest(view, 1, true)?.first().map_or(0, |(_, last)| last.turn.saturating_add(1)))
+        let latest = self.latest(view, 1, true)?;
+        Ok(latest.first().map_or(0, |(_, last)| last.turn.saturating_add(1)))
     }
 
-    /// Whether it is kept to the household's own models.
+    /// Whether the conversation is kept to the household's own models.
     pub fn stays_local(&self, view: &View) -> Result<bool> {
         if self.name.is_none() {
             return Ok(false);
@@ -95,7 +99,7 @@ impl Conversation<'_> {
         Ok(false)
     }
 
-    /// Keeps it so from now on, if it has a name.
+    /// Keeps the conversation to the household's own models from now on, if it has a name.
     pub fn keep_local(&self, writer: &mut Writer) -> Result<()> {
         if self.name.is_some() && !self.stays_local(writer)? {
             writer.commit(writer.keyed_id::<StaysLocal>(&self.key()), &StaysLocal {})?;
@@ -103,8 +107,9 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    /// The names of its agent's conversations in its context, latest first, each with how many
-    /// exchanges it has and when the last was.
+    /// Lists the agent's conversations in this context, latest first.
+    ///
+    /// Each item has the name, the number of exchanges and the time of the last.
     pub fn siblings(
         &self,
         view: &View,

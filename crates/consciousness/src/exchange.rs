@@ -5,8 +5,10 @@ use meshnode_inference::{
     consensus::{Integrity, MAX_ANSWERS},
 };
 use meshnode_memory::local_only::{Origin, Update};
-use meshnode_proto::{DeviceId, EntityId, Header, PublicKey, Time, cbor, is_valid_name};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Result, Rule, Tables};
+use meshnode_proto::{
+    AnyRule, DeviceId, Dice, EntityId, Header, Kind, PublicKey, Rule, Time, cbor, is_valid_name,
+};
+use meshnode_store::{Change, Projected, Result, Tables};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
@@ -15,9 +17,9 @@ use serde::{Deserialize, Serialize};
 pub struct Answer {
     /// The model's name, on the device that asked it. There is none for an answer that was only compared.
     pub model: Option<String>,
-    /// What it said.
+    /// The answer's text.
     pub text: String,
-    /// What that took.
+    /// The tokens that the model used.
     pub tokens: Tokens,
 }
 
@@ -26,9 +28,9 @@ pub struct Answer {
 pub struct Verdict {
     /// How far they agree.
     pub integrity: Integrity,
-    /// Why.
+    /// The reason for the verdict.
     pub reason: String,
-    /// The place of the best.
+    /// The index of the best answer.
     pub best: u8,
 }
 
@@ -43,22 +45,22 @@ pub struct Exchange {
     pub context: Option<String>,
     /// Its place in the conversation: after all that its device knew of, whatever the clocks say.
     pub turn: u32,
-    /// The message.
+    /// The message that was answered.
     pub message: String,
     /// One answer, or several that were compared.
     pub answers: Vec<Answer>,
     /// The names of the tools that were called on the way.
     pub tools: Vec<String>,
-    /// That comparison.
+    /// How the answers compared, if there are several.
     pub verdict: Option<Verdict>,
     /// Whether the message, or anything in its prompt, was local-only.
     pub is_local_only: bool,
     /// The memories and exchanges that its prompt and its tools showed the model. It is local-only too
     /// once one of them is.
     pub sources: Vec<EntityId>,
-    /// Where it took place. This comes from its event.
+    /// The device on which it took place. This comes from the event's header.
     pub device: DeviceId,
-    /// When, likewise.
+    /// When it took place. This comes from the event's header.
     pub time: Time,
 }
 
@@ -68,7 +70,9 @@ impl Kind for Exchange {
     fn rules() -> Vec<AnyRule> {
         vec![AnyRule::of::<Self>()]
     }
+}
 
+impl Projected for Exchange {
     fn tables() -> Tables {
         Tables {
             reset: "DROP TABLE IF EXISTS exchanges;
@@ -112,16 +116,15 @@ impl Rule for Exchange {
     const NAME: &'static str = "exchange.record";
 
     fn apply(self, state: Option<Self>, header: &Header) -> Option<Self> {
-        let is_sound =
-            self.conversation.iter().chain(&self.context).all(|name| is_valid_name(name))
-                && self.answers.len() <= MAX_ANSWERS
-                && self.best().is_some()
-                && cbor::encode(&self).len() <= Self::MAX_BYTES;
-        (state.is_none() && is_sound).then_some(Self {
-            device: header.author,
-            time: header.time,
-            ..self
-        })
+        let mut names = self.conversation.iter().chain(&self.context);
+        let is_valid = names.all(|name| is_valid_name(name))
+            && self.answers.len() <= MAX_ANSWERS
+            && self.best().is_some()
+            && cbor::encode(&self).len() <= Self::MAX_BYTES;
+        if state.is_some() || !is_valid {
+            return None;
+        }
+        Some(Self { device: header.author, time: header.time, ..self })
     }
 
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
@@ -148,11 +151,13 @@ impl Rule for Exchange {
 }
 
 impl Exchange {
-    /// The most that one may take.
+    /// The largest size of an encoded exchange.
     pub const MAX_BYTES: usize = 1 << 20;
 
-    /// Whether its sources have the earlier exchanges that were in its prompt. Such an exchange says
-    /// so by naming its agent among them. Those of home format 2 name only memories.
+    /// Whether `sources` lists the earlier exchanges that were in the prompt.
+    ///
+    /// An exchange signals that by listing its own agent as a source. Exchanges from home format 2
+    /// list only memories.
     pub fn names_its_history(&self) -> bool {
         self.sources.contains(&self.agent)
     }
@@ -161,8 +166,9 @@ impl Exchange {
         Origin::new(self.is_local_only, self.sources.iter().copied())
     }
 
-    /// The answer that counts.
+    /// The answer that the verdict chose, or the first if there is no verdict.
     pub fn best(&self) -> Option<&Answer> {
-        self.answers.get(self.verdict.as_ref().map_or(0, |verdict| verdict.best.into()))
+        let index = self.verdict.as_ref().map_or(0, |verdict| usize::from(verdict.best));
+        self.answers.get(index)
     }
 }

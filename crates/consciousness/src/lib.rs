@@ -5,6 +5,7 @@
 pub mod channel;
 pub mod child;
 mod conversation;
+pub mod copies;
 mod exchange;
 pub mod message;
 pub mod processing;
@@ -19,9 +20,9 @@ pub use suggestion::{Outcome, Suggestion};
 /// Adds this crate's kinds of entity to `registry`.
 pub fn register(registry: Registry) -> Registry {
     registry
-        .with::<Exchange>()
+        .with_projected::<Exchange>()
         .with::<conversation::StaysLocal>()
-        .with::<Suggestion>()
-        .with::<message::Message>()
+        .with_projected::<Suggestion>()
+        .with_projected::<message::Message>()
         .with::<message::Roster>()
 }

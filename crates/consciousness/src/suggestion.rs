@@ -4,10 +4,13 @@ use meshnode_memory::{
     Entry, Field, Kind as MemoryKind, Reader,
     local_only::{Origin, Update},
 };
-use meshnode_proto::{EntityId, Header, cbor};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Result, Rule};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, cbor};
+use meshnode_store::{Change, Projected, Result};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
+
+/// The largest size of an encoded suggestion.
+const MAX_BYTES: usize = 16 << 10;
 
 /// A suggestion's state, and the payload that makes it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,7 +21,7 @@ pub struct Suggestion {
     pub context: Option<String>,
     /// An episode, a belief or a value.
     pub kind: MemoryKind,
-    /// What it says.
+    /// The text of the proposed memory.
     pub text: String,
     /// How sure the model is, in hundredths.
     pub confidence: u8,
@@ -49,7 +52,9 @@ impl Kind for Suggestion {
     fn rules() -> Vec<AnyRule> {
         vec![AnyRule::of::<Self>(), AnyRule::of::<Outcome>()]
     }
+}
 
+impl Projected for Suggestion {
     fn project(db: &Connection, changes: impl Iterator<Item = Result<Change<Self>>>) -> Result<()> {
         let origin = |state: &Self| Origin::new(state.is_local_only, state.sources.iter().copied());
         let mut lineage = Update::new(db);
@@ -67,7 +72,7 @@ impl Rule for Suggestion {
     fn apply(self, state: Option<Self>, _: &Header) -> Option<Self> {
         let is_sound = self.outcome.is_none()
             && self.confidence <= 100
-            && cbor::encode(&self).len() <= 16 << 10;
+            && cbor::encode(&self).len() <= MAX_BYTES;
         (state.is_none() && is_sound).then_some(self)
     }
 
@@ -93,12 +98,11 @@ impl Rule for Outcome {
 
     /// The first acceptance stands, since its memory exists.
     fn apply(self, state: Option<Suggestion>, _: &Header) -> Option<Suggestion> {
-        let state = state?;
-        Some(if let Some(Self::Accepted(_)) = state.outcome {
-            state
-        } else {
-            Suggestion { outcome: Some(self), ..state }
-        })
+        let mut suggestion = state?;
+        if !matches!(suggestion.outcome, Some(Self::Accepted(_))) {
+            suggestion.outcome = Some(self);
+        }
+        Some(suggestion)
     }
 
     fn example(_: Option<&Suggestion>, dice: &mut Dice) -> Self {
@@ -111,23 +115,29 @@ impl Rule for Outcome {
 }
 
 impl Suggestion {
-    /// Its sources, if it is still open and `reader` may see it, which is the suggestion `id`. One whose source has been
-    /// forgotten or erased is void.
+    /// The source memories of this suggestion, whose id is `id`, if it is open and `reader` may see it.
+    ///
+    /// A suggestion is void, and so not open, once one of its sources is forgotten or erased.
     pub fn open_to(
         &self,
         id: EntityId,
         reader: &Reader,
     ) -> meshnode_memory::Result<Option<Vec<Entry>>> {
         let lens = reader.lens;
-        if self.outcome.is_some()
-            || !lens.stacks.contains(&self.stack)
-            || self.context != lens.context
-            || !lens.sees_local && reader.is_local_only(id)?
-        {
+        let is_in_view = lens.stacks.contains(&self.stack) && self.context == lens.context;
+        if self.outcome.is_some() || !is_in_view {
             return Ok(None);
         }
-        let source =
-            |id: &EntityId| Ok(reader.get(*id)?.filter(|it| !it.memory.has(Field::Forgotten)));
-        self.sources.iter().map(source).collect()
+        if !lens.sees_local && reader.is_local_only(id)? {
+            return Ok(None);
+        }
+        let mut sources = Vec::new();
+        for &source in &self.sources {
+            match reader.get(source)? {
+                Some(entry) if !entry.memory.has(Field::Forgotten) => sources.push(entry),
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(sources))
     }
 }

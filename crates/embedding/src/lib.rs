@@ -9,6 +9,7 @@ mod model;
 use std::{io, path::PathBuf};
 
 pub use files::{BYTES, Origin, fetch, is_fetched};
+use meshnode_error::{Class, Explain};
 pub use model::{DIMENSIONS, Model};
 
 /// The model's name at its hub.
@@ -43,5 +44,26 @@ impl From<candle_core::Error> for Error {
 impl From<tokenizers::Error> for Error {
     fn from(error: tokenizers::Error) -> Self {
         Self::Broken(error.to_string())
+    }
+}
+
+impl Explain for Error {
+    fn class(&self) -> Class {
+        Class::Failed
+    }
+
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Broken(_) => {
+                "`meshnode model pull` mends its files, and `search --words` does without it"
+            }
+            Self::Download(..) => {
+                "check the connection and try again, or give a folder with --from"
+            }
+            Self::WrongFile(_) | Self::Io(..) => {
+                "--from needs the unchanged tokenizer.json and model.safetensors of all-MiniLM-L6-v2"
+            }
+        };
+        Some(hint.to_owned())
     }
 }

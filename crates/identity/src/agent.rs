@@ -1,7 +1,7 @@
 //! A named identity, with its own memory stacks.
 
-use meshnode_proto::{EntityId, Header, Time, is_valid_name};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, Time, is_valid_name};
+use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 
 /// An agent's state.
@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 pub struct Agent {
     /// Unique in the household, whatever its letter case.
     pub name: String,
-    /// When it was first created.
+    /// When the agent was first created.
     pub created: Time,
-    /// Above that of every agent that its creator knew, so that no clock can make it the default.
+    /// Higher than the rank of every agent that its creator knew, so that a wrong clock cannot make
+    /// this agent the default. The first agent has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
 }
@@ -25,6 +26,7 @@ impl Kind for Agent {
     }
 }
 
+/// Creates the household's first agent.
 #[derive(Serialize, Deserialize)]
 struct Create {
     name: String,
@@ -43,6 +45,7 @@ impl Rule for Create {
     }
 }
 
+/// Creates a further agent.
 #[derive(Serialize, Deserialize)]
 struct Add {
     name: String,
@@ -55,11 +58,10 @@ impl Rule for Add {
 
     fn apply(self, state: Option<Agent>, header: &Header) -> Option<Agent> {
         let Self { name, rank } = self;
-        (state.is_none() && is_valid_name(&name)).then_some(Agent {
-            name,
-            created: header.time,
-            rank: Some(rank),
-        })
+        if state.is_some() || !is_valid_name(&name) {
+            return None;
+        }
+        Some(Agent { name, created: header.time, rank: Some(rank) })
     }
 
     fn example(_: Option<&Agent>, dice: &mut Dice) -> Self {
@@ -76,14 +78,15 @@ impl Agent {
     /// The agent called `name`, which is created if there is none.
     pub fn ensure(writer: &mut Writer, name: &str) -> Result<EntityId> {
         let id = Self::id(writer, name);
-        if writer.state::<Self>(id)?.is_none() {
-            let name = name.to_owned();
-            match Self::all(writer)?.pop() {
-                None => writer.commit(id, &Create { name }),
-                Some((_, last)) => {
-                    writer.commit(id, &Add { name, rank: last.rank.unwrap_or(0).saturating_add(1) })
-                }
-            }?;
+        if writer.state::<Self>(id)?.is_some() {
+            return Ok(id);
+        }
+        let name = name.to_owned();
+        if let Some((_, newest)) = Self::all(writer)?.pop() {
+            let rank = newest.rank.unwrap_or(0).saturating_add(1);
+            writer.commit(id, &Add { name, rank })?;
+        } else {
+            writer.commit(id, &Create { name })?;
         }
         Ok(id)
     }

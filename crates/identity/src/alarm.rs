@@ -1,14 +1,14 @@
 //! What a device's doctor could not mend, for the owner to see on every device.
 
-use meshnode_proto::{DeviceId, Header, Time, is_valid_name};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
+use meshnode_proto::{AnyRule, DeviceId, Dice, Header, Kind, Rule, Time, is_valid_name};
+use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 
 const MAX_BYTES: usize = 2000;
-/// In milliseconds, how long an alarm keeps its words though the trouble is put in others.
-const REWORDING: i64 = 24 * 60 * 60 * 1000;
+/// How long an alarm keeps its text, in milliseconds, when the check words the trouble differently.
+const REWORDING_DELAY: i64 = 24 * 60 * 60 * 1000;
 
-/// One check of one device.
+/// The latest result of one check on one device.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Alarm {
     /// The device.
@@ -17,7 +17,7 @@ pub struct Alarm {
     pub check: String,
     /// What is wrong, or `None` once it no longer is.
     pub trouble: Option<String>,
-    /// When that was said.
+    /// When the alarm was last set.
     pub time: Time,
 }
 
@@ -30,6 +30,7 @@ impl Kind for Alarm {
     }
 }
 
+/// Raises or clears an alarm of the event's author.
 #[derive(Serialize, Deserialize)]
 struct Set {
     check: String,
@@ -42,7 +43,8 @@ impl Rule for Set {
 
     fn apply(self, _: Option<Alarm>, header: &Header) -> Option<Alarm> {
         let Self { check, trouble } = self;
-        let fits = is_valid_name(&check) && trouble.iter().all(|it| it.len() <= MAX_BYTES);
+        let fits =
+            is_valid_name(&check) && trouble.as_ref().is_none_or(|text| text.len() <= MAX_BYTES);
         fits.then_some(Alarm { device: header.author, check, trouble, time: header.time })
     }
 
@@ -57,7 +59,7 @@ impl Rule for Set {
 impl Alarm {
     /// The members' alarms that are raised, oldest first.
     pub fn raised(view: &View) -> Result<Vec<Self>> {
-        let mut all = Vec::from_iter(view.all::<Self>()?.into_iter().map(|(_, alarm)| alarm));
+        let mut all: Vec<_> = view.all::<Self>()?.into_iter().map(|(_, alarm)| alarm).collect();
         all.retain(|alarm| alarm.trouble.is_some() && view.membership.is_member(alarm.device));
         all.sort_by_key(|alarm| alarm.time);
         Ok(all)
@@ -65,17 +67,21 @@ impl Alarm {
 
     /// Whether this device's alarm for `check` would have to change to tell of `trouble`.
     pub fn is_outdated(view: &View, check: &str, trouble: Option<&str>, now: Time) -> Result<bool> {
-        let held = view.state::<Self>(view.keyed_id::<Self>(&(view.device, check)))?;
-        Ok(match (held.and_then(|held| Some((held.trouble?, held.time))), trouble) {
-            (Some((old, time)), Some(new)) => !new.starts_with(&old) && time.plus(REWORDING) < now,
-            (old, new) => old.is_some() != new.is_some(),
-        })
+        let alarm = view.state::<Self>(view.keyed_id::<Self>(&(view.device, check)))?;
+        let Some(Self { trouble: Some(old), time, .. }) = alarm else {
+            return Ok(trouble.is_some());
+        };
+        let Some(new) = trouble else { return Ok(true) };
+        // The stored text may have been cut short, so only its start is compared.
+        let is_reworded = !new.starts_with(&old);
+        Ok(is_reworded && time.plus(REWORDING_DELAY) < now)
     }
 
     /// Raises this device's alarm for `check`, or with `None` clears it.
     pub fn set(writer: &mut Writer, check: &str, trouble: Option<&str>) -> Result<()> {
-        let trouble = trouble.map(|it| it[..it.floor_char_boundary(MAX_BYTES)].to_owned());
+        let trouble = trouble.map(|text| text[..text.floor_char_boundary(MAX_BYTES)].to_owned());
         let id = writer.keyed_id::<Self>(&(writer.device, check));
-        writer.commit(id, &Set { check: check.to_owned(), trouble }).map(drop)
+        writer.commit(id, &Set { check: check.to_owned(), trouble })?;
+        Ok(())
     }
 }

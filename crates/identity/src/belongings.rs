@@ -1,9 +1,10 @@
-//! What agents have besides memories, apart from any household: to import, or to carry to another.
+//! What agents have besides memories, in a form that belongs to no household. It is used to import
+//! them, and to carry them to another household.
 //!
-//! Bringing it in only adds. What is here already, or was removed or erased, stays as it is.
+//! Bringing belongings in only adds. What is here already, or was removed or erased, stays as it is.
 
-use meshnode_proto::{EntityId, Time};
-use meshnode_store::{Rule, Step, View, Writer};
+use meshnode_proto::{EntityId, Rule, Time};
+use meshnode_store::{Step, View, Writer};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -17,44 +18,46 @@ use crate::{
     vector::{Pattern, Patterns},
 };
 
-/// One agent's.
+/// One agent's belongings.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Own {
-    /// Its name.
+    /// The agent's name.
     pub name: String,
     pub(crate) profile: Profile,
     /// Its souls and skills.
     pub blueprints: Vec<Content>,
-    /// Each change of soul: to which, why and when.
+    /// Each change of soul, as the new soul's name, the reason and the time.
     pub(crate) switches: Vec<(Option<String>, String, Time)>,
     pub(crate) anchor: Anchor,
     pub(crate) snapshots: Vec<Snapshot>,
     pub(crate) patterns: Vec<Pattern>,
 }
 
-/// A task, whose id and dependencies are those of where it came from.
+/// A task from another board. Its id and its dependencies are still the ids that it had there.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Listing {
     pub(crate) origin: EntityId,
-    /// What it asks for.
+    /// What the task asks for.
     pub work: Work,
+    /// The name of the agent that has claimed it.
     pub(crate) holder: Option<String>,
     /// Who completed it, and their note.
     pub(crate) ending: Option<(String, String)>,
 }
 
-/// A household's.
+/// A whole household's belongings.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Belongings {
-    /// The agents', with the default one first.
+    /// Each agent's belongings, with the default agent first.
     pub agents: Vec<Own>,
-    /// The board.
+    /// The board's tasks.
     pub tasks: Vec<Listing>,
     contacts: Vec<Contact>,
+    /// The owner's public OpenPGP key.
     owner: Option<ByteBuf>,
 }
 
-/// How much was new.
+/// How many things were new when belongings were brought in.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Brought {
     /// Agents.
@@ -68,15 +71,17 @@ pub struct Brought {
 }
 
 impl Own {
+    /// Collects what the agent `id` has in this household.
     fn of(view: &View, id: EntityId, name: String) -> Result<Self> {
-        let (Persona { profile, anchor, .. }, blueprints) =
-            (Persona::of(view, id)?, Blueprint::of(view, id)?);
-        let name_of = |soul| {
-            blueprints.iter().find(|(id, _)| Some(*id) == soul).map(|(_, it)| it.name.clone())
+        let Persona { profile, anchor, .. } = Persona::of(view, id)?;
+        let blueprints = Blueprint::of(view, id)?;
+        let name_of = |soul: Option<EntityId>| {
+            let (_, content) = blueprints.iter().find(|(id, _)| Some(*id) == soul)?;
+            Some(content.name.clone())
         };
         let switches = Persona::switches(view, id)?
             .into_iter()
-            .map(|it| (name_of(it.soul), it.reason, it.time));
+            .map(|switch| (name_of(switch.soul), switch.reason, switch.time));
         Ok(Self {
             name,
             profile,
@@ -88,10 +93,10 @@ impl Own {
         })
     }
 
-    /// Gives it to `agent`.
+    /// Gives `agent` whichever of these belongings it lacks, and counts them in `brought`.
     pub fn bring(self, writer: &mut Writer, agent: EntityId, brought: &mut Brought) -> Result<()> {
-        let held = Self::of(writer, agent, String::new())?;
-        Persona::describe(writer, agent, held.profile.over(self.profile))?;
+        let existing = Self::of(writer, agent, String::new())?;
+        Persona::describe(writer, agent, existing.profile.over(self.profile))?;
         for content in self.blueprints {
             let (id, was_erased) = Blueprint::id(writer, agent, content.sort, &content.name)?;
             if !was_erased && writer.state::<Blueprint>(id)?.is_none() {
@@ -99,67 +104,78 @@ impl Own {
                 brought.souls += 1;
             }
         }
-        for (soul, reason, time) in self.switches.into_iter().filter(|_| held.switches.is_empty()) {
-            let soul =
-                soul.map(|name| Blueprint::id(writer, agent, Sort::Soul, &name)).transpose()?;
-            Persona::switch(writer, agent, &Switch { soul: soul.map(|(id, _)| id), reason, time })?;
+        // Two histories of souls are not mixed.
+        if existing.switches.is_empty() {
+            for (soul_name, reason, time) in self.switches {
+                let soul = match soul_name {
+                    Some(name) => Some(Blueprint::id(writer, agent, Sort::Soul, &name)?.0),
+                    None => None,
+                };
+                Persona::switch(writer, agent, &Switch { soul, reason, time })?;
+            }
         }
-        if held.anchor == Anchor::default() && self.anchor != Anchor::default() {
+        if existing.anchor == Anchor::default() && self.anchor != Anchor::default() {
             Persona::set_anchor(writer, agent, &self.anchor)?;
         }
-        let is_held = |snapshot: &Snapshot| {
-            held.snapshots.binary_search_by_key(&snapshot.time, |it| it.time).is_ok()
-        };
-        for snapshot in self.snapshots.into_iter().filter(|snapshot| !is_held(snapshot)) {
-            Bond::bring(writer, agent, snapshot)?;
-            brought.snapshots += 1;
+        for snapshot in self.snapshots {
+            let same_time = existing.snapshots.binary_search_by_key(&snapshot.time, |old| old.time);
+            if same_time.is_err() {
+                Bond::bring(writer, agent, snapshot)?;
+                brought.snapshots += 1;
+            }
         }
-        let is_new =
-            |pattern: &&Pattern| held.patterns.iter().all(|other| other.name != pattern.name);
-        for pattern in self.patterns.iter().filter(is_new) {
-            writer.commit(writer.keyed_id::<Patterns>(&agent), pattern)?;
+        for pattern in &self.patterns {
+            if existing.patterns.iter().all(|old| old.name != pattern.name) {
+                writer.commit(writer.keyed_id::<Patterns>(&agent), pattern)?;
+            }
         }
         Ok(())
     }
 }
 
+/// `name` in the letter case of this household's agent of that name, if there is one.
+fn local_spelling(view: &View, name: String) -> Result<String> {
+    let agent = view.state::<Agent>(Agent::id(view, &name))?;
+    Ok(agent.map_or(name, |agent| agent.name))
+}
+
 impl Listing {
+    /// Puts the task on the board, with its claim or its completion. Says whether anything was new.
     fn bring(self, writer: &mut Writer) -> Result<bool> {
-        let here = |origin: &EntityId| writer.keyed_id::<Task>(origin);
-        let (id, after) = (here(&self.origin), self.work.after.iter().map(here).collect());
+        let local_id = |origin: &EntityId| writer.keyed_id::<Task>(origin);
+        let id = local_id(&self.origin);
+        let after = self.work.after.iter().map(local_id).collect();
         let is_new = writer.entity(id)?.is_none_or(|entity| entity.fold.root_entry().is_none());
         if is_new {
             writer.commit(id, &Work { after, ..self.work })?;
         }
-        let Some((entity, task)) = writer.entity(id)?.zip(writer.state::<Task>(id)?) else {
-            return Ok(is_new);
-        };
+        let Some(entity) = writer.entity(id)? else { return Ok(is_new) };
+        let Some(task) = writer.state::<Task>(id)? else { return Ok(is_new) };
+        // A claim that was released here is not brought back.
         let mut was_claimed = false;
         writer
             .history(&entity, |step: Step<Task>| was_claimed |= step.header.rule == Claim::NAME)?;
-        let spelt = |name: String| {
-            Ok::<_, crate::Error>(
-                writer.state::<Agent>(Agent::id(writer, &name))?.map_or(name, |it| it.name),
-            )
-        };
-        let is_open = task.ending.is_none();
-        let change = match (self.ending.filter(|_| is_open), self.holder) {
-            (Some((agent, note)), _) => {
-                let agent = spelt(agent)?;
-                writer.commit(id, &Complete { agent, note, holder: task.holder })
-            }
-            (None, Some(agent)) if is_open && !was_claimed => {
-                let agent = spelt(agent)?;
-                writer.commit(id, &Claim { agent })
-            }
-            _ => return Ok(is_new),
-        };
-        Ok(change.map(|_| true)?)
+        if task.ending.is_some() {
+            return Ok(is_new);
+        }
+        if let Some((agent, note)) = self.ending {
+            let agent = local_spelling(writer, agent)?;
+            writer.commit(id, &Complete { agent, note, holder: task.holder })?;
+            return Ok(true);
+        }
+        if let Some(agent) = self.holder
+            && !was_claimed
+        {
+            let agent = local_spelling(writer, agent)?;
+            writer.commit(id, &Claim { agent })?;
+            return Ok(true);
+        }
+        Ok(is_new)
     }
 }
 
 impl Belongings {
-    /// Brings in all but the [agents'](Own::bring).
+    /// Brings in the tasks, the contacts and the owner's key. [`Own::bring`] does each agent's part.
     pub fn bring_shared(self, writer: &mut Writer, brought: &mut Brought) -> Result<()> {
         for listing in self.tasks {
             brought.tasks += u64::from(listing.bring(writer)?);
@@ -170,7 +186,9 @@ impl Belongings {
                 writer.commit(id, &contact)?;
             }
         }
-        if let (Some(key), None) = (self.owner, Owner::key(writer)?) {
+        if Owner::key(writer)?.is_none()
+            && let Some(key) = self.owner
+        {
             Owner::attach(writer, Some(&PgpKey::read(&key)?))?;
         }
         Ok(())

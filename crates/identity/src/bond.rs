@@ -1,7 +1,10 @@
 //! The bond between an agent and its owner: snapshots, and who has signed the latest.
 
-use meshnode_proto::{EntityId, EventId, Header, HouseholdId, Time, cbor};
-use meshnode_store::{AnyRule, DeviceKey, Dice, Kind, Rule, Step, View, Writer};
+use meshnode_proto::{
+    AnyRule, Dice, EntityId, EventId, Header, HouseholdId, Kind, Rule, Time, cbor,
+};
+use meshnode_store::{DeviceKey, Step, View, Writer};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -19,11 +22,11 @@ const MAX_SIGNATURE_BYTES: usize = 16 << 10;
 pub struct Snapshot {
     /// How far the relationship has come, from 0 to 10.
     pub depth: Thousandths,
-    /// From 0 to 1.
+    /// How far the agent trusts its owner, from 0 to 1.
     pub trust: Thousandths,
-    /// From 0 to 1.
+    /// How warm the relationship is, from 0 to 1.
     pub warmth: Thousandths,
-    /// A word or two.
+    /// The feeling, in a word or two.
     pub feeling: String,
     /// When it was taken.
     pub time: Time,
@@ -36,7 +39,8 @@ impl Snapshot {
                 "the snapshot",
                 "depth is from 0 to 10, and trust and warmth from 0 to 1".into(),
             ));
-        } else if !self.feeling.chars().all(|c| c.is_alphanumeric() || " ,-'".contains(c)) {
+        }
+        if !self.feeling.chars().all(|c| c.is_alphanumeric() || " ,-'".contains(c)) {
             return Err(Error::Invalid("the feeling", "write it in plain words".into()));
         }
         within("the feeling", &self.feeling, MAX_FEELING_BYTES)
@@ -58,30 +62,35 @@ impl Snapshot {
 pub struct Bond {
     /// The latest snapshot.
     pub snapshot: Snapshot,
-    /// The agent's detached signature of its statement. An imported one has none.
+    /// The agent's detached signature of the snapshot's statement. An imported snapshot has none.
     pub by_agent: Option<String>,
-    /// The owner's.
+    /// The owner's detached signature of the same statement.
     pub by_owner: Option<String>,
 }
 
-/// How far a bond is borne out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// How far signatures bear a bond out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum BondState {
     /// There is no snapshot.
     Missing,
-    /// No key that only the household has signed the latest.
+    /// The latest snapshot is not signed by an agent's key that can still be trusted.
     Degraded,
-    /// One did.
+    /// The agent has signed the latest snapshot.
     Active,
-    /// The owner's attached key did too.
+    /// The agent and the owner's attached key have both signed it.
     Entangled,
 }
 
 impl BondState {
-    /// Its name.
+    /// The state's name, in upper case.
     pub fn name(self) -> &'static str {
-        ["MISSING", "DEGRADED", "ACTIVE", "ENTANGLED"][self as usize]
+        match self {
+            Self::Missing => "MISSING",
+            Self::Degraded => "DEGRADED",
+            Self::Active => "ACTIVE",
+            Self::Entangled => "ENTANGLED",
+        }
     }
 }
 
@@ -93,6 +102,7 @@ impl Kind for Bond {
     }
 }
 
+/// Records a snapshot, with the agent's signature unless it was imported.
 #[derive(Serialize, Deserialize)]
 struct Record {
     snapshot: Snapshot,
@@ -106,23 +116,21 @@ impl Rule for Record {
     /// An unsigned snapshot is from the past, and does not replace a later one.
     fn apply(self, state: Option<Bond>, _: &Header) -> Option<Bond> {
         let Self { snapshot, signature } = self;
-        let is_latest = match &signature {
+        let is_accepted = match &signature {
             Some(signature) => signature.len() <= MAX_SIGNATURE_BYTES,
             None => state.is_none_or(|bond| bond.snapshot.time < snapshot.time),
         };
-        (is_latest && snapshot.check().is_ok()).then_some(Bond {
-            snapshot,
-            by_agent: signature,
-            by_owner: None,
-        })
+        if !is_accepted || snapshot.check().is_err() {
+            return None;
+        }
+        Some(Bond { snapshot, by_agent: signature, by_owner: None })
     }
 
     fn example(_: Option<&Bond>, dice: &mut Dice) -> Self {
-        let [depth, trust, warmth] = [(); 3].map(|()| Fixed(dice.roll(1100) as i32));
         let snapshot = Snapshot {
-            depth,
-            trust,
-            warmth,
+            depth: Fixed(dice.roll(1100) as i32),
+            trust: Fixed(dice.roll(1100) as i32),
+            warmth: Fixed(dice.roll(1100) as i32),
             feeling: dice.word(),
             time: Time(dice.roll(9).into()),
         };
@@ -130,10 +138,18 @@ impl Rule for Record {
     }
 }
 
+/// Adds the owner's signature to the latest snapshot.
 #[derive(Serialize, Deserialize)]
 struct Entangle {
     snapshot: Snapshot,
     signature: String,
+}
+
+impl Entangle {
+    /// Whether the signature is of `bond`'s latest snapshot, and is small enough to keep.
+    fn fits(&self, bond: &Bond) -> bool {
+        bond.snapshot == self.snapshot && self.signature.len() <= MAX_SIGNATURE_BYTES
+    }
 }
 
 impl Rule for Entangle {
@@ -141,9 +157,7 @@ impl Rule for Entangle {
     const NAME: &'static str = "bond.entangle";
 
     fn apply(self, state: Option<Bond>, _: &Header) -> Option<Bond> {
-        let bond = state.filter(|bond| {
-            bond.snapshot == self.snapshot && self.signature.len() <= MAX_SIGNATURE_BYTES
-        })?;
+        let bond = state.filter(|bond| self.fits(bond))?;
         Some(Bond { by_owner: Some(self.signature), ..bond })
     }
 
@@ -154,7 +168,7 @@ impl Rule for Entangle {
     }
 }
 
-/// The signature of the agent's next key.
+/// Replaces the agent's signature with one by its next key. The payload has the form of [`Entangle`].
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 struct SignAgain(Entangle);
@@ -163,9 +177,10 @@ impl Rule for SignAgain {
     type State = Bond;
     const NAME: &'static str = "bond.sign";
 
-    fn apply(self, state: Option<Bond>, header: &Header) -> Option<Bond> {
-        let by_agent = self.0.apply(state.clone(), header)?.by_owner;
-        Some(Bond { by_agent, ..state? })
+    fn apply(self, state: Option<Bond>, _: &Header) -> Option<Bond> {
+        let Self(payload) = self;
+        let bond = state.filter(|bond| payload.fits(bond))?;
+        Some(Bond { by_agent: Some(payload.signature), ..bond })
     }
 
     fn example(state: Option<&Bond>, dice: &mut Dice) -> Self {
@@ -173,17 +188,19 @@ impl Rule for SignAgain {
     }
 }
 
-fn holds(
+/// Whether there is a `signature` of `statement`, and one of `keys` made it.
+fn is_signed_by(
     keys: impl IntoIterator<Item = PgpKey>,
     statement: &str,
-    signature: &Option<String>,
+    signature: Option<&str>,
 ) -> bool {
-    let signers = Vec::from_iter(keys.into_iter().map(Signer::from));
-    signature.iter().any(|it| pgp::verify(&signers, statement.as_bytes(), it.as_bytes()).is_ok())
+    let Some(signature) = signature else { return false };
+    let signers: Vec<_> = keys.into_iter().map(Signer::from).collect();
+    pgp::verify(&signers, statement.as_bytes(), signature.as_bytes()).is_ok()
 }
 
 impl Bond {
-    /// The id of `agent`'s.
+    /// The id of `agent`'s bond.
     pub fn id(view: &View, agent: EntityId) -> EntityId {
         view.keyed_id::<Self>(&agent)
     }
@@ -193,22 +210,23 @@ impl Bond {
         Ok(view.state(Self::id(view, agent))?)
     }
 
-    /// The state of `agent`'s, with its signatures checked afresh.
+    /// The state of `agent`'s bond, with its signatures checked afresh.
     pub fn state(view: &View, agent: EntityId) -> Result<BondState> {
         let Some(bond) = Self::of(view, agent)? else { return Ok(BondState::Missing) };
         let statement = bond.snapshot.statement(view.membership.household(), agent);
-        let own =
-            Keyring::of(view, agent)?.0.into_iter().filter(|it| it.exposure != Exposure::Removed);
-        Ok(if !holds(own.filter_map(|held| held.pgp().ok()), &statement, &bond.by_agent) {
-            BondState::Degraded
-        } else if holds(Owner::key(view)?, &statement, &bond.by_owner) {
-            BondState::Entangled
+        let Keyring(keys) = Keyring::of(view, agent)?;
+        let trusted = keys.iter().filter(|held| held.exposure != Exposure::Removed);
+        let agent_keys = trusted.filter_map(|held| held.pgp().ok());
+        if !is_signed_by(agent_keys, &statement, bond.by_agent.as_deref()) {
+            Ok(BondState::Degraded)
+        } else if is_signed_by(Owner::key(view)?, &statement, bond.by_owner.as_deref()) {
+            Ok(BondState::Entangled)
         } else {
-            BondState::Active
-        })
+            Ok(BondState::Active)
+        }
     }
 
-    /// Has a new key sign what one of the `former` did, in an event that still stands.
+    /// Has the agent's new key sign the latest snapshot, if one of its `former` keys had signed it.
     pub(crate) fn sign_again(
         writer: &mut Writer,
         agent: EntityId,
@@ -217,11 +235,13 @@ impl Bond {
     ) -> Result<()> {
         let Some(Self { snapshot, by_agent, .. }) = Self::of(writer, agent)? else { return Ok(()) };
         let statement = snapshot.statement(writer.membership.household(), agent);
-        if !holds(former.0.iter().filter_map(|held| held.pgp().ok()), &statement, &by_agent) {
+        let former_keys = former.0.iter().filter_map(|held| held.pgp().ok());
+        if !is_signed_by(former_keys, &statement, by_agent.as_deref()) {
             return Ok(());
         }
         let signature = pgp::sign(by, statement.as_bytes(), writer.now())?;
         match writer.commit(Self::id(writer, agent), &SignAgain(Entangle { snapshot, signature })) {
+            // A bond that cannot be written to must not hold up the change of key.
             Ok(_) | Err(meshnode_store::Error::ReadOnly(..)) => Ok(()),
             Err(error) => Err(error.into()),
         }
@@ -232,12 +252,13 @@ impl Bond {
         let mut all = Vec::new();
         if let Some(entity) = view.entity(Self::id(view, agent))? {
             view.history(&entity, |step: Step<Self>| {
-                let body = step.body.filter(|_| !step.void && step.header.rule == Record::NAME);
-                all.extend(
-                    body.and_then(|body| {
-                        Some(cbor::decode::<Record>(&body.payload).ok()?.snapshot)
-                    }),
-                );
+                if !step.void
+                    && step.header.rule == Record::NAME
+                    && let Some(body) = step.body
+                    && let Ok(record) = cbor::decode::<Record>(&body.payload)
+                {
+                    all.push(record.snapshot);
+                }
             })?;
         }
         all.sort_by_key(|snapshot| snapshot.time);
@@ -253,12 +274,12 @@ impl Bond {
         openers: &[DeviceKey],
     ) -> Result<EventId> {
         snapshot.check()?;
-        let (ring, statement) =
-            (Keyring::of(writer, agent)?, snapshot.statement(writer.membership.household(), agent));
+        let ring = Keyring::of(writer, agent)?;
+        let statement = snapshot.statement(writer.membership.household(), agent);
         let (key, secret) = ring.unlock(openers)?;
         let signature = pgp::sign((&key.pgp()?, &secret), statement.as_bytes(), writer.now())?;
-        Ok(writer
-            .commit(Self::id(writer, agent), &Record { snapshot, signature: Some(signature) })?)
+        let record = Record { snapshot, signature: Some(signature) };
+        Ok(writer.commit(Self::id(writer, agent), &record)?)
     }
 
     /// Records a `snapshot` from elsewhere, unsigned.
@@ -280,17 +301,12 @@ impl Bond {
         within("the signature", signature, MAX_SIGNATURE_BYTES)?;
         let snapshot = Self::of(writer, agent)?.ok_or(Error::NoBond)?.snapshot;
         let statement = snapshot.statement(writer.membership.household(), agent);
-        pgp::verify(
-            &[Owner::key(writer)?.ok_or(Error::NoOwnerKey)?.into()],
-            statement.as_bytes(),
-            signature,
-        )?;
+        let owner_key = Owner::key(writer)?.ok_or(Error::NoOwnerKey)?;
+        pgp::verify(&[owner_key.into()], statement.as_bytes(), signature)?;
         if Self::state(writer, agent)? == BondState::Degraded {
             Self::record(writer, agent, snapshot.clone(), openers)?;
         }
-        Ok(writer.commit(
-            Self::id(writer, agent),
-            &Entangle { snapshot, signature: pgp::armour_signature(signature)? },
-        )?)
+        let entangle = Entangle { snapshot, signature: pgp::armour_signature(signature)? };
+        Ok(writer.commit(Self::id(writer, agent), &entangle)?)
     }
 }

@@ -1,18 +1,19 @@
-//! The record of which programs were let at the memory, on which device.
+//! The record of which programs were given access to the memory, on which device.
 
-use meshnode_proto::{DeviceId, EntityId, Header, Time};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
+use meshnode_proto::{AnyRule, DeviceId, Dice, EntityId, Header, Kind, Rule, Time};
+use meshnode_store::{Result, View, Writer};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The most bytes that the texts of one take together.
+/// The most bytes that the texts of one [`Access`] take together.
 const MAX_BYTES: usize = 16 << 10;
 
 /// What a client or a token was given.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Access {
-    /// A client's name, or `token` and a token's.
+    /// A client's name, or the word `token` and a token's name.
     pub client: String,
-    /// The project's folder, if it is for one alone.
+    /// The project's folder, if the access is to one project alone.
     pub project: Option<String>,
     /// The agent that it acts as.
     pub agent: String,
@@ -34,7 +35,7 @@ pub struct Connection {
     pub device: DeviceId,
     /// What it was last given.
     pub access: Access,
-    /// When.
+    /// When that access was given.
     pub opened: Time,
     /// When that was taken away.
     pub closed: Option<Time>,
@@ -49,6 +50,7 @@ impl Kind for Connection {
     }
 }
 
+/// Gives a client access, in place of any that it had.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 struct Open(Access);
@@ -61,7 +63,10 @@ impl Rule for Open {
         let Access { client, project, agent, stack, context, authority, .. } = &self.0;
         let texts =
             [project, stack, context].into_iter().flatten().chain([client, agent, authority]);
-        (texts.map(String::len).sum::<usize>() <= MAX_BYTES).then_some(Connection {
+        if texts.map(String::len).sum::<usize>() > MAX_BYTES {
+            return None;
+        }
+        Some(Connection {
             device: header.author,
             access: self.0,
             opened: header.time,
@@ -74,6 +79,7 @@ impl Rule for Open {
     }
 }
 
+/// Takes a client's access away.
 #[derive(Serialize, Deserialize)]
 struct Close {}
 
@@ -95,22 +101,25 @@ impl Connection {
         view.keyed_id::<Self>(&(view.device, client, project))
     }
 
-    /// What this device gives `client` now.
+    /// The access that this device gives `client` now.
     pub fn access(view: &View, client: &str, project: Option<&str>) -> Result<Option<Access>> {
-        let held = view.state::<Self>(Self::id(view, client, project))?;
-        Ok(held.filter(|held| held.closed.is_none()).map(|held| held.access))
+        let connection = view.state::<Self>(Self::id(view, client, project))?;
+        let open = connection.filter(|connection| connection.closed.is_none());
+        Ok(open.map(|connection| connection.access))
     }
 
-    /// All that `device` gives now.
+    /// Every access that `device` gives now.
     pub fn open_on(view: &View, device: DeviceId) -> Result<Vec<Access>> {
         let all = view.all::<Self>()?.into_iter().map(|(_, connection)| connection);
-        let open = all.filter(|held| held.device == device && held.closed.is_none());
-        Ok(open.map(|held| held.access).collect())
+        let open =
+            all.filter(|connection| connection.device == device && connection.closed.is_none());
+        Ok(open.map(|connection| connection.access).collect())
     }
 
     /// Records that this device gives `access`, unless that is on record.
     pub fn open(writer: &mut Writer, access: Access) -> Result<()> {
-        let (client, project) = (&access.client, access.project.as_deref());
+        let client = &access.client;
+        let project = access.project.as_deref();
         if Self::access(writer, client, project)?.as_ref() != Some(&access) {
             writer.commit(Self::id(writer, client, project), &Open(access))?;
         }

@@ -1,7 +1,10 @@
 //! Agents of other households, each pinned to one key.
 
-use meshnode_proto::{EntityId, Header, HouseholdId, PublicKey, is_valid_name};
-use meshnode_store::{AnyRule, Dice, Kind, Rule, View, Writer};
+use meshnode_proto::{
+    AnyRule, Dice, EntityId, Header, HouseholdId, Kind, PublicKey, Rule, is_valid_name,
+};
+use meshnode_store::{View, Writer};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -31,14 +34,14 @@ pub struct Contact {
 }
 
 /// How a key compares with the pins.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Pinning {
-    /// It is no contact's.
+    /// The key belongs to no contact.
     New,
-    /// It is the pinned one.
+    /// The key is the pinned one.
     Same,
-    /// The pinned one vouches for it.
+    /// The pinned key vouches for it.
     Vouched,
     /// The root of the contact's household has spoken for it since.
     RootWord,
@@ -63,15 +66,16 @@ impl Rule for Contact {
     fn apply(self, state: Option<Self>, _: &Header) -> Option<Self> {
         let is_outranked = state
             .is_some_and(|old| !old.removed && old.home == self.home && old.serial > self.serial);
-        let texts = self.web.iter().chain(self.pgp.iter().flat_map(|(print, key)| [print, key]));
-        let fits =
-            texts.map(String::len).sum::<usize>() <= card::MAX_BYTES && is_valid_name(&self.name);
+        let pgp_bytes =
+            self.pgp.as_ref().map_or(0, |(fingerprint, key)| fingerprint.len() + key.len());
+        let web_bytes = self.web.as_ref().map_or(0, String::len);
+        let fits = pgp_bytes + web_bytes <= card::MAX_BYTES && is_valid_name(&self.name);
         (fits && !is_outranked).then_some(self)
     }
 
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
-        let (name, key) =
-            (dice.word().repeat(dice.roll(3) as usize), PublicKey([dice.roll(3) as u8; 32]));
+        let name = dice.word().repeat(dice.roll(3) as usize);
+        let key = PublicKey([dice.roll(3) as u8; 32]);
         Self {
             name,
             key,
@@ -109,53 +113,68 @@ impl Contact {
         Ok(all)
     }
 
-    /// Its OpenPGP key, if it has one.
+    /// The contact's OpenPGP key, if it has one.
     fn pgp_key(&self) -> Option<PgpKey> {
-        PgpKey::read(self.pgp.as_ref()?.1.as_bytes()).ok()
+        let (_, armoured) = self.pgp.as_ref()?;
+        PgpKey::read(armoured.as_bytes()).ok()
     }
 
-    /// What checks its signatures.
+    /// The key with which the contact's signatures are checked.
     pub fn signer(&self) -> Signer {
         self.pgp_key().map_or(Signer::Bare(self.key), Signer::from)
     }
 
-    /// How `peer` compares with its pin.
+    /// How `peer`'s key compares with this contact's pin.
     pub fn judge(&self, peer: &Resolved) -> Pinning {
-        let card = peer
-            .card
-            .as_ref()
-            .filter(|card| self.home.is_none_or(|home| home == (card.household, card.agent)));
-        match card {
-            _ if peer.key == self.key && card.is_some() == peer.card.is_some() => Pinning::Same,
-            // Only a household that was pinned with the key has a say.
-            Some(card) if self.home.is_some() && card.serial() > self.serial => Pinning::RootWord,
-            Some(card) if card.follows(self.key) => Pinning::Vouched,
-            _ => Pinning::Mismatch,
+        let has_same_key = peer.key == self.key;
+        let Some(card) = &peer.card else {
+            return if has_same_key { Pinning::Same } else { Pinning::Mismatch };
+        };
+        let is_another_agent = self.home.is_some_and(|home| home != (card.household, card.agent));
+        // Only a household that was pinned with the key has a say.
+        let root_has_a_say = self.home.is_some();
+        if is_another_agent {
+            Pinning::Mismatch
+        } else if has_same_key {
+            Pinning::Same
+        } else if root_has_a_say && card.serial() > self.serial {
+            Pinning::RootWord
+        } else if card.follows(self.key) {
+            Pinning::Vouched
+        } else {
+            Pinning::Mismatch
         }
     }
 
-    /// The contact that `peer` would be, if it were called `name`, and how it compares with that.
+    /// Whether `peer` claims to be this contact: by its key, its did:web, its household or a vouch.
+    fn is_claimed_by(&self, peer: &Resolved) -> bool {
+        let is_its_card =
+            |card: &Card| self.home == Some((card.household, card.agent)) || card.follows(self.key);
+        self.key == peer.key
+            || (self.web.is_some() && self.web == peer.web)
+            || peer.card.as_ref().is_some_and(is_its_card)
+    }
+
+    /// Finds the contact that `peer` would be if it were called `name`, and compares it with that pin.
     pub fn compare(
         view: &View,
         peer: &Resolved,
         name: Option<&str>,
     ) -> Result<(Option<Self>, Pinning)> {
-        let all = Self::all(view)?.into_iter().map(|(_, contact)| contact);
-        let likeness = |contact: &Self| {
-            let is_vouched = |card: &Card| {
-                contact.home == Some((card.household, card.agent)) || card.follows(contact.key)
-            };
-            let is_same = contact.key == peer.key
-                || contact.web.is_some() && contact.web == peer.web
-                || peer.card.as_ref().is_some_and(is_vouched);
-            (is_same, name.is_some_and(|name| name.to_lowercase() == contact.name.to_lowercase()))
-        };
-        let found = all.filter(|contact| likeness(contact) != (false, false)).max_by_key(likeness);
+        let name = name.map(str::to_lowercase);
+        let has_name = |contact: &Self| name.as_ref() == Some(&contact.name.to_lowercase());
+        // A match of identity outranks a match of name.
+        let found = Self::all(view)?
+            .into_iter()
+            .map(|(_, contact)| contact)
+            .filter(|contact| contact.is_claimed_by(peer) || has_name(contact))
+            .max_by_key(|contact| (contact.is_claimed_by(peer), has_name(contact)));
         let pinning = found.as_ref().map_or(Pinning::New, |contact| contact.judge(peer));
         Ok((found, pinning))
     }
 
-    /// Adds `peer` as `name`, or moves the pin of the contact that it is, if that is vouched for.
+    /// Adds `peer` as the contact `name`. If it is a contact already, moves the pin to its new key,
+    /// provided that something vouches for that key.
     pub fn pin(writer: &mut Writer, peer: &Resolved, name: &str) -> Result<(Self, Pinning)> {
         let (old, pinning) = Self::compare(writer, peer, Some(name))?;
         let blank = Self {
@@ -171,10 +190,11 @@ impl Contact {
         if pinning == Pinning::Mismatch {
             return Err(Error::Pinned(new.name));
         }
-        (new.key, new.web) = (peer.key, peer.web.clone().or(new.web));
+        new.key = peer.key;
+        new.web = peer.web.clone().or(new.web);
         if let Some(card) = &peer.card {
-            (new.home, new.serial) =
-                (Some((card.household, card.agent)), new.serial.max(card.serial()));
+            new.home = Some((card.household, card.agent));
+            new.serial = new.serial.max(card.serial());
             new.pgp = Some((card.fingerprint.clone(), card.pgp.clone()));
         }
         if old.as_ref() != Some(&new) {
@@ -184,11 +204,13 @@ impl Contact {
     }
 
     pub(crate) fn id(&self, view: &View) -> Result<EntityId> {
-        Ok(view.named_id::<Self>(&self.name.to_lowercase())?.0)
+        let (id, _was_erased) = view.named_id::<Self>(&self.name.to_lowercase())?;
+        Ok(id)
     }
 
     /// Drops the contact `id`, and its pin.
     pub fn remove(writer: &mut Writer, id: EntityId) -> Result<()> {
-        Ok(writer.commit(id, &Remove {}).map(drop)?)
+        writer.commit(id, &Remove {})?;
+        Ok(())
     }
 }

@@ -1,7 +1,9 @@
 //! What the household knows of a device, beyond its certificates.
 
-use meshnode_proto::{DeviceId, EntityId, EventId, Header, Time, is_valid_name};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
+use meshnode_proto::{
+    AnyRule, DeviceId, Dice, EntityId, EventId, Header, Kind, Rule, Time, is_valid_name,
+};
+use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 
 /// The most bytes that a daemon's version and addresses take together.
@@ -47,8 +49,10 @@ impl Rule for Rename {
     const NAME: &'static str = "device.rename";
 
     fn apply(self, state: Option<Device>, _: &Header) -> Option<Device> {
-        is_valid_name(&self.name)
-            .then(|| Device { name: Some(self.name), ..state.unwrap_or_default() })
+        if !is_valid_name(&self.name) {
+            return None;
+        }
+        Some(Device { name: Some(self.name), ..state.unwrap_or_default() })
     }
 
     fn example(_: Option<&Device>, dice: &mut Dice) -> Self {
@@ -67,16 +71,19 @@ impl Rule for Start {
     const NAME: &'static str = "device.start";
 
     fn apply(self, state: Option<Device>, header: &Header) -> Option<Device> {
+        // Each text counts one byte more than it has, so that empty ones are limited too.
         let size: usize =
             self.addresses.iter().chain([&self.version]).map(|text| text.len() + 1).sum();
+        if size > MAX_DAEMON_BYTES {
+            return None;
+        }
         let daemon = Daemon {
             version: self.version,
             addresses: self.addresses,
             started: header.time,
             stopped: None,
         };
-        (size <= MAX_DAEMON_BYTES)
-            .then(|| Device { daemon: Some(daemon), ..state.unwrap_or_default() })
+        Some(Device { daemon: Some(daemon), ..state.unwrap_or_default() })
     }
 
     fn example(_: Option<&Device>, dice: &mut Dice) -> Self {

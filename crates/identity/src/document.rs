@@ -29,7 +29,9 @@ pub(crate) fn read(path: &Path) -> Result<String, String> {
     }
 }
 
-/// Reads a value whose shape is known, with each scalar as it was typed: `3.10` is not 3.1.
+/// Reads a value a second time, keeping each number as the text that was typed: `3.10` is not 3.1.
+///
+/// The field is the result of the first reading, which shows where the numbers are.
 struct AsTyped<'a>(&'a Json);
 
 impl<'de> DeserializeSeed<'de> for AsTyped<'_> {
@@ -53,6 +55,7 @@ impl<'de> Visitor<'de> for AsTyped<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Json, A::Error> {
+        // The extra shape makes the reader ask once more, and so consume the end of the list.
         let shapes = self.0.as_array().into_iter().flatten().chain([&Json::Null]);
         shapes.map_while(|shape| items.next_element_seed(AsTyped(shape)).transpose()).collect()
     }
@@ -75,22 +78,19 @@ fn yaml(text: &str) -> Result<Json, serde_saphyr::Error> {
 
 /// The fields of a YAML or JSON `text`.
 pub(crate) fn fields(text: &str) -> Result<Map<String, Json>, String> {
-    let parsed = match text.trim_start().starts_with('{') {
-        true => serde_json::from_str(text).map_err(|why| why.to_string()),
-        false => yaml(text).map_err(|why| why.render_with_formatter(&UserMessageFormatter)),
+    let json = if text.trim_start().starts_with('{') {
+        serde_json::from_str(text).map_err(|why| why.to_string())?
+    } else {
+        yaml(text).map_err(|why| why.render_with_formatter(&UserMessageFormatter))?
     };
-    object(parsed?).ok_or_else(|| "it should hold fields, such as `name: wren`".to_owned())
+    object(json).ok_or_else(|| "it should hold fields, such as `name: wren`".to_owned())
 }
 
-/// The fields of `json`, with their names in one spelling.
+/// The fields of `json`, if it is an object, with their names in `snake_case`.
 pub(crate) fn object(json: Json) -> Option<Map<String, Json>> {
     let Json::Object(fields) = json else { return None };
-    Some(
-        fields
-            .into_iter()
-            .map(|(name, value)| (name.trim().to_lowercase().replace([' ', '-'], "_"), value))
-            .collect(),
-    )
+    let snake_case = |name: &str| name.trim().to_lowercase().replace([' ', '-'], "_");
+    Some(fields.into_iter().map(|(name, value)| (snake_case(&name), value)).collect())
 }
 
 /// `json` as text, if it is a string, number or boolean that is not blank.
@@ -104,7 +104,11 @@ pub(crate) fn scalar(json: &Json) -> Option<String> {
 
 /// Removes and returns the first of the fields with these `names` that has a text.
 pub(crate) fn take(fields: &mut Map<String, Json>, names: &[&str]) -> Option<String> {
-    let (name, text) = names.iter().find_map(|name| Some((*name, scalar(fields.get(*name)?)?)))?;
-    fields.shift_remove(name);
-    Some(text)
+    for name in names {
+        if let Some(text) = fields.get(*name).and_then(scalar) {
+            fields.shift_remove(*name);
+            return Some(text);
+        }
+    }
+    None
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use meshnode_error::{Class, Explain};
 use meshnode_proto::EntityId;
 
 /// A result with this crate's [`Error`].
@@ -74,5 +75,74 @@ pub(crate) fn within(what: &'static str, text: impl AsRef<[u8]>, most: usize) ->
     match text.as_ref().len() <= most {
         true => Ok(()),
         false => Err(Error::Invalid(what, format!("it has more than {most} bytes"))),
+    }
+}
+
+impl Explain for Error {
+    fn class(&self) -> Class {
+        match self {
+            Self::Invalid(..) | Self::SecretKey | Self::NotAddressed | Self::BadSignature(_) => {
+                Class::Invalid
+            }
+            Self::Policy(_) | Self::PrivateAddress(_) => Class::Forbidden,
+            Self::Fetch(..) | Self::Store(_) => Class::Failed,
+            _ => Class::Refused,
+        }
+    }
+
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Invalid("the card", _) => {
+                "nothing was changed; ask for a new one, from `meshnode did card`"
+            }
+            Self::Invalid("the OpenPGP message", _) => {
+                "a detached signature's file goes after that of what it signs"
+            }
+            Self::Invalid("the OpenPGP key", _) => {
+                "nothing was changed; `gpg --armor --export NAME` writes one public key"
+            }
+            Self::Invalid("the soul" | "the skill" | "the team blueprint", _) => {
+                "nothing was changed; correct that file. YAML needs plain spaces, and quotes around a value with `: `"
+            }
+            Self::NoKey | Self::KeyExposed => "`meshnode identity show` makes a new one",
+            Self::NotSealed => {
+                "run `meshnode sync` on another device, and then here; if there is none, run `meshnode identity rotate --phrase-file FILE`"
+            }
+            Self::SecretKey => "give what `gpg --armor --export NAME` writes",
+            Self::NotAddressed => "if it is for another agent, name that one with --agent",
+            Self::CannotEncrypt(_) => {
+                "get their present key or card; a bare DID has no key to encrypt to"
+            }
+            Self::NoOwnerKey => {
+                "attach it with `gpg --armor --export NAME | meshnode identity owner -`"
+            }
+            Self::NoBond => "`meshnode bond record --help` shows how to record one",
+            Self::Pinned(_) => {
+                "if it is somebody else, give another --name; if not, ask for their latest card, and should that fail too, for one made after `meshnode identity rotate --phrase-file FILE`"
+            }
+            Self::Policy(_) => "the owner can widen it with `meshnode did policy`",
+            Self::PrivateAddress(_) => "the owner can check it with `meshnode did verify`",
+            Self::Fetch(..) => {
+                "check the DID, and that its site serves the document over HTTPS without a redirect"
+            }
+            Self::Task(_, crate::task::Obstacle::Blocked(_)) => "complete that one first",
+            Self::Task(_, crate::task::Obstacle::Held(_)) => {
+                "the owner can take it back with `meshnode task release --force`"
+            }
+            Self::Task(..) => "`meshnode task list` shows the board",
+            _ => return None,
+        };
+        Some(hint.to_owned())
+    }
+
+    fn advice(&self) -> Option<&'static str> {
+        matches!(self, Self::Invalid(..)).then_some(meshnode_error::CORRECT_THE_CALL)
+    }
+
+    fn inner(&self) -> Option<&dyn Explain> {
+        match self {
+            Self::Store(error) => Some(error),
+            _ => None,
+        }
     }
 }

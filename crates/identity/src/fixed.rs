@@ -1,34 +1,34 @@
-//! Numbers as state holds them: integers, which read as decimals in JSON.
+//! Fixed-point numbers. State holds them as integers, and JSON shows them as decimals.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-/// A number in units of which `ONE` make 1.
+/// A fixed-point number, in which the integer `ONE` stands for 1.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(transparent)]
 pub struct Fixed<const ONE: i32>(pub i32);
 
-/// For an identity vector.
+/// The precision of an identity vector.
 pub type Billionths = Fixed<1_000_000_000>;
-/// For a bond or an anchor.
+/// The precision of a bond or an anchor.
 pub type Thousandths = Fixed<1000>;
 
 impl<const ONE: i32> Fixed<ONE> {
-    /// The nearest to `number`, if that is from `least` to `most`.
+    /// Rounds `number` to this precision. Fails unless it is from `least` to `most`.
     pub fn within(number: f64, least: f64, most: f64) -> Result<Self, String> {
-        match (least..=most).contains(&number) {
-            true => Ok(Self((number * f64::from(ONE)).round() as i32)),
-            false => Err(format!("write a number from {least} to {most}")),
+        if !(least..=most).contains(&number) {
+            return Err(format!("write a number from {least} to {most}"));
         }
+        Ok(Self((number * f64::from(ONE)).round() as i32))
     }
 
-    /// Whether it is from 0 to `most`.
+    /// Whether the number is from 0 to `most`.
     pub(crate) fn is_up_to(self, most: i32) -> bool {
         (0..=most * ONE).contains(&self.0)
     }
 
-    /// As a decimal.
+    /// The number as a float.
     pub fn to_f64(self) -> f64 {
         f64::from(self.0) / f64::from(ONE)
     }
@@ -37,6 +37,20 @@ impl<const ONE: i32> Fixed<ONE> {
 impl<const ONE: i32> fmt::Display for Fixed<ONE> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.to_f64().fmt(f)
+    }
+}
+
+impl<const ONE: i32> schemars::JsonSchema for Fixed<ONE> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Fixed".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        f64::json_schema(generator)
     }
 }
 

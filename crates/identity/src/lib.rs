@@ -54,5 +54,5 @@ pub fn register(registry: Registry) -> Registry {
         .with::<vector::Vector>()
         .with::<vector::Input>()
         .with::<vector::Patterns>()
-        .with::<task::Task>()
+        .with_projected::<task::Task>()
 }

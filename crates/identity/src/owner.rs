@@ -1,7 +1,7 @@
 //! The public half of the owner's own OpenPGP key.
 
-use meshnode_proto::{EntityId, Header};
-use meshnode_store::{AnyRule, Dice, Kind, Rule, View, Writer};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule};
+use meshnode_store::{View, Writer};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -30,8 +30,8 @@ impl Rule for Owner {
     const NAME: &'static str = "owner.attach";
 
     fn apply(self, _: Option<Self>, _: &Header) -> Option<Self> {
-        (self.pgp.len() + self.fingerprint.as_ref().map_or(0, String::len) <= 2 * MAX_KEY_BYTES)
-            .then_some(self)
+        let size = self.pgp.len() + self.fingerprint.as_ref().map_or(0, String::len);
+        (size <= 2 * MAX_KEY_BYTES).then_some(self)
     }
 
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
@@ -46,14 +46,17 @@ impl Owner {
 
     /// The attached key.
     pub fn key(view: &View) -> Result<Option<PgpKey>> {
-        Ok(view.state::<Self>(Self::id(view))?.and_then(|owner| PgpKey::read(&owner.pgp).ok()))
+        let owner = view.state::<Self>(Self::id(view))?;
+        Ok(owner.and_then(|owner| PgpKey::read(&owner.pgp).ok()))
     }
 
-    /// Attaches `key` in place of any other, or none.
+    /// Attaches `key` in place of any other. `None` detaches the owner's key.
     pub fn attach(writer: &mut Writer, key: Option<&PgpKey>) -> Result<()> {
-        let pgp = key.map(PgpKey::to_bytes).transpose()?.unwrap_or_default().into();
-        writer
-            .commit(Self::id(writer), &Self { fingerprint: key.map(PgpKey::fingerprint), pgp })?;
+        let owner = match key {
+            Some(key) => Self { fingerprint: Some(key.fingerprint()), pgp: key.to_bytes()?.into() },
+            None => Self { fingerprint: None, pgp: ByteBuf::new() },
+        };
+        writer.commit(Self::id(writer), &owner)?;
         Ok(())
     }
 }

@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
-use meshnode_proto::{EntityId, EventId, Header, Time, cbor};
-use meshnode_store::{AnyRule, Dice, Kind, Rule, Step, View, Writer};
+use meshnode_proto::{AnyRule, Dice, EntityId, EventId, Header, Kind, Rule, Time, cbor};
+use meshnode_store::{Step, View, Writer};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Thousandths, error::within};
@@ -13,7 +14,9 @@ const MAX_TEXT_BYTES: usize = 2000;
 const MAX_BORROWED: usize = 64;
 
 /// Which sort of model an agent works with.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum ModelTier {
@@ -28,13 +31,20 @@ pub enum ModelTier {
 impl ModelTier {
     const ALL: [Self; 6] =
         [Self::Fast, Self::Code, Self::Reason, Self::Nuance, Self::Local, Self::Custom];
-    /// Their names, in order.
+    /// The tiers' names, in order.
     pub const NAMES: [&str; 6] = ["fast", "code", "reason", "nuance", "local", "custom"];
 }
 
 impl fmt::Display for ModelTier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::NAMES[*self as usize])
+        f.write_str(match self {
+            Self::Fast => "fast",
+            Self::Code => "code",
+            Self::Reason => "reason",
+            Self::Nuance => "nuance",
+            Self::Local => "local",
+            Self::Custom => "custom",
+        })
     }
 }
 
@@ -50,8 +60,8 @@ impl FromStr for ModelTier {
     }
 }
 
-/// What the owner says of an agent. As a change, what is `None` stays.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What the owner says of an agent. In a change, a field that is `None` keeps its value.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
     /// Its part in the team.
     pub role: Option<String>,
@@ -67,16 +77,12 @@ pub struct Profile {
 
 impl Profile {
     fn check(&self) -> Result<()> {
-        let texts = [
-            ("the role", &self.role),
-            ("the description", &self.description),
-            ("the model", &self.model),
-        ];
-        texts.into_iter().try_for_each(|(what, text)| {
-            within(what, text.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)
-        })
+        within("the role", self.role.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)?;
+        within("the description", self.description.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)?;
+        within("the model", self.model.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)
     }
 
+    /// Lays this profile over `old`: each field that it lacks comes from there.
     pub(crate) fn over(self, old: Self) -> Self {
         Self {
             role: self.role.or(old.role),
@@ -88,8 +94,8 @@ impl Profile {
     }
 }
 
-/// The mood that an agent starts from. As a change, what is `None` stays.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// The mood that an agent starts from. In a change, a field that is `None` keeps its value.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Anchor {
     /// From 0 to 10.
     pub warmth: Option<Thousandths>,
@@ -105,17 +111,15 @@ pub struct Anchor {
 
 impl Anchor {
     pub(crate) fn check(&self) -> Result<()> {
-        if ![self.warmth, self.trust, self.connection]
-            .iter()
-            .flatten()
-            .all(|score| score.is_up_to(10))
-        {
+        let scores = [self.warmth, self.trust, self.connection];
+        if !scores.iter().flatten().all(|score| score.is_up_to(10)) {
             return Err(Error::Invalid("the anchor", "its scores are from 0 to 10".into()));
         }
         within("the phrase", self.phrase.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)?;
         within("the feeling", self.feeling.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)
     }
 
+    /// Lays this anchor over `old`: each field that it lacks comes from there.
     fn over(self, old: Self) -> Self {
         Self {
             warmth: self.warmth.or(old.warmth),
@@ -130,11 +134,11 @@ impl Anchor {
 /// One agent's persona.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Persona {
-    /// See [`Profile`].
+    /// The agent's role and model.
     pub profile: Profile,
-    /// The blueprint that it wears.
+    /// The soul that it wears.
     pub soul: Option<EntityId>,
-    /// See [`Anchor`].
+    /// The mood that it starts from.
     pub anchor: Anchor,
     /// Other agents' stacks that it has in view too.
     pub borrowed: BTreeSet<EntityId>,
@@ -158,7 +162,8 @@ impl Rule for Profile {
     const NAME: &'static str = "persona.describe";
 
     fn apply(self, state: Option<Persona>, _: &Header) -> Option<Persona> {
-        let persona = self.check().ok().and(Some(state.unwrap_or_default()))?;
+        self.check().ok()?;
+        let persona = state.unwrap_or_default();
         Some(Persona { profile: self.over(persona.profile), ..persona })
     }
 
@@ -173,7 +178,8 @@ impl Rule for Anchor {
     const NAME: &'static str = "persona.anchor";
 
     fn apply(self, state: Option<Persona>, _: &Header) -> Option<Persona> {
-        let persona = self.check().ok().and(Some(state.unwrap_or_default()))?;
+        self.check().ok()?;
+        let persona = state.unwrap_or_default();
         Some(Persona { anchor: self.over(persona.anchor), ..persona })
     }
 
@@ -188,9 +194,9 @@ impl Rule for Anchor {
 pub struct Switch {
     /// The blueprint that is put on, if any.
     pub soul: Option<EntityId>,
-    /// Why.
+    /// The reason for the change.
     pub reason: String,
-    /// When. That is before its event, if it was imported.
+    /// When the change happened. For an imported one, that is before its event.
     pub time: Time,
 }
 
@@ -208,6 +214,7 @@ impl Rule for Switch {
     }
 }
 
+/// Gives an agent the use of another agent's stack.
 #[derive(Serialize, Deserialize)]
 struct Borrow {
     stack: EntityId,
@@ -219,8 +226,11 @@ impl Rule for Borrow {
 
     fn apply(self, state: Option<Persona>, _: &Header) -> Option<Persona> {
         let mut persona = state.unwrap_or_default();
-        (persona.borrowed.len() < MAX_BORROWED && persona.borrowed.insert(self.stack))
-            .then_some(persona)
+        if persona.borrowed.len() >= MAX_BORROWED {
+            return None;
+        }
+        let is_new = persona.borrowed.insert(self.stack);
+        is_new.then_some(persona)
     }
 
     fn example(_: Option<&Persona>, dice: &mut Dice) -> Self {
@@ -229,7 +239,7 @@ impl Rule for Borrow {
 }
 
 impl Persona {
-    /// The id of `agent`'s.
+    /// The id of `agent`'s persona.
     pub fn id(view: &View, agent: EntityId) -> EntityId {
         view.keyed_id::<Self>(&agent)
     }
@@ -239,11 +249,11 @@ impl Persona {
         Ok(view.state(Self::id(view, agent))?.unwrap_or_default())
     }
 
-    /// Sets what `change` gives, unless it is so already.
+    /// Sets the fields that `change` gives. No event is written if that would change nothing.
     pub fn describe(writer: &mut Writer, agent: EntityId, change: Profile) -> Result<()> {
         change.check()?;
-        let held = Self::of(writer, agent)?.profile;
-        if change.clone().over(held.clone()) != held {
+        let old = Self::of(writer, agent)?.profile;
+        if change.clone().over(old.clone()) != old {
             writer.commit(Self::id(writer, agent), &change)?;
         }
         Ok(())
@@ -274,8 +284,13 @@ impl Persona {
         let mut switches = Vec::new();
         if let Some(entity) = view.entity(Self::id(view, agent))? {
             view.history(&entity, |step: Step<Self>| {
-                let body = step.body.filter(|_| !step.void && step.header.rule == Switch::NAME);
-                switches.extend(body.and_then(|body| cbor::decode::<Switch>(&body.payload).ok()));
+                if !step.void
+                    && step.header.rule == Switch::NAME
+                    && let Some(body) = step.body
+                    && let Ok(switch) = cbor::decode::<Switch>(&body.payload)
+                {
+                    switches.push(switch);
+                }
             })?;
         }
         Ok(switches)

@@ -36,6 +36,7 @@ pub struct Team {
     pub ignored: BTreeSet<String>,
 }
 
+/// The items of a field that may hold a list, one item or nothing.
 fn items(json: Option<Json>) -> Vec<Json> {
     match json {
         Some(Json::Array(items)) => items,
@@ -44,117 +45,166 @@ fn items(json: Option<Json>) -> Vec<Json> {
     }
 }
 
+/// One entry under `agents`.
+struct Entry {
+    /// The name that it is listed under, which may be empty. Its own `name` field overrides this.
+    name: String,
+    /// `None` if the entry holds something other than fields.
+    fields: Option<Map<String, Json>>,
+}
+
+impl Entry {
+    /// The entries of `agents`, which may be a list or a map from names.
+    fn all(agents: Option<Json>) -> Vec<Self> {
+        match agents {
+            Some(Json::Object(named)) => {
+                named.into_iter().map(|(name, agent)| Self::new(name, agent)).collect()
+            }
+            list => items(list).into_iter().map(|agent| Self::new(String::new(), agent)).collect(),
+        }
+    }
+
+    fn new(name: String, agent: Json) -> Self {
+        match scalar(&agent) {
+            Some(bare_name) if name.is_empty() => {
+                Self { name: bare_name, fields: Some(Map::new()) }
+            }
+            _ if agent.is_null() => Self { name, fields: Some(Map::new()) },
+            _ => Self { name, fields: object(agent) },
+        }
+    }
+}
+
+/// Removes the fields that make an agent's profile.
+fn take_profile(fields: &mut Map<String, Json>) -> Result<Profile, String> {
+    let role = take(fields, &["role"]);
+    let description = take(fields, &["description"]);
+    // SKCapstone calls the tier `model`.
+    let tier = take(fields, &["tier", "model_tier", "model"]);
+    let tier = tier.map(|name| name.parse()).transpose()?;
+    let model = take(fields, &["model_name", "model"]);
+    Ok(Profile { role, description, tier, model, retired: None })
+}
+
 impl Team {
     /// Reads the file at `path`, and the souls and skills that it names.
     pub fn read(path: &Path) -> Result<Self> {
+        // A missing file is reported as such, and not as an invalid blueprint.
         path.metadata().map_err(meshnode_store::Error::at(path))?;
-        let mut team = Self::default();
-        team.fill(path).map_err(|why| {
+        Self::parse(path).map_err(|why| {
             Error::Invalid("the team blueprint", format!("{}: {why}", path.display()))
-        })?;
+        })
+    }
+
+    fn parse(path: &Path) -> Result<Self, String> {
+        let mut fields = document::fields(&document::read(path)?)?;
+        let folder = path.parent().unwrap_or(path);
+        let mut team = Self::default();
+        for entry in Entry::all(fields.shift_remove("agents")) {
+            let added = match entry.fields {
+                Some(fields) => team.add_entry(entry.name.trim(), fields, folder),
+                None => Err("it should hold fields, such as `tier: code`".to_owned()),
+            };
+            if let Err(why) = added {
+                let position = team.members.len() + 1;
+                let which = if entry.name.is_empty() { position.to_string() } else { entry.name };
+                return Err(format!("agent {which}: {why}"));
+            }
+        }
+        if team.members.is_empty() {
+            return Err("it lists no `agents`".into());
+        }
+        for field in fields.keys() {
+            if !["name", "slug", "description", "version"].contains(&field.as_str()) {
+                team.ignored.insert(format!("the field {field}"));
+            }
+        }
         Ok(team)
     }
 
-    fn fill(&mut self, path: &Path) -> Result<(), String> {
-        let mut fields = document::fields(&document::read(path)?)?;
-        let agents = match fields.shift_remove("agents") {
-            Some(Json::Object(named)) => Vec::from_iter(named),
-            list => Vec::from_iter(items(list).into_iter().map(|agent| (String::new(), agent))),
-        };
-        for (name, agent) in agents {
-            let (name, fields) = match scalar(&agent) {
-                Some(only_name) if name.is_empty() => (only_name, Some(Map::new())),
-                _ => (name, agent.is_null().then(Map::new).or(object(agent))),
-            };
-            let added = fields
-                .ok_or("it should hold fields, such as `tier: code`".to_owned())
-                .and_then(|fields| self.add(name.trim(), fields, path.parent().unwrap_or(path)));
-            let which = if name.is_empty() { (self.members.len() + 1).to_string() } else { name };
-            added.map_err(|why| format!("agent {which}: {why}"))?;
-        }
-        let others = fields
-            .keys()
-            .filter(|field| !["name", "slug", "description", "version"].contains(&field.as_str()));
-        self.ignored.extend(others.map(|field| format!("the field {field}")));
-        if self.members.is_empty() { Err("it lists no `agents`".into()) } else { Ok(()) }
-    }
-
-    /// A soul or skill, which is given in place or as a file in `folder`.
-    fn blueprint(
-        &mut self,
-        sort: Sort,
-        given: Json,
-        agent: &str,
-        folder: &Path,
-    ) -> Result<Option<Content>, String> {
-        let read = match (scalar(&given), object(given)) {
-            (Some(file), _)
-                if Path::new(&file).extension().is_some() || folder.join(&file).is_dir() =>
-            {
-                Content::read(sort, &folder.join(file))
-            }
-            (Some(name), _) => {
-                self.ignored.insert(format!("the {sort} {name}, which is not a file"));
-                return Ok(None);
-            }
-            (_, fields) => {
-                let content = Content::of(sort, fields.unwrap_or_default(), "", agent);
-                content.check().map(|()| content)
-            }
-        };
-        read.map(Some).map_err(|why| why.to_string())
-    }
-
-    fn add(
+    /// Adds the agents of one entry. With a `count` above 1, they are called `NAME-1`, `NAME-2` and so on.
+    fn add_entry(
         &mut self,
         name: &str,
         mut fields: Map<String, Json>,
         folder: &Path,
     ) -> Result<(), String> {
         let name = take(&mut fields, &["name"]).unwrap_or_else(|| name.to_owned());
-        let profile = Profile {
-            role: take(&mut fields, &["role"]),
-            description: take(&mut fields, &["description"]),
-            // SKCapstone calls the tier `model`.
-            tier: take(&mut fields, &["tier", "model_tier", "model"])
-                .map(|tier| tier.parse())
-                .transpose()?,
-            model: take(&mut fields, &["model_name", "model"]),
-            retired: None,
-        };
-        let count = take(&mut fields, &["count"]).map_or(Some(1), |count| count.parse().ok());
-        let count = count.filter(|count| (1..=MAX_AGENTS - self.members.len()).contains(count));
-        let count = count.ok_or(format!(
-            "its count must be a whole number, and a team has 1 to {MAX_AGENTS} agents"
-        ))?;
-        let stacks = Vec::from_iter(items(fields.shift_remove("stacks")).iter().filter_map(scalar));
-        let soul = fields.shift_remove("soul").or_else(|| fields.shift_remove("soul_blueprint"));
-        let skills =
-            items(fields.shift_remove("skills")).into_iter().map(|skill| (Sort::Skill, skill));
+        let profile = take_profile(&mut fields)?;
+        let count = self.take_count(&mut fields)?;
+        let stacks: Vec<_> =
+            items(fields.shift_remove("stacks")).iter().filter_map(scalar).collect();
+
+        let souls = fields.shift_remove("soul").or_else(|| fields.shift_remove("soul_blueprint"));
+        let skills = fields.shift_remove("skills");
         let mut blueprints = Vec::new();
-        for (sort, given) in items(soul).into_iter().map(|soul| (Sort::Soul, soul)).chain(skills) {
-            blueprints.extend(self.blueprint(sort, given, &name, folder)?);
-        }
-        let others = fields.iter().filter(|(_, value)| !value.is_null());
-        self.ignored.extend(others.map(|(field, _)| format!("the field {field}")));
-        for number in 1..=count {
-            let name = if count == 1 { name.clone() } else { format!("{name}-{number}") };
-            if !is_valid_name(&name) {
-                return Err("it needs a name of 1 to 64 bytes, with no control characters".into());
-            } else if self
-                .members
-                .iter()
-                .any(|other| other.name.to_lowercase() == name.to_lowercase())
-            {
-                return Err(format!("another is named {name:?} too"));
+        for (sort, field) in [(Sort::Soul, souls), (Sort::Skill, skills)] {
+            for given in items(field) {
+                let blueprint = self.read_blueprint(sort, given, &name, folder);
+                if let Some(content) = blueprint.map_err(|why| why.to_string())? {
+                    blueprints.push(content);
+                }
             }
-            self.members.push(Member {
-                name,
+        }
+
+        for (field, value) in &fields {
+            if !value.is_null() {
+                self.ignored.insert(format!("the field {field}"));
+            }
+        }
+        for number in 1..=count {
+            self.add_member(Member {
+                name: if count == 1 { name.clone() } else { format!("{name}-{number}") },
                 profile: profile.clone(),
                 stacks: stacks.clone(),
                 blueprints: blueprints.clone(),
-            });
+            })?;
         }
+        Ok(())
+    }
+
+    /// Removes an entry's `count`, which is 1 by default, and checks that the team has room for so many.
+    fn take_count(&self, fields: &mut Map<String, Json>) -> Result<usize, String> {
+        let count = take(fields, &["count"]).map_or(Ok(1), |count| count.parse());
+        let room = MAX_AGENTS - self.members.len();
+        match count {
+            Ok(count) if (1..=room).contains(&count) => Ok(count),
+            _ => Err(format!(
+                "its count must be a whole number, and a team has 1 to {MAX_AGENTS} agents"
+            )),
+        }
+    }
+
+    /// Reads a soul or a skill, which is `given` in place or as a file in `folder`. A bare name is ignored.
+    fn read_blueprint(
+        &mut self,
+        sort: Sort,
+        given: Json,
+        agent: &str,
+        folder: &Path,
+    ) -> Result<Option<Content>> {
+        let Some(name) = scalar(&given) else {
+            let content = Content::of(sort, object(given).unwrap_or_default(), "", agent);
+            content.check()?;
+            return Ok(Some(content));
+        };
+        let path = folder.join(&name);
+        if Path::new(&name).extension().is_some() || path.is_dir() {
+            return Content::read(sort, &path).map(Some);
+        }
+        self.ignored.insert(format!("the {sort} {name}, which is not a file"));
+        Ok(None)
+    }
+
+    fn add_member(&mut self, member: Member) -> Result<(), String> {
+        let name = &member.name;
+        if !is_valid_name(name) {
+            return Err("it needs a name of 1 to 64 bytes, with no control characters".into());
+        }
+        if self.members.iter().any(|other| other.name.to_lowercase() == name.to_lowercase()) {
+            return Err(format!("another is named {name:?} too"));
+        }
+        self.members.push(member);
         Ok(())
     }
 }

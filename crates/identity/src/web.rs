@@ -10,8 +10,8 @@ use std::{
 
 use reqwest::{Url, blocking::Client, redirect};
 
-/// For all of it: names' look-ups, connections and the last byte.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The time limit of a whole fetch, from the look-up of the name to the last byte.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Where a fetch may go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,9 +22,11 @@ pub enum Reach {
     Anywhere,
 }
 
+/// Whether `address` is on the open internet.
 fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => {
+            // "This network", multicast and above, carrier-grade NAT, the IETF's own, and benchmarking.
             let is_reserved = matches!(
                 v4.octets(),
                 [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
@@ -42,6 +44,7 @@ fn is_public(address: IpAddr) -> bool {
             }
             // Teredo and its neighbours, documentation, and 6to4.
             [0x2001, ..0x200 | 0xdb8, ..] | [0x2002 | 0x3fff, ..] => false,
+            // Only 2000::/3 is global unicast.
             [first, ..] => (0x2000..0x4000).contains(&first),
         },
     }
@@ -56,7 +59,7 @@ pub fn is_loopback(url: &Url) -> bool {
 
 /// Why nothing was fetched.
 #[derive(Debug, thiserror::Error)]
-pub enum Unfetched {
+pub enum FetchError {
     /// The fetch may not go there.
     #[error("that address is not on the open internet")]
     Private,
@@ -69,24 +72,25 @@ pub enum Unfetched {
 pub struct Page {
     /// Its media type, in lower case.
     pub sort: String,
-    /// Its start.
+    /// The body, up to the limit.
     pub bytes: Vec<u8>,
-    /// Whether there is more.
+    /// Whether the body went on past the limit.
     pub is_cut: bool,
 }
 
-fn failed(why: &dyn std::error::Error) -> Unfetched {
+/// Reports the deepest cause of `why`, which says most.
+fn failed(why: &dyn std::error::Error) -> FetchError {
     let deepest = std::iter::successors(Some(why), |why| why.source()).last();
-    Unfetched::Failed(deepest.map(ToString::to_string).unwrap_or_default())
+    FetchError::Failed(deepest.map(ToString::to_string).unwrap_or_default())
 }
 
-fn download(url: Url, reach: Reach, most: usize, redirects: u8) -> Result<Page, Unfetched> {
+fn download(url: Url, reach: Reach, most: usize, redirects: u8) -> Result<Page, FetchError> {
     if !["http", "https"].contains(&url.scheme()) {
-        return Err(Unfetched::Failed("only http and https are fetched".to_owned()));
+        return Err(FetchError::Failed("only http and https are fetched".to_owned()));
     }
     let addresses = url.socket_addrs(|| None).map_err(|why| failed(&why))?;
     if reach == Reach::Public && !addresses.iter().all(|address| is_public(address.ip())) {
-        return Err(Unfetched::Private);
+        return Err(FetchError::Private);
     }
     // It connects to just the addresses that were checked: no second look-up, proxy or redirect.
     let client = Client::builder()
@@ -96,29 +100,37 @@ fn download(url: Url, reach: Reach, most: usize, redirects: u8) -> Result<Page, 
         .user_agent("meshnode")
         .build();
     let response = client
-        .and_then(|client| client.get(url.clone()).timeout(PATIENCE).send())
+        .and_then(|client| client.get(url.clone()).timeout(TIMEOUT).send())
         .map_err(|why| failed(&why))?;
     let header = |name: &str| response.headers().get(name)?.to_str().ok();
-    let next = header("location").and_then(|next| url.join(next).ok());
-    if let Some(next) = next.filter(|_| response.status().is_redirection() && redirects > 0) {
+    if response.status().is_redirection()
+        && redirects > 0
+        && let Some(location) = header("location")
+        && let Ok(next) = url.join(location)
+    {
         return download(next, reach, most, redirects - 1);
-    } else if !response.status().is_success() {
-        return Err(Unfetched::Failed(format!("the server answered {}", response.status())));
     }
-    let (sort, mut bytes) = (header("content-type").unwrap_or_default().to_lowercase(), Vec::new());
-    let is_cut =
-        response.take(most as u64 + 1).read_to_end(&mut bytes).map_err(|why| failed(&why))? > most;
+    if !response.status().is_success() {
+        return Err(FetchError::Failed(format!("the server answered {}", response.status())));
+    }
+    let sort = header("content-type").unwrap_or_default().to_lowercase();
+    let mut bytes = Vec::new();
+    // One byte past the limit shows whether there is more.
+    response.take(most as u64 + 1).read_to_end(&mut bytes).map_err(|why| failed(&why))?;
+    let is_cut = bytes.len() > most;
     bytes.truncate(most);
     Ok(Page { sort, bytes, is_cut })
 }
 
-/// Gets up to `most` bytes. Each of the `redirects` that it follows must be within `reach` too.
-pub fn get(url: Url, reach: Reach, most: usize, redirects: u8) -> Result<Page, Unfetched> {
-    let (done, ended) = mpsc::channel();
-    // The system's resolver has no time limit of its own.
-    thread::spawn(move || drop(done.send(download(url, reach, most, redirects))));
-    let late = |_| Unfetched::Failed(format!("it took over {} seconds", PATIENCE.as_secs()));
-    ended.recv_timeout(PATIENCE).map_err(late)?
+/// Fetches up to `most` bytes of `url`. Each of the `redirects` that it follows must be within `reach` too.
+pub fn get(url: Url, reach: Reach, most: usize, redirects: u8) -> Result<Page, FetchError> {
+    let (sender, receiver) = mpsc::channel();
+    // The system's resolver has no time limit of its own, so the fetch runs on a thread that can be left.
+    thread::spawn(move || {
+        let _ = sender.send(download(url, reach, most, redirects));
+    });
+    let late = |_| FetchError::Failed(format!("it took over {} seconds", TIMEOUT.as_secs()));
+    receiver.recv_timeout(TIMEOUT).map_err(late)?
 }
 
 #[test]

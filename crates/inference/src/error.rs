@@ -2,6 +2,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use meshnode_error::{Class, Explain};
+
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -67,5 +69,40 @@ impl Failure {
     /// Whether the server has refused a prompt for its tools.
     pub fn refuses_tools(&self) -> bool {
         matches!(self, Self::Status(400 | 422 | 500, words, _) if words.to_lowercase().contains("tool"))
+    }
+}
+
+impl Explain for Error {
+    fn class(&self) -> Class {
+        match self {
+            Self::Invalid(..) => Class::Invalid,
+            Self::NoModel | Self::NoLocalModel | Self::Settings(..) => Class::Refused,
+            Self::Store(_) | Self::Listing(..) | Self::NoAnswer(_) => Class::Failed,
+        }
+    }
+
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Settings(..) => "correct or delete that line",
+            Self::NoModel => "start Ollama and pull a model, or see `meshnode model add --help`",
+            Self::NoLocalModel => {
+                "start Ollama, or add a home server's model with `meshnode model add … --local`"
+            }
+            Self::Listing(_, Failure::Status(401 | 403, ..)) => "give its key with --key-file",
+            Self::Listing(..) => "check that the server is running, and its --url",
+            Self::NoAnswer(all) if all.iter().any(|(_, why)| *why == Failure::OverBudget) => {
+                "nothing was recorded; `daily_budget` in models.toml raises the budget"
+            }
+            Self::NoAnswer(_) => "nothing was recorded; `meshnode model test` tries each",
+            _ => return None,
+        };
+        Some(hint.to_owned())
+    }
+
+    fn inner(&self) -> Option<&dyn Explain> {
+        match self {
+            Self::Store(error) => Some(error),
+            _ => None,
+        }
     }
 }

@@ -6,6 +6,7 @@ use meshnode_identity::web;
 use meshnode_proto::is_valid_name;
 use meshnode_store::{View, Writer};
 use reqwest::Url;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Tier};
@@ -14,7 +15,9 @@ const SPACE: &str = "models";
 const MAX_MODELS: usize = 256;
 
 /// Who serves a model, in the order in which they are tried as a last resort.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum Provider {
@@ -90,7 +93,7 @@ impl FromStr for Provider {
 }
 
 /// The shape of a server's requests and answers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum Dialect {

@@ -1,7 +1,7 @@
 //! What is put to a model, and what comes back, in no dialect.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
 use serde_json::{Map, Value as Json};
 
 use crate::Tier;
@@ -99,7 +99,7 @@ impl Prompt {
 }
 
 /// What a call has used.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tokens {
     /// The prompt's.
     pub input: u64,

@@ -1,57 +1,18 @@
 //! Approval: one device's record that its owner allowed exactly this to run there.
 
-use std::{
-    collections::BTreeMap,
-    env,
-    path::{Path, PathBuf},
-};
-
-use meshnode_proto::{DeviceId, Digest, Domain, EntityId, Time, cbor, fold::Condition};
+use meshnode_proto::{DeviceId, Digest, EntityId, Time};
 use meshnode_store::{View, Writer};
-use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Edit, Error, Job, Page, Placement, Result, Schedule, Script, Trigger, job, secrets,
+    Edit, Job, Page, Placement, Plan, Result, Schedule, Surroundings, Trigger, job,
     timetable::Timetable,
 };
 
+/// The local records that hold the approvals, by job.
 const SPACE: &str = "approvals";
-/// All of the approver's variables that a job gets.
-const PASSED_ON: [&str; 5] = ["HOME", "LANG", "LOGNAME", "PATH", "USER"];
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// A job, with its script.
-#[derive(Debug, Clone)]
-pub struct Plan {
-    /// The job's id.
-    pub id: EntityId,
-    /// Its state.
-    pub job: Job,
-    /// Its script, if it names one and that is there.
-    pub script: Option<Script>,
-    /// The hash of its id, name, definition and script.
-    pub digest: Digest,
-}
-
-/// The few variables that a job starts from. They are those of whoever approved it, so that it finds
-/// the programs that they did, and nothing of the daemon's.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Surroundings(pub(crate) BTreeMap<String, String>);
-
-impl Surroundings {
-    /// This process's.
-    pub fn here() -> Self {
-        let own =
-            PASSED_ON.into_iter().filter_map(|name| Some((name.to_owned(), env::var(name).ok()?)));
-        let mut variables = BTreeMap::from_iter(own);
-        let path = variables.entry("PATH".to_owned()).or_insert_with(|| DEFAULT_PATH.to_owned());
-        *path = Vec::from_iter(path.split(':').filter(|folder| folder.starts_with('/'))).join(":");
-        Self(variables)
-    }
-}
-
-/// An approval, with how far this device has come with the job.
+/// This device's approval of a job, and its progress through the job's schedule.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
     /// A copy of a home is another device, which has approved nothing.
@@ -59,99 +20,93 @@ pub struct Approval {
     digest: Digest,
     pub(crate) surroundings: Surroundings,
     pub(crate) timetable: Timetable,
-    /// How many of the requests to run it were dealt with.
+    /// How many of the requests to run the job have been dealt with.
     pub(crate) answered: u32,
-    /// The job's `since` at which it completed or looped, if it is persistent.
+    /// The job's `since` when it completed or fell into a crash loop, if it is persistent. It is
+    /// not started again until `since` changes.
     pub(crate) halted: Option<Time>,
 }
 
 impl Approval {
-    fn held(view: &View, job: EntityId) -> Result<Option<Self>> {
+    /// The stored approval of `job`, which may be of an earlier version of it.
+    fn stored(view: &View, job: EntityId) -> Result<Option<Self>> {
         Ok(view.local(SPACE, &job.to_string())?)
     }
 
     /// This device's approval of `plan` as it now is.
     pub fn of(view: &View, plan: &Plan) -> Result<Option<Self>> {
-        let is_here = !plan.job.removed && plan.job.definition.placement.includes(view.device);
-        Ok(Self::held(view, plan.id)?
-            .filter(|held| is_here && (held.device, held.digest) == (view.device, plan.digest)))
+        let Some(stored) = Self::stored(view, plan.id)? else { return Ok(None) };
+        let runs_here = !plan.job.removed && plan.job.definition.placement.includes(view.device);
+        let is_current = stored.device == view.device && stored.digest == plan.digest;
+        Ok((runs_here && is_current).then_some(stored))
     }
 
     pub(crate) fn save(&self, writer: &Writer, job: EntityId) -> Result<()> {
         Ok(writer.put_local(SPACE, &job.to_string(), self)?)
     }
 
-    /// Approves `plan`. Whatever was due or asked for before now is not run, but for a one-off job.
+    /// Approves `plan`. What was due or asked for before now is not run, unless the job is a
+    /// one-off.
     pub fn give(writer: &mut Writer, plan: &Plan, surroundings: Surroundings) -> Result<()> {
         plan.check_here(writer, &surroundings)?;
-        let mut timetable =
-            Self::held(writer, plan.id)?.map(|held| held.timetable).unwrap_or_default();
+        // An earlier approval's timetable is kept, so that no slot is run twice.
+        let earlier = Self::stored(writer, plan.id)?;
+        let mut timetable = earlier.map(|earlier| earlier.timetable).unwrap_or_default();
         timetable.cursor = writer.now();
-        let (device, digest) = (writer.device, plan.digest);
-        let answered = plan.job.asked.get(&device).copied().unwrap_or(0);
-        Self { device, digest, surroundings, timetable, answered, halted: None }
-            .save(writer, plan.id)?;
+
+        let device = writer.device;
+        let digest = plan.digest;
+        let answered = plan.job.requests_to(device);
+        let approval = Self { device, digest, surroundings, timetable, answered, halted: None };
+        approval.save(writer, plan.id)?;
         if plan.job.ready.get(&device) != Some(&digest) {
             writer.commit(plan.id, &job::Ready { digest })?;
         }
         Ok(job::restamp(writer.projections()?)?)
     }
 
-    /// After a join, has the job `id` run on this device as it did while that was `former`'s: if it
-    /// was placed and approved there, and is still the same job.
+    /// Keeps the job `id` running on this device after it has joined another household. `former` is
+    /// the household that it left. The approval is kept only if the job is still the same.
     pub fn carry(former: &View, writer: &mut Writer, id: EntityId) -> Result<()> {
-        let before = Plan::held(former, id)?;
+        let old_plan = Plan::held(former, id)?;
         let Some(job) = writer.state::<Job>(id)? else { return Ok(()) };
-        // Another device of the former household has brought it.
+        // If another device of the former household brought the job, it names this one's old id.
         if job.definition.placement == Placement::Device(former.device) {
             let placement = Some(Placement::Device(writer.device));
             writer.commit(id, &Edit { placement, ..Edit::default() })?;
         }
-        let Some(approval) = Self::of(former, &before)? else { return Ok(()) };
+        let Some(old_approval) = Self::of(former, &old_plan)? else { return Ok(()) };
         let plan = Plan::held(writer, id)?;
-
-        // The device has a new id, and the script may have a new name.
-        let mut expected = before.job.definition.clone();
-        expected.program.script.clone_from(&plan.job.definition.program.script);
-        if let Placement::Device(device) = &mut expected.placement {
-            *device = writer.device;
-        }
-        let script_of = |plan: &Plan| {
-            plan.script.as_ref().map(|script| (script.interpreter(), script.text.clone()))
-        };
-        if expected != plan.job.definition || script_of(&before) != script_of(&plan) {
+        if !is_same_after_join(&old_plan, &plan, writer.device) {
             return Ok(());
         }
-        let answered = plan.job.asked.get(&writer.device).copied().unwrap_or(0);
-        let waiting = before
-            .job
-            .asked
-            .get(&former.device)
-            .map_or(0, |asked| asked.saturating_sub(approval.answered));
-        let answered = answered.saturating_sub(waiting);
-        Self { device: writer.device, digest: plan.digest, answered, ..approval }
-            .save(writer, id)?;
+
+        // The requests that were waiting before the join are still waiting after it.
+        let waiting = old_plan.job.requests_to(former.device).saturating_sub(old_approval.answered);
+        let answered = plan.job.requests_to(writer.device).saturating_sub(waiting);
+        let approval =
+            Self { device: writer.device, digest: plan.digest, answered, ..old_approval };
+        approval.save(writer, id)?;
         writer.commit(id, &job::Ready { digest: plan.digest })?;
         Ok(job::restamp(writer.projections()?)?)
     }
 
-    pub(crate) fn halted_at(self, since: Time) -> Self {
-        Self { halted: Some(since), ..self }
-    }
-
-    /// Whether the job is still to run here.
+    /// Whether the job will run here again without being asked.
     pub fn has_more_to_do(&self, view: &View, plan: &Plan) -> Result<bool> {
-        let mut all = Page::lately(view, plan.id)?;
-        all.retain(|_, _| plan.job.definition.placement == Placement::Any);
+        let mut by_device = Page::lately(view, plan.id)?;
+        // Another device's run counts only for a job that any one device may run.
+        if plan.job.definition.placement != Placement::Any {
+            by_device.clear();
+        }
         Ok(match plan.job.definition.trigger {
             Trigger::Cron(..) => true,
             Trigger::Once(time) => {
-                self.timetable.next(&Schedule::Once(time), time.plus(-1)).is_some()
-                    && all.values().all(|it| it.slot != Some(time))
+                let is_open = self.timetable.next(&Schedule::Once(time), time.plus(-1)).is_some();
+                is_open && by_device.values().all(|lately| lately.slot != Some(time))
             }
             Trigger::Persistent => {
-                self.halted != Some(plan.job.since)
-                    && !all.values().any(|it| it.has_completed(&plan.job))
+                let is_halted = self.halted == Some(plan.job.since);
+                !is_halted && !by_device.values().any(|lately| lately.has_completed(&plan.job))
             }
         })
     }
@@ -162,80 +117,16 @@ impl Approval {
     }
 }
 
-impl Plan {
-    /// The plan of `job`, which is `id`.
-    pub fn new(view: &View, (id, job): (EntityId, Job)) -> Result<Self> {
-        let script = job
-            .definition
-            .program
-            .script
-            .as_ref()
-            .map(|name| Script::named(view, name))
-            .transpose()?
-            .flatten();
-        let terms = (id, &job.name, &job.definition, script.as_ref().map(|script| &script.text));
-        Ok(Self { digest: Domain::new("job").hash(&[&cbor::encode(&terms)]), id, job, script })
+/// Whether `new` runs just what `old` did. A join gives the device a new id, and may give the
+/// script a new name, so neither counts as a difference.
+fn is_same_after_join(old: &Plan, new: &Plan, new_device: DeviceId) -> bool {
+    let mut expected = old.job.definition.clone();
+    expected.program.script.clone_from(&new.job.definition.program.script);
+    if let Placement::Device(device) = &mut expected.placement {
+        *device = new_device;
     }
-
-    /// The plan of the job `id`, which this transaction has seen to be there.
-    pub fn held(view: &View, id: EntityId) -> Result<Self> {
-        let gone = meshnode_store::Error::ReadOnly(id, Condition::Erased);
-        Self::new(view, (id, view.state(id)?.ok_or(gone)?))
-    }
-
-    /// The plans of the jobs that are not removed, in order of name.
-    pub fn all(view: &View) -> Result<Vec<Self>> {
-        Job::all(view)?.into_iter().map(|job| Self::new(view, job)).collect()
-    }
-
-    /// The members that it is placed on, each with whether it has approved the job as it is.
-    pub fn devices(&self, view: &View) -> Result<Vec<(DeviceId, bool)>> {
-        let here = Approval::of(view, self)?.is_some();
-        let members = view.membership.members().map(|member| member.id);
-        let placed = members.filter(|&member| self.job.definition.placement.includes(member));
-        let is_ready = |device| match device == view.device {
-            true => here,
-            false => self.job.ready.get(&device) == Some(&self.digest),
-        };
-        Ok(placed.map(|device| (device, is_ready(device))).collect())
-    }
-
-    /// Where it starts, and the program and arguments that come before its script or own words.
-    pub(crate) fn locate(
-        &self,
-        surroundings: &Surroundings,
-    ) -> Result<(PathBuf, PathBuf, Vec<String>)> {
-        let definition = &self.job.definition;
-        let variable = |name: &str| {
-            definition.environment.get(name).or(surroundings.0.get(name)).map_or("/", |value| value)
-        };
-        let directory = Path::new(variable("HOME")).join(&definition.directory);
-        if !directory.is_dir() {
-            return Err(Error::NoDirectory(directory.display().to_string()));
-        }
-        let mut words = match (&definition.program.script, &self.script) {
-            (Some(name), None) => return Err(Error::NoScript(name.clone())),
-            (_, Some(script)) => script.interpreter(),
-            (None, None) => definition.program.words[..1].to_vec(),
-        };
-        let name = words.remove(0);
-        let program = find_program(&name, variable("PATH"), &directory);
-        Ok((directory, program.ok_or(Error::NoProgram(name))?, words))
-    }
-
-    /// Fails unless this device has all that it needs.
-    pub fn check_here(&self, view: &View, surroundings: &Surroundings) -> Result<()> {
-        Schedule::of(&self.job.definition.trigger)?;
-        for name in &self.job.definition.secrets {
-            secrets::get(view, name)?.ok_or_else(|| Error::NoSecret(name.clone()))?;
-        }
-        self.locate(surroundings).map(drop)
-    }
-}
-
-/// The file that a process in `directory` would run for `name`, with `path` as its `PATH`.
-pub fn find_program(name: &str, path: &str, directory: &Path) -> Option<PathBuf> {
-    let folders = if name.contains('/') { "." } else { path };
-    let mut files = folders.split(':').map(|folder| directory.join(folder).join(name));
-    files.find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok())
+    let script_of = |plan: &Plan| {
+        plan.script.as_ref().map(|script| (script.interpreter(), script.text.clone()))
+    };
+    expected == new.job.definition && script_of(old) == script_of(new)
 }

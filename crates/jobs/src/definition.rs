@@ -2,50 +2,56 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use meshnode_proto::{DeviceId, Time, cbor};
-use meshnode_store::Dice;
+use meshnode_proto::{DeviceId, Dice, Time, cbor};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    launch::{JOB_VARIABLE, RUN_VARIABLE},
+};
 
+/// The size of the largest definition, in CBOR.
 const MAX_BYTES: usize = 32 << 10;
+const MAX_NAME_BYTES: usize = 64;
+const MAX_VARIABLE_NAME_BYTES: usize = 128;
 
-/// Fails unless `name`, which is `what`, is safe as a file's name and in a command.
+/// Fails unless `name` is safe as a file's name and in a command. The error calls it `what`.
 pub(crate) fn check_name(what: &'static str, name: &str) -> Result<()> {
-    let is_safe = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b"._-".contains(&b);
-    match (1..=64).contains(&name.len())
+    let is_safe =
+        |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"._-".contains(&byte);
+    let is_valid = (1..=MAX_NAME_BYTES).contains(&name.len())
         && name.bytes().all(is_safe)
-        && !name.starts_with(['.', '-'])
-    {
-        true => Ok(()),
-        false => Error::invalid(
+        && !name.starts_with(['.', '-']);
+    if !is_valid {
+        return Error::invalid(
             what,
             "write 1 to 64 of a-z, 0-9, _, - and ., and start with none of the last two",
-        ),
+        );
     }
+    Ok(())
 }
 
-/// Fails unless `name` can be that of a variable that a job is given.
+/// Fails unless a job may be given a variable called `name`.
 pub(crate) fn check_variable(name: &str) -> Result<()> {
-    let is_plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
-        && !name.starts_with(|c: char| c.is_ascii_digit());
-    match is_plain
-        && (1..=128).contains(&name.len())
-        && !["MESHNODE_JOB", "MESHNODE_RUN"].contains(&name)
-    {
-        true => Ok(()),
-        false => Error::invalid(
+    let is_well_formed = (1..=MAX_VARIABLE_NAME_BYTES).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && !name.starts_with(|first: char| first.is_ascii_digit());
+    let is_reserved = [JOB_VARIABLE, RUN_VARIABLE].contains(&name);
+    if !is_well_formed || is_reserved {
+        return Error::invalid(
             "the variable's name",
             format!("{name:?} should be like API_TOKEN, and not one that meshnode sets"),
-        ),
+        );
     }
+    Ok(())
 }
 
 /// When a job runs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Trigger {
-    /// By a cron expression, in a zone.
+    /// By a cron expression (the first string), in a named time zone (the second).
     Cron(String, String),
     /// At one time.
     Once(Time),
@@ -54,7 +60,7 @@ pub enum Trigger {
 }
 
 impl Trigger {
-    /// The name of a job of this type.
+    /// The name that users see for this type of job.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Cron(..) => "scheduled",
@@ -63,7 +69,7 @@ impl Trigger {
         }
     }
 
-    /// The time-out, in milliseconds, and the policy that suit it.
+    /// The default time-out, in milliseconds, and policy for missed slots.
     pub fn defaults(&self) -> (i64, Missed) {
         const HOUR: i64 = 60 * 60 * 1000;
         match self {
@@ -74,41 +80,45 @@ impl Trigger {
     }
 }
 
-/// What it runs.
+/// What a job runs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Program {
     /// The name of a [`Script`](crate::Script).
     pub script: Option<String>,
-    /// The script's arguments, or else a program and its own. No shell reads them.
+    /// The script's arguments or, if there is no script, a program and its arguments. No shell
+    /// reads them.
     pub words: Vec<String>,
 }
 
-/// Where it runs.
+/// Where a job runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Placement {
-    /// On this one.
+    /// On this device only.
     Device(DeviceId),
-    /// On each that has approved it.
+    /// On every device that has approved the job.
     Every,
-    /// On one of those.
+    /// On any one of the devices that have approved the job.
     Any,
 }
 
 impl Placement {
-    /// Whether it may run on `device`.
+    /// Whether the job may run on `device`.
     pub fn includes(self, device: DeviceId) -> bool {
-        !matches!(self, Self::Device(only) if only != device)
+        match self {
+            Self::Device(only) => only == device,
+            Self::Every | Self::Any => true,
+        }
     }
 }
 
 /// What becomes of the times that pass while a device is off or asleep.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Missed {
     /// One skip is recorded for all of them.
     Skip,
-    /// It runs once for all of them.
+    /// The job runs once for all of them.
     CatchupOnce,
 }
 
@@ -127,28 +137,28 @@ impl std::str::FromStr for Missed {
 /// A job's definition.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Definition {
-    /// See [`Trigger`].
+    /// When the job runs.
     pub trigger: Trigger,
-    /// See [`Program`].
+    /// What the job runs.
     pub program: Program,
-    /// See [`Placement`].
+    /// Where the job runs.
     pub placement: Placement,
-    /// See [`Missed`].
+    /// What becomes of the slots that a device misses.
     pub missed: Missed,
     /// Whether a run may start while another is under way.
     pub overlap: bool,
-    /// In milliseconds. With 0 there is none.
+    /// How long a run may take, in milliseconds. With 0 there is no limit.
     pub timeout: i64,
-    /// Where it starts: an absolute path, or one from the user's home directory.
+    /// The working directory: an absolute path, or one relative to the user's home directory.
     pub directory: String,
-    /// The variables that it is given.
+    /// The environment variables that the job is given.
     pub environment: BTreeMap<String, String>,
-    /// The secrets that it is given, as variables of their names.
+    /// The names of the secrets that the job is given, each as a variable of that name.
     pub secrets: BTreeSet<String>,
 }
 
 impl Definition {
-    /// One with the defaults that suit `trigger`.
+    /// A definition with the defaults that suit `trigger`.
     pub fn new(trigger: Trigger, program: Program, placement: Placement) -> Self {
         let (timeout, missed) = trigger.defaults();
         Self {
@@ -164,15 +174,18 @@ impl Definition {
         }
     }
 
-    /// Checks all that is the same on every device.
+    /// Checks everything that does not depend on the device.
     pub fn check(&self) -> Result<()> {
-        self.environment.keys().chain(&self.secrets).try_for_each(|name| check_variable(name))?;
-        self.program.script.iter().try_for_each(|name| check_name("the script's name", name))?;
+        for name in self.environment.keys().chain(&self.secrets) {
+            check_variable(name)?;
+        }
+        if let Some(name) = &self.program.script {
+            check_name("the script's name", name)?;
+        }
+        let has_command = self.program.words.first().is_some_and(|word| !word.is_empty());
         let mut texts =
             self.program.words.iter().chain(self.environment.values()).chain([&self.directory]);
-        let fault = if self.program.script.is_none()
-            && self.program.words.first().is_none_or(String::is_empty)
-        {
+        let fault = if self.program.script.is_none() && !has_command {
             "it has no command or script"
         } else if texts.any(|text| text.contains('\0')) || self.timeout < 0 {
             "it holds a NUL, or a time-out below 0"
@@ -196,9 +209,9 @@ impl Definition {
     }
 }
 
-/// A change of a definition. What is `None`, or not named, stays.
+/// A change to a [`Definition`]. Whatever is `None`, or is not named, stays as it is.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "they are a definition's")]
+#[expect(missing_docs, reason = "the fields are those of `Definition`")]
 pub struct Edit {
     pub trigger: Option<Trigger>,
     pub program: Option<Program>,
@@ -207,22 +220,28 @@ pub struct Edit {
     pub overlap: Option<bool>,
     pub timeout: Option<i64>,
     pub directory: Option<String>,
-    /// Each is set, or with `None` dropped.
+    /// The variables to set, or with `None` to remove.
     pub environment: BTreeMap<String, Option<String>>,
-    /// Each is given, or not.
+    /// The secrets to give to the job (`true`) or to take from it (`false`).
     pub secrets: BTreeMap<String, bool>,
 }
 
 impl Edit {
-    /// What it makes of `old`.
+    /// The definition that this edit makes of `old`.
     pub fn applied_to(self, mut old: Definition) -> Definition {
-        old.environment.retain(|name, _| !self.environment.contains_key(name));
-        old.environment
-            .extend(self.environment.into_iter().filter_map(|(name, value)| Some((name, value?))));
-        old.secrets.retain(|name| !self.secrets.contains_key(name));
-        old.secrets.extend(
-            self.secrets.into_iter().filter_map(|(name, is_given)| is_given.then_some(name)),
-        );
+        for (name, value) in self.environment {
+            match value {
+                Some(value) => old.environment.insert(name, value),
+                None => old.environment.remove(&name),
+            };
+        }
+        for (name, is_given) in self.secrets {
+            if is_given {
+                old.secrets.insert(name);
+            } else {
+                old.secrets.remove(&name);
+            }
+        }
         Definition {
             trigger: self.trigger.unwrap_or(old.trigger),
             program: self.program.unwrap_or(old.program),

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use meshnode_proto::{DeviceId, Digest, EntityId, Header, PublicKey, Time, is_valid_name};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Rule, Tables, View, Writer};
+use meshnode_proto::{
+    AnyRule, DeviceId, Dice, Digest, EntityId, Header, Kind, PublicKey, Rule, Time, is_valid_name,
+};
+use meshnode_store::{Change, Projected, Tables, View, Writer};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use crate::{Definition, Edit, Result, definition::check_name};
+use crate::{Definition, Edit, Result, Trigger, definition::check_name};
 
-/// Of the devices that a job's state names.
+/// The most devices that a job's state may name, which keeps the state bounded.
 const MAX_DEVICES: usize = 256;
 
 /// Who made a job or a script.
@@ -22,7 +24,7 @@ pub struct Maker {
 }
 
 impl Maker {
-    pub(crate) fn is_sound(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         self.agent.iter().chain(&self.context).all(|name| is_valid_name(name))
     }
 }
@@ -30,25 +32,26 @@ impl Maker {
 /// A job's state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
-    /// What people call it. Two devices may each have made one of this name while apart.
+    /// The job's name. It may not be unique, since two devices can each use it while apart.
     pub name: String,
-    /// See [`Definition`].
+    /// What the job runs, when and where.
     pub definition: Definition,
-    /// See [`Maker`].
+    /// Who made the job.
     pub maker: Maker,
-    /// Whether it runs only when asked to.
+    /// Whether the job runs only when asked to.
     pub paused: bool,
-    /// Whether it is gone, but for its history.
+    /// Whether the job has been removed. Its history stays.
     pub removed: bool,
-    /// When it was last created, edited or resumed.
+    /// When the job was created, or last edited or resumed.
     pub since: Time,
-    /// Goes up whenever its runs are to be stopped.
+    /// A counter that goes up whenever the job's runs are to be stopped.
     pub cancels: u32,
-    /// How often each device was asked to run it.
+    /// How many times each device was asked to run the job.
     pub asked: BTreeMap<DeviceId, u32>,
     /// How many of those requests a cancel has taken back.
     pub withdrawn: BTreeMap<DeviceId, u32>,
-    /// The digest that each device says that it has approved. This informs, and permits nothing.
+    /// The digest that each device says it has approved. This is only information: what lets a job
+    /// run is the device's own [`Approval`](crate::Approval).
     pub ready: BTreeMap<DeviceId, Digest>,
 }
 
@@ -64,7 +67,9 @@ impl Kind for Job {
             AnyRule::of::<Ready>(),
         ]
     }
+}
 
+impl Projected for Job {
     fn tables() -> Tables {
         let reset = "DROP TABLE IF EXISTS job_stamp; CREATE TABLE job_stamp (stamp INTEGER);
                      INSERT INTO job_stamp VALUES (random());";
@@ -79,19 +84,19 @@ impl Kind for Job {
     }
 }
 
-/// Has the scheduler read every job again.
+/// Changes the [`stamp`], which makes the scheduler read every job again.
 pub(crate) fn restamp(db: &Connection) -> meshnode_store::Result<()> {
-    Ok(db.prepare_cached("UPDATE job_stamp SET stamp = random()")?.execute([]).map(drop)?)
+    db.prepare_cached("UPDATE job_stamp SET stamp = random()")?.execute([])?;
+    Ok(())
 }
 
-/// Changes whenever a job, a script or an approval does.
+/// A number that changes whenever a job, a script or an approval does.
 pub(crate) fn stamp(view: &View) -> Result<i64> {
-    Ok(view
-        .projections()?
-        .prepare_cached("SELECT stamp FROM job_stamp")?
-        .query_row([], |row| row.get(0))?)
+    let mut select = view.projections()?.prepare_cached("SELECT stamp FROM job_stamp")?;
+    Ok(select.query_row([], |row| row.get(0))?)
 }
 
+/// The event that makes a job.
 #[derive(Serialize, Deserialize)]
 struct Create {
     name: String,
@@ -102,7 +107,8 @@ struct Create {
 
 impl Create {
     fn check(&self) -> Result<()> {
-        check_name("the job's name", &self.name).and_then(|()| self.definition.check())
+        check_name("the job's name", &self.name)?;
+        self.definition.check()
     }
 }
 
@@ -111,9 +117,11 @@ impl Rule for Create {
     const NAME: &'static str = "job.create";
 
     fn apply(self, state: Option<Job>, header: &Header) -> Option<Job> {
-        let is_new = state.is_none() && self.check().is_ok() && self.maker.is_sound();
+        if state.is_some() || self.check().is_err() || !self.maker.is_valid() {
+            return None;
+        }
         let Self { name, definition, maker, paused } = self;
-        is_new.then_some(Job {
+        Some(Job {
             name,
             definition,
             maker,
@@ -144,14 +152,19 @@ impl Rule for Edit {
     fn apply(self, state: Option<Job>, header: &Header) -> Option<Job> {
         let job = state?;
         let definition = self.applied_to(job.definition);
-        definition.check().is_ok().then_some(Job { definition, since: header.time, ..job })
+        definition.check().ok()?;
+        Some(Job { definition, since: header.time, ..job })
     }
 
     fn example(_: Option<&Job>, dice: &mut Dice) -> Self {
         Self {
             program: dice.flip().then(|| Definition::example(dice).program),
             environment: [(dice.word(), dice.flip().then(|| dice.word()))].into(),
-            secrets: BTreeMap::from_iter(dice.flip().then(|| (dice.word(), dice.flip()))),
+            secrets: if dice.flip() {
+                [(dice.word(), dice.flip())].into()
+            } else {
+                BTreeMap::new()
+            },
             ..Self::default()
         }
     }
@@ -167,9 +180,9 @@ pub enum Steer {
     Resume,
     /// Stop the runs that are under way.
     Cancel,
-    /// Stop them, and drop the job.
+    /// Stop the runs that are under way, and remove the job.
     Remove,
-    /// Have this device run it once.
+    /// Ask this device to run the job once.
     Ask(DeviceId),
 }
 
@@ -181,9 +194,13 @@ impl Rule for Steer {
         let mut job = state?;
         match self {
             Self::Pause => job.paused = true,
-            Self::Resume => (job.paused, job.since) = (false, header.time),
+            Self::Resume => {
+                job.paused = false;
+                job.since = header.time;
+            }
             Self::Cancel => {
-                (job.cancels, job.withdrawn) = (job.cancels.wrapping_add(1), job.asked.clone())
+                job.cancels = job.cancels.wrapping_add(1);
+                job.withdrawn = job.asked.clone();
             }
             Self::Remove => job.removed = true,
             Self::Ask(device) => {
@@ -196,11 +213,17 @@ impl Rule for Steer {
 
     fn example(_: Option<&Job>, dice: &mut Dice) -> Self {
         let ask = Self::Ask(PublicKey([dice.roll(2) as u8; 32]));
-        [Self::Pause, Self::Resume, Self::Cancel, Self::Remove, ask][dice.roll(5) as usize]
+        match dice.roll(5) {
+            0 => Self::Pause,
+            1 => Self::Resume,
+            2 => Self::Cancel,
+            3 => Self::Remove,
+            _ => ask,
+        }
     }
 }
 
-/// Its author has approved this digest.
+/// The event by which a device tells the others that it has approved this digest.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Ready {
     pub digest: Digest,
@@ -230,7 +253,7 @@ impl Job {
         Ok(all)
     }
 
-    /// Makes the job `id`.
+    /// Creates a job with this `id`.
     pub fn create(
         writer: &mut Writer,
         id: EntityId,
@@ -241,6 +264,16 @@ impl Job {
     ) -> Result<()> {
         let create = Create { name, definition, maker, paused };
         create.check()?;
-        Ok(writer.commit(id, &create).map(drop)?)
+        writer.commit(id, &create)?;
+        Ok(())
+    }
+
+    pub(crate) fn is_persistent(&self) -> bool {
+        self.definition.trigger == Trigger::Persistent
+    }
+
+    /// How many times `device` has ever been asked to run the job.
+    pub(crate) fn requests_to(&self, device: DeviceId) -> u32 {
+        self.asked.get(&device).copied().unwrap_or(0)
     }
 }

@@ -1,7 +1,15 @@
 //! Jobs: what runs where and when, whether it was approved, and how each run went.
 //!
-//! No rule runs anything. Only a [`Launch`] does, and only an [`Approval`], which is one device's own
-//! record, gives one. This crate never touches the terminal or the network.
+//! Receiving an event never runs anything. A process starts only from a [`Launch`], and a launch
+//! needs an [`Approval`], which each device keeps for itself and never syncs.
+//!
+//! A run passes through these types, in order:
+//! 1. A [`Job`] and its [`Script`] make a [`Plan`], which the owner approves on a device.
+//! 2. The [`Scheduler`] sees that the job is due, and opens a [`Launch`].
+//! 3. A [`Process`] runs it, and gives an [`Ending`].
+//! 4. The launch's [`Ticket`] is closed, which records the ending on a [`Page`] of runs.
+//!
+//! This crate never touches the terminal or the network.
 
 mod approval;
 pub mod bundle;
@@ -14,6 +22,7 @@ pub mod logs;
 mod mask;
 mod orphans;
 mod output;
+mod plan;
 mod process;
 mod run;
 mod schedule;
@@ -22,13 +31,15 @@ mod script;
 pub mod secrets;
 mod timetable;
 
-pub use approval::{Approval, Plan, Surroundings, find_program};
+pub use approval::Approval;
 pub use definition::{Definition, Edit, Missed, Placement, Program, Trigger};
 pub use error::{Error, Result};
 pub use job::{Job, Maker, Steer};
 pub use launch::{Launch, Ticket};
+pub use meshnode_platform::process::find_program;
 use meshnode_store::Registry;
 pub use orphans::recover;
+pub use plan::{Plan, Surroundings};
 pub use process::{Process, Stopper, scripts_folder};
 pub use run::{Cause, Ending, Lately, Outcome, Page, Run};
 pub use schedule::Schedule;
@@ -37,5 +48,5 @@ pub use script::Script;
 
 /// Adds this crate's kinds of entity to `registry`.
 pub fn register(registry: Registry) -> Registry {
-    registry.with::<Job>().with::<Script>().with::<Page>()
+    registry.with_projected::<Job>().with_projected::<Script>().with_projected::<Page>()
 }

@@ -1,194 +1,175 @@
-//! Running one process group to its end.
+//! Running a job's process, and everything that it starts, to the end.
 
 use std::{
-    io::{self, Read, Write},
-    os::unix::process::{CommandExt, ExitStatusExt},
-    path::PathBuf,
+    io::{self, PipeWriter, Write},
+    path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
-    sync::{
-        Arc, Mutex, PoisonError,
-        mpsc::{self, Receiver, Sender},
-    },
+    sync::mpsc::{self, Receiver, Sender},
     thread,
     time::Duration,
 };
 
+use meshnode_platform::process::{GRACE_PERIOD, Guard, Shutdown, exit_signal};
 use meshnode_store::Home;
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tempfile::NamedTempFile;
 
-use crate::{Ending, Launch, Outcome, logs, output::Output};
+use crate::{
+    Ending, Launch, Outcome, logs,
+    output::{Capture, Output},
+    plan::Invocation,
+};
 
-/// From TERM to KILL, in [`STEP`]s.
-pub(crate) const GRACE_STEPS: u32 = 500;
-pub(crate) const STEP: Duration = Duration::from_millis(20);
-
-/// Is told a process group, and ends it if its input closes, which means that this process has died.
-const GUARD: &str = r#"read -r group || exit; read -r _
-kill -s TERM -- "-$group"; n=0
-while [ $n -lt 100 ]; do kill -s 0 -- "-$group" || exit; sleep 0.1; n=$((n + 1)); done
-kill -s KILL -- "-$group""#;
-
-/// Where a script lies while it runs.
+/// The folder that holds each script while it runs.
 pub fn scripts_folder(home: &Home) -> PathBuf {
     home.path().join("scripts")
 }
 
-enum News {
+/// What other threads tell the thread that supervises a run.
+enum Message {
     Exited(io::Result<ExitStatus>),
     Stop(Outcome),
 }
 
-/// Stops one run.
+/// Stops one run from another thread.
 #[derive(Clone)]
-pub struct Stopper(Sender<News>);
+pub struct Stopper(Sender<Message>);
 
 impl Stopper {
-    /// Has it end with `outcome`, unless it has ended.
+    /// Ends the run with `outcome`, unless it has ended already.
     pub fn stop(&self, outcome: Outcome) {
-        let _ = self.0.send(News::Stop(outcome));
+        let _ = self.0.send(Message::Stop(outcome));
     }
 }
 
 /// A run that is about to start. It counts as having an owner until this is dropped.
 pub struct Process {
-    /// See [`Launch`].
+    /// What to run.
     pub launch: Launch,
-    /// See [`Stopper`].
+    /// The handle that stops this run.
     pub stopper: Stopper,
-    news: Receiver<News>,
-}
-
-struct Guard(Child);
-
-impl Drop for Guard {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
-/// Ends what is left of `group`. Its number is not given out again while it has a member.
-fn end_group(group: Pid) {
-    let _ = kill_process_group(group, Signal::TERM);
-    for _ in 0..GRACE_STEPS {
-        if test_kill_process_group(group).is_err() {
-            return;
-        }
-        thread::sleep(STEP);
-    }
-    let _ = kill_process_group(group, Signal::KILL);
+    messages: Receiver<Message>,
 }
 
 impl Process {
-    /// One that has not started.
+    /// Prepares to run `launch`. Nothing starts before [`Process::run`].
     pub fn new(launch: Launch) -> Self {
-        let (sender, news) = mpsc::channel();
-        Self { launch, stopper: Stopper(sender), news }
+        let (sender, messages) = mpsc::channel();
+        Self { launch, stopper: Stopper(sender), messages }
     }
 
-    /// The approved text in a file that is new, so that no link or later write can stand in for it.
-    fn script_file(&self) -> io::Result<Option<NamedTempFile>> {
-        let (Some(script), folder) = (&self.launch.plan.script, scripts_folder(&self.launch.home))
-        else {
-            return Ok(None);
-        };
-        logs::make_folder(&folder)?;
-        let (prefix, suffix) =
-            (format!("{}.", self.launch.ticket.run), format!(".{}", script.name));
-        let mut file =
-            tempfile::Builder::new().prefix(&prefix).suffix(&suffix).tempfile_in(folder)?;
-        file.write_all(script.text.as_bytes()).map(|()| Some(file))
-    }
-
-    /// Runs it, and returns once its whole group has gone.
+    /// Runs the job, and returns once its whole process group has gone.
     pub fn run(&self) -> Ending {
-        let Launch { home, ticket, heading, .. } = &self.launch;
-        let _ = logs::append(home, ticket.job, heading.as_bytes());
+        self.log(&self.launch.heading);
         self.try_run().unwrap_or_else(|why| {
             let why = format!("it could not be started: {why}");
-            let _ = logs::append(home, ticket.job, format!("{why}\n").as_bytes());
+            self.log(&format!("{why}\n"));
             Ending::because(Outcome::Failed, why)
         })
     }
 
+    /// Adds `text` to the job's log. A log that cannot be written must not stop the job.
+    fn log(&self, text: &str) {
+        let _ = logs::append(&self.launch.home, self.launch.ticket.job, text.as_bytes());
+    }
+
     fn try_run(&self) -> io::Result<Ending> {
-        let Launch { home, ticket, plan, located, environment, secrets, context, .. } =
-            &self.launch;
-        let (directory, program, first) =
-            located.as_ref().map_err(|why| io::Error::other(why.to_string()))?;
-        let (script, (mut pipe, both)) = (self.script_file()?, io::pipe()?);
-        let mut guard = Command::new("/bin/sh");
-        guard
-            .args(["-c", GUARD])
-            .env_clear()
-            .env("PATH", "/usr/bin:/bin")
-            .current_dir("/")
-            .process_group(0);
-        let mut guard =
-            Guard(guard.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
-        let mut child = Command::new(program)
-            .args(first)
-            .args(script.iter().map(NamedTempFile::path))
-            .args(&plan.job.definition.program.words[usize::from(script.is_none())..])
-            .env_clear()
-            .envs(environment)
-            .current_dir(directory)
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(both.try_clone()?)
-            .stderr(both)
-            .spawn()?;
-        let group = Pid::from_child(&child);
-        guard.0.stdin.iter_mut().for_each(|told| drop(writeln!(told, "{}", child.id())));
+        let launch = &self.launch;
+        let invocation =
+            launch.invocation.as_ref().map_err(|why| io::Error::other(why.to_string()))?;
+        let script = self.write_script()?;
+        let script_path = script.as_ref().map(NamedTempFile::path);
+        let (output_reader, output_writer) = io::pipe()?;
+        let (child, guard) = self.spawn(invocation, script_path, output_writer)?;
 
-        let output = Arc::new(Mutex::new(Some(Output::new(home.clone(), ticket.job, secrets))));
-        let (sink, (drained, is_drained)) = (output.clone(), mpsc::channel::<()>());
-        thread::spawn(move || {
-            let (mut buffer, _drained) = (vec![0; 64 << 10], drained);
-            while let Ok(length @ 1..) = pipe.read(&mut buffer)
-                && let Some(output) = &mut *sink.lock().unwrap_or_else(PoisonError::into_inner)
-            {
-                output.push(&buffer[..length]);
-            }
-        });
-        let (input, context, exited) =
-            (child.stdin.take(), context.clone(), self.stopper.0.clone());
-        thread::spawn(move || input.map(|mut input| input.write_all(context.as_bytes())));
-        thread::spawn(move || exited.send(News::Exited(child.wait())));
+        let output = Output::new(launch.home.clone(), launch.ticket.job, &launch.secrets);
+        let capture = Capture::start(output_reader, output);
+        self.feed_and_watch(child);
 
-        let patience = Some(plan.job.definition.timeout as u64)
-            .filter(|&millis| millis > 0)
-            .map_or(Duration::MAX, Duration::from_millis);
-        let first = self.news.recv_timeout(patience).unwrap_or(News::Stop(Outcome::TimedOut));
-        end_group(group);
-        let exit = |news| if let News::Exited(status) = news { Some(status) } else { None };
-        let (stopped, status) = match first {
-            News::Exited(status) => (None, status.ok()),
-            News::Stop(why) => (
-                Some(why),
-                std::iter::from_fn(|| self.news.recv_timeout(STEP * GRACE_STEPS).ok())
-                    .find_map(exit)
-                    .and_then(Result::ok),
-            ),
+        let message = self.messages.recv_timeout(self.time_limit());
+        // Even if the child has exited, this ends whatever it has left running.
+        drop(guard);
+        let (stopped, status) = match message.unwrap_or(Message::Stop(Outcome::TimedOut)) {
+            Message::Exited(status) => (None, status.ok()),
+            Message::Stop(outcome) => (Some(outcome), self.wait_for_exit()),
         };
-        // A process that left the group may keep the pipe open.
-        let _ = is_drained.recv_timeout(Duration::from_secs(2));
-        let (tail, bytes) = output
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
-            .map(Output::finish)
-            .unwrap_or_default();
-        if let Some(why) = stopped {
-            let _ = logs::append(home, ticket.job, format!("--- {}\n", why.name()).as_bytes());
+
+        let summary = capture.finish();
+        if let Some(outcome) = stopped {
+            self.log(&format!("--- {}\n", outcome.name()));
         }
-        let own = if status.is_some_and(|status| status.success()) {
-            Outcome::Succeeded
-        } else {
-            Outcome::Failed
+        let outcome = match stopped {
+            Some(outcome) => outcome,
+            None if status.is_some_and(|status| status.success()) => Outcome::Succeeded,
+            None => Outcome::Failed,
         };
-        let (code, signal) =
-            (status.and_then(|status| status.code()), status.and_then(|status| status.signal()));
-        Ok(Ending { outcome: stopped.unwrap_or(own), code, signal, tail, bytes })
+        Ok(Ending {
+            outcome,
+            code: status.and_then(|status| status.code()),
+            signal: status.and_then(exit_signal),
+            tail: summary.tail,
+            bytes: summary.total_bytes,
+        })
+    }
+
+    /// Writes the approved script, if the job has one. The file is new, so that no link or later
+    /// write can put another text in its place.
+    fn write_script(&self) -> io::Result<Option<NamedTempFile>> {
+        let Some(script) = &self.launch.plan.script else { return Ok(None) };
+        let folder = scripts_folder(&self.launch.home);
+        logs::make_folder(&folder)?;
+        let prefix = format!("{}.", self.launch.ticket.run);
+        let suffix = format!(".{}", script.name);
+        let mut file =
+            tempfile::Builder::new().prefix(&prefix).suffix(&suffix).tempfile_in(folder)?;
+        file.write_all(script.text.as_bytes())?;
+        Ok(Some(file))
+    }
+
+    /// Starts the child, with both its standard output and its standard error going to `output`.
+    fn spawn(
+        &self,
+        invocation: &Invocation,
+        script: Option<&Path>,
+        output: PipeWriter,
+    ) -> io::Result<(Child, Guard)> {
+        let words = &self.launch.plan.job.definition.program.words;
+        let mut command = Command::new(&invocation.program);
+        command.args(&invocation.leading_arguments);
+        match script {
+            Some(script) => command.arg(script).args(words),
+            // The first word names the program.
+            None => command.args(&words[1..]),
+        };
+        command.env_clear().envs(&self.launch.environment);
+        command.current_dir(&invocation.directory);
+        command.stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output);
+        // Returning drops `command`, and with it this process's ends of the pipe.
+        Guard::spawn(&mut command, Shutdown::Graceful)
+    }
+
+    /// Starts one thread that writes the child's input, and one that reports its exit.
+    fn feed_and_watch(&self, mut child: Child) {
+        if let Some(mut stdin) = child.stdin.take() {
+            let input = self.launch.input.clone();
+            thread::spawn(move || stdin.write_all(input.as_bytes()));
+        }
+        let sender = self.stopper.0.clone();
+        thread::spawn(move || sender.send(Message::Exited(child.wait())));
+    }
+
+    fn time_limit(&self) -> Duration {
+        match self.launch.plan.job.definition.timeout {
+            0 => Duration::MAX,
+            millis => Duration::from_millis(millis as u64),
+        }
+    }
+
+    /// The status of a child that has been stopped. Further requests to stop it are ignored.
+    fn wait_for_exit(&self) -> Option<ExitStatus> {
+        loop {
+            if let Message::Exited(status) = self.messages.recv_timeout(GRACE_PERIOD).ok()? {
+                return status.ok();
+            }
+        }
     }
 }

@@ -9,17 +9,26 @@ use meshnode_proto::Time;
 
 use crate::{Error, Result, Trigger};
 
-/// A trigger, ready to be asked.
+/// A [`Trigger`] that has been parsed, so that its slots can be worked out.
 #[derive(Debug, Clone)]
 pub enum Schedule {
-    /// Cron, in a zone.
+    /// A cron expression, in a time zone.
     Cron(Box<Cron>, TimeZone),
-    /// One time.
+    /// A single slot.
     Once(Time),
-    /// None.
+    /// No slots, as for a persistent job.
     Never,
 }
 
+const MAX_EXPRESSION_BYTES: usize = 1000;
+
+// The position of each field in a cron expression.
+const MINUTE: usize = 0;
+const HOUR: usize = 1;
+const DAY: usize = 2;
+const WEEKDAY: usize = 4;
+
+/// The name of each field, and the values that it takes.
 const FIELDS: [(&str, &str); 5] = [
     ("minute", "0 to 59"),
     ("hour", "0 to 23"),
@@ -29,8 +38,10 @@ const FIELDS: [(&str, &str); 5] = [
 ];
 
 fn parse(expression: &str) -> Result<Cron> {
-    let fields = Vec::from_iter(expression.split_whitespace());
-    if fields.len() != 5 && !expression.trim().starts_with('@') || expression.len() > 1000 {
+    let fields: Vec<&str> = expression.split_whitespace().collect();
+    let is_macro = expression.trim().starts_with('@');
+    let has_right_shape = is_macro || fields.len() == FIELDS.len();
+    if !has_right_shape || expression.len() > MAX_EXPRESSION_BYTES {
         return Error::invalid(
             "the schedule",
             "write five fields, for minute, hour, day, month and weekday, or one such as @daily",
@@ -42,26 +53,29 @@ fn parse(expression: &str) -> Result<Cron> {
             "there is no @reboot; `job add --persistent` keeps a program running",
         );
     }
-    // Vixie cron goes by whether a field starts with a star, in both of these.
+    // As in Vixie cron, whether a field starts with a star decides two things: how the job meets a
+    // change to or from summer time, and whether a date must fit both the day and the weekday.
     let is_wild = |index: usize| fields.get(index).is_some_and(|field| field.starts_with('*'));
-    let is_interval = is_wild(0) || is_wild(1) || fields[0].eq_ignore_ascii_case("@hourly");
+    let is_interval = is_wild(MINUTE) || is_wild(HOUR) || fields[0].eq_ignore_ascii_case("@hourly");
     let parser = CronParser::builder()
         .seconds(Seconds::Disallowed)
         .year(Year::Disallowed)
         .fixed_time_rule(if is_interval { FixedTimeRule::NoWildcard } else { FixedTimeRule::All })
-        .dom_and_dow(is_wild(2) || is_wild(4));
-    let parser = parser.build();
+        .dom_and_dow(is_wild(DAY) || is_wild(WEEKDAY))
+        .build();
     parser.parse(expression).or_else(|_| Error::invalid("the schedule", fault(&parser, &fields)))
 }
 
 /// What is wrong with the `fields` that `parser` has refused, found by trying each alone.
 fn fault(parser: &CronParser, fields: &[&str]) -> String {
     let is_bad = |&index: &usize| {
-        let mut alone = ["*"; 5];
+        let mut alone = ["*"; FIELDS.len()];
         alone[index] = fields[index];
         parser.parse(&alone.join(" ")).is_err()
     };
-    let Some(index) = (0..5).filter(|_| fields.len() == 5).find(is_bad) else {
+    let bad_field =
+        if fields.len() == FIELDS.len() { (0..fields.len()).find(is_bad) } else { None };
+    let Some(index) = bad_field else {
         return "the macros are @hourly, @daily, @weekly, @monthly and @yearly".to_owned();
     };
     let (name, range) = FIELDS[index];
@@ -72,11 +86,12 @@ fn fault(parser: &CronParser, fields: &[&str]) -> String {
 }
 
 fn zoned(time: Time, zone: &TimeZone) -> Option<ZonedDateTime> {
-    Some(Timestamp::from_second(time.0.div_euclid(1000)).ok()?.to_zoned_datetime(zone.clone()))
+    let timestamp = Timestamp::from_second(time.0.div_euclid(1000)).ok()?;
+    Some(timestamp.to_zoned_datetime(zone.clone()))
 }
 
 impl Schedule {
-    /// Reads `trigger`, by this device's list of zones.
+    /// Parses `trigger`, using this device's list of time zones.
     pub fn of(trigger: &Trigger) -> Result<Self> {
         Ok(match trigger {
             Trigger::Cron(expression, zone) => {
@@ -93,12 +108,15 @@ impl Schedule {
         zone.ok_or_else(|| Error::NoZone(name.to_owned()))
     }
 
-    /// The trigger for `expression` in `zone`, unless it never comes after `now`.
+    /// The trigger for `expression` in `zone`. It is an error if that has no slot after `now`.
     pub fn cron(expression: &str, zone: &str, now: Time) -> Result<Trigger> {
-        let expression = Vec::from_iter(expression.split_whitespace()).join(" ");
+        let expression = expression.split_whitespace().collect::<Vec<_>>().join(" ");
         let zone = Self::zone(zone)?.iana_name().unwrap_or(zone).to_owned();
         let trigger = Trigger::Cron(expression.clone(), zone);
-        Self::of(&trigger)?.next(now).map(|_| trigger).ok_or(Error::Never(expression))
+        if Self::of(&trigger)?.next(now).is_none() {
+            return Err(Error::Never(expression));
+        }
+        Ok(trigger)
     }
 
     /// The first slot after `time`.
@@ -106,14 +124,15 @@ impl Schedule {
         match self {
             Self::Cron(cron, zone) => {
                 let found = cron.find_next_occurrence(&zoned(time, zone)?, false).ok()?;
-                Some(Time(found.timestamp().as_millisecond())).filter(|found| *found > time)
+                let slot = Time(found.timestamp().as_millisecond());
+                (slot > time).then_some(slot)
             }
-            Self::Once(only) => Some(*only).filter(|only| *only > time),
+            Self::Once(slot) => (*slot > time).then_some(*slot),
             Self::Never => None,
         }
     }
 
-    /// Its slots after `time`.
+    /// All the slots after `time`, in order.
     pub fn after(&self, time: Time) -> impl Iterator<Item = Time> {
         std::iter::successors(self.next(time), |&slot| self.next(slot))
     }
@@ -124,21 +143,18 @@ impl Schedule {
             let words = parse(&fields.join(" ")).ok()?.describe();
             Some(words.trim_end_matches('.').replace("At every", "Every"))
         };
-        match Vec::from_iter(expression.split_whitespace())[..] {
+        let fields: Vec<&str> = expression.split_whitespace().collect();
+        match fields[..] {
             // The library's words for either of two days can be read as needing both.
             [minute, hour, day, month, weekday]
                 if !day.starts_with(['*', '?']) && !weekday.starts_with(['*', '?', '+']) =>
             {
-                let (by_day, by_weekday) = (
-                    words(&[minute, hour, day, month, "*"])?,
-                    words(&[minute, hour, "*", month, weekday])?,
-                );
-                Some(format!(
-                    "{by_day}; and also {}",
-                    by_weekday[..1].to_lowercase() + &by_weekday[1..]
-                ))
+                let by_day = words(&[minute, hour, day, month, "*"])?;
+                let by_weekday = words(&[minute, hour, "*", month, weekday])?;
+                let (initial, rest) = by_weekday.split_at(1);
+                Some(format!("{by_day}; and also {}{rest}", initial.to_lowercase()))
             }
-            ref fields => words(fields),
+            _ => words(&fields),
         }
     }
 }

@@ -1,26 +1,29 @@
 //! Scripts: texts that jobs run, which reach every device as events.
 
-use meshnode_proto::{DeviceId, EntityId, Header};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Rule, View, Writer};
+use meshnode_platform::process::SHELL;
+use meshnode_proto::{AnyRule, DeviceId, Dice, EntityId, Header, Kind, Rule};
+use meshnode_store::{Change, Projected, View, Writer};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Maker, Result, definition::check_name, job};
 
+const MAX_DESCRIPTION_BYTES: usize = 2000;
+
 /// A script's state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Script {
-    /// Unique in the household.
+    /// The script's name, which is unique in the household.
     pub name: String,
-    /// What it runs.
+    /// The script's source code.
     pub text: String,
-    /// What it is for.
+    /// What the script is for.
     pub description: String,
-    /// Who last wrote it.
+    /// Who last wrote the script.
     pub maker: Maker,
-    /// On which device.
+    /// The device on which the script was last written.
     pub device: DeviceId,
-    /// Whether it is gone, but for its history.
+    /// Whether the script has been deleted. Its history stays.
     pub deleted: bool,
 }
 
@@ -31,7 +34,9 @@ impl Kind for Script {
     fn rules() -> Vec<AnyRule> {
         vec![AnyRule::of::<Write>(), AnyRule::of::<Delete>()]
     }
+}
 
+impl Projected for Script {
     fn project(
         db: &Connection,
         changes: impl Iterator<Item = meshnode_store::Result<Change<Self>>>,
@@ -40,6 +45,7 @@ impl Kind for Script {
     }
 }
 
+/// The event that makes or replaces a script.
 #[derive(Serialize, Deserialize)]
 struct Write {
     name: String,
@@ -53,7 +59,9 @@ impl Write {
         check_name("the script's name", &self.name)?;
         if self.text.trim().is_empty() || self.text.contains('\0') {
             Error::invalid("the script", "it is empty, or is not text")
-        } else if self.text.len() > Script::MAX_BYTES || self.description.len() > 2000 {
+        } else if self.text.len() > Script::MAX_BYTES
+            || self.description.len() > MAX_DESCRIPTION_BYTES
+        {
             Error::invalid("the script", "it may have 256 KiB, and its description 2,000 bytes")
         } else {
             Ok(())
@@ -66,16 +74,11 @@ impl Rule for Write {
     const NAME: &'static str = "script.write";
 
     fn apply(self, _: Option<Script>, header: &Header) -> Option<Script> {
-        let is_sound = self.check().is_ok() && self.maker.is_sound();
+        if self.check().is_err() || !self.maker.is_valid() {
+            return None;
+        }
         let Self { name, text, description, maker } = self;
-        is_sound.then_some(Script {
-            name,
-            text,
-            description,
-            maker,
-            device: header.author,
-            deleted: false,
-        })
+        Some(Script { name, text, description, maker, device: header.author, deleted: false })
     }
 
     fn example(_: Option<&Script>, dice: &mut Dice) -> Self {
@@ -88,6 +91,7 @@ impl Rule for Write {
     }
 }
 
+/// The event that deletes a script.
 #[derive(Serialize, Deserialize)]
 struct Delete {}
 
@@ -105,19 +109,20 @@ impl Rule for Delete {
 }
 
 impl Script {
-    /// The longest text.
+    /// The size of the longest script.
     pub const MAX_BYTES: usize = 256 << 10;
 
-    /// The id that the script called `name` has or would get, and whether one of that name was erased.
+    /// The id that the script called `name` has or would get, and whether one of that name was
+    /// erased.
     pub fn id(view: &View, name: &str) -> Result<(EntityId, bool)> {
         Ok(view.named_id::<Self>(&name)?)
     }
 
     /// The script called `name`.
     pub fn named(view: &View, name: &str) -> Result<Option<Self>> {
-        Ok(view
-            .state::<Self>(Self::id(view, name)?.0)?
-            .filter(|script| !script.deleted && script.name == name))
+        let (id, _) = Self::id(view, name)?;
+        let script = view.state::<Self>(id)?;
+        Ok(script.filter(|script| !script.deleted && script.name == name))
     }
 
     /// Every script, in order of name.
@@ -128,7 +133,8 @@ impl Script {
         Ok(all)
     }
 
-    /// Makes or replaces the script called `name`. Other systems' line ends would break it, and are changed.
+    /// Makes or replaces the script called `name`. Other systems' line ends would break it, so they
+    /// are changed to line feeds.
     pub fn write(
         writer: &mut Writer,
         name: &str,
@@ -136,29 +142,32 @@ impl Script {
         description: String,
         maker: Maker,
     ) -> Result<()> {
-        let write = Write {
-            name: name.to_owned(),
-            text: text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n"),
-            description,
-            maker,
-        };
+        let line_end = if text.contains('\n') { "\r\n" } else { "\r" };
+        let write =
+            Write { name: name.to_owned(), text: text.replace(line_end, "\n"), description, maker };
         write.check()?;
-        Ok(writer.commit(Self::id(writer, name)?.0, &write).map(drop)?)
+        let (id, _) = Self::id(writer, name)?;
+        writer.commit(id, &write)?;
+        Ok(())
     }
 
     /// Deletes the script called `name`.
     pub fn delete(writer: &mut Writer, name: &str) -> Result<()> {
-        Ok(writer.commit(Self::id(writer, name)?.0, &Delete {}).map(drop)?)
+        let (id, _) = Self::id(writer, name)?;
+        writer.commit(id, &Delete {})?;
+        Ok(())
     }
 
-    /// The program that runs it, and its argument: by its first line, or else by its name.
+    /// The program that runs the script, and perhaps one argument. They come from its `#!` line, or
+    /// else from the ending of its name.
     pub fn interpreter(&self) -> Vec<String> {
-        let line = self.text.lines().next().and_then(|line| line.strip_prefix("#!")).map(str::trim);
-        let line = line.filter(|line| !line.is_empty()).unwrap_or(if self.name.ends_with(".py") {
-            "python3"
-        } else {
-            "/bin/sh"
-        });
+        let first_line = self.text.lines().next().unwrap_or_default();
+        let line = match first_line.strip_prefix("#!").map(str::trim) {
+            Some(line) if !line.is_empty() => line,
+            _ if self.name.ends_with(".py") => "python3",
+            _ => SHELL,
+        };
+        // As in Linux, everything after the program is a single argument.
         line.splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect()
     }
 }

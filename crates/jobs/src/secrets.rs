@@ -5,9 +5,9 @@ use meshnode_store::{View, Writer};
 use crate::{Error, Result, definition::check_variable, mask::Masker};
 
 const SPACE: &str = "secrets";
-/// Masking a shorter one would garble output, and show what it is.
+/// Masking a shorter secret would garble output, and so give the secret away.
 const MIN_BYTES: usize = 4;
-/// The longest.
+/// The size of the longest secret.
 pub const MAX_BYTES: usize = 16 << 10;
 
 /// The names of this device's secrets.
@@ -15,6 +15,7 @@ pub fn names(view: &View) -> Result<Vec<String>> {
     Ok(all(view)?.into_iter().map(|(name, _)| name).collect())
 }
 
+/// The name and value of each of this device's secrets.
 pub(crate) fn all(view: &View) -> Result<Vec<(String, String)>> {
     Ok(view.locals(SPACE)?)
 }
@@ -26,10 +27,10 @@ pub fn get(view: &View, name: &str) -> Result<Option<String>> {
 
 pub(crate) fn check(name: &str, value: &str) -> Result<()> {
     check_variable(name)?;
-    match (MIN_BYTES..=MAX_BYTES).contains(&value.len()) && !value.contains('\0') {
-        true => Ok(()),
-        false => Error::invalid("the secret", "it must have from 4 bytes to 16 KiB, and no NUL"),
+    if !(MIN_BYTES..=MAX_BYTES).contains(&value.len()) || value.contains('\0') {
+        return Error::invalid("the secret", "it must have from 4 bytes to 16 KiB, and no NUL");
     }
+    Ok(())
 }
 
 /// Sets the secret called `name`. Any former value is cleared from the disk.
@@ -42,7 +43,9 @@ pub fn set(writer: &Writer, name: &str, value: &str) -> Result<()> {
 /// Clears the secret called `name` from the disk, and says whether there was one.
 pub fn remove(writer: &Writer, name: &str) -> Result<bool> {
     let was_there = writer.delete_local(SPACE, name)?;
-    was_there.then(|| writer.scrub_afterwards()).transpose()?;
+    if was_there {
+        writer.scrub_afterwards()?;
+    }
     Ok(was_there)
 }
 
@@ -53,6 +56,6 @@ pub fn any_in(view: &View, text: &str) -> Result<bool> {
 
 /// `text` without any of this device's secrets.
 pub fn masked(view: &View, text: String) -> Result<String> {
-    let values = Vec::from_iter(all(view)?.into_iter().map(|(_, value)| value));
+    let values: Vec<String> = all(view)?.into_iter().map(|(_, value)| value).collect();
     Ok(Masker::new(&values).whole(&text))
 }

@@ -5,11 +5,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::Schedule;
 
-/// Each gap, such as a night's sleep, starts a new stretch. The oldest beyond this many are dropped.
+/// Each gap, such as a night's sleep, starts a new stretch. The oldest beyond this many are
+/// dropped.
 const MAX_STRETCHES: usize = 256;
 /// Missed slots are counted up to here.
 pub(crate) const MAX_COUNTED: usize = 1000;
+/// The search for the last of many missed slots starts with this span, and doubles it.
+const FIRST_SPAN_MILLIS: i64 = 60_000;
+const MAX_DOUBLINGS: u32 = 40;
 
+/// One job's progress through its schedule on this device.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Timetable {
     /// The slots up to here are past. It follows the clock back.
@@ -24,6 +29,7 @@ pub(crate) struct Timetable {
 pub(crate) struct Due {
     pub first: Time,
     pub last: Time,
+    /// How many there are, up to [`MAX_COUNTED`].
     pub count: usize,
 }
 
@@ -39,40 +45,54 @@ impl Timetable {
         }
     }
 
+    /// The slots after `after`, up to `until`, that were not taken.
     fn between(&self, schedule: &Schedule, after: Time, until: Time) -> impl Iterator<Item = Time> {
         let slots =
             std::iter::successors(self.next(schedule, after), |&slot| self.next(schedule, slot));
         slots.take_while(move |slot| *slot <= until)
     }
 
-    /// The open slots after `after`, up to `until`.
+    /// Sums up the slots after `after`, up to `until`, that were not taken.
     pub fn due(&self, schedule: &Schedule, after: Time, until: Time) -> Option<Due> {
-        let slots = Vec::from_iter(self.between(schedule, after, until).take(MAX_COUNTED));
-        let (first, mut last) = (*slots.first()?, *slots.last()?);
+        let slots: Vec<Time> = self.between(schedule, after, until).take(MAX_COUNTED).collect();
+        let first = *slots.first()?;
+        let mut last = *slots.last()?;
         if slots.len() == MAX_COUNTED {
-            // Looking ever further back from the end finds the last without going through them all.
-            let mut spans = (0..40).map(|doublings| 60_000_i64 << doublings);
-            last = spans
-                .find_map(|span| self.between(schedule, until.plus(-span).max(last), until).last())
-                .unwrap_or(last);
+            last = self.last_between(schedule, last, until).unwrap_or(last);
         }
         Some(Due { first, last, count: slots.len() })
     }
 
-    /// Follows a clock that has gone back. Once that has come forward again, what was missed before
-    /// the last slot that was taken is not missed a second time.
+    /// The last slot of [`Timetable::between`]. Looking ever further back from `until` finds it
+    /// without going through all the others.
+    fn last_between(&self, schedule: &Schedule, after: Time, until: Time) -> Option<Time> {
+        (0..MAX_DOUBLINGS).find_map(|doublings| {
+            let span = FIRST_SPAN_MILLIS << doublings;
+            let start = until.plus(-span).max(after);
+            self.between(schedule, start, until).last()
+        })
+    }
+
+    /// Moves the cursor back with a clock that has gone back.
     pub fn follow(&mut self, now: Time) {
-        let last = self.taken.last().map(|(_, last)| *last).filter(|last| *last <= now);
-        self.cursor = last.into_iter().fold(self.cursor.min(now), Ord::max);
+        self.cursor = self.cursor.min(now);
+        // Once the clock has come forward again, the slots that were missed before the last one
+        // taken must not be missed a second time.
+        if let Some(&(_, last_taken)) = self.taken.last()
+            && last_taken <= now
+        {
+            self.cursor = self.cursor.max(last_taken);
+        }
     }
 
     /// Marks `slot` as taken.
     pub fn take(&mut self, schedule: &Schedule, slot: Time) {
         self.cursor = self.cursor.max(slot);
-        match self.taken.last_mut().filter(|(_, last)| schedule.next(*last) == Some(slot)) {
-            Some((_, last)) => *last = slot,
-            None => self.taken.push((slot, slot)),
+        match self.taken.last_mut() {
+            Some((_, last)) if schedule.next(*last) == Some(slot) => *last = slot,
+            _ => self.taken.push((slot, slot)),
         }
-        self.taken.drain(..self.taken.len().saturating_sub(MAX_STRETCHES));
+        let excess = self.taken.len().saturating_sub(MAX_STRETCHES);
+        self.taken.drain(..excess);
     }
 }

@@ -1,5 +1,6 @@
 //! How much attention the memory needs, from 0 to 100. No part falls as its input worsens.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -15,7 +16,7 @@ const TOKENS_A_MINUTE: f64 = 500.0;
 pub(crate) const IN_HASTE: &str = "meshnode";
 
 /// How the whole reads.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     /// Up to 30.
@@ -31,7 +32,7 @@ pub enum Level {
 }
 
 /// One cause.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Part {
     /// Its name.
     pub name: &'static str,
@@ -46,7 +47,7 @@ pub struct Part {
 }
 
 /// A measurement.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Anxiety {
     /// The weighted mean of the parts.
     pub score: u32,

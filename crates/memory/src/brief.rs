@@ -7,6 +7,7 @@ use std::{
 
 use meshnode_store::Row;
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -39,7 +40,7 @@ pub struct Request {
 }
 
 /// What a brief does not hold, and why.
-#[derive(Debug, Default, PartialEq, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct LeftOut {
     /// Of each kind, how many there was no room for.
     pub no_room: BTreeMap<Kind, u64>,
@@ -80,7 +81,7 @@ impl LeftOut {
 }
 
 /// A brief.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Brief {
     /// What to show a model.
     pub text: String,
@@ -95,7 +96,7 @@ pub struct Brief {
 }
 
 /// A memory in a brief. Its text is only in the brief's own, where it is cut and quoted.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Loaded {
     /// Its id.
     pub id: meshnode_proto::EntityId,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use meshnode_proto::EntityId;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
 const NAMED: usize = 10;
 
 /// Some memories that need a look.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Finding {
     /// What is the matter with them.
     pub problem: &'static str,

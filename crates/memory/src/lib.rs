@@ -8,6 +8,7 @@ pub mod anxiety;
 pub mod brief;
 pub mod diagnosis;
 mod error;
+mod explain;
 pub mod export;
 pub mod import;
 mod index;
@@ -37,7 +38,8 @@ pub use read::{
 };
 pub use seed_beliefs::Seeds;
 pub use stack::Stack;
-pub use write::originals::{ORIGINAL_DAYS, Original};
 pub use write::{
-    Author, Changed, Edit, Rewording, Sight, Sighting, Similar, Splice, Withdrawal, mask::mask,
+    Author, Changed, Edit, Rewording, Sight, Sighting, Similar, Splice, Withdrawal,
+    mask::mask,
+    originals::{ORIGINAL_DAYS, Original},
 };

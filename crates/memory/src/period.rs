@@ -16,6 +16,8 @@ use crate::timestamp;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Period(String);
 
+meshnode_proto::deserialize_from_text!(Period);
+
 impl FromStr for Period {
     type Err = &'static str;
 

@@ -1,10 +1,9 @@
 //! Showing memories to a model as data. Whatever a text holds, it stays inside its quotes, on one
 //! line, and cannot open or close a tag.
 
-use unicode_segmentation::UnicodeSegmentation;
-
 use jiff::tz::TimeZone;
 use meshnode_proto::Time;
+use unicode_segmentation::UnicodeSegmentation;
 
 use crate::{Field, Kind, Record, Shape, Value, invisible::is_hidden, timestamp};
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use meshnode_proto::EntityId;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -19,7 +20,7 @@ const MIN_EPISODES: usize = 3;
 const SHOWN: usize = 20;
 
 /// A lesson that several episodes taught.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Pattern {
     /// The lesson.
     pub lesson: String,
@@ -32,7 +33,7 @@ pub struct Pattern {
 }
 
 /// What there is to think about.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Scaffold {
     /// All of it, to show a model.
     pub text: String,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use meshnode_proto::{EntityId, Header, Time};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, Time};
+use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 
 /// A stack's state.

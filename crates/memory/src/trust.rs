@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use jiff::tz::TimeZone;
 use meshnode_proto::Time;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -143,7 +144,7 @@ impl Memory {
 }
 
 /// How far one source is believed now.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Trust {
     /// The source.
     pub source: String,
@@ -161,7 +162,7 @@ pub struct Trust {
 }
 
 /// How far to believe what was passed along by several sources.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Chain {
     /// The product of the scores, each a further 15% less than the one before.
     pub score: f64,

@@ -45,6 +45,7 @@ pub enum Use {
 }
 
 impl Use {
+    /// The key space of the local records that list the backends for this use.
     fn space(self) -> &'static str {
         match self {
             Self::Sync => "backends",
@@ -80,16 +81,16 @@ impl Backend {
 
     /// The git remote at `url`, once it has answered.
     pub fn git(url: &str, home: &Home) -> Result<Self> {
-        let local = Path::new(url)
-            .canonicalize()
-            .ok()
-            .and_then(|path| path.into_os_string().into_string().ok());
+        // A remote on this machine is stored by its absolute path.
+        let absolute = Path::new(url).canonicalize().ok();
+        let local = absolute.and_then(|path| path.into_os_string().into_string().ok());
         let backend = Self::Git { url: local.unwrap_or_else(|| url.to_owned()) };
+        // Reading fetches, which fails if the remote does not answer.
         backend.read(home, |_| Ok(()))?;
         Ok(backend)
     }
 
-    /// `folder` or `git`.
+    /// The name of the backend's kind: `folder` or `git`.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Folder { .. } => "folder",
@@ -102,12 +103,12 @@ impl Backend {
         Ok(view.locals(purpose.space())?.into_iter().map(|(_, backend)| backend).collect())
     }
 
-    /// Adds it to this device's list.
+    /// Adds the backend to this device's list.
     pub fn add(&self, writer: &Writer, purpose: Use) -> Result<(), StoreError> {
         writer.put_local(purpose.space(), &self.to_string(), self)
     }
 
-    /// Takes it off this device's list. Its files stay.
+    /// Takes the backend off this device's list. Its files stay.
     pub fn remove(&self, writer: &Writer, purpose: Use, home: &Home) -> Result<()> {
         writer.delete_local(purpose.space(), &self.to_string())?;
         if purpose == Use::Sync {
@@ -119,19 +120,20 @@ impl Backend {
         Ok(())
     }
 
-    /// Drops what this device knows of its seeds, which the next sync then reads and replaces.
+    /// Drops what this device knows of the backend's seeds. The next sync reads and replaces them.
     pub fn forget_files(&self, writer: &Writer, home: &Home) -> Result<()> {
         Ok(self.files(home).forget(writer)?)
     }
 
-    /// Reads this device's own seeds in a folder, or `only` one by any number, and has the next push
-    /// replace those that are damaged. Returns how many are.
+    /// Checks this device's own seeds in a folder, has the next push replace those that are
+    /// damaged, and returns how many are. With `only`, it checks one seed: that number, modulo the
+    /// number of seeds, picks which.
     pub fn mark_rotten_seeds(&self, store: &mut Store, only: Option<usize>) -> Result<usize> {
         let Self::Folder { .. } = self else { return Ok(0) };
         self.read(&store.home().clone(), |folder| Ok(folder.mark_rotten(store, only)?))
     }
 
-    /// Where its files lie on this machine.
+    /// Where the backend's files lie on this machine.
     pub fn directory(&self, home: &Home) -> PathBuf {
         match self {
             Self::Folder { path, .. } => path.clone(),
@@ -162,7 +164,7 @@ impl Backend {
         self.files(home).has_seeds_of(device)
     }
 
-    /// What it lacks, and what in it could not be used.
+    /// What the backend lacks, and what in it could not be used.
     pub fn backlog(&self, view: &View, home: &Home) -> Result<Backlog> {
         Ok(self.files(home).backlog(view)?)
     }
@@ -177,15 +179,15 @@ impl Backend {
         Ok(self.files(home).last_push(view)?)
     }
 
-    /// Waits until no other process of this home works on its files.
+    /// Waits until no other process of this home works on the backend's files.
     pub(crate) fn lock(&self, home: &Home) -> Result<fs::File> {
         let hash = blake3::hash(self.to_string().as_bytes()).to_hex();
         Ok(home.lock(&format!("backend-{}", &hash[..16]))?)
     }
 
-    /// Runs `work` on its files as they are now, while no other process of this home does.
+    /// Runs `work` on the backend's current files, while no other process of this home uses them.
     pub fn read<T>(&self, home: &Home, work: impl FnOnce(&Folder) -> Result<T>) -> Result<T> {
-        let _one_at_a_time = self.lock(home)?;
+        let _lock = self.lock(home)?;
         match self {
             Self::Folder { .. } => self.check()?,
             Self::Git { url } => Mirror::new(url, home).fetch()?,

@@ -1,4 +1,4 @@
-//! Clearing erased content out of the home's git mirrors and of the vaults that it keeps.
+//! Cleanup erased content out of the home's git mirrors and of the vaults that it keeps.
 //!
 //! This device's key opens both. They keep an erased entity until the week after its erase is
 //! over, since until then they can help to undo what a thief did.
@@ -15,13 +15,14 @@ use crate::{
     git::Mirror,
 };
 
-/// The local records of each place's last [`Look`].
-const LOOKS: &str = "erased copies";
+/// The key space of the local records that hold each place's [`Checkpoint`].
+const CHECKPOINTS: &str = "erased copies";
+/// The key of the kept vaults' checkpoint. A mirror's key is its backend's URL.
 const KEPT_VAULTS: &str = "vaults";
 
 /// What was noted of a place when it was last cleared.
 #[derive(Serialize, Deserialize)]
-struct Look {
+struct Checkpoint {
     /// The hash of the entities that it was cleared of.
     erased: ShortDigest,
     /// Among vaults, the files that were found clean. Among seeds, those that were there then.
@@ -29,13 +30,14 @@ struct Look {
 }
 
 /// One pass over a home's copies.
-struct Clearing<'a> {
+struct Cleanup<'a> {
     store: &'a mut Store,
     erased: BTreeSet<EntityId>,
+    /// The hash of `erased`.
     digest: ShortDigest,
 }
 
-/// Has the home's git mirrors and kept vaults let go of the entities whose week is over.
+/// Removes from the home's git mirrors and kept vaults the entities erased over a week ago.
 pub fn drop_erased_copies(store: &mut Store) -> Result<()> {
     let erased = store.read(|view| view.erased_for_good())?;
     if erased.is_empty() {
@@ -45,21 +47,22 @@ pub fn drop_erased_copies(store: &mut Store) -> Result<()> {
     let for_sync = store.read(|view| Backend::all(view, Use::Sync))?;
     let for_vaults = store.read(|view| Backend::all(view, Use::Vaults))?;
     let home = store.home().clone();
-    let mut clearing = Clearing { store, erased, digest };
-    for backend in BTreeSet::from_iter(for_sync.iter().chain(&for_vaults)) {
+    let mut cleanup = Cleanup { store, erased, digest };
+    let backends: BTreeSet<_> = for_sync.iter().chain(&for_vaults).collect();
+    for backend in backends {
         let Backend::Git { url } = backend else { continue };
         let mirror = Mirror::new(url, &home);
         if !mirror.files().exists() {
             continue;
         }
-        let _one_at_a_time = backend.lock(&home)?;
+        let _lock = backend.lock(&home)?;
         if for_sync.contains(backend) {
-            clearing.clear_seed_mirror(backend, &mirror)?;
+            cleanup.clear_seed_mirror(backend, &mirror)?;
         } else {
-            clearing.clear_vault_mirror(backend, &mirror)?;
+            cleanup.clear_vault_mirror(backend, &mirror)?;
         }
     }
-    clearing.clear_kept_vaults()
+    cleanup.clear_kept_vaults()
 }
 
 fn file_names(files: &[PathBuf]) -> BTreeSet<String> {
@@ -71,19 +74,22 @@ fn vaults_in(folder: &Folder) -> Result<Vec<PathBuf>> {
     Ok(folder.vaults()?.into_iter().map(|vault| vault.file).collect())
 }
 
-impl Clearing<'_> {
-    /// The files of the last look at `place`, unless more has been erased for good since.
-    fn last_look(&mut self, place: &str) -> Result<Option<BTreeSet<String>>> {
-        let look: Option<Look> = self.store.read(|view| view.local(LOOKS, place))?;
-        Ok(look.filter(|look| look.erased == self.digest).map(|look| look.files))
+impl Cleanup<'_> {
+    /// The files in the checkpoint of `place`, unless more has been erased for good since.
+    fn checkpoint_files(&mut self, place: &str) -> Result<Option<BTreeSet<String>>> {
+        let checkpoint: Option<Checkpoint> =
+            self.store.read(|view| view.local(CHECKPOINTS, place))?;
+        Ok(checkpoint
+            .filter(|checkpoint| checkpoint.erased == self.digest)
+            .map(|checkpoint| checkpoint.files))
     }
 
-    fn note_look(&mut self, place: &str, files: BTreeSet<String>) -> Result<()> {
-        let look = Look { erased: self.digest, files };
-        Ok(self.store.write("erase", |writer| writer.put_local(LOOKS, place, &look))?)
+    fn save_checkpoint(&mut self, place: &str, files: BTreeSet<String>) -> Result<()> {
+        let checkpoint = Checkpoint { erased: self.digest, files };
+        Ok(self.store.write("erase", |writer| writer.put_local(CHECKPOINTS, place, &checkpoint))?)
     }
 
-    /// Those of `vaults` that hold erased content. The ones in `clean` are not read again.
+    /// The files among `vaults` that hold erased content. The ones in `clean` are not read again.
     fn with_erased_content(
         &self,
         vaults: &[PathBuf],
@@ -106,18 +112,18 @@ impl Clearing<'_> {
         let place = backend.to_string();
         let folder = Folder::new(&mirror.files());
         let present = file_names(&[folder.seeds()?, vaults_in(&folder)?].concat());
-        let remaining = match self.last_look(&place)? {
+        let remaining = match self.checkpoint_files(&place)? {
             Some(earlier) if earlier.is_subset(&present) => return Ok(()),
-            Some(earlier) => &earlier & &present,
+            Some(earlier) => earlier.intersection(&present).cloned().collect(),
             None => present,
         };
         if self.store.read(|view| folder.has_outdated_seeds(view))? {
-            // The remote has been out of reach, so the mirror's newest files have it too.
+            // The remote has been out of reach, so even the newest files hold erased content.
             mirror.discard();
             return Ok(());
         }
         mirror.drop_history()?;
-        self.note_look(&place, remaining)
+        self.save_checkpoint(&place, remaining)
     }
 
     /// The remote's old vaults are the owner's backups, and stay. So while one of them holds
@@ -125,7 +131,7 @@ impl Clearing<'_> {
     fn clear_vault_mirror(&mut self, backend: &Backend, mirror: &Mirror) -> Result<()> {
         let place = backend.to_string();
         let vaults = vaults_in(&Folder::new(&mirror.files()))?;
-        let clean = self.last_look(&place)?;
+        let clean = self.checkpoint_files(&place)?;
         if clean == Some(file_names(&vaults)) {
             return Ok(());
         }
@@ -134,31 +140,32 @@ impl Clearing<'_> {
             return Ok(());
         }
         mirror.drop_history()?;
-        self.note_look(&place, file_names(&vaults))
+        self.save_checkpoint(&place, file_names(&vaults))
     }
 
     /// Replaces the vaults that hold erased content with one of this device's own, which has all
     /// else that they had.
     fn clear_kept_vaults(&mut self) -> Result<()> {
         let home = self.store.home().clone();
-        let shelf = Folder::kept_vaults(&home)?;
-        let vaults = vaults_in(&shelf)?;
-        let clean = self.last_look(KEPT_VAULTS)?;
+        let kept = Folder::kept_vaults(&home)?;
+        let vaults = vaults_in(&kept)?;
+        let clean = self.checkpoint_files(KEPT_VAULTS)?;
         if vaults.is_empty() || clean == Some(file_names(&vaults)) {
             return Ok(());
         }
-        let _one_draft_at_a_time = home.lock("vault")?;
+        let _draft_lock = home.lock("vault")?;
         let outdated = self.with_erased_content(&vaults, clean.as_ref())?;
         for vault in &outdated {
             match merge_vault(self.store, vault, None, &mut |_, _| {}) {
+                // Nothing can be saved from a damaged vault, which is deleted like the others.
                 Ok(_) | Err(Error::BadVault(..)) => {}
                 Err(error) => return Err(error),
             }
         }
         let own = self.store.device();
         if !outdated.is_empty() && self.store.membership()?.is_member(own) {
-            let draft = shelf.draft_vault(self.store, &mut |_, _| {})?;
-            shelf.shelve(self.store, draft, own, 1)?;
+            let draft = kept.draft_vault(self.store, &mut |_, _| {})?;
+            kept.shelve(self.store, draft, own, 1)?;
         }
         for vault in &outdated {
             match fs::remove_file(vault) {
@@ -167,6 +174,7 @@ impl Clearing<'_> {
                 deleted => deleted.map_err(StoreError::at(vault))?,
             }
         }
-        self.note_look(KEPT_VAULTS, &file_names(&vaults) - &file_names(&outdated))
+        let remaining = file_names(&vaults).difference(&file_names(&outdated)).cloned().collect();
+        self.save_checkpoint(KEPT_VAULTS, remaining)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use meshnode_error::{Class, Explain};
+
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -47,5 +49,44 @@ pub enum Error {
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         Self::Network(error.to_string())
+    }
+}
+
+impl Explain for Error {
+    fn class(&self) -> Class {
+        Class::Failed
+    }
+
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Unmounted(_) => {
+                "mount it and sync again; if it has moved, use `meshnode sync add-backend` and `remove-backend`"
+            }
+            Self::Nested(_) => {
+                "choose a folder apart from the home, which holds this device's keys"
+            }
+            Self::Git(_) => {
+                "check that `git ls-remote` reaches that remote without asking for a password"
+            }
+            Self::UnknownTicket => {
+                "run `meshnode invite` there again, and join with the new ticket"
+            }
+            Self::BadVault(_, crate::seed::SeedError::NotAddressed) => {
+                "give this household's recovery phrase with --phrase-file"
+            }
+            Self::BadVault(..) => "nothing was changed; try another copy, or an older vault",
+            Self::NothingToRestore(_) => {
+                "give the folder that the devices synced through, or a vault, and check the phrase"
+            }
+            _ => return None,
+        };
+        Some(hint.to_owned())
+    }
+
+    fn inner(&self) -> Option<&dyn Explain> {
+        match self {
+            Self::Store(error) => Some(error),
+            _ => None,
+        }
     }
 }

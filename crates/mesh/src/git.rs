@@ -24,6 +24,7 @@ use crate::{
 
 const BRANCHES: &str = "refs/heads/meshnode/";
 const SILENT_SECONDS: u32 = 45;
+/// Where the mirror keeps the branches that it has fetched.
 const FETCHED: &str = "refs/fetched/";
 /// The user's config is used for credentials and hosts, but must not touch the files.
 const SETTINGS: [&str; 7] = [
@@ -37,6 +38,13 @@ const SETTINGS: [&str; 7] = [
     "fetch.unpackLimit=1",
 ];
 
+/// One device's branch, as it was fetched.
+struct Branch {
+    /// The name of the device's subfolder.
+    name: String,
+    commit: String,
+}
+
 /// A home's copy of one remote.
 pub(crate) struct Mirror<'a> {
     url: &'a str,
@@ -45,21 +53,20 @@ pub(crate) struct Mirror<'a> {
 
 /// `url` without the password or token that it may hold.
 pub(crate) fn shown(url: &str) -> String {
-    let hidden = || {
-        let (scheme, rest) =
-            url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http"))?;
-        let at = rest.split('/').next()?.rfind('@')?;
-        Some(format!("{scheme}://{}", &rest[at + 1..]))
-    };
-    hidden().unwrap_or_else(|| url.to_owned())
+    if let Some((scheme, rest)) = url.split_once("://")
+        && scheme.starts_with("http")
+        && let Some(authority) = rest.split('/').next()
+        && let Some(at) = authority.rfind('@')
+    {
+        return format!("{scheme}://{}", &rest[at + 1..]);
+    }
+    url.to_owned()
 }
 
 impl<'a> Mirror<'a> {
     pub fn new(url: &'a str, home: &Home) -> Self {
-        Self {
-            url,
-            directory: home.path().join("git").join(&blake3::hash(url.as_bytes()).to_hex()[..16]),
-        }
+        let hash = blake3::hash(url.as_bytes()).to_hex();
+        Self { url, directory: home.path().join("git").join(&hash[..16]) }
     }
 
     /// Where the branches' files lie, as a folder's subfolders.
@@ -112,29 +119,42 @@ impl<'a> Mirror<'a> {
         if succeeded { Ok(out.trim().to_owned()) } else { Err(Error::Git(said())) }
     }
 
-    /// Each fetched branch that is some device's, with its commit.
-    fn branches(&self) -> Result<Vec<(String, String)>> {
+    /// The fetched branches that belong to some device.
+    fn branches(&self) -> Result<Vec<Branch>> {
         let listed =
             self.git(None, &["for-each-ref", "--format=%(refname) %(objectname)", FETCHED])?;
-        let branches =
-            listed.lines().filter_map(|line| line.strip_prefix(FETCHED)?.split_once(' '));
-        let devices = branches.filter(|(name, _)| is_subfolder(name));
-        Ok(devices.map(|(name, commit)| (name.to_owned(), commit.to_owned())).collect())
+        let mut branches = Vec::new();
+        for line in listed.lines() {
+            if let Some(line) = line.strip_prefix(FETCHED)
+                && let Some((name, commit)) = line.split_once(' ')
+                && is_subfolder(name)
+            {
+                branches.push(Branch { name: name.to_owned(), commit: commit.to_owned() });
+            }
+        }
+        Ok(branches)
+    }
+
+    /// Makes the repository, unless an earlier call has done so to the end.
+    fn create_repository(&self) -> Result<()> {
+        let info = self.repository().join("info");
+        let attributes = info.join("attributes");
+        if attributes.exists() {
+            return Ok(());
+        }
+        self.git(None, &["init", "--quiet", "--bare", "--template="])?;
+        fs::create_dir_all(&info).map_err(StoreError::at(&attributes))?;
+        // The files are encrypted, so git must neither convert them nor look for deltas.
+        fs::write(&attributes, "* -text -filter -ident -delta -working-tree-encoding\n")
+            .map_err(StoreError::at(&attributes))?;
+        Ok(())
     }
 
     /// Makes the files just what the remote has. The caller holds this backend's lock.
     pub fn fetch(&self) -> Result<()> {
-        let (files, attributes) = (self.files(), self.repository().join("info/attributes"));
+        let files = self.files();
         fs::create_dir_all(&files).map_err(StoreError::at(&files))?;
-        if !attributes.exists() {
-            self.git(None, &["init", "--quiet", "--bare", "--template="])?;
-            let write = || {
-                fs::create_dir_all(self.repository().join("info")).and_then(|()| {
-                    fs::write(&attributes, "* -text -filter -ident -delta -working-tree-encoding\n")
-                })
-            };
-            write().map_err(StoreError::at(&attributes))?;
-        }
+        self.create_repository()?;
         remove_locks(&self.repository());
         remove_locks(&self.repository().join(FETCHED));
         if !self.branches()?.is_empty() {
@@ -162,14 +182,17 @@ impl<'a> Mirror<'a> {
         Ok(())
     }
 
+    /// Makes the files match the fetched branches.
     fn check_out(&self) -> Result<()> {
         let branches = self.branches()?;
-        for entry in fs::read_dir(self.files()).map_err(StoreError::at(&self.files()))?.flatten() {
-            if branches.iter().all(|(name, _)| entry.file_name() != **name) {
+        let files = self.files();
+        for entry in fs::read_dir(&files).map_err(StoreError::at(&files))?.flatten() {
+            let has_branch = branches.iter().any(|branch| entry.file_name() == *branch.name);
+            if !has_branch {
                 fs::remove_dir_all(entry.path()).map_err(StoreError::at(&entry.path()))?;
             }
         }
-        for (name, commit) in &branches {
+        for Branch { name, commit } in &branches {
             let is_sound = self.git(Some(name), &["read-tree", "--reset", "-u", commit]).is_ok();
             if !is_sound {
                 self.git(Some(name), &["read-tree", "--empty"])?;
@@ -177,7 +200,7 @@ impl<'a> Mirror<'a> {
             self.git(Some(name), &["clean", "-qfdx"])?;
             if !is_sound {
                 // In its place is a file that is reported, once, like any other damaged seed.
-                let file = self.files().join(name).join("branch-that-git-cannot-check-out.seed");
+                let file = files.join(name).join("branch-that-git-cannot-check-out.seed");
                 fs::write(&file, "---\n").map_err(StoreError::at(&file))?;
             }
         }
@@ -186,39 +209,53 @@ impl<'a> Mirror<'a> {
 
     /// Commits and pushes `device`'s files, if they have changed since [`Mirror::fetch`].
     pub fn push(&self, device: DeviceId) -> Result<()> {
-        let (own, branches) = (subfolder(device), self.branches()?);
-        let parent = branches.iter().find(|(name, _)| *name == own).map(|(_, commit)| commit);
+        let own = subfolder(device);
+        let branches = self.branches()?;
         if self.files().join(&own).exists() {
-            self.git(Some(&own), &["add", "--all", "--force"])?;
-            let tree = self.git(Some(&own), &["write-tree"])?;
-            let before = parent
-                .map(|parent| self.git(None, &["rev-parse", &format!("{parent}^{{tree}}")]))
-                .transpose()?;
-            if before.as_ref() != Some(&tree) {
-                let mut commit =
-                    vec!["commit-tree", "--no-gpg-sign", "-m", "Update encrypted files", &tree];
-                commit.extend(parent.iter().flat_map(|parent| ["-p", parent]));
-                let commit = self.git(None, &commit)?;
-                let pushed = self.git(
-                    None,
-                    &["push", "--progress", "--", self.url, &format!("{commit}:{BRANCHES}{own}")],
-                );
-                // Files that did not get there must not pass for pushed.
-                pushed.inspect_err(|_| drop(self.check_out()))?;
-                self.git(None, &["update-ref", &format!("{FETCHED}{own}"), &commit])?;
+            let own_branch = branches.iter().find(|branch| branch.name == own);
+            let parent = own_branch.map(|branch| branch.commit.as_str());
+            if let Some(commit) = self.commit(&own, parent)? {
+                self.push_commit(&own, &commit)?;
             }
         }
-        // The folder's push has cleared out removed devices. A remote may forbid this, at no loss.
-        for (name, _) in
-            branches.iter().filter(|(name, _)| *name != own && !self.files().join(name).exists())
-        {
-            let _ =
-                self.git(None, &["push", "--quiet", "--", self.url, &format!(":{BRANCHES}{name}")]);
+        // The folder's push has deleted the subfolders of removed devices, so their branches go
+        // too. A remote may forbid this, at no loss.
+        for Branch { name, .. } in &branches {
+            if *name != own && !self.files().join(name).exists() {
+                let deletion = format!(":{BRANCHES}{name}");
+                let _ = self.git(None, &["push", "--quiet", "--", self.url, &deletion]);
+            }
         }
         Ok(())
     }
 
-    /// Deletes all from this copy but each branch's last commit. The remote keeps its history.
+    /// Commits the files of `branch` and returns the commit, unless `parent` has the same files.
+    fn commit(&self, branch: &str, parent: Option<&str>) -> Result<Option<String>> {
+        self.git(Some(branch), &["add", "--all", "--force"])?;
+        let tree = self.git(Some(branch), &["write-tree"])?;
+        let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", "Update encrypted files", &tree];
+        if let Some(parent) = parent {
+            let parent_tree = self.git(None, &["rev-parse", &format!("{parent}^{{tree}}")])?;
+            if parent_tree == tree {
+                return Ok(None);
+            }
+            args.extend(["-p", parent]);
+        }
+        self.git(None, &args).map(Some)
+    }
+
+    fn push_commit(&self, branch: &str, commit: &str) -> Result<()> {
+        let refspec = format!("{commit}:{BRANCHES}{branch}");
+        if let Err(error) = self.git(None, &["push", "--progress", "--", self.url, &refspec]) {
+            // Files that did not reach the remote must not pass for pushed.
+            let _ = self.check_out();
+            return Err(error);
+        }
+        self.git(None, &["update-ref", &format!("{FETCHED}{branch}"), commit])?;
+        Ok(())
+    }
+
+    /// Deletes everything from this copy except each branch's last commit. The remote keeps its history.
     /// The caller holds this backend's lock.
     pub fn drop_history(&self) -> Result<()> {
         let tips = self.git(None, &["for-each-ref", "--format=%(objectname)"])?;
@@ -282,10 +319,13 @@ fn watch(git: &mut Command) -> io::Result<(bool, String, String)> {
 
 /// A killed git leaves its locks behind, and nothing else uses this repository.
 fn remove_locks(directory: &Path) {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());
-    entries
-        .filter(|path| path.extension().is_some_and(|end| end == "lock"))
-        .for_each(|lock| drop(fs::remove_file(lock)));
+    let Ok(entries) = fs::read_dir(directory) else { return };
+    for entry in entries.flatten() {
+        let path = entry.path();
+        if path.extension().is_some_and(|extension| extension == "lock") {
+            let _ = fs::remove_file(path);
+        }
+    }
 }
 
 #[test]

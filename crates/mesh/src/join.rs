@@ -23,15 +23,17 @@ pub struct Joining {
 /// What the inviter has said so far.
 #[derive(Debug)]
 pub enum Reply {
-    /// Nothing.
+    /// The inviter has not answered.
     Silence,
-    /// No.
+    /// The inviter has refused.
     Refused(Refusal),
-    /// Yes. This is the household, and where the inviter answered.
+    /// The inviter has admitted this device. These are the household's membership, and the address
+    /// at which the inviter answered.
     Admitted(Membership, Option<net::Multiaddr>),
 }
 
-fn file(home: &Home) -> PathBuf {
+/// The file in which `home` stores its pending join.
+fn state_file(home: &Home) -> PathBuf {
     home.path().join("joining")
 }
 
@@ -46,26 +48,27 @@ impl Joining {
     ) -> Result<Self> {
         let key = DeviceKey::generate(&mut ambient.rng);
         home.add_key(&key, &mut ambient.rng)?;
-        let joining =
-            Self { joiner: Joiner::new(ticket, &key.signing(), key.recipient(), name), backend };
+        let joiner = Joiner::new(ticket, &key.signing(), key.recipient(), name);
+        let joining = Self { joiner, backend };
         joining.save(home)?;
         Ok(joining)
     }
 
-    /// Stores it in `home`.
+    /// Stores the join in `home`.
     pub fn save(&self, home: &Home) -> Result<()> {
-        Ok(write_atomically(&file(home), &cbor::encode(self))?)
+        Ok(write_atomically(&state_file(home), &cbor::encode(self))?)
     }
 
     /// The join that `home` has under way.
     pub fn pending(home: &Home) -> Result<Option<Self>> {
-        match fs::read(file(home)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            bytes => {
-                let bytes = bytes.map_err(StoreError::at(&file(home)))?;
-                Ok(Some(cbor::decode_own(&bytes).map_err(StoreError::from)?))
-            }
-        }
+        let file = state_file(home);
+        let bytes = match fs::read(&file) {
+            Ok(bytes) => bytes,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(StoreError::at(&file)(error).into()),
+        };
+        let joining = cbor::decode_own(&bytes).map_err(StoreError::from)?;
+        Ok(Some(joining))
     }
 
     /// The device that this home will be.
@@ -91,7 +94,8 @@ impl Joining {
     ) -> Result<Reply> {
         let key = home.keys()?.into_iter().find(|key| key.id() == self.device());
         let key = key.ok_or_else(|| StoreError::WrongKey(home.key_file()))?;
-        net::knock(&self.joiner, &key, self.joiner.sealed_request(&mut ambient.rng), settings).await
+        let request = self.joiner.sealed_request(&mut ambient.rng);
+        net::knock(&self.joiner, &key, request, settings).await
     }
 
     /// Where the ticket says that the inviter listens.
@@ -101,7 +105,10 @@ impl Joining {
 
     /// Ends the join, whatever came of it.
     pub fn close(self, home: &Home) -> Result<()> {
-        self.backend.iter().for_each(|backend| backend.files(home).withdraw_request(self.device()));
-        Ok(fs::remove_file(file(home)).map_err(StoreError::at(&file(home)))?)
+        if let Some(backend) = &self.backend {
+            backend.files(home).withdraw_request(self.device());
+        }
+        let file = state_file(home);
+        Ok(fs::remove_file(&file).map_err(StoreError::at(&file))?)
     }
 }

@@ -6,15 +6,16 @@ use meshnode_proto::{Cover, DeviceId, Time, Tip};
 use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 
+// Key spaces of local records. In each, the key is a device's id.
 const PEERS: &str = "peers";
 const ADDRESSES: &str = "addresses";
 /// The most addresses that a device gives, or that are remembered for one.
 pub(crate) const MAX_ADDRESSES: usize = 16;
 
-/// Another device's last word.
+/// What another device last reported about its log.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Peer {
-    /// When it spoke, by its own clock but never later than it was heard.
+    /// When it reported, by its own clock but never later than it was heard.
     pub heard: Time,
     /// How many events it held.
     pub held: u64,
@@ -23,12 +24,12 @@ pub struct Peer {
 }
 
 impl Peer {
-    /// The last word of `device`, if there has been any.
+    /// The last report of `device`, if there has been any.
     pub fn of(view: &View, device: DeviceId) -> Result<Option<Self>> {
         view.local(PEERS, &device.to_string())
     }
 
-    /// Keeps this as the last word of `device`, unless a later one is known.
+    /// Stores this as the last report of `device`, unless a later one is known.
     pub fn record(&self, writer: &Writer, device: DeviceId) -> Result<()> {
         let Some(known) = Self::of(writer, device)? else {
             return writer.put_local(PEERS, &device.to_string(), self);
@@ -44,32 +45,34 @@ impl Peer {
         tips.sort();
         tips.dedup();
         let mut peer = Self { heard: writer.now(), held: 0, tips };
-        peer.held = writer.event_count() - peer.difference(writer)?.0;
+        let (lacked, _) = peer.difference(writer)?;
+        peer.held = writer.event_count() - lacked;
         Ok(peer)
     }
 
-    /// The events held here that it is known to have.
+    /// The events held here that the peer is known to have.
     pub fn cover(&self, view: &View) -> Result<Cover> {
         let mut common = Vec::new();
         for tip in &self.tips {
             match view.event(tip.id)? {
                 Some(logged) => common.push(logged.place),
-                // It is ahead on this chain, unless that has forked.
-                None => common.extend(
-                    view.chains
-                        .ends(tip.author)
-                        .map(|(end, _)| end)
-                        .filter(|end| end.seq < tip.seq),
-                ),
+                // The peer is ahead on this chain, unless the chain has forked.
+                None => {
+                    let ends = view.chains.ends(tip.author).map(|(end, _)| end);
+                    common.extend(ends.filter(|end| end.seq < tip.seq));
+                }
             }
         }
         Ok(view.chains.cover(common))
     }
 
-    /// How many of this device's events it lacked, and how many of its events are missing here.
+    /// How many of this device's events the peer lacked, and how many of the peer's events are
+    /// missing here.
     pub fn difference(&self, view: &View) -> Result<(u64, u64)> {
         let lacked = view.chains.count_beyond(&self.cover(view)?);
-        Ok((lacked, self.held.saturating_sub(view.event_count() - lacked)))
+        let shared = view.event_count() - lacked;
+        let missing = self.held.saturating_sub(shared);
+        Ok((lacked, missing))
     }
 
     /// Puts `addresses` ahead of those already remembered for `device`.

@@ -7,7 +7,9 @@ use std::{
 };
 
 use meshnode_proto::{Membership, sync::Replica};
-use meshnode_store::{Ambient, Error as StoreError, Home, Phrase, Progress, Registry, Store};
+use meshnode_store::{
+    Ambient, DeviceKey, Error as StoreError, Home, Phrase, Progress, Registry, Store,
+};
 
 use crate::{
     Error, Folder, Pulled, Result, Trouble,
@@ -23,7 +25,7 @@ impl Backup {
         Ok(Self(path.canonicalize().map_err(StoreError::at(path))?))
     }
 
-    /// Whether it is a folder that devices sync through.
+    /// Whether the backup is a folder that devices sync through.
     pub fn is_sync_folder(&self) -> bool {
         Folder::new(&self.0).seeds().is_ok_and(|seeds| !seeds.is_empty())
     }
@@ -39,14 +41,34 @@ impl Backup {
         name: &str,
         progress: Progress,
     ) -> Result<(Store, Pulled)> {
-        let (household, keys) = (phrase.root().household(), [phrase.recovery_key().identity()]);
+        let found = self.find_membership(phrase)?;
+        if found.charter().is_none() {
+            return Err(Error::NothingToRestore(self.0.display().to_string()));
+        }
+        let name = found.unused_name(name);
+        let mut store =
+            Store::found(home, registry, ambient, phrase, name, |_| Ok::<_, Error>(()))?;
+        store.add_certificates(store.device(), found.certificates().cloned().collect())?;
+        let pulled = self.merge(&mut store, Some(phrase), progress)?;
+        if pulled.intake.added > 0 {
+            return Ok((store, pulled));
+        }
+        let place = self.0.display();
+        Err(Error::NothingToRestore(match pulled.troubles.first() {
+            Some(Trouble { file, problem }) => format!("{place} ({}: {problem})", file.display()),
+            None => place.to_string(),
+        }))
+    }
+
+    /// The membership of the phrase's household, as far as the backup's certificates show it.
+    fn find_membership(&self, phrase: &Phrase) -> Result<Membership> {
+        let household = phrase.root().household();
+        let keys = [phrase.recovery_key().identity()];
         let files = if self.0.is_dir() {
             let folder = Folder::new(&self.0);
-            folder
-                .seeds()?
-                .into_iter()
-                .chain(folder.vaults()?.into_iter().map(|vault| vault.file))
-                .collect()
+            let mut files = folder.seeds()?;
+            files.extend(folder.vaults()?.into_iter().map(|vault| vault.file));
+            files
         } else {
             check_vault(&self.0, &keys, household)?;
             vec![self.0.clone()]
@@ -54,27 +76,11 @@ impl Backup {
         // Nobody is trusted yet, so only the certificates that count are taken.
         let mut found = Membership::new(household, []);
         for file in files {
-            let new =
-                found.select(phrase.root().key.public(), certificates_in(&file, &keys, household));
+            let offered = certificates_in(&file, &keys, household);
+            let new = found.select(phrase.root().key.public(), offered);
             found = Membership::new(household, found.certificates().cloned().chain(new));
         }
-        let nothing = || Error::NothingToRestore(self.0.display().to_string());
-        found.charter().ok_or_else(nothing)?;
-        let mut store =
-            Store::found(home, registry, ambient, phrase, found.unused_name(name), |_| {
-                Ok::<_, Error>(())
-            })?;
-        store.add_certificates(store.device(), found.certificates().cloned().collect())?;
-        let pulled = self.merge(&mut store, Some(phrase), progress)?;
-        match pulled.troubles.first() {
-            _ if pulled.intake.added > 0 => Ok((store, pulled)),
-            Some(Trouble { file, problem }) => Err(Error::NothingToRestore(format!(
-                "{} ({}: {problem})",
-                self.0.display(),
-                file.display()
-            ))),
-            None => Err(nothing()),
-        }
+        Ok(found)
     }
 
     /// Takes in what the backup holds: a vault, or a folder's seeds and each device's newest
@@ -87,38 +93,51 @@ impl Backup {
     ) -> Result<Pulled> {
         let recovery = phrase.map(Phrase::recovery_key);
         if !self.0.is_dir() {
-            return Ok(Pulled {
-                intake: merge_vault(store, &self.0, recovery.as_ref(), progress)?,
-                ..Pulled::default()
-            });
+            let intake = merge_vault(store, &self.0, recovery.as_ref(), progress)?;
+            return Ok(Pulled { intake, ..Pulled::default() });
         }
         let folder = Folder::new(&self.0);
         let mut pulled = folder.pull_with(store, recovery.as_ref(), progress)?;
-        let mut by_device: BTreeMap<_, Vec<_>> = BTreeMap::new();
+
         let former = store.read(Folder::former_subfolders)?;
+        let mut by_subfolder: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for vault in folder.vaults()? {
             if former.iter().any(|subfolder| vault.file.starts_with(self.0.join(subfolder))) {
                 continue;
             }
-            by_device.entry(vault.file.parent().map(Path::to_owned)).or_default().push(vault.file);
+            let subfolder = vault.file.parent().map(Path::to_owned);
+            by_subfolder.entry(subfolder).or_default().push(vault.file);
         }
-        for vaults in by_device.into_values() {
-            for file in vaults.into_iter().rev() {
-                match merge_vault(store, &file, recovery.as_ref(), progress) {
-                    Ok(intake) => {
-                        pulled.intake += intake;
-                        // An older vault may still have the bodies that a void erase destroyed.
-                        if store.wanted()?.is_empty() {
-                            break;
-                        }
-                    }
-                    Err(Error::BadVault(file, why)) => {
-                        pulled.troubles.push(Trouble { file, problem: why.to_string() })
-                    }
-                    Err(error) => return Err(error),
-                }
-            }
+        for vaults in by_subfolder.into_values() {
+            merge_newest_vault(store, &vaults, recovery.as_ref(), &mut pulled, progress)?;
         }
         Ok(pulled)
     }
+}
+
+/// Takes in the newest whole one of a device's `vaults`, which are listed oldest first, and adds
+/// the result to `pulled`.
+fn merge_newest_vault(
+    store: &mut Store,
+    vaults: &[PathBuf],
+    recovery: Option<&DeviceKey>,
+    pulled: &mut Pulled,
+    progress: Progress,
+) -> Result<()> {
+    for file in vaults.iter().rev() {
+        match merge_vault(store, file, recovery, progress) {
+            Ok(intake) => {
+                pulled.intake += intake;
+                // An older vault may still have the bodies that a void erase destroyed.
+                if store.wanted()?.is_empty() {
+                    break;
+                }
+            }
+            Err(Error::BadVault(file, why)) => {
+                pulled.troubles.push(Trouble { file, problem: why.to_string() })
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }

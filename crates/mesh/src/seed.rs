@@ -22,10 +22,12 @@ use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 const SEED: Domain = Domain::new("seed");
 /// Signatures and hashes, which make up most of a seed, gain nothing from a higher level.
 pub(crate) const ZSTD_LEVEL: i32 = 2;
+/// A reader refuses a zstd window of more than 8 MiB, which bounds its memory.
 const ZSTD_WINDOW_LOG: u32 = 23;
 /// Two lines for each of 256 recipients. The age parser's cost is quadratic in the lines.
 const MAX_AGE_HEADER_LINES: usize = 520;
 const MAX_AGE_LINE_BYTES: u64 = 2048;
+const READ_BUFFER_BYTES: usize = 64 << 10;
 
 /// A seed's first frame.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize_tuple, Deserialize_tuple)]
@@ -85,7 +87,10 @@ impl From<io::Error> for SeedError {
 
 impl From<DecodeError> for SeedError {
     fn from(error: DecodeError) -> Self {
-        if let DecodeError::Newer(version) = error { Self::Newer(version) } else { Self::Damaged }
+        match error {
+            DecodeError::Newer(version) => Self::Newer(version),
+            _ => Self::Damaged,
+        }
     }
 }
 
@@ -93,6 +98,7 @@ impl From<DecodeError> for SeedError {
 pub struct SeedWriter<W: Write> {
     out: zstd::Encoder<'static, StreamWriter<W>>,
     key: SigningKey,
+    /// The running hash of all frames so far.
     hash: Digest,
 }
 
@@ -103,11 +109,11 @@ impl<W: Write> SeedWriter<W> {
         let encrypted = age::Encryptor::with_recipients(recipients).map_err(io::Error::other)?;
         let out = zstd::Encoder::new(encrypted.wrap_output(out)?, ZSTD_LEVEL)?;
         let mut writer = Self { out, key, hash: Digest([0; 32]) };
-        writer.frame(&cbor::encode(head))?;
+        writer.write_frame(&cbor::encode(head))?;
         Ok(writer)
     }
 
-    fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
+    fn write_frame(&mut self, bytes: &[u8]) -> io::Result<()> {
         if bytes.len() > MAX_MESSAGE_BYTES {
             return Err(io::Error::other("a part of the seed is too large for any reader"));
         }
@@ -119,13 +125,14 @@ impl<W: Write> SeedWriter<W> {
 
     /// Adds a message.
     pub fn write(&mut self, message: &Message) -> io::Result<()> {
-        self.frame(&cbor::encode(message))
+        self.write_frame(&cbor::encode(message))
     }
 
     /// Adds `Done`, and completes the file.
     pub fn finish(mut self) -> io::Result<W> {
         self.write(&Message::Done)?;
-        self.out.finish()?.finish()
+        let encrypted = self.out.finish()?;
+        encrypted.finish()
     }
 }
 
@@ -139,18 +146,20 @@ pub struct SeedReader<'a> {
 impl<'a> SeedReader<'a> {
     /// Opens a seed with any of `keys`. It may expand to `limit` bytes.
     pub fn open(file: impl Read + 'a, keys: &[Identity], limit: u64) -> Result<Self, SeedError> {
-        let mut file = BufReader::with_capacity(1 << 16, file);
-        let header = io::Cursor::new(age_header(&mut file)?);
+        let mut file = BufReader::with_capacity(READ_BUFFER_BYTES, file);
+        let header = io::Cursor::new(read_age_header(&mut file)?);
         let keys = keys.iter().map(|key| key as &dyn age::Identity);
-        let plain =
+        let decrypted =
             age::Decryptor::new_buffered(header.chain(file)).and_then(|age| age.decrypt(keys));
-        let mut plain = zstd::Decoder::new(plain.map_err(|error| match error {
+        let compressed = decrypted.map_err(|error| match error {
             DecryptError::NoMatchingKeys => SeedError::NotAddressed,
             DecryptError::Io(error) => error.into(),
             _ => SeedError::Damaged,
-        })?)?;
+        })?;
+        let mut plain = zstd::Decoder::new(compressed)?;
         plain.window_log_max(ZSTD_WINDOW_LOG)?;
-        let mut frames = Frames { plain: Box::new(plain), left: limit, hash: Digest([0; 32]) };
+        let mut frames =
+            Frames { plain: Box::new(plain), bytes_left: limit, hash: Digest([0; 32]) };
         let (bytes, signature) = frames.next()?;
         let head: Head = cbor::decode_versioned(&bytes)?;
         frames.check(head.writer, &signature)?;
@@ -162,6 +171,7 @@ impl<'a> SeedReader<'a> {
         let (bytes, signature) = self.frames.next()?;
         self.frames.check(self.head.writer, &signature)?;
         let message = cbor::decode_own(&bytes)?;
+        // The writer has signed nothing that follows `Done`.
         if message == Message::Done && self.frames.plain.read(&mut [0])? > 0 {
             return Err(SeedError::Forged);
         }
@@ -169,33 +179,41 @@ impl<'a> SeedReader<'a> {
     }
 }
 
+/// The frames of a seed that has been decrypted and decompressed.
 struct Frames<'a> {
     plain: Box<dyn Read + 'a>,
-    left: u64,
+    /// How much more the seed may expand to.
+    bytes_left: u64,
+    /// The running hash of all frames so far.
     hash: Digest,
 }
 
 impl Frames<'_> {
+    /// The next frame and its signature, which is not checked yet.
     fn next(&mut self) -> Result<(Vec<u8>, Signature), SeedError> {
-        let (mut length, mut signature) = ([0; 4], [0; 64]);
+        let mut length = [0; 4];
         self.plain.read_exact(&mut length)?;
         let length = u32::from_be_bytes(length) as usize;
-        let left = self.left.checked_sub(length as u64).filter(|_| length <= MAX_MESSAGE_BYTES);
-        self.left = left.ok_or(SeedError::TooLarge)?;
+        if length > MAX_MESSAGE_BYTES || length as u64 > self.bytes_left {
+            return Err(SeedError::TooLarge);
+        }
+        self.bytes_left -= length as u64;
         let mut bytes = vec![0; length];
         self.plain.read_exact(&mut bytes)?;
+        let mut signature = [0; 64];
         self.plain.read_exact(&mut signature)?;
         self.hash = SEED.hash(&[&self.hash.0, &bytes]);
         Ok((bytes, Signature(signature)))
     }
 
+    /// Checks that `writer` made `signature` over all frames so far.
     fn check(&self, writer: DeviceId, signature: &Signature) -> Result<(), SeedError> {
         if writer.signed(SEED, &self.hash, signature) { Ok(()) } else { Err(SeedError::Forged) }
     }
 }
 
 /// Reads an age header up to its last line, within bounds.
-fn age_header(file: &mut impl BufRead) -> Result<Vec<u8>, SeedError> {
+fn read_age_header(file: &mut impl BufRead) -> Result<Vec<u8>, SeedError> {
     let mut header = Vec::new();
     for _ in 0..MAX_AGE_HEADER_LINES {
         let start = header.len();

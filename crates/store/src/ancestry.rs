@@ -38,7 +38,7 @@ impl Ancestry {
         later
     }
 
-    /// Those of the `writes` of one field that no other of them had seen. Several are a conflict.
+    /// Keeps the `writes` of one field that no other write had seen. Several are a conflict.
     pub fn unreplaced<T>(&self, mut writes: Vec<(EventId, T)>) -> Vec<(EventId, T)> {
         let replaced = self.seen_by(&writes.iter().map(|(event, _)| *event).collect());
         writes.retain(|(event, _)| !replaced.contains(event));

@@ -30,7 +30,7 @@ pub enum StateCheck {
 struct Seen {
     fold: Fold,
     has_void: bool,
-    /// Some of them may have been void then, though they are not now.
+    /// Some of these events may have been void then, though they are not now.
     disputed: bool,
 }
 
@@ -45,8 +45,12 @@ impl Seen {
         self.disputed |= view.membership.was_ever_disputed(event.header.author);
         let body = event.body(view)?.map(|bytes| cbor::decode::<Body>(&bytes));
         if !event.void {
-            let payload =
-                body.as_ref().map(|body| body.as_ref().map_or(&[][..], |body| &body.payload));
+            let payload = match &body {
+                Some(Ok(body)) => Some(body.payload.as_slice()),
+                // As in `Fold::advance`, a malformed body counts as an empty payload.
+                Some(Err(_)) => Some([].as_slice()),
+                None => None,
+            };
             self.fold.apply(&view.registry.rules, &event.header, payload);
         }
         Ok(body)
@@ -69,7 +73,8 @@ impl View<'_> {
         events: &[Loaded],
         mut report: impl FnMut(&Loaded, StateCheck, &Fold),
     ) -> Result<(Fold, Vec<EventId>)> {
-        // What each event's author saw is kept only while children that follow it alone remain.
+        // An event with one parent starts from the fold that its parent gave. So count each event's
+        // children of that sort, and keep its fold only until the last of them has used it.
         let mut children: BTreeMap<EventId, usize> = BTreeMap::new();
         for event in events {
             if let [parent] = event.header.parents[..] {
@@ -77,7 +82,8 @@ impl View<'_> {
             }
         }
         let mut kept: BTreeMap<EventId, (Seen, usize)> = BTreeMap::new();
-        let (mut all, mut heads) = (Seen::default(), Heads::default());
+        let mut all = Seen::default();
+        let mut heads = Heads::default();
         for event in refold::in_order(events) {
             let parents = &event.header.parents[..];
             let follows_all = heads.are(parents) && !all.has_void;
@@ -106,6 +112,7 @@ impl View<'_> {
         Ok((all.fold, heads.into_vec()))
     }
 
+    /// Folds the ancestors of `event`, which are among `events`.
     fn ancestors_of(&self, event: &Loaded, events: &[Loaded]) -> Result<Seen> {
         let mut ancestors: BTreeSet<_> = event.header.parents.iter().collect();
         for other in events.iter().rev() {
@@ -123,34 +130,37 @@ impl View<'_> {
     /// Checks `event` against the fold of its ancestors, and adds it to that fold.
     fn check(&self, event: &Loaded, seen: &mut Seen) -> Result<StateCheck> {
         use StateCheck::{Matches, Mismatch, NotCheckable};
-        let (before, excused) = (seen.fold.clone(), seen.disputed);
+        let before = seen.fold.clone();
+        let was_disputed = seen.disputed;
         let body = seen.advance(self, event)?;
-        Ok(match (body, seen.fold.condition) {
-            _ if event.void => NotCheckable("it is void"),
-            _ if seen.has_void => NotCheckable("an earlier event of its entity is void"),
-            _ if event.header.rule == erasure::RULE => NotCheckable("an erase has no state"),
-            (_, Condition::Unknown) => NotCheckable("it needs a rule that this version lacks"),
-            (None, _) | (_, Condition::Incomplete | Condition::Erased) => {
-                NotCheckable("content that it needs is erased or has not arrived")
-            }
-            (Some(Err(_)), _) => Mismatch("its content is malformed"),
-            (Some(Ok(body)), _) => {
-                match (
-                    before.salted_hash(&body.salt) == body.before,
-                    seen.fold.salted_hash(&body.salt) == body.after,
-                ) {
-                    (true, true) => Matches,
-                    _ if excused => {
-                        NotCheckable("an earlier event of its entity may have been void then")
-                    }
-                    (false, _) => {
-                        Mismatch("the state before it is not the one that its author signed")
-                    }
-                    (_, false) => {
-                        Mismatch("its rule does not give the state that its author signed")
-                    }
-                }
-            }
+        let condition = seen.fold.condition;
+        if event.void {
+            return Ok(NotCheckable("it is void"));
+        }
+        if seen.has_void {
+            return Ok(NotCheckable("an earlier event of its entity is void"));
+        }
+        if event.header.rule == erasure::RULE {
+            return Ok(NotCheckable("an erase has no state"));
+        }
+        if condition == Condition::Unknown {
+            return Ok(NotCheckable("it needs a rule that this version lacks"));
+        }
+        let Some(body) = body.filter(|_| condition == Condition::Whole) else {
+            return Ok(NotCheckable("content that it needs is erased or has not arrived"));
+        };
+        let Ok(body) = body else { return Ok(Mismatch("its content is malformed")) };
+
+        let before_matches = before.salted_hash(&body.salt) == body.before;
+        let after_matches = seen.fold.salted_hash(&body.salt) == body.after;
+        Ok(if before_matches && after_matches {
+            Matches
+        } else if was_disputed {
+            NotCheckable("an earlier event of its entity may have been void then")
+        } else if !before_matches {
+            Mismatch("the state before it is not the one that its author signed")
+        } else {
+            Mismatch("its rule does not give the state that its author signed")
         })
     }
 }

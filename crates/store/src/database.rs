@@ -7,7 +7,7 @@ use rusqlite::{Connection, OpenFlags, config::DbConfig};
 
 use crate::{Error, Result};
 
-/// What cannot be rebuilt. The projections' tables are in `projection.rs`.
+/// The tables that cannot be rebuilt. The projections' tables are in `projection.rs`.
 pub(crate) const SCHEMA: &str = "
 CREATE TABLE certificates (n INTEGER PRIMARY KEY, received INTEGER NOT NULL, bytes BLOB NOT NULL);
 
@@ -78,6 +78,8 @@ pub(crate) const HOUSEHOLD_TABLES: [&str; 8] = [
 
 /// The most pages, of 4 KiB, that a connection keeps in memory.
 const CACHE_PAGES: u32 = 8192;
+/// The fewest pages that [`limit_cache`] leaves it.
+const MIN_CACHE_PAGES: u32 = 512;
 
 fn connect(path: &Path, key: &Digest, settings: &str) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -108,9 +110,10 @@ pub(crate) fn open(path: &Path, key: &Digest) -> Result<Connection> {
     connect(path, key, settings)
 }
 
+/// Holds the page cache to about a quarter of the database.
 pub(crate) fn limit_cache(db: &Connection) -> Result<()> {
     let pages: u32 = db.pragma_query_value(None, "page_count", |row| row.get(0))?;
-    Ok(db.pragma_update(None, "cache_size", (pages / 4).clamp(512, CACHE_PAGES))?)
+    Ok(db.pragma_update(None, "cache_size", (pages / 4).clamp(MIN_CACHE_PAGES, CACHE_PAGES))?)
 }
 
 /// A database under a throw-away `key`, in a file that has already lost its name.

@@ -1,4 +1,6 @@
-//! Taking the bodies of erased entities out of the log, and the week that follows.
+//! Taking the bodies of erased entities out of the log, and the grace week that follows.
+//!
+//! [`meshnode_proto::erasure`] says what the week is for.
 
 use std::collections::BTreeSet;
 
@@ -74,7 +76,10 @@ impl Writer<'_> {
     pub fn confirm_erases(&mut self) -> Result<usize> {
         let mut dropped = 0;
         for row in self.rows("SELECT entity FROM erasures WHERE held")? {
-            dropped += usize::from(self.end_week(row)?);
+            let had_content = self.end_week(row)?;
+            if had_content {
+                dropped += 1;
+            }
         }
         Ok(dropped)
     }
@@ -104,7 +109,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Says whether the entity had sealed content, which is now gone.
+    /// Ends the entity's week, and destroys its sealed content. Says whether it had any.
     pub(crate) fn end_week(&self, row: Row) -> Result<bool> {
         let sql = "UPDATE erasures SET held = FALSE WHERE entity = ?";
         self.log.prepare_cached(sql)?.execute([row])?;
@@ -143,8 +148,9 @@ impl Writer<'_> {
     /// Makes the erasures fit states that were folded afresh. An earlier build may have differed
     /// on which erases stand, and a migration may leave some to be carried out again.
     pub(crate) fn reconcile_erasures(&mut self) -> Result<()> {
-        let erased = Condition::Erased as u8;
-        let erased = format!("SELECT n FROM states WHERE condition > 0 AND condition = {erased}");
+        let condition = Condition::Erased as u8;
+        let erased =
+            format!("SELECT n FROM states WHERE condition > 0 AND condition = {condition}");
         self.log.execute(&format!("DELETE FROM erasures WHERE entity NOT IN ({erased})"), [])?;
         for row in self.rows(&format!("{erased} EXCEPT SELECT entity FROM erasures"))? {
             self.notice_erase(row)?;
@@ -152,6 +158,7 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Takes all of an entity's bodies out of the log, with the local records that may quote them.
     pub(crate) fn destroy_bodies(&mut self, row: Row) -> Result<()> {
         let run = |sql| self.log.prepare_cached(sql)?.execute([row]);
         run(concat!(
@@ -161,7 +168,8 @@ impl Writer<'_> {
         let destroyed =
             run(concat!("UPDATE events SET body = NULL WHERE body NOT NULL AND ", of_entity!()))?;
         refold::drop_checkpoints(self.states, row, 0)?;
-        self.clear_trouble(self.event_at(row as Position)?.header()?.entity)?;
+        let first_event = self.event_at(row as Position)?;
+        self.clear_trouble(first_event.header()?.entity)?;
         if destroyed > 0 { self.scrub_afterwards() } else { Ok(()) }
     }
 

@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use meshnode_error::{Class, Explain};
 use meshnode_proto::{EntityId, EventError, RemoveError, cbor::DecodeError, fold::Condition};
 use rusqlite::ErrorCode;
 
@@ -111,5 +112,65 @@ impl From<rusqlite::Error> for Error {
 impl From<DecodeError> for Error {
     fn from(error: DecodeError) -> Self {
         Self::Damaged(format!("a stored record cannot be read: {error}"))
+    }
+}
+
+impl Explain for Error {
+    fn class(&self) -> Class {
+        match self {
+            Self::Ambiguous(_) => Class::Invalid,
+            Self::NoHome(_) | Self::Removed | Self::ReadOnly(..) => Class::Refused,
+            _ => Class::Failed,
+        }
+    }
+
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Replaced(_) => "start it again",
+            Self::Upgraded => "restart it, or the client that started it",
+            Self::NoHome(_) => {
+                "start a household with `meshnode init`, or add this device to one with `meshnode join`"
+            }
+            Self::HomeExists(_) => {
+                "nothing was changed; `meshnode status` shows it, and --home DIR makes another"
+            }
+            Self::NotEmpty(_) => "give --home a new or empty directory",
+            Self::NewerHome(_) => "upgrade meshnode on this device, and restart what uses it",
+            Self::ReadOnly(_, Condition::Unknown) => "upgrade meshnode on this device",
+            Self::OlderHome(_) => {
+                "run `export` with the meshnode that made it, and `import` that into a new home"
+            }
+            Self::WrongKey(_) => {
+                "put back this home's own device.key, or join again from a new home"
+            }
+            Self::Damaged(_) => {
+                "check that device.key is this home's own, and run `meshnode doctor`"
+            }
+            Self::DiskFull => {
+                "free some space and try again; nothing that was acknowledged is lost"
+            }
+            Self::Removed => "`meshnode join` with a new ticket brings it back, with its memories",
+            Self::ReadOnly(_, Condition::Incomplete) => "run `meshnode sync`",
+            Self::Locked => {
+                "run this on a terminal, or name a file that holds it in MESHNODE_PASSPHRASE_FILE"
+            }
+            Self::WrongPassphrase => {
+                "if it is lost, join again from a new home, or use `meshnode restore`"
+            }
+            Self::Keyring(_) => {
+                "the keyring needs an unlocked desktop session, which SSH does not have"
+            }
+            Self::Remove(RemoveError::NoAuthority) => {
+                "do it on a device above that one, or give the recovery phrase with --phrase-file"
+            }
+            Self::Remove(RemoveError::NoRoom) => "give the recovery phrase with --phrase-file",
+            Self::Database(_) => {
+                "check the disk and its free space; nothing that was acknowledged is lost"
+            }
+            Self::Ambiguous(_) => "type more of the id",
+            Self::Io { .. } => "check that the path exists and that you may use it",
+            _ => return None,
+        };
+        Some(hint.to_owned())
     }
 }

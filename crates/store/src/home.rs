@@ -42,7 +42,7 @@ impl Home {
         Self { path: path.into(), unlocking: Arc::default(), is_draft: false }
     }
 
-    /// Its directory.
+    /// The home's directory.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -52,6 +52,7 @@ impl Home {
         self.path.join(if self.is_draft { "draft.db" } else { "log.db" })
     }
 
+    /// The same home, with the database that a salvage builds in place of its own.
     pub(crate) fn draft(&self) -> Self {
         Self { is_draft: true, ..self.clone() }
     }
@@ -69,7 +70,9 @@ impl Home {
             names.push(entry.map_err(Error::at(&self.path))?.file_name());
         }
         if names.iter().any(|name| name == FORMAT_FILE) {
-            return self.format().map(drop);
+            // It was prepared before. Only its format is left to check.
+            self.format()?;
+            return Ok(());
         }
         let harmless =
             |name: &str| name.starts_with('.') || ["config.toml", "lost+found"].contains(&name);
@@ -128,6 +131,7 @@ impl Home {
         if path.as_os_str().len() <= MAX_SOCKET_PATH || cfg!(not(target_os = "linux")) {
             return use_path(&path);
         }
+        // Linux can reach the directory by its file descriptor, which makes a short path.
         let directory = File::open(&self.path)?;
         use_path(Path::new(&format!("/proc/self/fd/{}/{name}", directory.as_raw_fd())))
     }
@@ -148,7 +152,8 @@ impl Home {
         });
     }
 
-    /// Differs between a home and any copy of it, and is kept by a rename.
+    /// A value that differs between a home and any copy of it, and that a rename keeps: the inode
+    /// of the `format` file, and its time of creation where the file system has one.
     pub fn birthmark(&self) -> Result<(u64, Option<u128>)> {
         let path = self.path.join(FORMAT_FILE);
         let file = fs::metadata(&path).map_err(Error::at(&path))?;

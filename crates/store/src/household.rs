@@ -3,18 +3,18 @@
 mod carry;
 mod former;
 
-pub use former::FormerHousehold;
-
 use std::sync::Arc;
 
+pub use former::FormerHousehold;
 use meshnode_proto::{
-    Admission, Certificate, Chains, Charter, Cover, DeviceId, Membership, Statement, Ticket, Time,
+    Admission, Certificate, Chains, Charter, Cover, DeviceId, HouseholdId, Membership, Statement,
+    Ticket, Time,
     pairing::{Answer, Invitation},
 };
 
 use crate::{
     Ambient, DeviceKey, Error, Home, Phrase, Registry, Result, Store, View, Writer, database,
-    store::Seat,
+    store::HomeIdentity,
 };
 
 const INVITATIONS: &str = "invitations";
@@ -77,7 +77,8 @@ impl Writer<'_> {
                 self.delete_local(INVITATIONS, &name)?;
             }
         }
-        let (household, expires) = (self.membership.household(), self.now.plus(millis));
+        let household = self.membership.household();
+        let expires = self.now.plus(millis);
         let mut ticket = Ticket::new(household, self.device, expires, &mut self.ambient.rng);
         ticket.addresses = addresses.into_iter().map(Into::into).collect();
         let name = self.new_id().to_string();
@@ -113,28 +114,31 @@ impl Writer<'_> {
         let key = self.home.keys()?.into_iter().find(|key| key.id() == device);
         self.key = key.ok_or_else(|| Error::WrongKey(self.home.key_file()))?.signing();
         let household = membership.household();
-        Seat {
-            household,
-            device,
-            birthmark: Some(self.home.birthmark()?),
-            ..Seat::load(self.log)?
-        }
-        .save(self.log)?;
+        let birthmark = Some(self.home.birthmark()?);
+        let identity =
+            HomeIdentity { household, device, birthmark, ..HomeIdentity::load(self.log)? };
+        identity.save(self.log)?;
         self.view.device = device;
         self.clear_locals(INVITATIONS)?;
         if household != self.membership.household() {
-            for table in database::HOUSEHOLD_TABLES {
-                self.log.execute(&format!("DELETE FROM {table}"), [])?;
-            }
-            self.view.membership = Membership::new(household, []).into();
-            (self.view.chains, self.view.standing, self.last) =
-                (Chains::default(), Cover::default(), 0);
-            self.view.sieve = None;
-            self.rebuild(&mut |_, _| {})?;
-            self.scrub_afterwards()?;
+            self.start_empty_log(household)?;
         }
-        self.keep_certificates(
-            self.membership.select(device, membership.certificates().cloned().collect()),
-        )
+        let offered = membership.certificates().cloned().collect();
+        let selected = self.membership.select(device, offered);
+        self.keep_certificates(selected)
+    }
+
+    /// Deletes all that belongs to the present household, and leaves an empty log for `household`.
+    fn start_empty_log(&mut self, household: HouseholdId) -> Result<()> {
+        for table in database::HOUSEHOLD_TABLES {
+            self.log.execute(&format!("DELETE FROM {table}"), [])?;
+        }
+        self.view.membership = Membership::new(household, []).into();
+        self.view.chains = Chains::default();
+        self.view.standing = Cover::default();
+        self.view.filter = None;
+        self.last = 0;
+        self.rebuild(&mut |_, _| {})?;
+        self.scrub_afterwards()
     }
 }

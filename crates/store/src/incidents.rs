@@ -59,6 +59,7 @@ impl Store {
         self.write("incident", |writer| {
             let count = writer.local::<Tally>(SPACE, &name)?.map_or(0, |held| held.count) + 1;
             writer.put_local(SPACE, &name, &Tally { incident, last: now, count })?;
+            // Only a new tally can take their number past the limit.
             if count == 1 {
                 for (old, _) in writer.locals::<Tally>(SPACE)?.iter().rev().skip(KEPT) {
                     writer.delete_local(SPACE, old)?;

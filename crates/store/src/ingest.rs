@@ -11,22 +11,25 @@ impl Store {
     pub(crate) fn ingest(&mut self, events: Vec<RawEvent>) -> Result<Intake> {
         let mut intake = Intake::default();
         // The costly checks come before the write lock is taken.
-        let (mut news, mut is_forged) = self.read(|view| view.news_among(events, &mut intake))?;
-        for index in signatures::forged(&news, &mut self.ambient.rng).into_iter().rev() {
-            intake.refuse(news.remove(index).id(), EventError::BadSignature);
+        let (mut new_events, mut is_forged) =
+            self.read(|view| view.new_events_among(events, &mut intake))?;
+        // Last first, so that a removal does not shift the indexes still to come.
+        for index in signatures::forged(&new_events, &mut self.ambient.rng).into_iter().rev() {
+            intake.refuse(new_events.remove(index).id(), EventError::BadSignature);
             is_forged = true;
         }
         if is_forged {
             self.tally(Incident::Forged)?;
         }
-        if news.is_empty() {
+        if new_events.is_empty() {
             return Ok(intake);
         }
         let mut waiting = std::mem::take(&mut self.waiting);
         self.write("sync", |writer| {
-            news.reverse();
-            while let Some(event) = news.pop() {
-                news.extend(writer.take(event, &mut waiting, &mut intake)?);
+            // As a stack, so that an event that was waiting is taken right after its predecessor.
+            new_events.reverse();
+            while let Some(event) = new_events.pop() {
+                new_events.extend(writer.take(event, &mut waiting, &mut intake)?);
             }
             Ok::<_, crate::Error>(())
         })?;
@@ -36,10 +39,15 @@ impl Store {
 }
 
 impl View<'_> {
-    /// Those of `events` that are well formed and bring a header or body that is not held, and whether
-    /// any has a body that was swapped.
-    fn news_among(&self, events: Vec<RawEvent>, intake: &mut Intake) -> Result<(Vec<Event>, bool)> {
-        let (mut news, mut is_forged) = (Vec::new(), false);
+    /// Picks the `events` that are well formed and bring a header or a body that is not held.
+    /// Also says whether any event came with a body that its author did not sign.
+    fn new_events_among(
+        &self,
+        events: Vec<RawEvent>,
+        intake: &mut Intake,
+    ) -> Result<(Vec<Event>, bool)> {
+        let mut new_events = Vec::new();
+        let mut is_forged = false;
         for raw in events {
             let id = raw.id();
             match Event::parse(raw) {
@@ -54,16 +62,17 @@ impl View<'_> {
                     intake.refuse(id, EventError::UnknownAuthor);
                 }
                 Ok(event) => {
-                    if self
-                        .held(&event)?
-                        .is_none_or(|held| !held.has_body && event.body().is_some())
-                    {
-                        news.push(event);
+                    let is_new = match self.held(&event)? {
+                        Some(held) => !held.has_body && event.body().is_some(),
+                        None => true,
+                    };
+                    if is_new {
+                        new_events.push(event);
                     }
                 }
             }
         }
-        Ok((news, is_forged))
+        Ok((new_events, is_forged))
     }
 
     /// Where `event` is, if it is held. One beyond all of its author's tips needs no look-up.
@@ -74,13 +83,15 @@ impl View<'_> {
     }
 
     /// Finds the events that `event` names as coming before it.
-    pub(crate) fn links(&self, event: &Event, entity: Option<&Entity>) -> Result<Links> {
+    fn links(&self, event: &Event, entity: Option<&Entity>) -> Result<Links> {
         let header = event.header();
         let mut previous = None;
         if let Some(id) = header.previous {
             let end = self.chains.ends(header.author).find(|(_, end)| *end == id);
-            let place =
-                end.map_or_else(|| log::locate(self.log, id), |(place, _)| Ok(Some(place)))?;
+            let place = match end {
+                Some((place, _)) => Some(place),
+                None => log::locate(self.log, id)?,
+            };
             let Some(place) = place else { return Ok(Links::Missing(id)) };
             if self.chains.author(place) != header.author || place.seq + 1 != header.seq {
                 return Ok(Links::Broken("it does not follow the event that it names as previous"));
@@ -102,9 +113,13 @@ impl View<'_> {
     }
 }
 
-pub(crate) enum Links {
+/// Whether the events that come before an event are in the log.
+enum Links {
+    /// All are held. `previous` is the place of the one before it in its chain.
     Held { previous: Option<Place> },
+    /// This one has not arrived yet.
     Missing(EventId),
+    /// One is held but cannot come before it, for this reason.
     Broken(&'static str),
 }
 
@@ -118,8 +133,11 @@ impl Writer<'_> {
     ) -> Result<Vec<Event>> {
         let header = event.header();
         if let Some(held) = self.held(&event)? {
-            if let Some(body) = event.body().filter(|_| !held.has_body) {
-                intake.bodies += u64::from(self.regain_body(held, body)?);
+            if !held.has_body
+                && let Some(body) = event.body()
+                && self.regain_body(held, body)?
+            {
+                intake.bodies += 1;
             }
             return Ok(Vec::new());
         }
@@ -136,6 +154,7 @@ impl Writer<'_> {
             }
         };
         let row = self.append(&event, previous, old.as_ref())?;
+        // A valid event that follows all heads is applied at once. Any other needs a new fold.
         let follows_all =
             old.iter().flat_map(|old| &old.heads).all(|head| header.parents.contains(head));
         if follows_all && self.membership.is_member(header.author) && !self.late.contains(&row) {
@@ -155,7 +174,8 @@ impl Writer<'_> {
         Ok(waiting.release(&event.id()))
     }
 
-    /// Gives a held event its checked `body` back, unless its entity is erased.
+    /// Gives a held event its checked `body` back, unless its entity is erased. Says whether it
+    /// did.
     pub(crate) fn regain_body(&mut self, held: log::Found, body: &[u8]) -> Result<bool> {
         let entity = self.entity_at(held.entity)?;
         if entity.fold.condition == Condition::Erased {

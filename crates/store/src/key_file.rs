@@ -7,7 +7,7 @@
 use std::{
     fs,
     path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use age::{scrypt, secrecy::ExposeSecret};
@@ -25,6 +25,8 @@ const KEYRING_SERVICE: &str = "meshnode";
 const AGE_FILE: &[u8] = b"age-encryption.org/";
 /// scrypt's work factor for a person's passphrase, as the age program sets it.
 const WORK_FACTOR: u8 = 18;
+/// The keyring's secret is random, so it needs no stretching.
+const KEYRING_WORK_FACTOR: u8 = 1;
 
 /// A passphrase, which is wiped from memory after use.
 pub type Passphrase = age::secrecy::SecretString;
@@ -40,6 +42,7 @@ pub enum Protection {
     Passphrase,
 }
 
+/// A [`Protection`], with the secret that opens it.
 #[derive(Clone)]
 enum Seal {
     None,
@@ -60,7 +63,25 @@ type Ask = dyn Fn() -> Option<Passphrase> + Send + Sync;
 #[derive(Default)]
 pub(crate) struct Unlocking {
     ask: Option<Box<Ask>>,
-    opened: Mutex<Option<(Vec<u8>, Secrets)>>,
+    opened: Mutex<Option<Opened>>,
+}
+
+/// The bytes of the key file when it was last unlocked or written, and the secrets in them.
+struct Opened {
+    file: Vec<u8>,
+    secrets: Secrets,
+}
+
+impl Unlocking {
+    fn opened(&self) -> MutexGuard<'_, Option<Opened>> {
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Asks for the passphrase, if there is a way to.
+    fn ask(&self) -> Option<Passphrase> {
+        let ask = self.ask.as_ref()?;
+        ask()
+    }
 }
 
 fn keyring_entry(name: &str) -> Result<keyring::Entry> {
@@ -68,7 +89,11 @@ fn keyring_entry(name: &str) -> Result<keyring::Entry> {
 }
 
 fn keyring_failed(error: keyring::Error) -> Error {
-    Error::Keyring(keyring::Entry::store_status().as_ref().err().unwrap_or(&error).to_string())
+    // If the keyring itself could not be opened, that is the more useful reason.
+    match keyring::Entry::store_status() {
+        Err(cause) => Error::Keyring(cause.to_string()),
+        Ok(_) => Error::Keyring(error.to_string()),
+    }
 }
 
 fn decrypt(passphrase: &Passphrase, sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
@@ -104,38 +129,44 @@ impl Home {
 
     fn secrets(&self) -> Result<Secrets> {
         let bytes = self.read_key_file()?;
-        let wrong = || Error::WrongKey(self.key_file());
-        let mut opened = self.unlocking.opened.lock().unwrap_or_else(PoisonError::into_inner);
-        let (plain, seal) = match (&*opened, bytes.strip_prefix(KEYRING_ENTRY.as_bytes())) {
-            (Some((sealed, secrets)), _) if *sealed == *bytes => return Ok(secrets.clone()),
-            (_, Some(rest)) => {
-                let (entry, sealed) =
-                    rest.split_at(rest.iter().position(|&b| b == b'\n').ok_or_else(wrong)?);
-                let entry = String::from_utf8_lossy(entry).into_owned();
-                let secret = keyring_entry(&entry)?.get_password().map_err(keyring_failed)?.into();
-                (decrypt(&secret, &sealed[1..]).ok_or_else(wrong)?, Seal::Keyring { entry, secret })
-            }
-            (earlier, None) if bytes.starts_with(AGE_FILE) => {
-                let known = earlier.as_ref().and_then(|(_, secrets)| secrets.seal.passphrase());
-                let passphrase =
-                    known.or_else(|| self.unlocking.ask.as_ref()?()).ok_or(Error::Locked)?;
-                (
-                    decrypt(&passphrase, &bytes).ok_or(Error::WrongPassphrase)?,
-                    Seal::Passphrase(passphrase),
-                )
-            }
-            _ => return Secrets::parse(&bytes, Seal::None).ok_or_else(wrong),
+        let wrong_key = || Error::WrongKey(self.key_file());
+        // The lock is held throughout, so that two threads do not both ask for the passphrase.
+        let mut opened = self.unlocking.opened();
+        if let Some(earlier) = &*opened
+            && earlier.file == *bytes
+        {
+            return Ok(earlier.secrets.clone());
+        }
+        let (plain, seal) = if let Some(rest) = bytes.strip_prefix(KEYRING_ENTRY.as_bytes()) {
+            self.unlock_with_keyring(rest)?
+        } else if bytes.starts_with(AGE_FILE) {
+            // The file may have changed since it was opened, and still have the same passphrase.
+            let known = opened.as_ref().and_then(|earlier| earlier.secrets.seal.passphrase());
+            let passphrase = known.or_else(|| self.unlocking.ask()).ok_or(Error::Locked)?;
+            let plain = decrypt(&passphrase, &bytes).ok_or(Error::WrongPassphrase)?;
+            (plain, Seal::Passphrase(passphrase))
+        } else {
+            return Secrets::parse(&bytes, Seal::None).ok_or_else(wrong_key);
         };
-        let secrets = Secrets::parse(&plain, seal).ok_or_else(wrong)?;
-        *opened = Some((bytes.to_vec(), secrets.clone()));
+        let secrets = Secrets::parse(&plain, seal).ok_or_else(wrong_key)?;
+        *opened = Some(Opened { file: bytes.to_vec(), secrets: secrets.clone() });
         Ok(secrets)
+    }
+
+    /// Decrypts `contents`, which are the name of a keyring entry, a newline and an age file.
+    fn unlock_with_keyring(&self, contents: &[u8]) -> Result<(Zeroizing<Vec<u8>>, Seal)> {
+        let wrong_key = || Error::WrongKey(self.key_file());
+        let newline = contents.iter().position(|&byte| byte == b'\n').ok_or_else(wrong_key)?;
+        let entry = String::from_utf8_lossy(&contents[..newline]).into_owned();
+        let secret = keyring_entry(&entry)?.get_password().map_err(keyring_failed)?.into();
+        let plain = decrypt(&secret, &contents[newline + 1..]).ok_or_else(wrong_key)?;
+        Ok((plain, Seal::Keyring { entry, secret }))
     }
 
     fn store_secrets(&self, secrets: Secrets) -> Result<()> {
         let bytes = secrets.to_bytes();
         write_atomically(&self.key_file(), &bytes)?;
-        *self.unlocking.opened.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some((bytes.to_vec(), secrets));
+        *self.unlocking.opened() = Some(Opened { file: bytes.to_vec(), secrets });
         Ok(())
     }
 
@@ -156,9 +187,10 @@ impl Home {
     /// Adds a key, making the file if this is the first.
     pub fn add_key(&self, key: &DeviceKey, rng: &mut impl CryptoRng) -> Result<()> {
         let _lock = self.lock("key")?;
-        let mut secrets = match self.exists() || self.key_file().exists() {
-            true => self.secrets()?,
-            false => Secrets { database: Digest::random(rng), keys: Vec::new(), seal: Seal::None },
+        let mut secrets = if self.exists() || self.key_file().exists() {
+            self.secrets()?
+        } else {
+            Secrets { database: Digest::random(rng), keys: Vec::new(), seal: Seal::None }
         };
         secrets.keys.push(key.clone());
         self.store_secrets(secrets)
@@ -173,7 +205,8 @@ impl Home {
         if older > 0 { self.store_secrets(secrets) } else { Ok(()) }
     }
 
-    /// Changes how the key file is protected. `passphrase` is needed for [`Protection::Passphrase`].
+    /// Changes how the key file is protected. `passphrase` is needed for
+    /// [`Protection::Passphrase`].
     pub fn protect(
         &self,
         protection: Protection,
@@ -185,22 +218,7 @@ impl Home {
         let seal = match protection {
             Protection::File => Seal::None,
             Protection::Passphrase => Seal::Passphrase(passphrase.ok_or(Error::Locked)?),
-            Protection::Keyring => {
-                // An earlier entry is left in the keyring, since backups of this home need it.
-                let (entry, secret) = (
-                    Salt::random(rng).to_string(),
-                    Passphrase::from(Digest::random(rng).to_string()),
-                );
-                keyring_entry(&entry)?
-                    .set_password(secret.expose_secret())
-                    .map_err(keyring_failed)?;
-                if keyring_entry(&entry)?.get_password().map_err(keyring_failed)?
-                    != secret.expose_secret()
-                {
-                    return Err(Error::Keyring("it did not keep the secret".to_owned()));
-                }
-                Seal::Keyring { entry, secret }
-            }
+            Protection::Keyring => Seal::new_in_keyring(rng)?,
         };
         // A former home has the same database key, so it must be no easier to open.
         for former in self.former_devices().into_iter().map(|device| self.former(device)) {
@@ -213,6 +231,19 @@ impl Home {
 }
 
 impl Seal {
+    /// Puts a new random secret in the keyring, under a new name. An earlier entry is left there,
+    /// since backups of this home need it.
+    fn new_in_keyring(rng: &mut impl CryptoRng) -> Result<Self> {
+        let entry = Salt::random(rng).to_string();
+        let secret = Passphrase::from(Digest::random(rng).to_string());
+        keyring_entry(&entry)?.set_password(secret.expose_secret()).map_err(keyring_failed)?;
+        let read_back = keyring_entry(&entry)?.get_password().map_err(keyring_failed)?;
+        if read_back != secret.expose_secret() {
+            return Err(Error::Keyring("it did not keep the secret".to_owned()));
+        }
+        Ok(Self::Keyring { entry, secret })
+    }
+
     fn passphrase(&self) -> Option<Passphrase> {
         if let Self::Passphrase(passphrase) = self { Some(passphrase.clone()) } else { None }
     }
@@ -241,13 +272,13 @@ impl Secrets {
             age::encrypt(&recipient, &plain).expect("encrypting into memory cannot fail")
         };
         match &self.seal {
-            Seal::None => return plain,
-            Seal::Passphrase(passphrase) => encrypt(passphrase, WORK_FACTOR),
-            // A random secret needs no stretching.
+            Seal::None => plain,
+            Seal::Passphrase(passphrase) => encrypt(passphrase, WORK_FACTOR).into(),
             Seal::Keyring { entry, secret } => {
-                [format!("{KEYRING_ENTRY}{entry}\n").into_bytes(), encrypt(secret, 1)].concat()
+                let mut file = format!("{KEYRING_ENTRY}{entry}\n").into_bytes();
+                file.extend(encrypt(secret, KEYRING_WORK_FACTOR));
+                file.into()
             }
         }
-        .into()
     }
 }

@@ -30,12 +30,12 @@ impl DeviceKey {
         line.expect("32 bytes are within bech32's limit").into()
     }
 
-    /// What opens the seeds addressed to this key.
+    /// The age identity, which opens the seeds addressed to this key.
     pub fn identity(&self) -> age::pq::Identity {
         self.to_line().parse().expect("any 32 bytes are an identity")
     }
 
-    /// What seeds for this key are addressed to.
+    /// The age recipient, to which seeds for this key are addressed.
     pub fn recipient(&self) -> String {
         self.identity().to_public().to_string()
     }
@@ -45,7 +45,7 @@ impl DeviceKey {
         Domain::new("device signing key").hash(&[&*self.0]).0.into()
     }
 
-    /// What signs events, certificates and seeds.
+    /// The key that signs events, certificates and seeds.
     pub fn signing(&self) -> SigningKey {
         SigningKey::from_seed(&self.signing_seed())
     }

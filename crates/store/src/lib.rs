@@ -1,7 +1,11 @@
 //! A device's encrypted log and its projections.
 //!
-//! This crate knows no kind of entity: domain crates describe theirs with [`Kind`] and [`Rule`].
+//! This crate knows no kind of entity: domain crates describe theirs with [`Kind`] and [`Rule`],
+//! and their tables with [`Projected`].
 //! It never touches the terminal or the network. Any number of processes may open one home.
+//!
+//! Start reading at [`Store`]. [`Store::read`] gives a [`View`] of the home, and [`Store::write`]
+//! gives a [`Writer`], whose [`Writer::commit`] adds an event.
 
 mod ambient;
 mod ancestry;
@@ -9,7 +13,6 @@ pub mod annex;
 mod audit;
 mod copies;
 mod database;
-mod dice;
 mod erase;
 mod error;
 mod home;
@@ -47,7 +50,6 @@ pub use age::secrecy::ExposeSecret;
 pub use ambient::Ambient;
 pub use ancestry::Ancestry;
 pub use audit::StateCheck;
-pub use dice::Dice;
 pub use erase::HeldErase;
 pub use error::{Error, Result};
 pub use home::{Home, write_atomically};
@@ -60,7 +62,7 @@ pub use phrase::{Phrase, PhraseError};
 pub use presence::Presence;
 pub use program::own_program;
 pub use projection::{Entity, Row};
-pub use registry::{AnyRule, Change, Kind, Registry, Rule, Tables};
+pub use registry::{Change, Projected, Registry, Tables};
 pub use removal::Removing;
 pub use replay::Moment;
 pub use rivals::Rival;
@@ -70,5 +72,5 @@ pub use verify::{Problem, Verification};
 pub use view::{Step, View};
 pub use writer::Writer;
 
-/// Told how much of some long work is done, and how much there is.
+/// A callback for long work. It is given how much is done, and then how much there is in all.
 pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);

@@ -22,11 +22,8 @@ pub(crate) fn get<T: DeserializeOwned>(
 }
 
 pub(crate) fn put(db: &Connection, space: &str, name: &str, value: &impl Serialize) -> Result<()> {
-    db.prepare_cached("REPLACE INTO local VALUES (?, ?, ?)")?.execute((
-        space,
-        name,
-        cbor::encode(value),
-    ))?;
+    let mut replace = db.prepare_cached("REPLACE INTO local VALUES (?, ?, ?)")?;
+    replace.execute((space, name, cbor::encode(value)))?;
     Ok(())
 }
 

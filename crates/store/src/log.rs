@@ -27,6 +27,11 @@ pub struct Logged {
 }
 
 impl Logged {
+    /// Whether it is its entity's first event, whose position gives the entity its row.
+    pub(crate) fn is_first_of_entity(&self) -> bool {
+        self.entity as Position == self.position
+    }
+
     /// Decodes its header.
     pub fn header(&self) -> Result<Header> {
         Ok(cbor::decode_own(&self.raw.header)?)
@@ -45,7 +50,7 @@ impl Logged {
     }
 }
 
-/// The length of what all headers of one author share.
+/// The length of the prefix that all headers of one author share. It is stored once for a branch.
 pub(crate) const PREFIX_BYTES: usize = 70;
 
 /// Starts a query whose first two columns are for [`read_header`].
@@ -56,10 +61,14 @@ macro_rules! select_header {
 }
 pub(crate) use select_header;
 
+/// Puts a header's bytes together again from its branch's prefix and its own rest.
 pub(crate) fn read_header(row: &rusqlite::Row) -> rusqlite::Result<Vec<u8>> {
-    Ok([row.get_ref(0)?.as_blob().unwrap_or_default(), row.get_ref(1)?.as_blob()?].concat())
+    let prefix = row.get_ref(0)?.as_blob().unwrap_or_default();
+    let rest = row.get_ref(1)?.as_blob()?;
+    Ok([prefix, rest].concat())
 }
 
+/// A query that ends in `$rest`, and whose rows are for [`read_event`].
 macro_rules! select_events {
     ($rest:literal) => {
         concat!(
@@ -106,6 +115,7 @@ pub(crate) struct Found {
     pub has_body: bool,
 }
 
+/// Looks an event up by id. The index has only the start of each id, so each hit is compared.
 pub(crate) fn find(db: &Connection, id: EventId) -> Result<Option<Found>> {
     let mut select = db.prepare_cached(concat!(
         select_header!(),
@@ -116,8 +126,12 @@ pub(crate) fn find(db: &Connection, id: EventId) -> Result<Option<Found>> {
         while let Some(row) = rows.next()? {
             if EventId::of_header(&read_header(row)?) == id {
                 let place = Place { branch: row.get(3)?, seq: row.get(4)? };
-                let (position, entity, has_body) = (row.get(2)?, row.get(5)?, row.get(6)?);
-                return Ok(Some(Found { position, place, entity, has_body }));
+                return Ok(Some(Found {
+                    position: row.get(2)?,
+                    place,
+                    entity: row.get(5)?,
+                    has_body: row.get(6)?,
+                }));
             }
         }
     }
@@ -154,13 +168,7 @@ pub(crate) fn chains(db: &Connection) -> Result<Chains> {
 
 pub(crate) fn save_branch(db: &Connection, index: usize, branch: &Branch) -> Result<()> {
     let Tip { author, seq, id } = branch.tip;
-    db.prepare_cached("REPLACE INTO branches VALUES (?, ?, ?, ?, ?, ?)")?.execute((
-        index,
-        branch.parent,
-        branch.first,
-        author.0,
-        seq,
-        id.0,
-    ))?;
+    let mut replace = db.prepare_cached("REPLACE INTO branches VALUES (?, ?, ?, ?, ?, ?)")?;
+    replace.execute((index, branch.parent, branch.first, author.0, seq, id.0))?;
     Ok(())
 }

@@ -15,7 +15,8 @@ pub(crate) const FORMAT: u64 = OLDEST_FORMAT + MIGRATIONS.len() as u64;
 
 type Migration = fn(&Connection) -> Result<()>;
 
-/// Each leads from one format to the next, starting at [`OLDEST_FORMAT`]. A released one never changes.
+/// Each leads from one format to the next, starting at [`OLDEST_FORMAT`]. A released one never
+/// changes.
 const MIGRATIONS: &[Migration] = &[from_2_to_3];
 
 fn from_2_to_3(db: &Connection) -> Result<()> {

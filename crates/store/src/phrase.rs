@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use bip39::Mnemonic;
+use meshnode_error::{Class, Explain};
 use meshnode_proto::{Digest, Root};
 use rand::CryptoRng;
 use zeroize::Zeroizing;
@@ -67,6 +68,16 @@ impl FromStr for Phrase {
             })?;
         let entropy: [u8; 32] = mnemonic.to_entropy().try_into().expect("24 words hold 32 bytes");
         Ok(Self(entropy.into()))
+    }
+}
+
+impl Explain for PhraseError {
+    fn class(&self) -> Class {
+        Class::Refused
+    }
+
+    fn hint(&self) -> Option<String> {
+        Some("check it against the 24 words that `meshnode init` showed".to_owned())
     }
 }
 

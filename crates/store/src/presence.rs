@@ -15,23 +15,28 @@ use crate::{Error, Home, Result};
 
 const FOLDER: &str = "running";
 
-/// Lasts until it is dropped.
+/// Shows that this process acts for an entity, until it is dropped.
 pub struct Presence {
     _locked: NamedTempFile,
 }
 
+/// Whether some process has `file` locked.
 fn is_held(file: &Path) -> bool {
     File::open(file).is_ok_and(|file| file.try_lock_shared().is_err())
 }
 
 impl Home {
     fn presence_files(&self) -> impl Iterator<Item = PathBuf> {
-        fs::read_dir(self.path().join(FOLDER)).into_iter().flatten().flatten().map(|it| it.path())
+        // A folder that is missing or cannot be read counts as empty.
+        let entries = fs::read_dir(self.path().join(FOLDER)).into_iter().flatten();
+        entries.flatten().map(|entry| entry.path())
     }
 
     /// Says that this process acts for `entity`.
     pub fn attend(&self, entity: EntityId) -> Result<Presence> {
-        let (folder, _turn) = (self.path().join(FOLDER), self.lock(FOLDER)?);
+        let folder = self.path().join(FOLDER);
+        // Without this lock, another process could take the new file for stale before it is locked.
+        let _turn = self.lock(FOLDER)?;
         let create = || {
             fs::create_dir_all(&folder)?;
             for stale in self.presence_files().filter(|file| !is_held(file)) {
@@ -45,7 +50,7 @@ impl Home {
         Ok(presence)
     }
 
-    /// The entities that are attended now.
+    /// The entities that some process is acting for now.
     pub fn attended(&self) -> BTreeSet<EntityId> {
         let entity = |file: PathBuf| file.file_stem()?.to_str()?.parse().ok();
         self.presence_files().filter(|file| is_held(file)).filter_map(entity).collect()

@@ -7,8 +7,8 @@ use std::{io, path::PathBuf};
 pub fn own_program() -> io::Result<PathBuf> {
     let path = std::env::current_exe()?;
     // Linux adds this to the path of a file that was replaced.
-    Ok(path
-        .to_str()
-        .and_then(|it| it.strip_suffix(" (deleted)"))
-        .map_or(path.clone(), PathBuf::from))
+    match path.to_str().and_then(|text| text.strip_suffix(" (deleted)")) {
+        Some(original) => Ok(PathBuf::from(original)),
+        None => Ok(path),
+    }
 }

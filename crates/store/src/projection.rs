@@ -1,16 +1,18 @@
 //! The table of entity states, which every other projection follows.
 
 use meshnode_proto::{
-    EntityId, EventId, cbor,
+    EntityId, EventId, Kind, cbor,
     fold::{Condition, Fold, State},
 };
 use rusqlite::{Connection, OptionalExtension, types::ValueRef};
 
-use crate::{Kind, Registry, Result, View, log, lookup, registry::Changes};
+use crate::{Change, Registry, Result, View, log, lookup, registry::Changes};
 
 /// An entity's number in this home's tables. It means nothing on another device.
 pub type Row = i64;
 
+/// The store's own projections. This text is part of the registry's fingerprint, so any change to
+/// it, even to a comment, makes every home rebuild its projections.
 pub(crate) const RESET: &str = "
 DROP TABLE IF EXISTS states; DROP TABLE IF EXISTS listed; DROP TABLE IF EXISTS checkpoints;
 CREATE TABLE states (
@@ -34,6 +36,7 @@ CREATE TABLE checkpoints (
 );
 ";
 
+/// The [audit](crate::Tables::audits) of the table `listed`.
 pub(crate) const AUDIT: (&str, &str) = ("lists of entities", "SELECT * FROM listed ORDER BY 1, 2");
 
 /// The kinds' tables are brought up to date once this many bytes of states wait for it.
@@ -50,6 +53,7 @@ pub struct Entity {
     pub fold: Fold,
     /// Its valid events that no valid event descends from, in ascending order.
     pub heads: Vec<EventId>,
+    /// How many events were applied since its last checkpoint.
     pub(crate) run: u32,
 }
 
@@ -63,26 +67,28 @@ impl Entity {
         state_of(&self.fold)
     }
 
-    /// Whether its row can leave out its state, if it has only one event.
+    /// Whether it is whole and has a state. With only one event, its row then leaves the state out.
     fn has_plain_state(&self) -> bool {
         self.fold.condition == Condition::Whole && self.fold.state.is_some()
     }
 
-    /// Whether `db` has the row of this entity, which has so many `events`.
-    pub(crate) fn is_stored(&self, db: &Connection, events: usize) -> Result<bool> {
-        let mut select = db.prepare_cached("SELECT * FROM states WHERE n = ?")?;
+    /// Whether the row in `db` matches this entity, which has `event_count` events.
+    pub(crate) fn is_stored(&self, db: &Connection, event_count: usize) -> Result<bool> {
+        let sql = "SELECT key, id, entry, condition, heads, kind, state FROM states WHERE n = ?";
+        let mut select = db.prepare_cached(sql)?;
         let mut rows = select.query([self.row])?;
         let Some(stored) = rows.next()? else { return Ok(false) };
         let (condition, kind, state) = fold_columns(&self.fold);
-        let is_brief = stored.get_ref(6)? == ValueRef::Null;
-        Ok((stored.get(1)?, stored.get(2)?, stored.get(3)?, stored.get(4)?)
-            == (self.id.index_key(), self.id.0, self.entry(), condition)
-            && if is_brief {
-                events == 1 && self.has_plain_state()
-            } else {
-                (stored.get(6)?, stored.get(7)?, stored.get(8)?)
-                    == (self.head_bytes(), kind.map(str::to_owned), state.map(<[u8]>::to_vec))
-            })
+        let summary = (stored.get(0)?, stored.get(1)?, stored.get(2)?, stored.get(3)?);
+        if summary != (self.id.index_key(), self.id.0, self.entry(), condition) {
+            return Ok(false);
+        }
+        let omits_state = stored.get_ref(4)? == ValueRef::Null;
+        if omits_state {
+            return Ok(event_count == 1 && self.has_plain_state());
+        }
+        let content = (stored.get(4)?, stored.get(5)?, stored.get(6)?);
+        Ok(content == (self.head_bytes(), kind.map(str::to_owned), state.map(<[u8]>::to_vec)))
     }
 
     fn entry(&self) -> Option<[u8; 32]> {
@@ -130,14 +136,19 @@ impl View<'_> {
     pub fn entity_at(&self, row: Row) -> Result<Entity> {
         let sql = "SELECT condition, kind, state, id, run, heads FROM states WHERE n = ?";
         let (mut entity, heads) = self.states.prepare_cached(sql)?.query_row([row], |stored| {
-            let (fold, id, run) = (read_fold(stored)?, EntityId(stored.get(3)?), stored.get(4)?);
-            Ok((
-                Entity { row, id, fold, heads: Vec::new(), run },
-                stored.get::<_, Option<Vec<u8>>>(5)?,
-            ))
+            let entity = Entity {
+                row,
+                fold: read_fold(stored)?,
+                id: EntityId(stored.get(3)?),
+                run: stored.get(4)?,
+                heads: Vec::new(),
+            };
+            let heads: Option<Vec<u8>> = stored.get(5)?;
+            Ok((entity, heads))
         })?;
         match heads {
             Some(heads) => entity.heads.extend(heads.as_chunks().0.iter().copied().map(EventId)),
+            // The row of an entity with one event has no state, so that event is folded now.
             None => {
                 let only = log::at(self.log, row as u64)?;
                 let body = only.raw.body.as_ref().map(|body| body.as_slice());
@@ -156,7 +167,7 @@ impl View<'_> {
 
     /// The entity with this id.
     pub fn entity(&self, id: EntityId) -> Result<Option<Entity>> {
-        if self.sieve.is_some_and(|sieve| sieve.borrow().rules_out(id)) {
+        if self.filter.is_some_and(|filter| filter.borrow().rules_out(id)) {
             return Ok(None);
         }
         let sql = "SELECT n FROM states WHERE n >> 16 = ? AND key = ? AND id = ?";
@@ -168,32 +179,26 @@ impl View<'_> {
                 return self.entity_at(row).map(Some);
             }
         }
-        self.sieve.map_or(Ok(()), |sieve| sieve.borrow_mut().missed(self.states))?;
+        if let Some(filter) = self.filter {
+            filter.borrow_mut().missed(self.states)?;
+        }
         Ok(None)
     }
 
     /// Stores an entity that had no row. `is_single` says that it has only one event.
     pub(crate) fn insert(&self, new: Entity, is_single: bool) -> Result<()> {
         let (condition, kind, state) = fold_columns(&new.fold);
-        let (heads, kind, state) = match is_single && new.has_plain_state() {
-            true => (None, None, None),
-            false => (Some(new.head_bytes()), kind, state),
-        };
+        // A state that one event gives is cheap to fold again, so it is not stored twice.
+        let omits_state = is_single && new.has_plain_state();
+        let (heads, kind, state) =
+            if omits_state { (None, None, None) } else { (Some(new.head_bytes()), kind, state) };
         let key = new.id.index_key();
-        self.states
-            .prepare_cached("INSERT INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?
-            .execute((
-                new.row,
-                key,
-                new.id.0,
-                new.entry(),
-                condition,
-                new.run,
-                heads,
-                kind,
-                state,
-            ))?;
-        self.sieve.inspect(|sieve| sieve.borrow_mut().add(key));
+        let sql = "INSERT INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let columns = (new.row, key, new.id.0, new.entry(), condition, new.run, heads, kind, state);
+        self.states.prepare_cached(sql)?.execute(columns)?;
+        if let Some(filter) = self.filter {
+            filter.borrow_mut().add(key);
+        }
         self.project(new.row, new.id, None, new.fold.state)
     }
 
@@ -210,7 +215,7 @@ impl View<'_> {
         self.project(new.row, new.id, old, new.fold.state)
     }
 
-    /// Has the tables of the entity's kind follow its change of state.
+    /// Queues a change of state for the tables of the entity's kind.
     pub(crate) fn project(
         &self,
         row: Row,
@@ -221,11 +226,15 @@ impl View<'_> {
         let is_due = {
             let mut backlog = self.backlog.borrow_mut();
             backlog.bytes += old.iter().chain(&new).map(|state| state.bytes.len()).sum::<usize>();
-            let (_, states) = backlog.changes.entry(row).or_insert((id, [old, None]));
-            states[1] = new;
+            // If a change is already waiting, its `old` is the state that the tables still show.
+            let change = backlog.changes.entry(row).or_insert(Change { row, id, old, new: None });
+            change.new = new;
             backlog.bytes >= MAX_WAITING_BYTES
         };
-        if is_due { self.projections().map(drop) } else { Ok(()) }
+        if is_due {
+            self.projections()?;
+        }
+        Ok(())
     }
 
     /// The database that holds each kind's tables, with every change so far.
@@ -238,5 +247,8 @@ impl View<'_> {
 /// Empties every projection.
 pub(crate) fn reset(db: &Connection, registry: &Registry) -> Result<()> {
     db.execute_batch(RESET)?;
-    registry.tables().try_for_each(|tables| Ok(db.execute_batch(tables.reset)?))
+    for tables in registry.tables() {
+        db.execute_batch(tables.reset)?;
+    }
+    Ok(())
 }

@@ -44,7 +44,9 @@ impl View<'_> {
             let mut select = self.log.prepare_cached(sql)?;
             for logged in select.query_map((index, reach, rule.as_bytes()), read_event)? {
                 let logged = logged?;
-                void.extend((logged.header()?.rule == rule).then_some(logged));
+                if logged.header()?.rule == rule {
+                    void.push(logged);
+                }
             }
         }
         Ok(void)
@@ -53,8 +55,8 @@ impl View<'_> {
     /// Whether some valid event already adopts the void event `logged`.
     pub fn is_adopted(&self, logged: &Logged) -> Result<bool> {
         let trigger = format!("{ADOPT}{}", logged.raw.id());
-        for later in refold::load(self, logged.entity, logged.position)?.iter().filter(|e| !e.void)
-        {
+        let later_events = refold::load(self, logged.entity, logged.position)?;
+        for later in later_events.iter().filter(|event| !event.void) {
             let body = later.body(self)?.and_then(|body| cbor::decode::<Body>(&body).ok());
             if body.is_some_and(|body| body.trigger == trigger) {
                 return Ok(true);

@@ -27,33 +27,46 @@ pub(crate) struct Loaded {
     pub id: EventId,
     pub header: Header,
     pub void: bool,
-    /// `Some(None)` for a large body, which is read only when its turn comes.
-    body: Option<Option<Vec<u8>>>,
+    body: LoadedBody,
+}
+
+enum LoadedBody {
+    /// The body is erased, or has not arrived.
+    Missing,
+    InMemory(Vec<u8>),
+    /// The body is large, so it is read from the log only when its turn comes.
+    InLog,
 }
 
 impl Loaded {
     pub fn of(view: &View, position: Position, place: Place, event: &Event) -> Self {
-        let (id, header, void) =
-            (event.id(), event.header().clone(), !view.standing.contains(place));
+        let body = match event.body() {
+            Some(bytes) => LoadedBody::InMemory(bytes.to_vec()),
+            None => LoadedBody::Missing,
+        };
         Self {
             position,
             place,
-            id,
-            header,
-            void,
-            body: event.body().map(|body| Some(body.to_vec())),
+            id: event.id(),
+            header: event.header().clone(),
+            void: !view.standing.contains(place),
+            body,
         }
     }
 
     pub fn body(&self, view: &View) -> Result<Option<Cow<'_, [u8]>>> {
-        Ok(match &self.body {
-            None => None,
-            Some(Some(small)) => Some(Cow::Borrowed(small)),
-            Some(None) => log::at(view.log, self.position)?.raw.body.map(|b| b.into_vec().into()),
-        })
+        match &self.body {
+            LoadedBody::Missing => Ok(None),
+            LoadedBody::InMemory(bytes) => Ok(Some(Cow::Borrowed(bytes))),
+            LoadedBody::InLog => {
+                let logged = log::at(view.log, self.position)?;
+                Ok(logged.raw.body.map(|bytes| Cow::Owned(bytes.into_vec())))
+            }
+        }
     }
 }
 
+/// Starts a query whose rows are for [`read_loaded`]. It leaves out bodies of 1 KiB and more.
 macro_rules! select_loaded {
     () => {
         concat!(
@@ -66,18 +79,25 @@ macro_rules! select_loaded {
 fn read_loaded(view: &View, row: &rusqlite::Row) -> Result<Loaded> {
     let place = Place { branch: row.get(3)?, seq: row.get(4)? };
     let header = log::read_header(row)?;
+    let has_body: bool = row.get(5)?;
+    let body = match row.get(6)? {
+        Some(bytes) => LoadedBody::InMemory(bytes),
+        None if has_body => LoadedBody::InLog,
+        None => LoadedBody::Missing,
+    };
     Ok(Loaded {
         position: row.get(2)?,
         place,
         id: EventId::of_header(&header),
         header: cbor::decode_own(&header)?,
         void: !view.standing.contains(place),
-        body: row.get::<_, bool>(5)?.then_some(row.get(6)?),
+        body,
     })
 }
 
 /// The entity's events after position `after`, in order of arrival.
 pub(crate) fn load(view: &View, entity: Row, after: Position) -> Result<Vec<Loaded>> {
+    // An entity's first event is not in the index of entities, so it is selected apart.
     let mut select = view.log.prepare_cached(concat!(
         select_loaded!(),
         "WHERE n = ?1 AND n > ?2 UNION ALL ",
@@ -88,7 +108,7 @@ pub(crate) fn load(view: &View, entity: Row, after: Position) -> Result<Vec<Load
 }
 
 /// The entities between two `rows` that have more than one event.
-pub(crate) fn changed(view: &View, rows: (Row, Row)) -> Result<BTreeSet<Row>> {
+pub(crate) fn with_several_events(view: &View, rows: (Row, Row)) -> Result<BTreeSet<Row>> {
     let sql = "SELECT DISTINCT entity FROM events WHERE entity != n AND entity BETWEEN ? AND ?";
     Ok(view.log.prepare(sql)?.query_map(rows, |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
@@ -101,13 +121,14 @@ pub(crate) fn load_each(
     mut visit: impl FnMut(Row, Vec<Loaded>) -> Result<()>,
 ) -> Result<()> {
     let rows = only.map_or((0, Row::MAX), |row| (row, row));
-    let changed = changed(view, rows)?;
+    let with_several = with_several_events(view, rows)?;
     let sql = concat!(select_loaded!(), "WHERE n BETWEEN ? AND ? AND entity = n ORDER BY n");
-    let (mut seen, total) = (0, view.event_count());
+    let total = view.event_count();
+    let mut seen = 0;
     for first in view.log.prepare(sql)?.query_and_then(rows, |row| read_loaded(view, row))? {
         let first = first?;
         let row = first.position as Row;
-        let events = if changed.contains(&row) { load(view, row, 0)? } else { vec![first] };
+        let events = if with_several.contains(&row) { load(view, row, 0)? } else { vec![first] };
         seen += events.len() as u64;
         visit(row, events)?;
         progress(seen, total);
@@ -115,6 +136,7 @@ pub(crate) fn load_each(
     Ok(())
 }
 
+/// One entity's `events` in fold order.
 pub(crate) fn in_order(events: &[Loaded]) -> impl Iterator<Item = &Loaded> {
     let links: Vec<_> = events.iter().map(|event| (event.id, &event.header)).collect();
     fold::order(&links).into_iter().map(|index| &events[index])
@@ -123,7 +145,8 @@ pub(crate) fn in_order(events: &[Loaded]) -> impl Iterator<Item = &Loaded> {
 /// Applies `events`, which are in order of arrival, to `entity`, saving checkpoints on the way.
 pub(crate) fn fold_onto(view: &View, entity: &mut Entity, events: &[Loaded]) -> Result<()> {
     let valid: Vec<_> = events.iter().filter(|e| !e.void).map(|e| e.position).collect();
-    let (mut heads, mut applied) = (Heads::default(), 0);
+    let mut applied = 0;
+    let mut heads = Heads::default();
     for &head in &entity.heads {
         heads.place(head, &[], false);
     }
@@ -134,6 +157,7 @@ pub(crate) fn fold_onto(view: &View, entity: &mut Entity, events: &[Loaded]) -> 
         }
         entity.fold.advance(&view.registry.rules, &event.header, event.body(view)?.as_deref());
         entity.run += 1;
+        // A checkpoint must be the only head, and cover just the valid events that had arrived.
         if entity.run >= CHECKPOINT_EVERY
             && heads.are(&[event.id])
             && valid[applied] == event.position
@@ -178,7 +202,7 @@ pub(crate) fn drop_checkpoints(db: &Connection, entity: Row, from: Position) -> 
     Ok(())
 }
 
-/// The entity as its events now make it, from a checkpoint that still serves.
+/// Folds the `stale` entity again, from a checkpoint that still serves or else from its start.
 pub(crate) fn refold(view: &View, stale: &Entity) -> Result<Entity> {
     let mut entity = Entity::empty(stale.row, stale.id);
     let mut select = view.states.prepare_cached(
@@ -197,7 +221,8 @@ pub(crate) fn refold(view: &View, stale: &Entity) -> Result<Entity> {
         };
         let events = load(view, entity.row, position)?;
         if all_descend_from(head, &events) {
-            (entity.fold, entity.heads) = (fold, vec![head]);
+            entity.fold = fold;
+            entity.heads = vec![head];
             break (position, events);
         }
         skip = 2 * skip + 1;
@@ -207,9 +232,16 @@ pub(crate) fn refold(view: &View, stale: &Entity) -> Result<Entity> {
     Ok(entity)
 }
 
+/// Whether each of `events`, which are in order of arrival, has only `head` and its descendants
+/// as parents.
 fn all_descend_from(head: EventId, events: &[Loaded]) -> bool {
-    let mut inside = BTreeSet::from([head]);
-    events.iter().all(|Loaded { id, header: Header { parents, .. }, .. }| {
-        !parents.is_empty() && parents.iter().all(|p| inside.contains(p)) && inside.insert(*id)
-    })
+    let mut descendants = BTreeSet::from([head]);
+    for event in events {
+        let parents = &event.header.parents;
+        let descends = !parents.is_empty() && parents.iter().all(|id| descendants.contains(id));
+        if !descends || !descendants.insert(event.id) {
+            return false;
+        }
+    }
+    true
 }

@@ -3,125 +3,85 @@
 use std::collections::BTreeMap;
 
 use meshnode_proto::{
-    Domain, EntityId, Header, ShortDigest, cbor,
-    fold::{Apply, Rules, State},
+    AnyRule, Domain, EntityId, Kind, ShortDigest, cbor,
+    fold::{Rules, State},
 };
 use rusqlite::Connection;
-use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Dice, Result, Row};
+use crate::{Result, Row};
 
-/// The state of one kind of entity. It holds no floats or hash maps, and once released its
-/// encoding never changes.
-pub trait Kind: Serialize + DeserializeOwned {
-    /// Starts the name of each of its rules, before a dot.
-    const NAME: &'static str;
-    /// Whether [`View::all`](crate::View::all) lists it. For kinds with few entities.
-    const LISTED: bool = false;
-
-    /// Its rules.
-    fn rules() -> Vec<AnyRule>;
-
-    /// The tables that [`Kind::project`] keeps.
+/// A kind whose changes of state are followed in the database, usually in tables of its own.
+///
+/// Register it by [`Registry::with_projected`], since [`Registry::with`] does not see this trait.
+pub trait Projected: Kind {
+    /// The tables that [`Projected::project`] keeps.
     fn tables() -> Tables {
         Tables::default()
     }
 
-    /// Brings its tables up to date with `changes`, which are in order of row.
-    fn project(
-        _db: &Connection,
-        _changes: impl Iterator<Item = Result<Change<Self>>>,
-    ) -> Result<()> {
-        Ok(())
-    }
+    /// Brings the kind's tables up to date with `changes`, which are in order of row.
+    fn project(db: &Connection, changes: impl Iterator<Item = Result<Change<Self>>>) -> Result<()>;
 }
 
 /// An entity whose state has changed.
 pub struct Change<K> {
-    /// Its number here.
+    /// The entity's number in this home.
     pub row: Row,
-    /// Its id.
+    /// The entity's id.
     pub id: EntityId,
-    /// Its state as the tables have it.
+    /// The state that the tables still show.
     pub old: Option<K>,
-    /// Its state now.
+    /// The present state.
     pub new: Option<K>,
-}
-
-/// An event's payload, and the pure function that applies it.
-pub trait Rule: Serialize + DeserializeOwned {
-    /// What it changes.
-    type State: Kind;
-    /// Its kind's name, a dot and a verb. Once released, a name never changes its meaning.
-    const NAME: &'static str;
-
-    /// The new state, or `None` to leave it as it is. Reads no clock and no other entity.
-    fn apply(self, state: Option<Self::State>, header: &Header) -> Option<Self::State>;
-
-    /// Some change that a device might make to `state`. This is how the rule joins the
-    /// simulator's workload, so it should reach every branch of [`Rule::apply`].
-    fn example(state: Option<&Self::State>, dice: &mut Dice) -> Self;
-}
-
-/// A [`Rule`] with its type erased.
-pub struct AnyRule(&'static str, Apply, Example, Canonical);
-
-type Canonical = fn(&[u8]) -> Option<Vec<u8>>;
-
-pub(crate) type Example = fn(Option<&[u8]>, &mut Dice) -> Vec<u8>;
-
-impl AnyRule {
-    /// The rule `R`. A payload that is not `R`'s canonical encoding changes nothing.
-    pub fn of<R: Rule>() -> Self {
-        let apply: Apply = |state, payload, header| {
-            let state = state.map(cbor::decode_own).transpose().ok()?;
-            cbor::decode::<R>(payload).ok()?.apply(state, header).map(|new| cbor::encode(&new))
-        };
-        let canonical: Canonical =
-            |payload| Some(cbor::encode(&cbor::decode_own::<R>(payload).ok()?));
-        let example: Example = |state, dice| {
-            cbor::encode(&R::example(
-                state.and_then(|state| cbor::decode_own(state).ok()).as_ref(),
-                dice,
-            ))
-        };
-        Self(R::NAME, apply, example, canonical)
-    }
 }
 
 /// A kind's projection. Any change to it rebuilds the projections when a home is next opened.
 #[derive(Debug, Clone, Default)]
 pub struct Tables {
-    /// SQL that drops them if they exist, and creates them empty.
+    /// SQL that drops the tables if they exist, and creates them empty.
     pub reset: &'static str,
-    /// Named queries that, between them, read all that they hold, in a fixed order.
+    /// Pairs of a name and a query. Together the queries read all that the tables hold, in a fixed
+    /// order, so that `verify` can compare the tables with fresh ones.
     pub audits: &'static [(&'static str, &'static str)],
-    /// Changes whenever the same states would fill them differently.
+    /// A text that changes whenever the same states would fill the tables differently.
     pub revision: String,
 }
 
-/// Each entity's id, and its state as the tables have it and as it is.
-pub(crate) type Changes = BTreeMap<Row, (EntityId, [Option<State>; 2])>;
-type Project = fn(&Connection, &Changes) -> Result<()>;
+/// Changes to entities of any kind, with their states still encoded.
+pub(crate) type Changes = BTreeMap<Row, Change<State>>;
+
+#[derive(Clone)]
+struct RegisteredKind {
+    tables: Tables,
+    project: fn(&Connection, &Changes) -> Result<()>,
+}
 
 /// The kinds that a build knows.
 #[derive(Clone, Default)]
 pub struct Registry {
-    pub(crate) examples: BTreeMap<&'static str, Example>,
+    /// Each rule's `apply` alone, as the fold takes them.
     pub(crate) rules: Rules,
-    canonical: BTreeMap<&'static str, Canonical>,
-    kinds: BTreeMap<&'static str, (Tables, Project)>,
+    definitions: BTreeMap<&'static str, AnyRule>,
+    kinds: BTreeMap<&'static str, RegisteredKind>,
 }
 
 impl Registry {
-    /// Adds the kind `K`.
-    pub fn with<K: Kind>(mut self) -> Self {
-        for AnyRule(name, apply, example, canonical) in K::rules() {
-            self.rules.insert(name, apply);
-            self.examples.insert(name, example);
-            self.canonical.insert(name, canonical);
+    /// Adds the kind `K`, which is not [`Projected`].
+    pub fn with<K: Kind>(self) -> Self {
+        self.add::<K>(RegisteredKind { tables: Tables::default(), project: update_list::<K> })
+    }
+
+    /// Adds the kind `K`, with its tables.
+    pub fn with_projected<K: Projected>(self) -> Self {
+        self.add::<K>(RegisteredKind { tables: K::tables(), project: update_list_and_tables::<K> })
+    }
+
+    fn add<K: Kind>(mut self, kind: RegisteredKind) -> Self {
+        for rule in K::rules() {
+            self.rules.insert(rule.name, rule.apply);
+            self.definitions.insert(rule.name, rule);
         }
-        self.kinds.insert(K::NAME, (K::tables(), project::<K>));
+        self.kinds.insert(K::NAME, kind);
         self
     }
 
@@ -130,48 +90,70 @@ impl Registry {
         &self.rules
     }
 
+    pub(crate) fn rule(&self, name: &str) -> Option<&AnyRule> {
+        self.definitions.get(name)
+    }
+
     /// The one encoding of `payload` that `rule` takes, unless it has the wrong shape.
     pub fn canonical(&self, rule: &str, payload: &[u8]) -> Option<Vec<u8>> {
-        self.canonical.get(rule)?(payload)
+        (self.rule(rule)?.canonical)(payload)
     }
 
     pub(crate) fn tables(&self) -> impl Iterator<Item = &Tables> {
-        self.kinds.values().map(|(tables, _)| tables)
+        self.kinds.values().map(|kind| &kind.tables)
     }
 
-    /// Differs between builds that would fold or project one log differently.
+    /// A hash that differs between builds that would fold or project one log differently.
+    /// Homes store it. A kind with no tables counts too, as an empty entry.
     pub(crate) fn fingerprint(&self) -> ShortDigest {
         let rules: Vec<_> = self.rules.keys().collect();
-        let tables: Vec<_> = self.tables().map(|t| (t.reset, &t.revision)).collect();
-        Domain::new("registry").short_hash(&[&cbor::encode(&(
-            crate::projection::RESET,
-            rules,
-            tables,
-        ))])
+        let tables: Vec<_> = self.tables().map(|tables| (tables.reset, &tables.revision)).collect();
+        let encoded = cbor::encode(&(crate::projection::RESET, rules, tables));
+        Domain::new("registry").short_hash(&[&encoded])
     }
 
+    /// Brings every kind's list and tables up to date with `changes`.
     pub(crate) fn project(&self, db: &Connection, changes: &Changes) -> Result<()> {
-        self.kinds.values().try_for_each(|(_, project)| project(db, changes))
+        for kind in self.kinds.values() {
+            (kind.project)(db, changes)?;
+        }
+        Ok(())
     }
 }
 
-fn project<K: Kind>(db: &Connection, changes: &Changes) -> Result<()> {
-    let own = changes.iter().filter_map(|(&row, (id, states))| {
-        let [old, new] =
-            states.each_ref().map(|state| state.as_ref().filter(|s| s.kind == K::NAME));
-        (old != new).then_some((row, *id, old, new))
-    });
-    for (row, _, old, new) in own.clone().filter(|_| K::LISTED) {
-        let sql = match (old, new) {
+/// The changes that concern kind `K`. A state of another kind counts as no state.
+fn changes_of<K: Kind>(changes: &Changes) -> impl Iterator<Item = Change<&State>> {
+    changes.values().filter_map(|change| {
+        let old = change.old.as_ref().filter(|state| state.kind == K::NAME);
+        let new = change.new.as_ref().filter(|state| state.kind == K::NAME);
+        (old != new).then_some(Change { row: change.row, id: change.id, old, new })
+    })
+}
+
+/// Keeps the list that [`View::all`](crate::View::all) reads, if `K` has one.
+fn update_list<K: Kind>(db: &Connection, changes: &Changes) -> Result<()> {
+    if !K::LISTED {
+        return Ok(());
+    }
+    for change in changes_of::<K>(changes) {
+        let sql = match (change.old, change.new) {
             (None, _) => "INSERT INTO listed VALUES (?, ?)",
             (_, None) => "DELETE FROM listed WHERE kind = ? AND entity = ?",
             _ => continue,
         };
-        db.prepare_cached(sql)?.execute((K::NAME, row))?;
+        db.prepare_cached(sql)?.execute((K::NAME, change.row))?;
     }
-    let decode = |state: Option<&State>| state.map(|s| cbor::decode_own(&s.bytes)).transpose();
-    K::project(
-        db,
-        own.map(|(row, id, old, new)| Ok(Change { row, id, old: decode(old)?, new: decode(new)? })),
-    )
+    Ok(())
+}
+
+fn update_list_and_tables<K: Projected>(db: &Connection, changes: &Changes) -> Result<()> {
+    update_list::<K>(db, changes)?;
+    K::project(db, changes_of::<K>(changes).map(decode_change))
+}
+
+fn decode_change<K: Kind>(change: Change<&State>) -> Result<Change<K>> {
+    let decode = |state: &State| cbor::decode_own(&state.bytes);
+    let old = change.old.map(decode).transpose()?;
+    let new = change.new.map(decode).transpose()?;
+    Ok(Change { row: change.row, id: change.id, old, new })
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use meshnode_proto::{
-    Certificate, CertificateId, DeviceId, Header, MAX_LISTED, Place, Removal, RemoveError, Root,
-    SigningKey, Standing, Statement, Time, cbor,
+    Certificate, CertificateId, DeviceId, EventId, Header, MAX_LISTED, Place, Removal, RemoveError,
+    Root, SigningKey, Standing, Statement, Time, cbor,
 };
 use rusqlite::OptionalExtension;
 
@@ -15,13 +15,28 @@ use crate::{Position, Result, View, Writer, log};
 pub struct Removing {
     /// Devices below the target that stay.
     pub keep: BTreeSet<DeviceId>,
-    /// Only what this device had received by then stands.
+    /// If set, only the work that this device had received by this time stays valid.
     pub since: Option<Time>,
     /// The event at this position is void, as are all that this device received after it from
     /// the target and from the devices that go with it.
     pub undo_from: Option<Position>,
-    /// Signs in place of this device.
+    /// The household's root, if it is to sign in place of this device.
     pub root: Option<Root>,
+}
+
+/// Where the work of one device is cut off: what comes before stays valid.
+struct Cut {
+    device: DeviceId,
+    /// Work after this time is void.
+    since: Time,
+    /// Whether `since` is compared with the times that the device claims, in place of the times
+    /// at which its work arrived here.
+    goes_by_claimed_time: bool,
+    /// See [`Removing::undo_from`].
+    undo_from: Option<Position>,
+    /// Whether what earlier removals voided stays void. It does, unless the device voided its own
+    /// history and somebody else now overrules that.
+    earlier_removals_hold: bool,
 }
 
 impl View<'_> {
@@ -67,6 +82,13 @@ impl View<'_> {
         Ok(self.log.query_row(sql, (branch, position), |row| row.get(0))?)
     }
 
+    /// The sequence number of the last event on the branch, up to `end`, that had arrived by
+    /// `time`.
+    fn last_received_by(&self, end: Place, time: Time) -> Result<Option<u64>> {
+        let sql = "SELECT seq FROM events WHERE branch = ? AND seq <= ? AND received <= ? ORDER BY seq DESC";
+        Ok(self.log.query_row(sql, (end.branch, end.seq, time.0), |row| row.get(0)).optional()?)
+    }
+
     /// How far the branch goes, up to `end`, before an event claims to be later than `time`.
     fn last_claimed_by(&self, end: Place, time: Time) -> Result<Option<u64>> {
         let mut select = self.log.prepare(concat!(
@@ -75,10 +97,11 @@ impl View<'_> {
         ))?;
         let mut last = None;
         for header in select.query_map((end.branch, end.seq), log::read_header)? {
-            match cbor::decode_own::<Header>(&header?)? {
-                header if header.time <= time => last = Some(header.seq),
-                _ => break,
+            let header: Header = cbor::decode_own(&header?)?;
+            if header.time > time {
+                break;
             }
+            last = Some(header.seq);
         }
         Ok(last)
     }
@@ -106,7 +129,8 @@ impl Writer<'_> {
                 let removal = Statement::Removal(self.removal(device, how, &keep, &key)?);
                 let certificate =
                     Certificate::issue(self.membership.household(), &key, self.now, removal);
-                self.keep_certificates(self.membership.select(self.device, vec![certificate]))?;
+                let selected = self.membership.select(self.device, vec![certificate]);
+                self.keep_certificates(selected)?;
                 if self.membership.is_member(device) {
                     return Err(RemoveError::NoRoom.into());
                 }
@@ -119,7 +143,7 @@ impl Writer<'_> {
         Ok(removed)
     }
 
-    /// Lists what stands of `device`'s work.
+    /// The removal of `device`, which lists the part of its work that stays valid.
     fn removal(
         &self,
         device: DeviceId,
@@ -127,58 +151,90 @@ impl Writer<'_> {
         keep: &BTreeSet<DeviceId>,
         by: &SigningKey,
     ) -> Result<Removal> {
-        let since = how.since.unwrap_or(Time(i64::MAX));
-        let is_by_claim = self.is_younger_than(how.since)?;
-        // A removal that overrules an earlier one must not bring back what that one voided,
-        // unless the device voided its own history.
-        let earlier_cut_holds = !self.membership.has_retired(device) || by.public() == device;
+        let cut = Cut {
+            device,
+            since: how.since.unwrap_or(Time(i64::MAX)),
+            goes_by_claimed_time: self.is_younger_than(how.since)?,
+            undo_from: how.undo_from,
+            earlier_removals_hold: !self.membership.has_retired(device) || by.public() == device,
+        };
+        let events = self.events_left_standing(&cut)?;
+        let certificates = self.certificates_left_standing(&cut, keep)?;
+        Ok(Removal::new(device, events, certificates, self.known_removals(device)))
+    }
+
+    /// The events that a removal lists, in order of id.
+    fn events_left_standing(&self, cut: &Cut) -> Result<Vec<EventId>> {
+        // With landmarks listed too, a device that hears of the removal before it holds
+        // the last events does not take the whole chain for void meanwhile.
         let mut marks = Vec::new();
-        for (end, _) in self.chains.ends(device) {
-            let mut reach = if earlier_cut_holds {
-                self.standing.reach(end.branch).min(end.seq)
-            } else {
-                end.seq
-            };
-            if let Some(first) = how.undo_from {
-                reach = reach.min(self.last_before(end.branch, first)?);
+        for (end, _) in self.chains.ends(cut.device) {
+            if let Some(seq) = self.last_left_standing(end, cut)? {
+                let landmarks = self.chains.landmarks(Place { seq, ..end });
+                marks.extend(landmarks.into_iter().enumerate());
             }
-            let sql = "SELECT seq FROM events WHERE branch = ? AND seq <= ? AND received <= ? ORDER BY seq DESC";
-            let last = match is_by_claim {
-                true => self.last_claimed_by(Place { seq: reach, ..end }, since)?,
-                false => self
-                    .log
-                    .query_row(sql, (end.branch, reach, since.0), |row| row.get(0))
-                    .optional()?,
-            };
-            // With landmarks listed too, a device that hears of the removal before it holds
-            // the last events does not take the whole chain for void meanwhile.
-            marks.extend(last.into_iter().flat_map(|seq| {
-                self.chains.landmarks(Place { seq, ..end }).into_iter().enumerate()
-            }));
         }
+        // If not all fit, those nearest to the end of each branch are kept.
         marks.sort_by_key(|&(steps_back, place)| (steps_back, place.branch));
-        let events =
-            marks.into_iter().take(MAX_LISTED).map(|(_, place)| log::id_at(self.log, place));
-        let events: BTreeSet<_> = events.collect::<Result<_>>()?;
-        let leads_to_kept = |c: &Certificate| {
-            keep.iter().any(|&kept| self.membership.line(kept).any(|d| d.admission == c.id()))
+        let mut events = BTreeSet::new();
+        for (_, place) in marks.into_iter().take(MAX_LISTED) {
+            events.insert(log::id_at(self.log, place)?);
+        }
+        Ok(events.into_iter().collect())
+    }
+
+    /// The sequence number of the last event that stays valid on the branch that ends at `end`.
+    fn last_left_standing(&self, end: Place, cut: &Cut) -> Result<Option<u64>> {
+        let mut seq = end.seq;
+        if cut.earlier_removals_hold {
+            seq = seq.min(self.standing.reach(end.branch));
+        }
+        if let Some(first) = cut.undo_from {
+            seq = seq.min(self.last_before(end.branch, first)?);
+        }
+        let limit = Place { seq, ..end };
+        if cut.goes_by_claimed_time {
+            self.last_claimed_by(limit, cut.since)
+        } else {
+            self.last_received_by(limit, cut.since)
+        }
+    }
+
+    /// The device's certificates that stay valid. Those that a device in `keep` needs come first,
+    /// since a list that is too long loses its end.
+    fn certificates_left_standing(
+        &self,
+        cut: &Cut,
+        keep: &BTreeSet<DeviceId>,
+    ) -> Result<Vec<CertificateId>> {
+        let leads_to_kept = |certificate: &Certificate| {
+            let mut lines = keep.iter().flat_map(|&kept| self.membership.line(kept));
+            lines.any(|device| device.admission == certificate.id())
         };
         let received = self.certificates_received()?;
-        let in_time = |c: &Certificate| {
-            received
-                .iter()
-                .any(|(held, at)| held == c && since >= if is_by_claim { c.time() } else { *at })
+        let is_in_time = |certificate: &Certificate| {
+            received.iter().any(|(held, arrival)| {
+                let time = if cut.goes_by_claimed_time { held.time() } else { *arrival };
+                held == certificate && time <= cut.since
+            })
         };
-        let stood = |c: &Certificate| !earlier_cut_holds || self.membership.issuer_backs(c);
-        let own = self.membership.certificates().filter(|c| c.issuer() == device);
-        let ousts_kept = |c: &Certificate| c.removal().is_some_and(|r| keep.contains(&r.device));
-        let stands =
-            |c: &&Certificate| leads_to_kept(c) || in_time(c) && stood(c) && !ousts_kept(c);
-        let mut certificates: Vec<_> = own.filter(stands).collect();
-        certificates.sort_by_key(|c| !leads_to_kept(c));
-        let certificates = certificates.into_iter().map(Certificate::id).collect();
-        let events = events.into_iter().collect();
-        Ok(Removal::new(device, events, certificates, self.known_removals(device)))
+        let mut standing = Vec::new();
+        for certificate in self.membership.certificates() {
+            if certificate.issuer() != cut.device {
+                continue;
+            }
+            let stays_void =
+                cut.earlier_removals_hold && !self.membership.issuer_backs(certificate);
+            let removes_kept =
+                certificate.removal().is_some_and(|removal| keep.contains(&removal.device));
+            if leads_to_kept(certificate)
+                || (is_in_time(certificate) && !stays_void && !removes_kept)
+            {
+                standing.push(certificate);
+            }
+        }
+        standing.sort_by_key(|certificate| !leads_to_kept(certificate));
+        Ok(standing.into_iter().map(Certificate::id).collect())
     }
 
     /// The removals of `device` that a new one could override, with those that count first.

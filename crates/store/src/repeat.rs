@@ -4,19 +4,19 @@ use meshnode_proto::{EntityId, EventError, EventId};
 
 use crate::{Logged, Result, View, Writer};
 
-/// How the trigger of such an event starts, before the earlier one's id, if that is void.
+/// Starts the trigger of an event that repeats a void one. The void event's id follows.
 pub(crate) const ADOPT: &str = "adopt ";
-/// And if it is not.
+/// Starts the trigger of an event that repeats a valid one. The valid event's id follows.
 const REPEAT: &str = "repeat ";
 
 impl View<'_> {
     /// Whether one of the last changes of entity `id` was written again, so that its content may
     /// not be its author's.
     pub fn is_second_hand(&self, id: EntityId) -> Result<bool> {
-        for head in self.entity(id)?.into_iter().flat_map(|entity| entity.heads) {
-            let body = self.event(head)?.and_then(|logged| logged.body());
-            if body.is_some_and(|it| [ADOPT, REPEAT].iter().any(|how| it.trigger.starts_with(how)))
-            {
+        let Some(entity) = self.entity(id)? else { return Ok(false) };
+        for head in entity.heads {
+            let Some(body) = self.event(head)?.and_then(|logged| logged.body()) else { continue };
+            if body.trigger.starts_with(ADOPT) || body.trigger.starts_with(REPEAT) {
                 return Ok(true);
             }
         }
@@ -36,8 +36,9 @@ impl Writer<'_> {
         self.sign_again(&logged, REPEAT)
     }
 
-    fn sign_again(&mut self, logged: &Logged, how: &str) -> Result<EventId> {
-        let (header, trigger) = (logged.header()?, format!("{how}{}", logged.raw.id()));
+    fn sign_again(&mut self, logged: &Logged, trigger_prefix: &str) -> Result<EventId> {
+        let header = logged.header()?;
+        let trigger = format!("{trigger_prefix}{}", logged.raw.id());
         let body = logged.body().ok_or(EventError::Invalid("the event has no content here"))?;
         self.sign(header.entity, &header.rule, body.payload.into_vec(), trigger, None)
     }

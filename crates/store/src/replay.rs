@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use crate::{
     Entity, Error, Logged, Progress, Result, Row, Store, View, Writer, annex, database, projection,
     refold::{self, Loaded},
-    store::Seat,
+    store::HomeIdentity,
 };
 
 /// A point in the past.
@@ -26,22 +26,26 @@ impl Writer<'_> {
     pub fn rebuild(&mut self, progress: Progress) -> Result<()> {
         self.backlog.take();
         annex::clear_unless_whole(self.states)?;
-        if self.view.fold_all(self.states, None, progress, |_| Ok(()))? != self.event_count() {
+        let folded = self.view.fold_all(self.states, None, progress, |_| Ok(()))?;
+        if folded != self.event_count() {
+            // Some events were not found under their entities, so that index is damaged.
             self.log.execute_batch("REINDEX events_by_entity")?;
             self.view.fold_all(self.states, None, progress, |_| Ok(()))?;
         }
         self.reconcile_erasures()?;
-        Seat { projections: self.registry.fingerprint(), ..Seat::load(self.log)? }.save(self.log)
+        HomeIdentity { projections: self.registry.fingerprint(), ..HomeIdentity::load(self.log)? }
+            .save(self.log)
     }
 }
 
 impl View<'_> {
-    /// The same log, over other projections.
+    /// A view of the same log, with the projections in `states`. For a view of the past, `past` is
+    /// how many events it takes in.
     pub(crate) fn over<'a>(&'a self, states: &'a Connection, past: Option<u64>) -> View<'a> {
         View {
             states,
             backlog: RefCell::default(),
-            sieve: None,
+            filter: None,
             past,
             standing: self.standing.clone(),
             membership: self.membership.clone(),
@@ -51,7 +55,7 @@ impl View<'_> {
     }
 
     /// Resets the projections in `into`, and folds every entity there, or `only` one. `prepare`
-    /// sees each entity's events first and may drop some. Returns how many were folded.
+    /// sees each entity's events first and may drop some. Returns how many events were folded.
     fn fold_all(
         &self,
         into: &Connection,
@@ -60,7 +64,8 @@ impl View<'_> {
         mut prepare: impl FnMut(&mut Vec<Loaded>) -> Result<()>,
     ) -> Result<u64> {
         projection::reset(into, self.registry)?;
-        let (view, mut folded) = (self.over(into, None), 0);
+        let view = self.over(into, None);
+        let mut folded = 0;
         refold::load_each(&view, only, progress, |row, mut events| {
             let is_single = events.len() == 1;
             prepare(&mut events)?;
@@ -105,11 +110,14 @@ impl Store {
                 }
                 _ => event.header.time <= time,
             };
-            let only =
-                only.map(|id| Ok::<_, Error>(view.entity(id)?.map_or(0, |e| e.row))).transpose()?;
+            let only = match only {
+                // No entity has row 0, so an unknown id gives an empty past.
+                Some(id) => Some(view.entity(id)?.map_or(0, |entity| entity.row)),
+                None => None,
+            };
             let events = view.fold_all(&scratch, only, progress, |events| {
-                let erased =
-                    view.entity_at(events[0].position as Row)?.fold.condition == Condition::Erased;
+                let present = view.entity_at(events[0].position as Row)?;
+                let erased = present.fold.condition == Condition::Erased;
                 keep_with_ancestors(events, is_early, erased);
                 Ok(())
             })?;
@@ -128,5 +136,8 @@ fn keep_with_ancestors(events: &mut Vec<Loaded>, is_early: impl Fn(&Loaded) -> b
             kept.extend(&event.header.parents);
         }
     }
-    events.retain(|event| kept.contains(&event.id) || erased && !kept.is_empty());
+    let keeps_all = erased && !kept.is_empty();
+    if !keeps_all {
+        events.retain(|event| kept.contains(&event.id));
+    }
 }

@@ -7,14 +7,15 @@ use meshnode_proto::{
     fold::Condition,
     sync::{BATCH_BYTES, Intake, MAX_WANTED, Replica},
 };
+use rusqlite::Connection;
 
-use crate::{Error, Logged, Result, Store, log};
+use crate::{Error, Logged, Position, Result, Store, log};
 
 impl Replica for Store {
     type Error = Error;
 
     fn device(&self) -> DeviceId {
-        self.cache.seat.device
+        self.cache.identity.device
     }
 
     fn membership(&mut self) -> Result<Arc<Membership>> {
@@ -36,42 +37,43 @@ impl Replica for Store {
     }
 
     fn event(&mut self, id: EventId) -> Result<Option<RawEvent>> {
-        log::find(&self.db, id)?.map(|found| Ok(log::at(&self.db, found.position)?.raw)).transpose()
+        let Some(found) = log::find(&self.db, id)? else { return Ok(None) };
+        Ok(Some(log::at(&self.db, found.position)?.raw))
     }
 
     /// Merges the branches by position, so that the cost follows the batch and not the log.
     fn next_batch(&mut self, sent: &mut Cover, upto: &Cover) -> Result<Vec<RawEvent>> {
         let db = self.db.unchecked_transaction()?;
         sent.0.resize(upto.0.len(), 0);
-        let next_on = |branch, after| {
-            let more = after < upto.reach(branch);
-            Ok::<_, Error>(if more { log::next_on(&db, branch, after)?.map(Reverse) } else { None })
-        };
+        // For each branch with more to send, the position of its next event. The least pops first.
         let mut next = BinaryHeap::new();
-        for (branch, &after) in sent.0.iter().enumerate() {
-            next.extend(next_on(branch, after)?);
+        for branch in 0..sent.0.len() {
+            if let Some(position) = next_to_send(&db, branch, sent, upto)? {
+                next.push(Reverse(position));
+            }
         }
-        let (mut events, mut bytes) = (Vec::new(), 0);
+        let mut events = Vec::new();
+        let mut bytes = 0;
         let mut select = db.prepare_cached(log::select_events!("WHERE n >= ? ORDER BY n"))?;
         while bytes < BATCH_BYTES
             && let Some(Reverse(position)) = next.pop()
         {
             // The events that follow it in the log are mostly the next of its branch too.
-            let mut run = None;
+            let mut run_branch = None;
             for logged in select.query_map([position], log::read_event)? {
                 let Logged { place, raw, .. } = logged?;
-                if *run.get_or_insert(place.branch) != place.branch
-                    || !upto.contains(place)
-                    || bytes >= BATCH_BYTES
-                {
+                let branch = *run_branch.get_or_insert(place.branch);
+                if place.branch != branch || !upto.contains(place) || bytes >= BATCH_BYTES {
                     break;
                 }
                 sent.0[place.branch] = place.seq;
                 bytes += raw.size();
                 events.push(raw);
             }
-            if let Some(branch) = run {
-                next.extend(next_on(branch, sent.0[branch])?);
+            if let Some(branch) = run_branch
+                && let Some(position) = next_to_send(&db, branch, sent, upto)?
+            {
+                next.push(Reverse(position));
             }
         }
         Ok(events)
@@ -110,4 +112,18 @@ impl Replica for Store {
     fn add_events(&mut self, events: Vec<RawEvent>) -> Result<Intake> {
         self.ingest(events)
     }
+}
+
+/// The position of the first event on `branch` that is in `upto` and not in `sent`.
+fn next_to_send(
+    db: &Connection,
+    branch: usize,
+    sent: &Cover,
+    upto: &Cover,
+) -> Result<Option<Position>> {
+    let after = sent.reach(branch);
+    if after >= upto.reach(branch) {
+        return Ok(None);
+    }
+    log::next_on(db, branch, after)
 }

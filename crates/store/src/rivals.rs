@@ -1,13 +1,13 @@
 //! Concurrent changes to an entity that each change replaces whole, such as a script.
 
-use meshnode_proto::{DeviceId, EntityId, EventId, Time};
+use meshnode_proto::{DeviceId, EntityId, EventId, Kind, Time};
 
-use crate::{Kind, Result, Step, View};
+use crate::{Result, Step, View};
 
-/// What one device made of an entity.
+/// One device's version of an entity.
 #[derive(Debug)]
 pub struct Rival<K> {
-    /// Its event. [`Writer::repeat`](crate::Writer::repeat) makes that the one that holds.
+    /// The event that wrote it. [`Writer::repeat`](crate::Writer::repeat) puts it into effect.
     pub event: EventId,
     /// That event's author.
     pub author: DeviceId,
@@ -18,15 +18,19 @@ pub struct Rival<K> {
 }
 
 impl View<'_> {
-    /// The changes of entity `id` that no later one had seen, from the one that holds. There are
-    /// none unless there are several.
+    /// The concurrent changes of entity `id` that no later change had seen, starting with the one
+    /// that is in effect. The list is empty if there is no such conflict.
     pub fn rivals<K: Kind>(&self, id: EntityId) -> Result<Vec<Rival<K>>> {
         let mut rivals = Vec::new();
-        if let Some(entity) = self.entity(id)?.filter(|entity| entity.heads.len() > 1) {
+        if let Some(entity) = self.entity(id)?
+            && entity.heads.len() > 1
+        {
             self.history(&entity, |Step { id: event, header, state, .. }| {
-                let state = state.filter(|_| entity.heads.contains(&event));
-                let (author, time) = (header.author, header.time);
-                rivals.extend(state.map(|state| Rival { event, author, time, state }));
+                if let Some(state) = state
+                    && entity.heads.contains(&event)
+                {
+                    rivals.push(Rival { event, author: header.author, time: header.time, state });
+                }
             })?;
         }
         rivals.reverse();

@@ -12,6 +12,8 @@ use crate::{DeviceKey, Error, Position, Result, Row, View, Writer, log};
 
 /// Room for an age header with one post-quantum recipient.
 const HEADER_BYTES: usize = 2048;
+/// age adds a tag of 16 bytes to each 64 KiB, which is one byte for this many.
+const BYTES_PER_TAG_BYTE: usize = 4096;
 
 /// One row of `sealed_bodies`, without its content.
 struct Seal {
@@ -52,8 +54,9 @@ pub(crate) fn seal(
     // age gives its header a random length. With padding, the same events always fill the same
     // pages, so a simulation with a full disk can be repeated.
     let length = sealed.len();
-    sealed.resize(length.max(HEADER_BYTES + plain.len() + plain.len() / 4096), 0);
-    let ids = Vec::from_iter(events.iter().flat_map(|event| event.id().0));
+    let padded_length = HEADER_BYTES + plain.len() + plain.len() / BYTES_PER_TAG_BYTE;
+    sealed.resize(length.max(padded_length), 0);
+    let ids: Vec<u8> = events.iter().flat_map(|event| event.id().0).collect();
     let sql = "INSERT INTO sealed_bodies (entity, events, length, sealed) VALUES (?, ?, ?, ?)";
     db.prepare_cached(sql)?.execute((entity.0, ids, length, sealed))?;
     Ok(())
@@ -88,11 +91,15 @@ impl View<'_> {
         Ok(void)
     }
 
-    /// Where those of `seal`'s events lie that have no body in the log.
+    /// The events of `seal` that have no body in the log.
     fn still_missing(&self, seal: &Seal) -> Result<Vec<log::Found>> {
         let mut missing = Vec::new();
         for &id in &seal.events {
-            missing.extend(log::find(self.log, id)?.filter(|found| !found.has_body));
+            if let Some(found) = log::find(self.log, id)?
+                && !found.has_body
+            {
+                missing.push(found);
+            }
         }
         Ok(missing)
     }

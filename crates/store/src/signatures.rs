@@ -19,13 +19,13 @@ pub(crate) fn forged(events: &[Event], rng: &mut StdRng) -> Vec<usize> {
     if events.len() < 2 * WORTH_A_THREAD {
         return verify_signatures(events, rng);
     }
-    let ((front, back), mut other_rng) = (events.split_at(events.len() / 2), StdRng::from_rng(rng));
+    let (front, back) = events.split_at(events.len() / 2);
+    let mut other_rng = StdRng::from_rng(rng);
     thread::scope(|scope| {
         let other = scope.spawn(|| verify_signatures(back, &mut other_rng));
         let mut bad = verify_signatures(front, rng);
-        bad.extend(
-            other.join().expect("checking does not panic").iter().map(|index| front.len() + index),
-        );
+        let bad_in_back = other.join().expect("checking does not panic");
+        bad.extend(bad_in_back.iter().map(|index| front.len() + index));
         bad
     })
 }
@@ -47,6 +47,7 @@ impl Signer {
         Self { chunk: Vec::new(), chunks, thread }
     }
 
+    /// Queues the event `id`, which is at `position`, to be signed.
     pub fn sign(&mut self, position: Position, id: EventId) {
         self.chunk.push((position, id));
         if self.chunk.len() == WORTH_A_THREAD {
@@ -54,6 +55,7 @@ impl Signer {
         }
     }
 
+    /// Waits for all signatures, and writes each into its row.
     pub fn finish(self, db: &Connection) -> Result<()> {
         let _ = self.chunks.send(self.chunk);
         drop(self.chunks);

@@ -10,56 +10,62 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Ambient, DeviceKey, Error, Home, Registry, Result, View, Writer, database, erase, local, log,
-    lookup::Sieve, migration, projection,
+    lookup::BloomFilter, migration, projection,
 };
+
+/// The name of the local record that holds the [`HomeIdentity`].
+const IDENTITY_RECORD: &str = "seat";
 
 /// Whose home this is. Another process may change it, so each transaction reads it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Seat {
+pub(crate) struct HomeIdentity {
     pub household: HouseholdId,
     pub device: DeviceId,
-    /// The registry that built the projections.
+    /// The fingerprint of the registry that built the projections.
     pub projections: ShortDigest,
     /// The birthmark of the home that this key is for, or `None` once its chain was seen to fork.
     pub birthmark: Option<(u64, Option<u128>)>,
 }
 
-impl Seat {
+impl HomeIdentity {
     pub fn load(db: &Connection) -> Result<Self> {
-        local::get(db, local::OWN, "seat")?.ok_or(Error::Damaged("it names no household".into()))
+        local::get(db, local::OWN, IDENTITY_RECORD)?
+            .ok_or(Error::Damaged("it names no household".into()))
     }
 
     pub fn save(&self, db: &Connection) -> Result<()> {
-        local::put(db, local::OWN, "seat", self)
+        local::put(db, local::OWN, IDENTITY_RECORD, self)
     }
 }
 
 /// What stays the same from one transaction to the next, unless it is seen to change.
 pub(crate) struct Cache {
-    pub seat: Seat,
+    pub identity: HomeIdentity,
     pub membership: Arc<Membership>,
     pub key: DeviceKey,
     pub signing: SigningKey,
-    sieve: RefCell<Sieve>,
+    filter: RefCell<BloomFilter>,
 }
 
 impl Cache {
     fn load(db: &Connection, home: &Home) -> Result<Self> {
-        let seat = Seat::load(db)?;
+        let identity = HomeIdentity::load(db)?;
         let mut keys = home.keys()?.into_iter().rev().map(|key| (key.signing(), key));
-        let own = keys.find(|(signing, _)| signing.public() == seat.device);
+        let own = keys.find(|(signing, _)| signing.public() == identity.device);
         let (signing, key) = own.ok_or_else(|| Error::WrongKey(home.key_file()))?;
         let mut select = db.prepare_cached("SELECT bytes FROM certificates")?;
         let read = |row: &rusqlite::Row| Ok(cbor::decode_own(&row.get::<_, Vec<u8>>(0)?)?);
         let held = select.query_and_then([], read)?.collect::<Result<Vec<Certificate>>>()?;
-        let membership = Membership::new(seat.household, held).into();
-        Ok(Self { seat, membership, key, signing, sieve: RefCell::default() })
+        let membership = Membership::new(identity.household, held).into();
+        Ok(Self { identity, membership, key, signing, filter: RefCell::default() })
     }
 
+    /// Loads everything again if the identity has changed, or a certificate has been added.
     pub fn refresh(&mut self, db: &Connection, home: &Home) -> Result<()> {
         let mut count = db.prepare_cached("SELECT coalesce(max(n), 0) FROM certificates")?;
         let count: usize = count.query_row([], |row| row.get(0))?;
-        if count != self.membership.certificates().len() || Seat::load(db)? != self.seat {
+        if count != self.membership.certificates().len() || HomeIdentity::load(db)? != self.identity
+        {
             *self = Self::load(db, home)?;
         }
         Ok(())
@@ -68,15 +74,14 @@ impl Cache {
     fn view<'a>(&self, db: &'a Connection, registry: &'a Registry) -> Result<View<'a>> {
         let chains = log::chains(db)?;
         let standing = self.membership.standing_events(&chains, |id| log::locate(db, id))?;
-        let (membership, device) = (self.membership.clone(), self.seat.device);
         Ok(View {
             log: db,
             states: db,
             backlog: RefCell::default(),
-            sieve: None,
+            filter: None,
             registry,
-            membership,
-            device,
+            membership: self.membership.clone(),
+            device: self.identity.device,
             chains,
             standing,
             past: None,
@@ -89,6 +94,15 @@ fn file_behind(home: &Home) -> Option<(u64, u64)> {
     fs::metadata(home.database()).ok().map(|file| (file.dev(), file.ino()))
 }
 
+/// Gives a new database its empty tables and its identity.
+fn create_tables(db: &Connection, registry: &Registry, identity: HomeIdentity) -> Result<()> {
+    db.execute_batch(&format!("PRAGMA journal_mode = MEMORY; BEGIN; {}", database::SCHEMA))?;
+    migration::mark_current(db)?;
+    projection::reset(db, registry)?;
+    identity.save(db)?;
+    Ok(db.execute_batch("COMMIT")?)
+}
+
 /// One process's handle on a home.
 pub struct Store {
     pub(crate) home: Home,
@@ -96,10 +110,12 @@ pub struct Store {
     /// The file that `db` has open.
     file: Option<(u64, u64)>,
     pub(crate) cache: Cache,
+    /// Received events whose predecessors have not arrived yet.
     pub(crate) waiting: Waiting,
     pub(crate) registry: Arc<Registry>,
+    /// The fingerprint of `registry`.
     fingerprint: ShortDigest,
-    /// Its clock and randomness.
+    /// The clock and the randomness that this handle runs on.
     pub ambient: Ambient,
 }
 
@@ -111,20 +127,32 @@ impl Store {
             return Err(Error::NoHome(home.path().to_owned()));
         }
         // If the file is replaced in between, the handle must count as stale.
-        let (file, db) =
-            (file_behind(&home), database::open(&home.database(), &home.database_key()?)?);
-        let mut store = Self { file, ..Self::with(home, db, registry, ambient)? };
+        let file = file_behind(&home);
+        let db = database::open(&home.database(), &home.database_key()?)?;
+        let mut store = Self { file, ..Self::from_connection(home, db, registry, ambient)? };
         if format < migration::FORMAT {
-            store.write("upgrade", |_| Ok::<_, Error>(()))?;
+            store.upgrade()?;
             store.home.mark_current()?;
         }
         Ok(store)
     }
 
-    fn with(home: Home, db: Connection, registry: Arc<Registry>, ambient: Ambient) -> Result<Self> {
+    /// Runs the migrations and the rebuild of the projections that are due, as any write does
+    /// first.
+    fn upgrade(&mut self) -> Result<()> {
+        self.write("upgrade", |_| Ok(()))
+    }
+
+    fn from_connection(
+        home: Home,
+        db: Connection,
+        registry: Arc<Registry>,
+        ambient: Ambient,
+    ) -> Result<Self> {
         let cache = Cache::load(&db, &home)?;
         let fingerprint = registry.fingerprint();
-        let (file, waiting) = (file_behind(&home), Waiting::default());
+        let file = file_behind(&home);
+        let waiting = Waiting::default();
         Ok(Self { home, db, file, cache, waiting, registry, fingerprint, ambient })
     }
 
@@ -142,23 +170,18 @@ impl Store {
         if home.exists() {
             return Err(Error::HomeExists(home.path().to_owned()).into());
         }
+        // The database is built under a temporary name, and takes its own only when it is whole.
         let file = tempfile::NamedTempFile::new_in(home.path()).map_err(Error::at(home.path()))?;
         let file = file.into_temp_path();
         let db = database::open(&file, &home.database_key()?)?;
-        let schema = format!("PRAGMA journal_mode = MEMORY; BEGIN; {}", database::SCHEMA);
-        db.execute_batch(&schema).map_err(Error::from)?;
-        migration::mark_current(&db)?;
-        projection::reset(&db, &registry)?;
-        let household = membership.household();
-        Seat {
-            household,
+        let identity = HomeIdentity {
+            household: membership.household(),
             device,
             projections: registry.fingerprint(),
             birthmark: Some(home.birthmark()?),
-        }
-        .save(&db)?;
-        db.execute_batch("COMMIT").map_err(Error::from)?;
-        let mut draft = Self::with(home.clone(), db, registry.clone(), ambient.fork())?;
+        };
+        create_tables(&db, &registry, identity)?;
+        let mut draft = Self::from_connection(home.clone(), db, registry.clone(), ambient.fork())?;
         draft.write("init", |writer| {
             writer.keep_certificates(membership.certificates().cloned().collect())?;
             first(writer)
@@ -184,7 +207,8 @@ impl Store {
         if target.exists() {
             return Err(Error::HomeExists(target.path().to_owned()));
         }
-        Seat { birthmark: Some(target.birthmark()?), ..self.cache.seat }.save(&self.db)?;
+        HomeIdentity { birthmark: Some(target.birthmark()?), ..self.cache.identity }
+            .save(&self.db)?;
         self.db.close().map_err(|(_, error)| error)?;
         let moved = || {
             fs::rename(self.home.key_file(), target.key_file())?;
@@ -203,7 +227,7 @@ impl Store {
 
     /// Frees this handle's caches.
     pub fn release_memory(&self) {
-        self.cache.sieve.take();
+        self.cache.filter.take();
         let _ = self.db.execute_batch("PRAGMA shrink_memory");
     }
 
@@ -218,7 +242,7 @@ impl Store {
         self.db.total_changes() > 0
     }
 
-    /// Its directory.
+    /// The home's directory.
     pub fn home(&self) -> &Home {
         &self.home
     }
@@ -237,11 +261,11 @@ impl Store {
             let snapshot = self.db.unchecked_transaction().map_err(Error::from)?;
             let is_migrated = migration::format_of(&self.db)? == migration::FORMAT;
             self.cache.refresh(&self.db, &self.home)?;
-            if is_migrated && self.cache.seat.projections == self.fingerprint {
+            if is_migrated && self.cache.identity.projections == self.fingerprint {
                 return read(&self.cache.view(&self.db, &self.registry)?);
             }
             drop(snapshot);
-            self.write("upgrade", |_| Ok::<_, Error>(()))?;
+            self.upgrade()?;
         }
     }
 
@@ -252,7 +276,8 @@ impl Store {
         trigger: &str,
         write: impl FnOnce(&mut Writer) -> Result<T, E>,
     ) -> Result<T, E> {
-        let (_turn, changes) = (self.home.write_turn()?, self.db.total_changes());
+        let _turn = self.home.write_turn()?;
+        let changes_before = self.db.total_changes();
         if self.is_stale() {
             return Err(Error::Replaced(self.home.path().to_owned()).into());
         }
@@ -261,16 +286,16 @@ impl Store {
         let has_migrated = migration::run_due(&self.db)?;
         self.cache.refresh(&self.db, &self.home)?;
         let view =
-            View { sieve: Some(&self.cache.sieve), ..self.cache.view(&self.db, &self.registry)? };
+            View { filter: Some(&self.cache.filter), ..self.cache.view(&self.db, &self.registry)? };
         let mut writer =
             Writer::new(view, &self.home, &mut self.ambient, self.cache.signing.clone(), trigger);
-        if has_migrated || self.cache.seat.projections != self.fingerprint {
+        if has_migrated || self.cache.identity.projections != self.fingerprint {
             // Another version built them, and may have known other rules.
             writer.rebuild(&mut |_, _| {})?;
         }
-        self.cache.sieve.borrow_mut().begin(&self.db, writer.last)?;
+        self.cache.filter.borrow_mut().begin(&self.db, writer.last)?;
         let output = write(&mut writer)?;
-        let rekeyed = writer.device != self.cache.seat.device;
+        let rekeyed = writer.device != self.cache.identity.device;
         writer.finish()?;
         transaction.commit().map_err(Error::from)?;
         if rekeyed {
@@ -278,7 +303,7 @@ impl Store {
         }
         // The write stands whether or not this works, and the next one tries again.
         let _ = erase::scrub(&self.db);
-        if self.db.total_changes() != changes {
+        if self.db.total_changes() != changes_before {
             self.home.announce_write();
         }
         Ok(output)

@@ -1,4 +1,6 @@
-//! What last went wrong with an entity on this device. That may quote it, so an erase takes it too.
+//! The last error that this device met with an entity, such as a message that it could not deliver.
+//!
+//! The error may quote the entity, so erasing the entity deletes the error too.
 
 use meshnode_proto::{EntityId, fold::Condition};
 
@@ -15,7 +17,8 @@ impl View<'_> {
 }
 
 impl Writer<'_> {
-    /// Keeps `why` as the [trouble](View::trouble) with entity `id`, unless that was erased meanwhile.
+    /// Keeps `why` as the [trouble](View::trouble) with entity `id`, unless that was erased
+    /// meanwhile.
     pub fn note_trouble(&self, id: EntityId, why: &str) -> Result<()> {
         match self.entity(id)?.map(|entity| entity.fold.condition) {
             Some(Condition::Erased) => Ok(()),
@@ -25,6 +28,7 @@ impl Writer<'_> {
 
     /// Drops the [trouble](View::trouble) with entity `id`.
     pub fn clear_trouble(&self, id: EntityId) -> Result<()> {
-        self.delete_local(SPACE, &id.to_string()).map(drop)
+        self.delete_local(SPACE, &id.to_string())?;
+        Ok(())
     }
 }

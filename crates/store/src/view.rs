@@ -4,29 +4,32 @@ use std::{cell::RefCell, sync::Arc};
 
 use meshnode_proto::{
     Body, Certificate, Chains, Cover, DeviceId, Digest, EntityId, EventId, Header, IdKey, IdPrefix,
-    Membership, Time, cbor,
+    Kind, Membership, Time, cbor,
     fold::{self, Condition, Fold},
 };
 use rusqlite::{Connection, OptionalExtension, Params};
 use serde::Serialize;
 
 use crate::{
-    Entity, Error, Kind, Logged, Position, Registry, Result, Row,
+    Entity, Error, Logged, Position, Registry, Result, Row,
     log::{self, read_event, select_events},
-    lookup::{self, Sieve},
+    lookup::{self, BloomFilter},
     projection::{self, Backlog},
     refold,
 };
 
 /// A home as one transaction sees it.
 pub struct View<'a> {
+    /// Holds the events, the certificates and the local records.
     pub(crate) log: &'a Connection,
-    /// Holds the projections. The kinds' tables in it lack the `backlog`.
+    /// Holds the projections. It is the same database as `log`, unless it is a scratch one.
+    /// The kinds' tables in it lack the `backlog`.
     pub(crate) states: &'a Connection,
     pub(crate) backlog: RefCell<Backlog>,
-    /// Only a writer has one.
-    pub(crate) sieve: Option<&'a RefCell<Sieve>>,
+    /// Speeds up the look-up of new ids. Only a writer has one.
+    pub(crate) filter: Option<&'a RefCell<BloomFilter>>,
     pub(crate) registry: &'a Registry,
+    /// The events that are valid. All others are void.
     pub(crate) standing: Cover,
     /// In a view of the past, how many events it takes in.
     pub(crate) past: Option<u64>,
@@ -78,7 +81,10 @@ impl View<'_> {
 
     /// The state of entity `id`, if it has one of kind `K`.
     pub fn state<K: Kind>(&self, id: EntityId) -> Result<Option<K>> {
-        self.entity(id)?.map_or(Ok(None), |entity| entity.state())
+        match self.entity(id)? {
+            Some(entity) => entity.state(),
+            None => Ok(None),
+        }
     }
 
     /// Every entity of a [listed](Kind::LISTED) kind, in order of id.
@@ -90,10 +96,13 @@ impl View<'_> {
 
     /// The states of the entities whose rows `sql` selects from the projections, in its order.
     pub fn select<K: Kind>(&self, sql: &str, params: impl Params) -> Result<Vec<(EntityId, K)>> {
-        let (mut select, mut all) = (self.projections()?.prepare_cached(sql)?, Vec::new());
+        let mut select = self.projections()?.prepare_cached(sql)?;
+        let mut all = Vec::new();
         for row in select.query_map(params, |row| row.get(0))? {
             let entity = self.entity_at(row?)?;
-            all.extend(entity.state()?.map(|state| (entity.id, state)));
+            if let Some(state) = entity.state()? {
+                all.push((entity.id, state));
+            }
         }
         Ok(all)
     }
@@ -105,27 +114,39 @@ impl View<'_> {
 
     /// The entities whose ids start with `prefix`.
     pub fn entities_like(&self, prefix: &IdPrefix) -> Result<Vec<Entity>> {
-        let near =
-            self.near(self.states, "states", prefix)?.into_iter().map(|row| self.entity_at(row));
-        near.filter(|entity| entity.as_ref().map_or(true, |entity| prefix.matches(&entity.id)))
-            .collect()
+        let mut entities = Vec::new();
+        for row in self.rows_with_key_like(self.states, "states", prefix)? {
+            let entity = self.entity_at(row)?;
+            if prefix.matches(&entity.id) {
+                entities.push(entity);
+            }
+        }
+        Ok(entities)
     }
 
     /// The one event whose id starts with `prefix`.
     pub fn find_event(&self, prefix: &IdPrefix) -> Result<Option<Logged>> {
-        let near = self
-            .near(self.log, "events", prefix)?
-            .into_iter()
-            .map(|n| self.event_at(n as Position));
-        let mut events = near.collect::<Result<Vec<_>>>()?;
-        events.retain(|event| prefix.matches(&event.raw.id()));
+        let mut events = Vec::new();
+        for position in self.rows_with_key_like(self.log, "events", prefix)? {
+            let event = self.event_at(position as Position)?;
+            if prefix.matches(&event.raw.id()) {
+                events.push(event);
+            }
+        }
         only(events, prefix)
     }
 
-    /// The rows of `table` whose keys fit `prefix`.
-    fn near(&self, db: &Connection, table: &str, prefix: &IdPrefix) -> Result<Vec<Row>> {
+    /// The rows of `table` whose keys fit `prefix`. A key is only part of an id, so some may not
+    /// match.
+    fn rows_with_key_like(
+        &self,
+        db: &Connection,
+        table: &str,
+        prefix: &IdPrefix,
+    ) -> Result<Vec<Row>> {
         let sql = format!("SELECT n FROM {table} WHERE n >> 16 = ? AND key BETWEEN ? AND ?");
-        let (mut select, mut rows) = (db.prepare_cached(&sql)?, Vec::new());
+        let mut select = db.prepare_cached(&sql)?;
+        let mut rows = Vec::new();
         let (least, most) = prefix.index_keys().into_inner();
         for part in lookup::parts(self.log)? {
             for row in select.query_map((part, least, most), |row| row.get(0))? {
@@ -147,12 +168,16 @@ impl View<'_> {
 
     /// The position of the first event that is not in `cover`.
     pub fn first_beyond(&self, cover: &Cover) -> Result<Option<Position>> {
-        let firsts = (0..self.chains.branches.len())
-            .map(|branch| log::next_on(self.log, branch, cover.reach(branch)));
-        Ok(firsts.collect::<Result<Vec<_>>>()?.into_iter().flatten().min())
+        let mut firsts = Vec::new();
+        for branch in 0..self.chains.branches.len() {
+            if let Some(position) = log::next_on(self.log, branch, cover.reach(branch))? {
+                firsts.push(position);
+            }
+        }
+        Ok(firsts.into_iter().min())
     }
 
-    /// When the last event that had arrived by `time` did so.
+    /// The time of arrival of the last event that had arrived by `time`.
     pub fn last_arrival_by(&self, time: Time) -> Result<Option<Time>> {
         let sql = "SELECT received FROM events WHERE received <= ? ORDER BY n DESC LIMIT 1";
         Ok(self.log.query_row(sql, [time.0], |row| row.get(0)).optional()?.map(Time))
@@ -173,7 +198,8 @@ impl View<'_> {
         let mut select =
             self.log.prepare_cached(select_events!("WHERE n > ? AND n <= ? ORDER BY n"))?;
         let mut rows = select.query_map((position, last), read_event)?;
-        let (mut events, mut size) = (Vec::new(), 0);
+        let mut events = Vec::new();
+        let mut size = 0;
         while size < bytes
             && let Some(logged) = rows.next().transpose()?
         {
@@ -183,8 +209,10 @@ impl View<'_> {
         Ok(events)
     }
 
-    /// The events whose rule starts with one of `starts`, in order of arrival. It reads the whole log.
+    /// The events whose rule starts with one of `starts`, in order of arrival. It reads the whole
+    /// log.
     pub fn events_ruled_by(&self, starts: &[&str]) -> Result<Vec<Position>> {
+        // SQLite finds the headers that hold those bytes anywhere, and each is then decoded.
         let holds = vec!["instr(header, ?)"; starts.len()].join(" OR ");
         let mut select =
             self.log.prepare(&format!("SELECT n FROM events WHERE {holds} ORDER BY n"))?;
@@ -193,9 +221,9 @@ impl View<'_> {
         for position in select.query_map(bytes, |row| row.get(0))? {
             let logged = self.event_at(position?)?;
             let rule = logged.header()?.rule;
-            found.extend(
-                starts.iter().any(|start| rule.starts_with(start)).then_some(logged.position),
-            );
+            if starts.iter().any(|start| rule.starts_with(start)) {
+                found.push(logged.position);
+            }
         }
         Ok(found)
     }
@@ -210,13 +238,13 @@ impl View<'_> {
         select.query_and_then([], read)?.collect()
     }
 
-    /// Goes up whenever a body is destroyed or regained.
+    /// A number that goes up whenever a body is destroyed or regained.
     pub fn body_revision(&self) -> Result<u64> {
         let mut select = self.log.prepare_cached("SELECT coalesce(max(n), 0) FROM body_changes")?;
         Ok(select.query_row([], |row| row.get(0))?)
     }
 
-    /// Changes whenever an event, a certificate or a body does.
+    /// A value that changes whenever an event, a certificate or a body does.
     pub fn revision(&self) -> Result<(u64, usize, u64)> {
         Ok((self.event_count(), self.membership.certificates().len(), self.body_revision()?))
     }
@@ -244,8 +272,11 @@ impl View<'_> {
         Ok(fold::state_root(entries))
     }
 
-    /// The valid event that is applied last to `entity`, or if it has none, the last void one.
-    /// Those whose rules `are_minor` come after all others.
+    /// The event that best stands for the last change to `entity`. It prefers, in this order:
+    ///
+    /// 1. an event for whose rule `are_minor` is false;
+    /// 2. a valid event to a void one;
+    /// 3. the last in fold order.
     pub fn last_event(
         &self,
         entity: &Entity,
@@ -276,6 +307,7 @@ impl View<'_> {
     }
 }
 
+/// The one item that `prefix` matched, if any. Several make the prefix ambiguous.
 fn only<T>(mut found: Vec<T>, prefix: &IdPrefix) -> Result<Option<T>> {
     if found.len() > 1 { Err(Error::Ambiguous(prefix.to_string())) } else { Ok(found.pop()) }
 }

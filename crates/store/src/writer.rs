@@ -6,13 +6,13 @@ use std::{
 };
 
 use meshnode_proto::{
-    Body, Certificate, Cover, Digest, EntityId, Event, EventError, EventId, Header, Membership,
-    Place, RawEvent, Salt, SigningKey, Time, Tip, VERSION, cbor, erasure,
+    Body, Certificate, Cover, Dice, Digest, EntityId, Event, EventError, EventId, Header,
+    Membership, Place, RawEvent, Rule, Salt, SigningKey, Time, Tip, VERSION, cbor, erasure,
     fold::{Condition, Fold},
 };
 
 use crate::{
-    Ambient, Dice, Entity, Error, Home, Position, Result, Row, Rule, View, log,
+    Ambient, Entity, Error, Home, Position, Result, Row, View, log,
     refold::{self, CHECKPOINT_EVERY},
     signatures::{Signer, WORTH_A_THREAD},
 };
@@ -24,6 +24,7 @@ pub struct Writer<'a> {
     pub(crate) ambient: &'a mut Ambient,
     pub(crate) key: SigningKey,
     pub(crate) now: Time,
+    /// The position of the last event in the log.
     pub(crate) last: Position,
     trigger: String,
     /// Entities that must be folded again.
@@ -32,8 +33,11 @@ pub struct Writer<'a> {
     pub(crate) to_seal: BTreeMap<EntityId, Vec<RawEvent>>,
     /// Entities that got a missing body back.
     pub(crate) regained: BTreeSet<EntityId>,
+    /// The branches that got new events, and must be saved.
     grown: BTreeSet<usize>,
+    /// How many events this transaction has authored.
     signed: usize,
+    /// Signs on another thread, once the transaction has authored many events.
     signer: Option<Signer>,
 }
 
@@ -53,7 +57,8 @@ impl<'a> Writer<'a> {
         key: SigningKey,
         trigger: &str,
     ) -> Self {
-        let (now, last, trigger) = (ambient.now(), view.event_count(), trigger.to_owned());
+        let now = ambient.now();
+        let last = view.event_count();
         Self {
             view,
             home,
@@ -61,7 +66,7 @@ impl<'a> Writer<'a> {
             key,
             now,
             last,
-            trigger,
+            trigger: trigger.to_owned(),
             late: BTreeSet::new(),
             to_seal: BTreeMap::new(),
             regained: BTreeSet::new(),
@@ -76,12 +81,12 @@ impl<'a> Writer<'a> {
         self.now
     }
 
-    /// What its events record as their cause.
+    /// What this transaction's events record as their cause.
     pub fn trigger(&self) -> &str {
         &self.trigger
     }
 
-    /// Changes that, for the events still to come.
+    /// Changes the [trigger](Writer::trigger), for the events still to come.
     pub fn set_trigger(&mut self, trigger: String) {
         self.trigger = trigger;
     }
@@ -118,16 +123,11 @@ impl<'a> Writer<'a> {
 
     /// Commits an [example](Rule::example) of the rule called `rule`.
     pub fn commit_example(&mut self, id: EntityId, rule: &str, dice: &mut Dice) -> Result<EventId> {
-        let example =
-            self.registry.examples.get(rule).ok_or(EventError::Invalid("its rule is unknown"))?;
+        let definition =
+            self.registry.rule(rule).ok_or(EventError::Invalid("its rule is unknown"))?;
         let state = self.entity(id)?.and_then(|entity| entity.fold.state);
-        self.sign(
-            id,
-            rule,
-            example(state.as_ref().map(|state| &*state.bytes), dice),
-            self.trigger.clone(),
-            None,
-        )
+        let payload = (definition.example)(state.as_ref().map(|state| &*state.bytes), dice);
+        self.sign(id, rule, payload, self.trigger.clone(), None)
     }
 
     /// Erases entity `id` for good, on every device.
@@ -135,6 +135,8 @@ impl<'a> Writer<'a> {
         self.sign(id, erasure::RULE, cbor::encode(&()), self.trigger.clone(), None)
     }
 
+    /// Writes a new event by this device: runs its rule, signs it, appends it to the log, and
+    /// stores the new state. Every local change comes through here.
     pub(crate) fn sign(
         &mut self,
         id: EntityId,
@@ -149,9 +151,15 @@ impl<'a> Writer<'a> {
         let old = self.entity(id)?;
         let mut fold = old.as_ref().map(|old| old.fold.clone()).unwrap_or_default();
         let is_erase = rule == erasure::RULE;
-        if fold.condition == Condition::Erased || fold.condition != Condition::Whole && !is_erase {
+        let is_writable = match fold.condition {
+            Condition::Whole => true,
+            Condition::Incomplete | Condition::Unknown => is_erase,
+            Condition::Erased => false,
+        };
+        if !is_writable {
             return Err(Error::ReadOnly(id, fold.condition));
         }
+        // If the chain has forked, its longest branch goes on.
         let end = self.chains.ends(self.device).max_by_key(|(place, _)| place.seq);
         let mut header = Header {
             version: VERSION,
@@ -170,22 +178,14 @@ impl<'a> Writer<'a> {
         let salt = Salt::random(&mut self.ambient.rng);
         let before = fold.salted_hash(&salt);
         fold.apply(&self.registry.rules, &header, Some(&payload));
-        let has_kind = |fold: &Fold| fold.state.as_ref().is_some_and(|s| rule.starts_with(&s.kind));
-        if !is_erase && (fold.condition != Condition::Whole || !has_kind(&fold)) {
+        let has_kind = fold.state.as_ref().is_some_and(|state| rule.starts_with(&state.kind));
+        if !is_erase && (fold.condition != Condition::Whole || !has_kind) {
             return Err(EventError::Invalid("its rule does not apply to that entity").into());
         }
         let after = fold.salted_hash(&salt);
         let body = cbor::encode(&Body { salt, payload: payload.into(), trigger, before, after });
         header.body = Body::hash(&body);
-        let mut event = Event::unsigned(header, body)?;
-        self.signed += 1;
-        if self.signed < WORTH_A_THREAD {
-            event = event.signed_by(&self.key);
-        } else {
-            self.signer
-                .get_or_insert_with(|| Signer::new(self.key.clone()))
-                .sign(self.last + 1, event.id());
-        }
+        let event = self.sign_now_or_later(Event::unsigned(header, body)?);
         let row = self.append(&event, end.map(|(place, _)| place), old.as_ref())?;
         if is_erase {
             // This comes first, so that nothing of this device's own erase is left to be sealed.
@@ -193,6 +193,18 @@ impl<'a> Writer<'a> {
         }
         self.advance(&event, row, old, fold)?;
         Ok(event.id())
+    }
+
+    /// Signs `event`, which is the next to be appended. In a long transaction this is left to
+    /// another thread, and the event's row gets its signature before the commit.
+    fn sign_now_or_later(&mut self, event: Event) -> Event {
+        self.signed += 1;
+        if self.signed < WORTH_A_THREAD {
+            return event.signed_by(&self.key);
+        }
+        let signer = self.signer.get_or_insert_with(|| Signer::new(self.key.clone()));
+        signer.sign(self.last + 1, event.id());
+        event
     }
 
     /// Adds `event` to the log, after the one at `previous`. Returns its entity's row.
@@ -205,31 +217,26 @@ impl<'a> Writer<'a> {
         let Header { author, seq, .. } = *event.header();
         let place = self.view.chains.append(previous, Tip { author, seq, id: event.id() });
         let (prefix, header) = event.raw().header.split_at(log::PREFIX_BYTES);
-        if place.branch == self.standing.0.len() {
+        let starts_branch = place.branch == self.standing.0.len();
+        if starts_branch {
             self.log.execute("INSERT INTO prefixes VALUES (?, ?)", (place.branch, prefix))?;
             let reach = if self.membership.is_member(author) { u64::MAX } else { 0 };
             self.view.standing.0.push(reach);
         }
         self.grown.insert(place.branch);
         self.last += 1;
+        // A new entity's row is the position of its first event.
         let row = entity.map_or(self.last as Row, |entity| entity.row);
         let erased = entity.filter(|entity| entity.fold.condition == Condition::Erased);
         if let Some(erased) = erased {
             self.seal_late_body(erased, event)?;
         }
-        self.log.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(
-            (
-                self.last,
-                event.id().index_key(),
-                place.branch,
-                seq,
-                row,
-                self.now.0,
-                header,
-                event.raw().signature.0,
-                event.body().filter(|_| erased.is_none()),
-            ),
-        )?;
+        let body = if erased.is_some() { None } else { event.body() };
+        let key = event.id().index_key();
+        let signature = event.raw().signature.0;
+        let sql = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let columns = (self.last, key, place.branch, seq, row, self.now.0, header, signature, body);
+        self.log.prepare_cached(sql)?.execute(columns)?;
         Ok(row)
     }
 
@@ -252,12 +259,14 @@ impl<'a> Writer<'a> {
     /// Stores `new`. With no `old`, it has only the event that was last appended.
     pub(crate) fn save(&mut self, old: Option<Entity>, new: Entity) -> Result<()> {
         let is_erased = |entity: &Entity| entity.fold.condition == Condition::Erased;
-        let (row, erased) = (new.row, (old.as_ref().is_some_and(is_erased), is_erased(&new)));
+        let row = new.row;
+        let was_erased = old.as_ref().is_some_and(is_erased);
+        let is_erased_now = is_erased(&new);
         match old {
             Some(old) => self.update(old.fold.state, new)?,
             None => self.insert(new, true)?,
         }
-        match erased {
+        match (was_erased, is_erased_now) {
             (false, true) => self.notice_erase(row),
             (true, false) => self.void_erase(row),
             _ => Ok(()),
@@ -282,7 +291,9 @@ impl<'a> Writer<'a> {
         self.refold_under(standing)
     }
 
-    pub(crate) fn refold_under(&mut self, standing: Cover) -> Result<()> {
+    /// Makes `standing` the set of valid events, and folds again each entity that is affected or
+    /// late.
+    fn refold_under(&mut self, standing: Cover) -> Result<()> {
         let before = std::mem::replace(&mut self.view.standing, standing);
         for row in self.entities_between(&before)? {
             refold::drop_checkpoints(self.states, row, 0)?;
@@ -300,12 +311,14 @@ impl<'a> Writer<'a> {
     fn entities_between(&self, other: &Cover) -> Result<BTreeSet<Row>> {
         let mut rows = BTreeSet::new();
         for (index, branch) in self.chains.branches.iter().enumerate() {
-            let [a, b] =
-                [other, &self.standing].map(|cover| cover.reach(index).min(branch.tip.seq));
-            if a != b {
+            let then = other.reach(index).min(branch.tip.seq);
+            let now = self.standing.reach(index).min(branch.tip.seq);
+            if then != now {
                 let sql = "SELECT entity FROM events WHERE branch = ? AND seq > ? AND seq <= ?";
                 let mut select = self.log.prepare_cached(sql)?;
-                for row in select.query_map((index, a.min(b), a.max(b)), |row| row.get(0))? {
+                for row in
+                    select.query_map((index, then.min(now), then.max(now)), |row| row.get(0))?
+                {
                     rows.insert(row?);
                 }
             }
@@ -315,9 +328,13 @@ impl<'a> Writer<'a> {
 
     /// Completes the events that were left to be signed under the present key.
     pub(crate) fn finish_signing(&mut self) -> Result<()> {
-        self.signer.take().map_or(Ok(()), |signer| signer.finish(self.log))
+        match self.signer.take() {
+            Some(signer) => signer.finish(self.log),
+            None => Ok(()),
+        }
     }
 
+    /// Does all the work that was put off until just before the commit.
     pub(crate) fn finish(mut self) -> Result<()> {
         if !self.late.is_empty() {
             self.settle()?;
@@ -327,7 +344,12 @@ impl<'a> Writer<'a> {
         self.end_due_weeks()?;
         self.projections()?;
         self.finish_signing()?;
-        let grown = self.grown.iter().filter_map(|&i| Some((i, self.chains.branches.get(i)?)));
-        grown.into_iter().try_for_each(|(index, branch)| log::save_branch(self.log, index, branch))
+        for &index in &self.grown {
+            // The branch is gone if the home has moved to another household meanwhile.
+            if let Some(branch) = self.chains.branches.get(index) {
+                log::save_branch(self.log, index, branch)?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,16 +1,21 @@
 //! What is believed about one symbol, and how surely.
 
-use meshnode_proto::{EntityId, Header, Time, cbor};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, Time, cbor};
+use meshnode_store::{Result, View};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{STABLE, SURE, reinforced};
 
-/// The longest.
+/// The length of the longest text of a belief.
 pub const MAX_BYTES: usize = 4000;
+/// The size of the largest encoded belief, which also holds names and a path.
+const MAX_ENCODED_BYTES: usize = 4 * MAX_BYTES;
+/// A belief with less confidence than this is archived.
+const ARCHIVE_BELOW: u32 = SURE / 10;
 
 /// Where a belief is from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Provenance {
     /// A tool that read the code.
@@ -23,6 +28,18 @@ pub enum Provenance {
     Model,
 }
 
+impl Provenance {
+    fn initial_confidence(self) -> u32 {
+        let percent = match self {
+            Self::Static => 100,
+            Self::User => 90,
+            Self::Dynamic => 80,
+            Self::Model => 50,
+        };
+        SURE * percent / 100
+    }
+}
+
 /// A belief's state, and the payload that makes it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Belief {
@@ -30,29 +47,29 @@ pub struct Belief {
     pub project: EntityId,
     /// The [key](crate::graph::Sources::key) of its symbol.
     pub key: u64,
-    /// That one's name.
+    /// The full name of its symbol.
     pub symbol: String,
-    /// And its file.
+    /// The path of its symbol's file.
     pub file: String,
     /// What it says.
     pub text: String,
     /// Where it is from.
     pub provenance: Provenance,
-    /// Out of [`SURE`].
+    /// How surely it is believed, out of [`SURE`].
     pub confidence: u32,
     /// How often it was borne out.
     pub reinforcements: u32,
-    /// When it fell below 0.1.
+    /// When its confidence fell below 0.1, if it is still that low.
     pub archived: Option<Time>,
 }
 
-/// What moves one.
+/// An event that changes a belief's confidence.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Shift {
-    /// It was borne out.
+    /// The belief proved right.
     Reinforce,
-    /// It was not.
+    /// The belief proved wrong.
     Contradict,
     /// Code nearby has changed.
     Decay,
@@ -74,13 +91,11 @@ impl Rule for Belief {
     const NAME: &'static str = "code_belief.state";
 
     fn apply(self, state: Option<Self>, _: &Header) -> Option<Self> {
-        let confidence = [10, 9, 8, 5][self.provenance as usize] * SURE / 10;
-        (state.is_none() && cbor::encode(&self).len() <= 4 * MAX_BYTES).then_some(Self {
-            confidence,
-            reinforcements: 0,
-            archived: None,
-            ..self
-        })
+        if state.is_some() || cbor::encode(&self).len() > MAX_ENCODED_BYTES {
+            return None;
+        }
+        let confidence = self.provenance.initial_confidence();
+        Some(Self { confidence, reinforcements: 0, archived: None, ..self })
     }
 
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
@@ -103,21 +118,23 @@ impl Rule for Shift {
     const NAME: &'static str = "code_belief.shift";
 
     fn apply(self, state: Option<Belief>, header: &Header) -> Option<Belief> {
-        let mut it = state?;
+        let mut belief = state?;
         match self {
             Self::Reinforce => {
-                (it.confidence, it.reinforcements) =
-                    (reinforced(it.confidence), it.reinforcements.saturating_add(1))
+                belief.confidence = reinforced(belief.confidence);
+                belief.reinforcements = belief.reinforcements.saturating_add(1);
             }
-            Self::Contradict => it.confidence = it.confidence * 7 / 10,
-            Self::Decay if it.reinforcements >= STABLE => return None,
-            Self::Decay => it.confidence = it.confidence * 95 / 100,
-            Self::Archive => it.confidence = 0,
+            Self::Contradict => belief.confidence = belief.confidence * 7 / 10,
+            Self::Decay if belief.reinforcements >= STABLE => return None,
+            Self::Decay => belief.confidence = belief.confidence * 95 / 100,
+            Self::Archive => belief.confidence = 0,
         }
-        Some(Belief {
-            archived: (it.confidence < SURE / 10).then(|| it.archived.unwrap_or(header.time)),
-            ..it
-        })
+        if belief.confidence < ARCHIVE_BELOW {
+            belief.archived.get_or_insert(header.time);
+        } else {
+            belief.archived = None;
+        }
+        Some(belief)
     }
 
     fn example(_: Option<&Belief>, dice: &mut Dice) -> Self {
@@ -126,8 +143,10 @@ impl Rule for Shift {
 }
 
 impl Belief {
-    /// Those of `project`, oldest first.
+    /// The beliefs of `project`, oldest first.
     pub fn of(view: &View, project: EntityId) -> Result<Vec<(EntityId, Self)>> {
-        Ok(view.all::<Self>()?.into_iter().filter(|(_, it)| it.project == project).collect())
+        let mut beliefs = view.all::<Self>()?;
+        beliefs.retain(|(_, belief)| belief.project == project);
+        Ok(beliefs)
     }
 }

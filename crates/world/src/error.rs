@@ -1,5 +1,7 @@
 //! Why code could not be mapped, or asked about.
 
+use meshnode_error::{Class, Explain};
+
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -21,4 +23,42 @@ pub enum Error {
     /// It has all of these.
     #[error("several symbols are called {0:?}")]
     Ambiguous(String, Vec<String>),
+}
+
+impl Explain for Error {
+    fn class(&self) -> Class {
+        match self {
+            Self::Store(_) | Self::Git(_) => Class::Failed,
+            Self::NoSymbol(..) => Class::NotFound,
+            Self::Invalid(..) | Self::Ambiguous(..) => Class::Invalid,
+        }
+    }
+
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::NoSymbol(_, alike) if alike.is_empty() => {
+                Some("write the end of its full name, or FILE:LINE".to_owned())
+            }
+            Self::NoSymbol(_, alike) => Some(format!("these are like it: {}", first_few(alike))),
+            Self::Ambiguous(_, all) => Some(format!("write one of: {}", first_few(all))),
+            _ => None,
+        }
+    }
+
+    fn inner(&self) -> Option<&dyn Explain> {
+        match self {
+            Self::Store(error) => Some(error),
+            _ => None,
+        }
+    }
+}
+
+/// The first few of `symbols`, as a list for a hint.
+fn first_few(symbols: &[String]) -> String {
+    const MOST: usize = 12;
+    if symbols.len() > MOST {
+        symbols[..MOST].join(", ") + ", and more"
+    } else {
+        symbols.join(", ")
+    }
 }

@@ -4,8 +4,8 @@
 
 use std::collections::BTreeMap;
 
-use meshnode_proto::{EntityId, Header};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule};
+use meshnode_store::{Result, View};
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
@@ -15,24 +15,41 @@ use crate::graph::{Edge, Graph, Ref};
 pub const SURE: u32 = 10_000;
 /// How many calls away a change is felt.
 pub const HOPS: u32 = 3;
-/// After this many reinforcements, changes nearby are not.
+/// After this many reinforcements, a change nearby no longer lowers confidence.
 pub(crate) const STABLE: u32 = 30;
+/// This many failures in a row make a test unstable, and this many passes make it stable again.
 const STREAK: i8 = 3;
+/// How many reports are remembered.
 const REPORTS: usize = 32;
 
-/// `confidence`, a tenth of the way nearer to 1.
+/// What an edge's confidence is multiplied by, for each reason to doubt it.
+const GUESS_FACTOR: f64 = 0.5;
+const CONDITIONAL_FACTOR: f64 = 0.8;
+const UNSTABLE_FACTOR: f64 = 0.6;
+
+/// Moves `confidence` a tenth of the way towards [`SURE`].
 pub(crate) fn reinforced(confidence: u32) -> u32 {
     confidence + (SURE - confidence.min(SURE)) / 10
+}
+
+/// The measured coverage of one symbol.
+#[derive(Debug, Clone, Copy, Serialize_tuple, Deserialize_tuple)]
+struct Coverage {
+    /// The digest of the text that was measured.
+    digest: u32,
+    ran: bool,
+    /// How many of its branches were not taken.
+    untested: u32,
 }
 
 /// What is known of one symbol.
 #[derive(Debug, Clone, Copy, Serialize_tuple, Deserialize_tuple)]
 pub struct Standing {
-    /// How far the calls that it makes are believed.
+    /// The confidence in the calls that it makes, out of [`SURE`].
     weight: u32,
+    /// How often it has run or passed since it was last edited.
     reinforcements: u32,
-    /// The digest of the text that was measured, whether that ran, and how many of its branches did not.
-    coverage: Option<(u32, bool, u32)>,
+    coverage: Option<Coverage>,
     /// For a test, its passes in a row, or its failures as a negative number.
     pub streak: i8,
     /// Whether it has failed three times in a row, and not passed three times since.
@@ -48,9 +65,9 @@ impl Default for Standing {
 /// A project's evidence.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Ledger {
-    /// By each symbol's [key](crate::graph::Sources::key).
+    /// The standing of each symbol, by its [key](crate::graph::Sources::key).
     symbols: BTreeMap<u64, Standing>,
-    /// Marks of the latest reports, so that none counts twice.
+    /// Fingerprints of the latest reports, so that none counts twice.
     pub reports: Vec<u64>,
 }
 
@@ -60,11 +77,11 @@ pub struct Ledger {
 pub enum Finding {
     /// Its text has changed.
     Edited,
-    /// That of one nearby has.
+    /// The text of a symbol within [`HOPS`] calls of it has changed.
     Near,
     /// It is no longer there.
     Gone,
-    /// The text with this digest ran or did not, and so many of its branches did not.
+    /// Its coverage was measured. The fields are its text's digest, whether it ran, and its untested branches.
     Covered(u32, bool, u32),
     /// It is a test, which passed or failed.
     Tested(bool),
@@ -72,12 +89,12 @@ pub enum Finding {
     Confirmed,
 }
 
-/// Some findings, and the mark of the report that they are from.
+/// The event that adds findings to a ledger.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Note {
-    /// That mark.
+    /// The fingerprint of the report that the findings are from, if they are from one.
     pub report: Option<u64>,
-    /// Them.
+    /// Each finding, with the key of its symbol.
     pub findings: Vec<(u64, Finding)>,
 }
 
@@ -91,30 +108,47 @@ impl Kind for Ledger {
 
 impl Standing {
     fn reinforce(&mut self) {
-        (self.weight, self.reinforcements) =
-            (reinforced(self.weight), self.reinforcements.saturating_add(1));
+        self.weight = reinforced(self.weight);
+        self.reinforcements = self.reinforcements.saturating_add(1);
     }
 
-    fn take(&mut self, finding: Finding) {
+    fn record(&mut self, finding: Finding) {
         match finding {
-            Finding::Edited => (self.weight, self.reinforcements) = (self.weight / 2, 0),
+            Finding::Edited => {
+                self.weight /= 2;
+                self.reinforcements = 0;
+            }
             Finding::Near if self.reinforcements < STABLE => self.weight = self.weight * 9 / 10,
             Finding::Near | Finding::Gone => {}
             Finding::Covered(digest, ran, untested) => {
-                // One suite's report does not undo another's.
-                let old =
-                    self.coverage.filter(|old| old.0 == digest).unwrap_or((digest, ran, untested));
-                self.coverage = Some((digest, ran || old.1, if ran { untested } else { old.2 }));
-                ran.then(|| self.reinforce());
+                self.record_coverage(Coverage { digest, ran, untested })
             }
-            Finding::Tested(passed) => {
-                self.streak = if passed { self.streak.max(0) + 1 } else { self.streak.min(0) - 1 }
-                    .clamp(-STREAK, STREAK);
-                self.is_unstable =
-                    self.streak == -STREAK || self.is_unstable && self.streak < STREAK;
-                passed.then(|| self.reinforce());
-            }
+            Finding::Tested(passed) => self.record_test(passed),
             Finding::Confirmed => self.reinforce(),
+        }
+    }
+
+    fn record_coverage(&mut self, new: Coverage) {
+        // A suite that did not run the symbol does not undo another's report on the same text.
+        let is_measured = self.coverage.is_some_and(|old| old.digest == new.digest);
+        if new.ran || !is_measured {
+            self.coverage = Some(new);
+        }
+        if new.ran {
+            self.reinforce();
+        }
+    }
+
+    fn record_test(&mut self, passed: bool) {
+        let streak = if passed { self.streak.max(0) + 1 } else { self.streak.min(0) - 1 };
+        self.streak = streak.clamp(-STREAK, STREAK);
+        if self.streak == -STREAK {
+            self.is_unstable = true;
+        } else if self.streak == STREAK {
+            self.is_unstable = false;
+        }
+        if passed {
+            self.reinforce();
         }
     }
 }
@@ -124,19 +158,23 @@ impl Rule for Note {
     const NAME: &'static str = "ledger.note";
 
     fn apply(self, state: Option<Ledger>, _: &Header) -> Option<Ledger> {
-        let mut it = state.unwrap_or_default();
-        if self.report.is_some_and(|report| it.reports.contains(&report)) {
-            return None;
+        let mut ledger = state.unwrap_or_default();
+        if let Some(report) = self.report {
+            if ledger.reports.contains(&report) {
+                return None;
+            }
+            ledger.reports.push(report);
         }
-        it.reports.extend(self.report);
-        it.reports.drain(..it.reports.len().saturating_sub(REPORTS));
+        let excess = ledger.reports.len().saturating_sub(REPORTS);
+        ledger.reports.drain(..excess);
         for (key, finding) in self.findings {
-            match finding {
-                Finding::Gone => drop(it.symbols.remove(&key)),
-                _ => it.symbols.entry(key).or_default().take(finding),
+            if matches!(finding, Finding::Gone) {
+                ledger.symbols.remove(&key);
+            } else {
+                ledger.symbols.entry(key).or_default().record(finding);
             }
         }
-        Some(it)
+        Some(ledger)
     }
 
     fn example(_: Option<&Ledger>, dice: &mut Dice) -> Self {
@@ -156,51 +194,84 @@ impl Rule for Note {
 }
 
 impl Ledger {
-    /// The entity of a project's.
+    /// The entity of a project's ledger.
     pub fn id(view: &View, project: EntityId) -> Result<EntityId> {
         Ok(view.named_id::<Self>(&project)?.0)
     }
 
-    /// A project's.
+    /// A project's ledger, which is empty until something is noted.
     pub fn of(view: &View, project: EntityId) -> Result<Self> {
         Ok(view.state(Self::id(view, project)?)?.unwrap_or_default())
     }
 
     /// What is known of `symbol`.
     pub fn standing(&self, graph: &Graph, symbol: Ref) -> Standing {
-        Some(&self.symbols)
-            .filter(|all| !all.is_empty())
-            .and_then(|all| all.get(&graph.sources.key(symbol)))
-            .copied()
-            .unwrap_or_default()
+        // An empty ledger spares the work of hashing the key.
+        if self.symbols.is_empty() {
+            return Standing::default();
+        }
+        self.symbols.get(&graph.sources.key(symbol)).copied().unwrap_or_default()
     }
 
-    /// Whether `symbol` ran as it is now, and how many of its branches did not, if that was measured.
+    /// Whether `symbol` ran, and how many of its branches did not, if its present text was measured.
     pub fn coverage(&self, graph: &Graph, symbol: Ref) -> Option<(bool, u32)> {
-        let measured =
-            self.standing(graph, symbol).coverage.filter(|it| it.0 == graph.sources[symbol].digest);
-        measured.map(|(_, ran, untested)| (ran, untested))
+        let measured = self.standing(graph, symbol).coverage?;
+        let is_current = measured.digest == graph.sources[symbol].digest;
+        is_current.then_some((measured.ran, measured.untested))
     }
 
-    /// How far `edge` is believed, from 0 to 1.
+    /// How far `edge` is believed, from 0 to 1, to three decimal places.
     pub fn confidence(&self, graph: &Graph, edge: &Edge) -> f64 {
-        let standing = self.standing(graph, edge.from);
-        let doubts = [
-            (edge.is_guess, 0.5),
-            (graph.call(edge).is_conditional, 0.8),
-            (standing.is_unstable, 0.6),
-        ];
-        let confidence =
-            doubts.iter().filter(|it| it.0).fold(f64::from(standing.weight), |all, it| all * it.1);
+        let caller = self.standing(graph, edge.from);
+        let mut confidence = f64::from(caller.weight);
+        if edge.is_guess {
+            confidence *= GUESS_FACTOR;
+        }
+        if graph.call(edge).is_conditional {
+            confidence *= CONDITIONAL_FACTOR;
+        }
+        if caller.is_unstable {
+            confidence *= UNSTABLE_FACTOR;
+        }
         (confidence / 10.0).round() / f64::from(SURE / 10)
     }
 }
 
-#[test]
-fn thirty_reinforcements_spare_a_symbol_from_changes_nearby_but_not_from_its_own() {
-    let mut it = Standing::default();
-    (0..STABLE).for_each(|_| it.take(Finding::Confirmed));
-    let weights = [Finding::Near, Finding::Edited, Finding::Near, Finding::Confirmed]
-        .map(|finding| (it.take(finding), it.weight).1);
-    assert_eq!(weights, [10_000, 5000, 4500, 5050]);
+#[cfg(test)]
+mod tests {
+    use meshnode_proto::cbor;
+
+    use super::*;
+
+    #[test]
+    fn thirty_reinforcements_spare_a_symbol_from_changes_nearby_but_not_from_its_own() {
+        let mut standing = Standing::default();
+        for _ in 0..STABLE {
+            standing.record(Finding::Confirmed);
+        }
+        let findings = [Finding::Near, Finding::Edited, Finding::Near, Finding::Confirmed];
+        let weights = findings.map(|finding| {
+            standing.record(finding);
+            standing.weight
+        });
+        assert_eq!(weights, [10_000, 5000, 4500, 5050]);
+    }
+
+    #[test]
+    fn a_test_is_unstable_from_three_failures_until_three_passes() {
+        let mut standing = Standing::default();
+        let unstable = [false, false, false, true, true, true].map(|passed| {
+            standing.record(Finding::Tested(passed));
+            standing.is_unstable
+        });
+        assert_eq!(unstable, [false, false, true, true, true, false]);
+    }
+
+    #[test]
+    fn coverage_is_stored_as_an_array_and_a_miss_does_not_undo_it() {
+        let mut standing = Standing::default();
+        standing.record(Finding::Covered(7, true, 2));
+        standing.record(Finding::Covered(7, false, 5));
+        assert_eq!(cbor::encode(&standing.coverage), cbor::encode(&Some((7_u32, true, 2_u32))));
+    }
 }

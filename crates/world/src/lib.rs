@@ -26,7 +26,11 @@ pub use outline::Outline;
 
 /// Adds this crate's kinds of entity to `registry`.
 pub fn register(registry: Registry) -> Registry {
-    let registry =
-        registry.with::<project::Project>().with::<tree::Tree>().with::<outline::Packed>();
-    registry.with::<ledger::Ledger>().with::<belief::Belief>().with::<work::Work>()
+    registry
+        .with::<project::Project>()
+        .with::<tree::Tree>()
+        .with::<outline::Packed>()
+        .with::<ledger::Ledger>()
+        .with::<belief::Belief>()
+        .with_projected::<work::Work>()
 }

@@ -1,23 +1,42 @@
 //! What one version of one source file declares and calls. It holds names, and none of the code.
 //!
-//! An expression is a head and then steps, with spaces between:
+//! An outline records each value as an *expression*: a head and then steps, separated by spaces.
+//! For example, `self.rows[0].save()` becomes `@ : rows [] save ()`.
 //!
-//! | head | is | step | gives |
-//! |---|---|---|---|
-//! | `name` | what that means in its scope | `name` | that member |
-//! | `#3` | this file's symbol 3 | `()` | the result of a call |
-//! | `<path` | an imported module | `[]` | an element |
-//! | `@`, `^` | the enclosing class, and its base | `:` | an instance of a class |
-//! | `</name` | a Rust module's file | `\|0` | what a function first gives its closure |
-//! | `!`, `?` | what is not the project's, and what is not known | `*` | a collection of instances |
+//! | head | meaning |
+//! |---|---|
+//! | `name` | whatever that name means in its scope |
+//! | `#3` | this file's symbol 3 |
+//! | `<path` | an imported module |
+//! | `</name` | the file of a Rust module |
+//! | `@` | the enclosing class |
+//! | `^` | the bases of the enclosing class |
+//! | `!` | something from outside the project |
+//! | `?` | something unknown |
+//!
+//! | step | result |
+//! |---|---|
+//! | `name` | the member of that name |
+//! | `()` | the result of a call |
+//! | `[]` | an element of a collection |
+//! | `:` | an instance of a class |
+//! | `*` | a collection of such instances |
+//! | `\|0` | the first argument that a function passes to its closure |
 
-use meshnode_proto::{Header, cbor};
-use meshnode_store::{AnyRule, Dice, Kind, Rule};
+use meshnode_proto::{AnyRule, Dice, Header, Kind, Rule, cbor};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
+/// The size of the largest outline, before or after compression.
 const MAX_BYTES: usize = 8 << 20;
+const ZSTD_LEVEL: i32 = 1;
+
+/// The expression for a value that cannot be worked out.
+pub(crate) const UNKNOWN: &str = "?";
+/// The expression for a value from outside the project, such as a literal.
+pub(crate) const EXTERNAL: &str = "!";
 
 /// What a file is written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,15 +54,16 @@ pub enum Language {
     JavaScript,
     /// A `Cargo.toml`. Its only symbol has the name of its crate.
     Cargo,
-    /// A `package.json`, likewise.
+    /// A `package.json`. Its only symbol has the name of its package.
     Npm,
 }
 
 impl Language {
-    /// That of the file at `path`.
+    /// The language of the file at `path`, judged by its name.
     pub(crate) fn of(path: &str) -> Option<Self> {
         let name = path.rsplit('/').next()?;
-        Some(match (name, &*name.rsplit_once('.')?.1.to_lowercase()) {
+        let (_, extension) = name.rsplit_once('.')?;
+        Some(match (name, extension.to_lowercase().as_str()) {
             ("Cargo.toml", _) => Self::Cargo,
             ("package.json", _) => Self::Npm,
             (_, "py" | "pyw") => Self::Python,
@@ -57,17 +77,19 @@ impl Language {
 
     /// Whether it is code, and not a manifest.
     pub fn is_code(self) -> bool {
-        self < Self::Cargo
+        !matches!(self, Self::Cargo | Self::Npm)
     }
 
-    /// The same for all that can call each other.
+    /// One language that stands for all those that can call each other.
     pub(crate) fn family(self) -> Self {
         if matches!(self, Self::Tsx | Self::JavaScript) { Self::TypeScript } else { self }
     }
 }
 
 /// What a symbol is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Sort {
     /// A file, or a module inside one.
@@ -78,17 +100,33 @@ pub enum Sort {
     Impl,
     /// A function.
     Function,
-    /// One whose first parameter is the instance that it is called on.
+    /// A function whose first parameter is the instance that it is called on.
     Method,
-    /// One that is called by reading it.
+    /// A function that is called by reading it, like a field.
     Property,
 }
 
-/// One parameter: its name, and its flags.
-pub type Parameter = (String, u8);
+impl Sort {
+    /// Whether this is a function, a method or a property.
+    pub(crate) fn is_function(self) -> bool {
+        matches!(self, Self::Function | Self::Method | Self::Property)
+    }
+}
+
+/// One parameter of a function.
+#[derive(Debug, Clone, Serialize_tuple, Deserialize_tuple)]
+pub struct Parameter {
+    /// Its name, which is empty for Rust's `self`.
+    pub(crate) name: String,
+    /// Any of [`OPTIONAL`], [`BY_NAME_ONLY`] and [`REST`].
+    pub(crate) flags: u8,
+}
+
+/// A call may leave the parameter out.
 pub(crate) const OPTIONAL: u8 = 1;
+/// The parameter cannot be given by position.
 pub(crate) const BY_NAME_ONLY: u8 = 2;
-/// It takes all further arguments, or with [`BY_NAME_ONLY`] all further named ones.
+/// The parameter takes all further positional arguments or, with [`BY_NAME_ONLY`], all further named ones.
 pub(crate) const REST: u8 = 4;
 
 /// Something that is declared.
@@ -96,7 +134,7 @@ pub(crate) const REST: u8 = 4;
 pub struct Symbol {
     /// Its own name.
     pub name: String,
-    /// The symbol that it is in, which comes before it. The first is the file.
+    /// The index of the symbol that it is in, which comes before it. Symbol 0 is the file.
     pub parent: u32,
     /// What it is.
     pub sort: Sort,
@@ -104,28 +142,48 @@ pub struct Symbol {
     pub lines: [u32; 2],
     /// One more than its branches, loops, handlers, assertions and boolean operators.
     pub complexity: u32,
-    /// Differs whenever its text does, apart from the symbols in it.
+    /// A hash of its text, without the symbols in it.
     pub digest: u32,
     /// Whether it is marked as a test.
     pub is_test: bool,
     /// Its parameters, if its calls must fit them.
-    pub takes: Option<Vec<Parameter>>,
-    pub(crate) gives: String,
+    pub parameters: Option<Vec<Parameter>>,
+    /// The expression for its result, or an empty string.
+    pub(crate) returns: String,
+    /// The expressions for what it extends or implements.
     pub(crate) bases: Vec<String>,
 }
 
-/// A name and its value. The name `*` imports all of its value's.
+/// A name and its value. The name `*` imports every name of the module that is its value.
 #[derive(Debug, Clone, Serialize_tuple, Deserialize_tuple)]
 pub(crate) struct Binding {
     /// The symbol that has the name.
     pub owner: u32,
     pub name: String,
+    /// An expression.
     pub value: String,
     /// The symbol that the value is written in.
     pub scope: u32,
-    /// The bytes in which it holds.
+    /// The first byte at which the name has this value, and the byte at which that ends.
     pub reach: [u32; 2],
+    /// Whether it is in a branch or a loop, or imports only types.
     pub is_conditional: bool,
+}
+
+/// The arguments of a call.
+#[derive(Debug, Clone, Serialize_tuple, Deserialize_tuple)]
+pub(crate) struct Arguments {
+    /// How many are given by position.
+    pub positional: u8,
+    /// The names of the others.
+    pub named: Vec<String>,
+}
+
+impl Arguments {
+    /// Returns `None` if there are too many to record.
+    pub fn new(positional: usize, named: Vec<String>) -> Option<Self> {
+        Some(Self { positional: positional.try_into().ok()?, named })
+    }
 }
 
 /// One call.
@@ -133,12 +191,14 @@ pub(crate) struct Binding {
 pub struct Call {
     /// The symbol that it is in.
     pub from: u32,
+    /// The expression for what is called.
     pub(crate) callee: String,
+    /// The offset of its callee's name.
     pub(crate) byte: u32,
     /// The line of its callee's name.
     pub line: u32,
-    /// How many arguments it gives in order, and which by name, if that can be told.
-    pub(crate) gives: Option<(u8, Vec<String>)>,
+    /// Its arguments, if they can be counted.
+    pub(crate) arguments: Option<Arguments>,
     /// Whether it is in a branch or a loop.
     pub is_conditional: bool,
 }
@@ -159,40 +219,45 @@ pub struct Outline {
     pub error: Option<u32>,
     /// What it declares, in order.
     pub symbols: Vec<Symbol>,
-    /// In order of owner and name.
+    /// The names that it binds, in order of owner and name.
     pub(crate) bindings: Vec<Binding>,
     /// What it calls.
     pub calls: Vec<Call>,
 }
 
 impl Outline {
-    /// Whether all that points to a symbol has one.
+    /// Whether every index names a symbol, and parents come before their children.
+    /// An outline may come from another device, and the graph indexes it without further checks.
     fn is_sound(&self) -> bool {
-        let mut places = self
-            .bindings
-            .iter()
-            .flat_map(|it| [it.owner, it.scope])
-            .chain(self.calls.iter().map(|it| it.from));
-        let is_nested =
-            self.symbols.iter().enumerate().all(|(place, it)| (it.parent as usize) < place.max(1));
-        is_nested
-            && !self.symbols.is_empty()
-            && places.all(|place| (place as usize) < self.symbols.len())
+        let exists = |index: u32| (index as usize) < self.symbols.len();
+        // The file is its own parent.
+        let follows_parent =
+            |(index, symbol): (usize, &Symbol)| (symbol.parent as usize) < index.max(1);
+        !self.symbols.is_empty()
+            && self.symbols.iter().enumerate().all(follows_parent)
+            && self.bindings.iter().all(|binding| exists(binding.owner) && exists(binding.scope))
+            && self.calls.iter().all(|call| exists(call.from))
     }
 
-    /// The innermost symbol that has `line`.
+    /// The index of the innermost symbol that contains `line`.
     pub(crate) fn symbol_at(&self, line: u32) -> u32 {
-        let mut place = self.symbols.partition_point(|it| it.lines[0] <= line).saturating_sub(1);
-        while place > 0 && self.symbols[place].lines[1] < line {
-            place = self.symbols[place].parent as usize;
+        // Take the last symbol that starts by that line, and go outward until one has not yet ended.
+        let started = self.symbols.partition_point(|symbol| symbol.lines[0] <= line);
+        let mut index = started.saturating_sub(1);
+        while index > 0 && self.symbols[index].lines[1] < line {
+            index = self.symbols[index].parent as usize;
         }
-        place as u32
+        index as u32
     }
 
-    /// As the log keeps it, unless it is too large.
+    /// Compresses the outline for the log. Returns `None` if it is too large.
     pub fn pack(&self) -> Option<Packed> {
-        let bytes = Some(cbor::encode(self)).filter(|bytes| bytes.len() <= MAX_BYTES)?;
-        Some(Packed { outline: zstd::bulk::compress(&bytes, 1).ok()?.into() })
+        let bytes = cbor::encode(self);
+        if bytes.len() > MAX_BYTES {
+            return None;
+        }
+        let compressed = zstd::bulk::compress(&bytes, ZSTD_LEVEL).ok()?;
+        Some(Packed { outline: compressed.into() })
     }
 }
 
@@ -203,7 +268,7 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// The outline, if it is one.
+    /// Decompresses the outline. Returns `None` if the bytes are not a valid one.
     pub fn unpack(&self) -> Option<Outline> {
         let size = zstd::zstd_safe::get_frame_content_size(&self.outline).ok()??;
         let bytes = zstd::bulk::decompress(&self.outline, MAX_BYTES.min(size as usize)).ok()?;
@@ -230,4 +295,12 @@ impl Rule for Packed {
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
         Self { outline: dice.word().into_bytes().into() }
     }
+}
+
+#[test]
+fn parameters_and_arguments_are_stored_as_arrays() {
+    let parameter = Parameter { name: "x".to_owned(), flags: REST };
+    assert_eq!(cbor::encode(&parameter), cbor::encode(&("x", 4_u8)));
+    let arguments = Arguments { positional: 2, named: vec!["x".to_owned()] };
+    assert_eq!(cbor::encode(&arguments), cbor::encode(&(2_u8, vec!["x"])));
 }

@@ -2,20 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use meshnode_proto::{EntityId, Header, Time, cbor};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, Time, cbor};
+use meshnode_store::{Result, View};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// How many signals count, of each sort of goal in each file.
+/// How many of the latest signals are kept for each sort of goal in each file.
+/// A signal is one decision on a goal: `true` if it was accepted.
 pub(crate) const SIGNALS: usize = 20;
+const MAX_CHANGE_BYTES: usize = 16 << 10;
 
 /// What became of a goal.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Decision {
     /// The owner wants it done.
     Accepted,
-    /// The owner does not.
+    /// The owner does not want it done.
     Dismissed,
     /// A run has made a branch for it.
     Done,
@@ -28,27 +31,27 @@ pub enum Decision {
 pub struct Project {
     /// What it is called.
     pub name: String,
-    /// What it is known by: `git:ADDRESS`, `commit:ROOT` or `folder:DEVICE:PATH`.
+    /// What a checkout of it is recognised by: `git:ADDRESS`, `commit:ROOT` or `folder:DEVICE:PATH`.
     pub marks: BTreeSet<String>,
     /// When each branch was last found changed.
     pub branches: BTreeMap<String, Time>,
     /// What became of its goals.
     pub decisions: BTreeMap<EntityId, Decision>,
-    /// For each sort of goal in each file, whether the latest were welcome.
+    /// For each [topic](crate::goal::Goal::topic), whether each of the latest goals was accepted.
     pub signals: BTreeMap<String, Vec<bool>>,
     /// Whether it is out of the registry.
     pub is_removed: bool,
 }
 
-/// A change to one.
+/// A change to a project.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Change {
-    /// A branch was scanned, in a checkout with this name and these marks.
+    /// A branch was scanned. The fields are the branch, the checkout's name, and its marks.
     Scanned(String, String, BTreeSet<String>),
-    /// A goal, whose signals have this name, was decided on.
+    /// A goal was decided on. The fields are the goal, its topic, and the decision.
     Decided(EntityId, String, Decision),
-    /// It was taken out.
+    /// The project was taken out of the registry.
     Removed,
 }
 
@@ -66,24 +69,28 @@ impl Rule for Change {
     const NAME: &'static str = "project.change";
 
     fn apply(self, state: Option<Project>, header: &Header) -> Option<Project> {
-        match (cbor::encode(&self).len() <= 16 << 10).then_some(self)? {
+        if cbor::encode(&self).len() > MAX_CHANGE_BYTES {
+            return None;
+        }
+        match self {
             Self::Scanned(branch, name, marks) => {
-                let mut it = state.unwrap_or(Project { name, ..Project::default() });
-                it.marks.extend(marks);
-                it.branches.insert(branch, header.time);
-                Some(Project { is_removed: false, ..it })
+                let mut project = state.unwrap_or(Project { name, ..Project::default() });
+                project.marks.extend(marks);
+                project.branches.insert(branch, header.time);
+                project.is_removed = false;
+                Some(project)
             }
             Self::Decided(goal, topic, decision) => {
-                let mut it = state?;
-                let (old, signals) =
-                    (it.decisions.insert(goal, decision), it.signals.entry(topic).or_default());
+                let mut project = state?;
+                let previous = project.decisions.insert(goal, decision);
+                let signals = project.signals.entry(topic).or_default();
                 // A run that went well says nothing of whether it was wanted.
-                signals.extend(
-                    (old != Some(decision) && decision != Decision::Done)
-                        .then_some(decision == Decision::Accepted),
-                );
-                signals.drain(..signals.len().saturating_sub(SIGNALS));
-                Some(it)
+                if previous != Some(decision) && decision != Decision::Done {
+                    signals.push(decision == Decision::Accepted);
+                }
+                let excess = signals.len().saturating_sub(SIGNALS);
+                signals.drain(..excess);
+                Some(project)
             }
             Self::Removed => Some(Project { is_removed: true, ..state? }),
         }
@@ -103,11 +110,11 @@ impl Rule for Change {
 }
 
 impl Project {
-    /// The household's, in order of name.
+    /// The household's projects, in order of name.
     pub fn all(view: &View) -> Result<Vec<(EntityId, Self)>> {
         let mut all = view.all::<Self>()?;
-        all.retain(|(_, it)| !it.is_removed);
-        all.sort_by_key(|(_, it)| it.name.to_lowercase());
+        all.retain(|(_, project)| !project.is_removed);
+        all.sort_by_key(|(_, project)| project.name.to_lowercase());
         Ok(all)
     }
 }

@@ -2,17 +2,17 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use meshnode_proto::{EntityId, Header, Time};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, Time};
+use meshnode_store::{Result, View};
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use crate::{graph::Sources, outline::Packed, survey::Survey};
 
-/// One file.
+/// One file of a tree.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize_tuple, Deserialize_tuple)]
 pub struct Entry {
-    /// Its outline.
+    /// The entity of its outline.
     pub outline: EntityId,
     /// When a scan last found it changed, or else when it was last committed or first seen.
     pub touched: Time,
@@ -36,7 +36,7 @@ pub struct Tree {
 pub struct Update {
     top: String,
     head: Option<String>,
-    /// Each file that differs, or is gone.
+    /// The new entry of each file that differs, or `None` for one that is gone.
     pub files: BTreeMap<String, Option<Entry>>,
 }
 
@@ -79,7 +79,8 @@ impl Tree {
         Ok(view.named_id::<Self>(&(project, branch))?.0)
     }
 
-    /// What would make it as `survey` has it. Without `commits`, those stay as they are.
+    /// The update that brings this tree into line with `survey`.
+    /// A file that `commits` lacks keeps the commit times that it has.
     pub fn update(
         &self,
         survey: &Survey,
@@ -87,47 +88,42 @@ impl Tree {
         mut commits: Option<BTreeMap<String, Vec<Time>>>,
         now: Time,
     ) -> Update {
-        let gone = self.files.keys().filter(|path| survey.sources.place_of(path).is_none());
-        let mut files = BTreeMap::from_iter(gone.map(|path| (path.clone(), None)));
+        let mut files = BTreeMap::new();
+        for path in self.files.keys() {
+            if survey.sources.index_of(path).is_none() {
+                files.insert(path.clone(), None);
+            }
+        }
+        let is_first_scan = self.files.is_empty();
         for ((path, _), &outline) in survey.sources.files.iter().zip(&survey.ids) {
             let old = self.files.get(path);
-            let commits = commits
-                .as_mut()
-                .and_then(|all| all.remove(path))
-                .or(old.map(|it| it.commits.clone()))
-                .unwrap_or_default();
+            let from_git = commits.as_mut().and_then(|by_path| by_path.remove(path));
+            let commits = from_git.or_else(|| old.map(|old| old.commits.clone()));
+            let commits = commits.unwrap_or_default();
             let touched = match old {
                 Some(old) if old.outline == outline => old.touched,
-                None if self.files.is_empty() => commits.first().copied().unwrap_or(now),
+                None if is_first_scan => commits.first().copied().unwrap_or(now),
                 _ => now,
             };
-            files.extend(
-                Some(Entry { outline, touched, commits })
-                    .filter(|new| old != Some(new))
-                    .map(|new| (path.clone(), Some(new))),
-            );
+            let new = Entry { outline, touched, commits };
+            if old != Some(&new) {
+                files.insert(path.clone(), Some(new));
+            }
         }
         Update { top: survey.sources.top.clone(), head, files }
     }
 
-    /// Its outlines, from the log. Those that `known` has are shared with that.
+    /// Loads the tree's outlines from the log. Those that `known` has already are shared with it.
     pub fn sources(&self, view: &View, known: Option<&Survey>) -> Result<Sources> {
         let mut files = Vec::new();
         for (path, entry) in &self.files {
-            let same = known.and_then(|it| {
-                it.sources
-                    .place_of(path)
-                    .map(|place| place as usize)
-                    .filter(|place| it.ids[*place] == entry.outline)
-                    .map(|place| &it.sources.files[place].1)
-            });
-            let outline = match same {
-                Some(outline) => Some(outline.clone()),
-                None => {
-                    view.state::<Packed>(entry.outline)?.and_then(|it| it.unpack()).map(Arc::new)
-                }
-            };
-            files.extend(outline.map(|outline| (path.clone(), outline)));
+            if let Some(shared) = known.and_then(|survey| survey.outline(path, entry.outline)) {
+                files.push((path.clone(), shared.clone()));
+            } else if let Some(packed) = view.state::<Packed>(entry.outline)?
+                && let Some(outline) = packed.unpack()
+            {
+                files.push((path.clone(), Arc::new(outline)));
+            }
         }
         Ok(Sources { top: self.top.clone(), files })
     }

@@ -1,23 +1,30 @@
 //! One run of an agent on a task, step by step.
 
-use meshnode_proto::{DeviceId, EntityId, Header, PublicKey, Time, cbor};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Result, Rule, Tables, View};
+use meshnode_proto::{
+    AnyRule, DeviceId, Dice, EntityId, Header, Kind, PublicKey, Rule, Time, cbor,
+};
+use meshnode_store::{Change, Projected, Result, Tables, View};
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The most steps that a run has.
 pub const MAX_STEPS: usize = 1000;
 /// The most of a diff that is kept.
 pub const MAX_DIFF_BYTES: usize = 256 << 10;
+/// The sizes of the largest encoded payloads.
+const MAX_START_BYTES: usize = 128 << 10;
+const MAX_STEP_BYTES: usize = 16 << 10;
+const MAX_END_BYTES: usize = 2 * MAX_DIFF_BYTES;
 
-/// One thing that was done.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// One step of a run.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     /// `plan`, `subtask`, `tests`, or a tool's name.
     pub tool: String,
     /// What it was done to.
     pub subject: String,
-    /// Why it failed.
+    /// Why the step failed, if it did.
     pub error: Option<String>,
 }
 
@@ -26,11 +33,11 @@ pub struct Step {
 pub struct End {
     /// The branch that has its work, if the tests passed.
     pub branch: Option<String>,
-    /// Why there is none.
+    /// Why the run made no branch.
     pub failure: Option<String>,
-    /// What it changed.
+    /// What the run changed.
     pub diff: String,
-    /// What its models used.
+    /// How many tokens its models used.
     pub tokens: u64,
 }
 
@@ -43,7 +50,7 @@ pub struct Work {
     pub task: String,
     /// The commit that it started from.
     pub base: String,
-    /// Whether only the household's own models may have it.
+    /// Whether only the household's own models may see its code.
     pub is_local_only: bool,
     /// What it has done.
     pub steps: Vec<Step>,
@@ -51,7 +58,7 @@ pub struct Work {
     pub end: Option<End>,
     /// Where it ran. This comes from its event.
     pub device: DeviceId,
-    /// When it began, likewise.
+    /// When it began. This too comes from its event.
     pub time: Time,
 }
 
@@ -61,7 +68,9 @@ impl Kind for Work {
     fn rules() -> Vec<AnyRule> {
         vec![AnyRule::of::<Self>(), AnyRule::of::<Step>(), AnyRule::of::<End>()]
     }
+}
 
+impl Projected for Work {
     fn tables() -> Tables {
         Tables {
             reset: "DROP TABLE IF EXISTS works; CREATE TABLE works (entity INTEGER PRIMARY KEY, project BLOB, time INTEGER);",
@@ -72,14 +81,13 @@ impl Kind for Work {
 
     fn project(db: &Connection, changes: impl Iterator<Item = Result<Change<Self>>>) -> Result<()> {
         for change in changes {
-            match change? {
-                Change { row, new: Some(it), .. } => db
-                    .prepare_cached("REPLACE INTO works VALUES (?, ?, ?)")?
-                    .execute((row, it.project.0, it.time.0)),
-                Change { row, .. } => {
-                    db.prepare_cached("DELETE FROM works WHERE entity = ?")?.execute([row])
-                }
-            }?;
+            let Change { row, new, .. } = change?;
+            if let Some(run) = new {
+                let mut replace = db.prepare_cached("REPLACE INTO works VALUES (?, ?, ?)")?;
+                replace.execute((row, run.project.0, run.time.0))?;
+            } else {
+                db.prepare_cached("DELETE FROM works WHERE entity = ?")?.execute([row])?;
+            }
         }
         Ok(())
     }
@@ -90,8 +98,10 @@ impl Rule for Work {
     const NAME: &'static str = "work.start";
 
     fn apply(self, state: Option<Self>, header: &Header) -> Option<Self> {
-        let fits = state.is_none() && cbor::encode(&self).len() <= 128 << 10;
-        fits.then_some(Self {
+        if state.is_some() || cbor::encode(&self).len() > MAX_START_BYTES {
+            return None;
+        }
+        Some(Self {
             steps: Vec::new(),
             end: None,
             device: header.author,
@@ -110,11 +120,13 @@ impl Rule for Step {
     const NAME: &'static str = "work.step";
 
     fn apply(self, state: Option<Work>, _: &Header) -> Option<Work> {
-        let mut it = state.filter(|it| {
-            it.end.is_none() && it.steps.len() < MAX_STEPS && cbor::encode(&self).len() <= 16 << 10
-        })?;
-        it.steps.push(self);
-        Some(it)
+        let mut run = state?;
+        let is_open = run.end.is_none() && run.steps.len() < MAX_STEPS;
+        if !is_open || cbor::encode(&self).len() > MAX_STEP_BYTES {
+            return None;
+        }
+        run.steps.push(self);
+        Some(run)
     }
 
     fn example(_: Option<&Work>, dice: &mut Dice) -> Self {
@@ -127,9 +139,11 @@ impl Rule for End {
     const NAME: &'static str = "work.end";
 
     fn apply(self, state: Option<Work>, _: &Header) -> Option<Work> {
-        let it = state
-            .filter(|it| it.end.is_none() && cbor::encode(&self).len() <= 2 * MAX_DIFF_BYTES)?;
-        Some(Work { end: Some(self), ..it })
+        let run = state?;
+        if run.end.is_some() || cbor::encode(&self).len() > MAX_END_BYTES {
+            return None;
+        }
+        Some(Work { end: Some(self), ..run })
     }
 
     fn example(_: Option<&Work>, dice: &mut Dice) -> Self {
@@ -143,7 +157,7 @@ impl Rule for End {
 }
 
 impl Work {
-    /// One that has not begun.
+    /// A run that has not begun. Its device and time are filled in when it is committed.
     pub fn new(project: EntityId, task: String, base: String, is_local_only: bool) -> Self {
         Self {
             project,
@@ -157,7 +171,7 @@ impl Work {
         }
     }
 
-    /// The latest `count` of `project`, newest first.
+    /// The latest `count` runs of `project`, newest first.
     pub fn latest(view: &View, project: EntityId, count: u32) -> Result<Vec<(EntityId, Self)>> {
         let sql = "SELECT entity FROM works WHERE project = ? ORDER BY time DESC LIMIT ?";
         view.select(sql, (project.0, count))

@@ -7,10 +7,11 @@ use std::{
 };
 
 use clap::{Parser, Subcommand};
+use meshnode_operations::{open_session, ops};
+use meshnode_session::{Authority, Caller, Config, Session};
 use meshnode_store::{Home, Passphrase};
 
 use super::{Failure, Ui, commands};
-use crate::{Node, ops};
 
 /// One memory for a household's AI agents, on all of its devices, with no server.
 #[derive(Parser)]
@@ -81,7 +82,8 @@ pub(super) struct Global {
 
 impl Global {
     pub fn home(&self) -> Result<Home, Failure> {
-        let home = self.home.clone().or_else(|| Some(crate::default_home()?.path().to_owned()));
+        let home =
+            self.home.clone().or_else(|| Some(meshnode_session::default_home()?.path().to_owned()));
         let home = home.ok_or_else(|| {
             Failure::misuse("there is no data directory for the home", "give --home DIR")
         })?;
@@ -96,26 +98,38 @@ impl Global {
         self.agent.clone().filter(|name| !name.is_empty())
     }
 
-    pub fn node(&self, ui: &Ui) -> Result<Node, Failure> {
-        let mut node = Node::new(self.home()?)?;
-        let given = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
-        node.config.agent = given(&self.agent).or(node.config.agent);
-        node.config.stack = given(&self.stack).or(node.config.stack);
-        node.config.context = self.context.clone().or(node.config.context);
-        // Taking it for none would show everything.
-        if node.config.context.as_ref().is_some_and(|name| name.trim().is_empty()) {
+    pub fn session(&self, ui: &Ui) -> Result<Session, Failure> {
+        let home = self.home()?;
+        let config = Config::load(&home)?;
+        let caller = self.caller(&config)?;
+        let mut session = open_session(home, config, caller);
+        session.progress = ui.progress.reporter();
+        Ok(session)
+    }
+
+    /// Who is calling. Flags and the environment come before `config`.
+    fn caller(&self, config: &Config) -> Result<Caller, Failure> {
+        let mut caller = Caller::owner("cli", config);
+        caller.agent = self.named_agent().or(caller.agent);
+        if self.names_stack() {
+            caller.stack = self.stack.clone();
+        } else if self.all_stacks {
+            caller.stack = None;
+        }
+        caller.all_stacks = self.all_stacks;
+        caller.context = self.context.clone().or(caller.context);
+        // Taking an empty context for none would show everything.
+        if caller.context.as_ref().is_some_and(|name| name.trim().is_empty()) {
             let hint =
                 "name one, or leave out --context, MESHNODE_CONTEXT and `context` in config.toml";
             return Err(Failure::misuse("the context is empty", hint));
         }
-        node.config.stack.take_if(|_| self.all_stacks && !self.names_stack());
-        (node.directory, node.all_stacks) = (env::current_dir().ok(), self.all_stacks);
-        (node.front, node.progress) = ("cli".to_owned(), ui.progress.reporter());
+        caller.directory = env::current_dir().ok();
         // What a plugin prints goes to a model.
         if env::var_os("MESHNODE_PLUGIN").is_some() {
-            node.caller = crate::Authority::Agent;
+            caller.authority = Authority::Agent;
         }
-        Ok(node)
+        Ok(caller)
     }
 }
 

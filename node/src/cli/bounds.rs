@@ -5,9 +5,9 @@
 use clap::{ArgMatches, parser::ValueSource};
 use meshnode_memory::Kind;
 use meshnode_proto::IdPrefix;
+use meshnode_session::{AccessError, Session};
 
 use super::Failure;
-use crate::{Error, Node};
 
 /// These keep to `--stack` and to `--context`, as the commands of each kind of memory do. A name
 /// that ends in `*` stands for all the commands below it too.
@@ -125,30 +125,30 @@ impl Bounds {
     }
 
     /// Fails if the command would reach beyond the stacks or the context that are in force.
-    pub fn check_settings(&self, node: &mut Node) -> Result<(), Failure> {
-        if let Some(context) = &node.config.context
+    pub fn check_settings(&self, session: &mut Session) -> Result<(), Failure> {
+        if let Some(context) = &session.caller().context
             && !self.keeps_to_context()
             && !self.is_in(GIVE_NOTHING)
         {
-            return Err(Error::InContext(context.clone()).into());
+            return Err(AccessError::InContext(context.clone()).into());
         }
         // Elsewhere such stacks are only a default, but a ticket gives away all of them.
-        if let Some(stack) = node.config.stack.as_ref().filter(|_| self.command == "invite") {
+        if let Some(stack) = session.caller().stack.as_ref().filter(|_| self.command == "invite") {
             return Err(Failure::misuse(
                 &format!("the stack {stack:?} is set, and `invite` cannot be limited to a stack"),
                 "a device that joins gets the whole household; if you want that, add --all-stacks",
             ));
         }
         match &self.id {
-            Some(id) if self.has_stack_flag => check_in_stacks(id, node),
+            Some(id) if self.has_stack_flag => check_in_stacks(id, session),
             _ => Ok(()),
         }
     }
 }
 
 /// Fails if `id` is a memory outside the stacks in view. The owner otherwise reaches any by its id.
-fn check_in_stacks(id: &IdPrefix, node: &mut Node) -> Result<(), Failure> {
-    let is_outside = node.recall(|reader| {
+fn check_in_stacks(id: &IdPrefix, session: &mut Session) -> Result<(), Failure> {
+    let is_outside = session.recall(|reader| {
         let memory = reader.find(id)?.memory;
         Ok(!reader.lens.stacks.contains(&memory.stack))
     });

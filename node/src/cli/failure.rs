@@ -2,8 +2,9 @@
 
 use std::io;
 
+use meshnode_error::Error;
+
 use super::Ui;
-use crate::Error;
 
 pub(super) enum Failure {
     /// Exit 1, saying what happened and what to do.
@@ -40,18 +41,16 @@ impl Failure {
     }
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Stream(error) if error.kind() == io::ErrorKind::BrokenPipe => Self::ClosedPipe,
-            error if error.is_misuse() => Self::Misuse(error.to_string(), error.hint()),
-            error => Self::Failed(error.to_string(), error.hint()),
+impl<E: Into<Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        let error: Error = error.into();
+        let is_broken_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+        if error.find().is_some_and(is_broken_pipe) {
+            Self::ClosedPipe
+        } else if error.is_misuse() {
+            Self::Misuse(error.to_string(), error.hint())
+        } else {
+            Self::Failed(error.to_string(), error.hint())
         }
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        Error::Stream(error).into()
     }
 }

@@ -6,8 +6,9 @@ use std::{
     path::Path,
 };
 
+use meshnode_error::Error;
+
 use super::Failure;
-use crate::Error;
 
 /// All of `file`, or of standard input for `-`, if it has at most `most` bytes.
 pub(super) fn read_up_to(file: &Path, most: usize) -> Result<Vec<u8>, Failure> {

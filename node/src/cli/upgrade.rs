@@ -1,22 +1,24 @@
 //! What the first command after an upgrade does for the programs that are still running.
 
+use meshnode_session::Session;
+
 use super::{Failure, Ui};
-use crate::{Node, daemon};
+use crate::daemon;
 
 /// Migrates a home of an earlier format. Its daemon can then no longer write, so it is restarted.
-pub(super) fn migrate_if_due(node: &mut Node, ui: &mut Ui) -> Result<(), Failure> {
-    if !node.home.is_due_for_migration() {
+pub(super) fn migrate_if_due(session: &mut Session, ui: &mut Ui) -> Result<(), Failure> {
+    if !session.home.is_due_for_migration() {
         return Ok(());
     }
-    let has_clients = !node.home.attended().is_empty();
-    node.store()?;
+    let has_clients = !session.home.attended().is_empty();
+    session.store()?;
     if has_clients {
         ui.warn("this home was upgraded; restart the clients and programs that are using it");
     }
-    if daemon::status(&node.home).is_ok_and(|running| running.is_none()) {
+    if daemon::status(&session.home).is_ok_and(|running| running.is_none()) {
         return Ok(());
     }
-    if let Err(error) = daemon::restart(node, daemon::Flags::default()) {
+    if let Err(error) = daemon::restart(session, daemon::Flags::default()) {
         ui.warn(&format!("this home was upgraded, and its daemon did not restart: {error}"));
     }
     Ok(())

@@ -16,7 +16,7 @@ pub struct Intake {
     pub ignored: u64,
     /// Events that are not genuine.
     pub refused: u64,
-    /// The first of those, and what is wrong with it.
+    /// The first refused event, and what is wrong with it.
     pub first_refused: Option<(EventId, EventError)>,
 }
 
@@ -81,7 +81,8 @@ impl Inbound {
             }
             // A missing body is taken from anyone, since the header that is held vouches for it.
             Message::Events(events) => {
-                let (wanted, count) = (BTreeSet::from_iter(replica.wanted()?), events.len());
+                let wanted: BTreeSet<_> = replica.wanted()?.into_iter().collect();
+                let count = events.len();
                 let bodies: Vec<_> =
                     events.into_iter().filter(|event| wanted.contains(&event.id())).collect();
                 self.intake.ignored += (count - bodies.len()) as u64;

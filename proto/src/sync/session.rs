@@ -18,14 +18,22 @@ pub enum Direction {
     Push,
 }
 
+/// How far the sending half of a round has got. The stages come in this order.
 #[derive(Debug)]
 enum Stage {
+    /// `Hello` is still to be sent.
     Greet,
+    /// `Have` is still to be sent.
     Announce,
+    /// The peer's `Have` is awaited, to be compared with the chains here.
     Compare,
+    /// The peer is known to hold `common`, and was asked whether it holds `asked`.
     Asked { chains: Chains, common: Vec<Place>, asked: Vec<Place> },
+    /// The events that are in `upto` and not in `sent` are being sent.
     Stream { sent: Cover, upto: Cover },
+    /// The bodies that the peer wants are being sent, from the end of this list.
     Bodies(Vec<EventId>),
+    /// `Done` was sent.
     Finished,
 }
 
@@ -39,8 +47,11 @@ pub struct Session {
     direction: Direction,
     speaks_first: bool,
     stage: Stage,
+    /// The certificates that the peer has been sent.
     told: BTreeSet<CertificateId>,
+    /// Whether the peer has sent its `Ask`. It may send only one.
     asked_of_us: bool,
+    /// The answer to that `Ask`, until it is sent.
     answer: Option<Vec<bool>>,
     /// The tips of all that was offered to the peer.
     offered: Vec<Tip>,
@@ -74,7 +85,8 @@ impl Session {
 
     /// Once the round has finished, the peer holds these events and all before them.
     pub fn peer_tips(&self) -> Vec<Tip> {
-        self.inbound.have.iter().flat_map(|have| &have.tips).chain(&self.offered).copied().collect()
+        let announced = self.inbound.have.iter().flat_map(|have| &have.tips);
+        announced.chain(&self.offered).copied().collect()
     }
 
     /// Takes the peer's next message.
@@ -85,6 +97,7 @@ impl Session {
     ) -> Result<(), SyncError<R::Error>> {
         match (message, &mut self.stage) {
             (Message::Ask(ids), _) if self.inbound.greeted && !self.asked_of_us => {
+                // An outsider learns nothing: it is told that none of the events is held.
                 let trusted = replica.membership()?.is_member(self.inbound.sender);
                 let held = ids.into_iter().map(|id| Ok(trusted && replica.locate(id)?.is_some()));
                 self.answer = Some(held.collect::<Result<_, R::Error>>()?);
@@ -93,9 +106,11 @@ impl Session {
             (Message::Held(held), Stage::Asked { chains, common, asked })
                 if held.len() == asked.len() =>
             {
-                common.extend(
-                    asked.iter().zip(held).filter_map(|(&place, held)| held.then_some(place)),
-                );
+                for (&place, is_held) in asked.iter().zip(held) {
+                    if is_held {
+                        common.push(place);
+                    }
+                }
                 self.stage = stream(chains, common);
             }
             // The answer to a question that no longer matters.
@@ -113,7 +128,7 @@ impl Session {
         }
         loop {
             let may_speak =
-                self.inbound.greeted || self.speaks_first && matches!(self.stage, Stage::Greet);
+                self.inbound.greeted || (self.speaks_first && matches!(self.stage, Stage::Greet));
             if !may_speak || matches!(self.stage, Stage::Finished) {
                 return Ok(None);
             }
@@ -145,16 +160,18 @@ impl Session {
     fn untold(&mut self, membership: &Membership, own: DeviceId) -> Vec<Certificate> {
         let peer = self.inbound.sender;
         let mut is_untold = |certificate: &Certificate| self.told.insert(certificate.id());
-        let few = match membership.device(peer) {
-            _ if membership.is_member(peer) => {
-                return membership.certificates().filter(|c| is_untold(c)).cloned().collect();
-            }
-            Some(_) => membership.notice_for(peer),
-            // Two members may never have heard of each other, so the caller shows its papers.
-            None if self.speaks_first => membership.papers_of(own),
-            None => Vec::new(),
+        if membership.is_member(peer) {
+            return membership.certificates().filter(|c| is_untold(c)).cloned().collect();
+        }
+        let visible = if membership.device(peer).is_some() {
+            membership.notice_for(peer)
+        } else if self.speaks_first {
+            // Two members may never have heard of each other, so the caller shows its admissions.
+            membership.papers_of(own)
+        } else {
+            Vec::new()
         };
-        few.into_iter().filter(is_untold).collect()
+        visible.into_iter().filter(is_untold).collect()
     }
 
     fn finish(&mut self) -> Message {
@@ -162,11 +179,13 @@ impl Session {
         Message::Done
     }
 
+    /// Advances the sending half by one stage or one batch. Both devices are members.
     fn step<R: Replica>(&mut self, replica: &mut R) -> Result<Step, R::Error> {
         let events = match (&mut self.stage, &mut self.inbound.have) {
             (Stage::Announce, _) => {
                 self.stage = Stage::Compare;
-                let (tips, wanted) = (replica.chains()?.tips(), replica.wanted()?);
+                let tips = replica.chains()?.tips();
+                let wanted = replica.wanted()?;
                 let fetch = self.direction != Direction::Push;
                 return Ok(Step::Send(Message::Have(Have { tips, wanted, fetch })));
             }
@@ -189,6 +208,7 @@ impl Session {
                 events
             }
             (Stage::Bodies(wanted), _) => next_bodies(wanted, replica)?,
+            // No events are to go to the peer in this round.
             _ => Vec::new(),
         };
         self.sent += events.len() as u64;
@@ -196,9 +216,12 @@ impl Session {
     }
 }
 
+/// What [`Session::poll`] does next.
 enum Step {
     Send(Message),
+    /// Nothing can be sent until the peer says more.
     Wait,
+    /// The stage has changed, so take another step.
     Again,
 }
 
@@ -209,15 +232,18 @@ fn compare<R: Replica>(
     have: &Have,
     replica: &mut R,
 ) -> Result<(Stage, Step), R::Error> {
-    let (mut common, mut unclear) = (Vec::new(), BTreeSet::new());
+    let mut common = Vec::new();
+    let mut unclear_authors = BTreeSet::new();
     for tip in &have.tips {
         match replica.locate(tip.id)? {
             Some(place) => common.push(place),
-            None => drop(unclear.insert(tip.author)),
+            None => {
+                unclear_authors.insert(tip.author);
+            }
         }
     }
     let known = chains.cover(common.iter().copied());
-    let ends = unclear.into_iter().flat_map(|author| chains.ends(author));
+    let ends = unclear_authors.into_iter().flat_map(|author| chains.ends(author));
     let marks = ends.flat_map(|(end, _)| chains.landmarks(end));
     let asked: Vec<_> = marks.filter(|&place| !known.contains(place)).collect();
     if asked.is_empty() {
@@ -227,15 +253,18 @@ fn compare<R: Replica>(
     Ok((Stage::Asked { chains, common, asked }, Step::Send(Message::Ask(ids))))
 }
 
+/// The stage that sends every event but those up to `common`.
 fn stream(chains: &Chains, common: &[Place]) -> Stage {
     Stage::Stream { sent: chains.cover(common.iter().copied()), upto: chains.everything() }
 }
 
+/// Takes about a batch of ids off `wanted`, and returns the events whose bodies are held here.
 fn next_bodies<R: Replica>(
     wanted: &mut Vec<EventId>,
     replica: &mut R,
 ) -> Result<Vec<RawEvent>, R::Error> {
-    let (mut events, mut bytes) = (Vec::new(), 0);
+    let mut events = Vec::new();
+    let mut bytes = 0;
     while bytes < BATCH_BYTES
         && let Some(id) = wanted.pop()
     {

@@ -1,8 +1,8 @@
 //! One small household with fixed keys: the root admits a laptop, which admits a desktop.
 
 use meshnode_proto::{
-    Admission, Body, Certificate, Charter, EntityId, Event, Header, HouseholdId, Membership, Root,
-    Salt, SigningKey, Statement, Time, VERSION, cbor,
+    Admission, Body, Certificate, Charter, EntityId, Event, Header, HouseholdId, Membership,
+    PublicKey, Root, Salt, Signature, SigningKey, Statement, Time, VERSION, cbor,
     fold::{Fold, Rules},
 };
 
@@ -25,6 +25,15 @@ pub fn admit(household: HouseholdId, by: &SigningKey, key: &SigningKey, name: &s
     Certificate::issue(household, by, NOW, Statement::Admission(admission))
 }
 
+/// The neutral point as a key, and a signature that holds under it for any message, by ZIP-215.
+pub fn weak_key_and_signature() -> (PublicKey, Signature) {
+    let mut key = PublicKey([0; 32]);
+    key.0[0] = 1;
+    let mut signature = Signature([0; 64]);
+    signature.0[0] = 1;
+    (key, signature)
+}
+
 impl Fixture {
     pub fn new() -> Self {
         let root = Root::from_entropy(&[0; 32]);
@@ -39,7 +48,8 @@ impl Fixture {
         ];
         let mut rules = Rules::new();
         rules.insert("example.set", |_, payload, _| Some(payload.to_vec()));
-        let (mut fold, mut previous) = (Fold::default(), None);
+        let mut fold = Fold::default();
+        let mut previous = None;
         let events = [(1, "Leeds"), (2, "Porto")].map(|(seq, text)| {
             let mut header = Header {
                 version: VERSION,
@@ -48,13 +58,14 @@ impl Fixture {
                 seq,
                 previous,
                 entity: EntityId::keyed(&root.id_key, "example", &"city"),
-                parents: Vec::from_iter(previous),
+                parents: previous.into_iter().collect(),
                 rule: "example.set".into(),
                 time: NOW,
                 body: Body::hash(b""),
                 commitment: (seq == 2).then(|| vec![9; 16].into()),
             };
-            let (salt, payload) = (Salt([seq as u8; 16]), cbor::encode(text));
+            let salt = Salt([seq as u8; 16]);
+            let payload = cbor::encode(text);
             let before = fold.salted_hash(&salt);
             fold.apply(&rules, &header, Some(&payload));
             let after = fold.salted_hash(&salt);

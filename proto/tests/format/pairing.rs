@@ -14,7 +14,8 @@ struct Pairing {
 
 impl Pairing {
     fn new() -> Self {
-        let (f, mut rng) = (Fixture::new(), StdRng::seed_from_u64(1));
+        let f = Fixture::new();
+        let mut rng = StdRng::seed_from_u64(1);
         let ticket = Ticket::new(f.household, f.laptop.public(), NOW, &mut rng);
         Self { f, invitation: Invitation { ticket, used_by: None }, rng }
     }
@@ -49,7 +50,8 @@ impl Pairing {
 #[test]
 fn a_ticket_admits_one_device_under_a_free_name() {
     let mut pairing = Pairing::new();
-    let (first, second) = (pairing.joiner(10), pairing.joiner(11));
+    let first = pairing.joiner(10);
+    let second = pairing.joiner(11);
     let Some(Answer::Admit(admission)) = pairing.answer(&first, NOW) else {
         panic!("not admitted")
     };

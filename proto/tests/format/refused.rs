@@ -3,14 +3,15 @@
 use ciborium::Value;
 use meshnode_proto::{
     Admission, Body, Certificate, Digest, Domain, Event, EventId, Header, HouseholdId, Proof,
-    PublicKey, RawEvent, Signature, SigningKey, Statement, cbor,
+    RawEvent, Signature, SigningKey, Statement, cbor,
 };
 
-use crate::fixture::{Fixture, NOW, admit};
+use crate::fixture::{Fixture, NOW, admit, weak_key_and_signature};
 
 /// Each fault's name, and its proof.
 pub fn proofs(f: &Fixture) -> Vec<(&'static str, Vec<u8>)> {
-    let (event, line) = (&f.events[1], f.membership.admissions_of(f.desktop.public()));
+    let event = &f.events[1];
+    let line = f.membership.admissions_of(f.desktop.public());
     let proof = |raw: &RawEvent, line: &[Certificate]| cbor::encode(&(1, raw, line));
     let genuine = proof(event.raw(), &line);
     let signed = |header: Vec<u8>| {
@@ -34,9 +35,7 @@ pub fn proofs(f: &Fixture) -> Vec<(&'static str, Vec<u8>)> {
     let admission = line[1].admission().unwrap().clone();
     let redirected = Admission { recipient: "age1pq1other".into(), ..admission.clone() };
 
-    // Any message has this signature under the neutral point.
-    let (mut weak, mut anyones) = (PublicKey([0; 32]), Signature([0; 64]));
-    (weak.0[0], anyones.0[0]) = (1, 1);
+    let (weak, anyones) = weak_key_and_signature();
     let header = cbor::encode(&Header { author: weak, ..event.header().clone() });
     let by_weak = RawEvent { header: header.into(), signature: anyones, ..event.raw().clone() };
     let weak =
@@ -102,7 +101,9 @@ fn unreduced(mut signature: Signature) -> Signature {
     ];
     let mut carry = 0;
     for (byte, added) in signature.0[32..].iter_mut().zip(order.as_flattened()) {
-        [*byte, carry] = (u16::from(*byte) + u16::from(*added) + u16::from(carry)).to_le_bytes();
+        let sum = u16::from(*byte) + u16::from(*added) + carry;
+        *byte = sum as u8;
+        carry = sum >> 8;
     }
     signature
 }

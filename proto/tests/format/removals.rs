@@ -30,7 +30,7 @@ impl Tree {
     #[track_caller]
     fn assert_counted(&self, held: &[&Certificate], counted: &[&Certificate]) {
         let Fixture { household, desktop, membership, .. } = &self.fixture;
-        let mut certificates = Vec::from_iter(membership.certificates().cloned());
+        let mut certificates: Vec<_> = membership.certificates().cloned().collect();
         certificates.push(admit(*household, desktop, &self.phone, "phone"));
         certificates.extend(held.iter().copied().cloned());
         let expected = Standing::Removed(counted.iter().map(|removal| removal.id()).collect());

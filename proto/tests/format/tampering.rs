@@ -1,6 +1,6 @@
 use meshnode_proto::{
-    Admission, Certificate, CertificateError, Event, HouseholdId, Proof, ProofError, PublicKey,
-    RawEvent, Signature, SigningKey, Statement, cbor, verify_signatures,
+    Admission, Certificate, CertificateError, Event, HouseholdId, Proof, ProofError, RawEvent,
+    SigningKey, Statement, cbor, verify_signatures,
 };
 use proptest::{
     prelude::*,
@@ -8,7 +8,7 @@ use proptest::{
 };
 use rand::{SeedableRng, rngs::StdRng};
 
-use crate::fixture::{Fixture, NOW, admit};
+use crate::fixture::{Fixture, NOW, admit, weak_key_and_signature};
 
 fn is_genuine_event(bytes: &[u8]) -> bool {
     cbor::decode::<RawEvent>(bytes)
@@ -57,7 +57,8 @@ proptest! {
         inserted in prop::collection::vec(any::<u8>(), 0..3),
     ) {
         for (bytes, is_genuine) in signed_things() {
-            let (mut changed, start) = (bytes.clone(), at.index(bytes.len() + 1));
+            let mut changed = bytes.clone();
+            let start = at.index(bytes.len() + 1);
             changed.splice(start..bytes.len().min(start + deleted), inserted.iter().copied());
             prop_assert_eq!(is_genuine(&changed), changed == bytes);
         }
@@ -98,9 +99,7 @@ fn a_proof_holds_only_for_its_own_household_and_an_unbroken_line() {
 #[test]
 fn a_key_that_anyone_can_sign_for_is_not_admitted() {
     let f = Fixture::new();
-    // The neutral point, for which this signature of any message holds under ZIP-215.
-    let (mut device, mut consent) = (PublicKey([0; 32]), Signature([0; 64]));
-    (device.0[0], consent.0[0]) = (1, 1);
+    let (device, consent) = weak_key_and_signature();
     let admission = Admission { device, recipient: String::new(), name: "weak".into(), consent };
     let certificate =
         Certificate::issue(f.household, &f.laptop, NOW, Statement::Admission(admission));

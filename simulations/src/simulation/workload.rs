@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use meshnode_memory::{Field, Memory};
-use meshnode_proto::{Domain, EntityId, EventId, Header, HouseholdId};
-use meshnode_store::{AnyRule, Dice, Error, Kind, Registry, Rule, Writer};
+use meshnode_proto::{AnyRule, Dice, Domain, EntityId, EventId, Header, HouseholdId, Kind, Rule};
+use meshnode_store::{Error, Registry, Writer};
 use rand::{RngExt, rngs::StdRng, seq::IteratorRandom};
 use serde::{Deserialize, Serialize};
 

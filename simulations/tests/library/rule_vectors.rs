@@ -4,8 +4,7 @@ use std::{collections::BTreeSet, env, fs, path::Path};
 
 use ciborium::Value as Cbor;
 use data_encoding::HEXLOWER;
-use meshnode_proto::{Body, Digest, EntityId, Header, PublicKey, Time, cbor};
-use meshnode_store::Dice;
+use meshnode_proto::{Body, Dice, Digest, EntityId, Header, PublicKey, Time, cbor};
 use serde_json::{Value, json};
 
 use crate::household;

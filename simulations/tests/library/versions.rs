@@ -1,9 +1,8 @@
 //! An older and a newer build in one household.
 
 use meshnode_memory::{Edit, Field};
-use meshnode_proto::fold::Condition;
+use meshnode_proto::{Dice, fold::Condition};
 use meshnode_simulations::{Household, assert_same_state, simulation::newer_registry};
-use meshnode_store::Dice;
 
 use crate::live_and_by_folder;
 

@@ -20,6 +20,11 @@ use super::{
 };
 use crate::child::{self, Running};
 
+/// The most of an adapter's standard error that is read as one line.
+const MAX_ERROR_LINE_BYTES: u64 = 64 << 10;
+/// How long an adapter that has ended is given for its last line of standard error to arrive.
+const LAST_ERROR_WAIT: Duration = Duration::from_millis(100);
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -39,10 +44,15 @@ fn command_for(program: &Program) -> io::Result<Command> {
     })
 }
 
-/// Reads `stream` to its end, with its latest line that is not blank in `last`.
+/// Reads `stream` to its end, and keeps its latest line that is not blank in `last`.
 fn keep_last_line(stream: impl Read, last: &Mutex<String>) {
-    let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
-    while stream.by_ref().take(64 << 10).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
+    let mut stream = BufReader::new(stream);
+    let mut line = Vec::new();
+    loop {
+        let read = stream.by_ref().take(MAX_ERROR_LINE_BYTES).read_until(b'\n', &mut line);
+        if matches!(read, Ok(0) | Err(_)) {
+            return;
+        }
         if !line.trim_ascii().is_empty() {
             *lock(last) = String::from_utf8_lossy(line.trim_ascii()).into_owned();
         }
@@ -54,14 +64,17 @@ fn keep_last_line(stream: impl Read, last: &Mutex<String>) {
 pub struct Adapter {
     _process: Running,
     stream: UnixStream,
+    /// Held while a frame is written, so that two threads do not mix their frames.
     writing: Mutex<()>,
-    receipts: (Sender<Receipt>, Mutex<Receiver<Receipt>>),
-    /// The last line of its standard error.
+    /// Passes receipts from the thread that listens to the thread that sends.
+    receipt_sender: Sender<Receipt>,
+    receipts: Mutex<Receiver<Receipt>>,
+    /// The last line of the adapter's standard error.
     last_words: Arc<Mutex<String>>,
 }
 
 impl Adapter {
-    /// Starts `program` with these `variables`.
+    /// Starts `program` with these environment `variables`.
     pub fn start(program: &Program, variables: &BTreeMap<String, String>) -> io::Result<Self> {
         let (stream, theirs) = UnixStream::pair()?;
         let mut command = command_for(program)?;
@@ -83,55 +96,65 @@ impl Adapter {
             _process: process,
             stream,
             writing: Mutex::default(),
-            receipts: (sender, receiver.into()),
+            receipt_sender: sender,
+            receipts: Mutex::new(receiver),
             last_words,
         })
     }
 
-    /// Waits for its next frame, and gives the message in that. A failure may quote its secrets.
+    /// Waits for the adapter's next frame, and returns the message in it, if it holds one.
+    ///
+    /// The error may quote the adapter's secrets.
     pub fn listen(&self) -> Result<Option<Heard>, String> {
         match wire::read(&self.stream) {
-            Ok(Up::Message(heard)) => return Ok(Some(heard)),
-            Ok(Up::Sent(receipt)) => drop(self.receipts.0.send(receipt)),
-            Ok(Up::Alive) => {}
-            Err(why) if why.kind() == ErrorKind::Other => return Err(why.to_string()),
+            Ok(Up::Message(heard)) => Ok(Some(heard)),
+            Ok(Up::Sent(receipt)) => {
+                let _ = self.receipt_sender.send(receipt);
+                Ok(None)
+            }
+            Ok(Up::Alive) => Ok(None),
+            // `wire::read` gives this kind to a frame that breaks the protocol.
+            Err(why) if why.kind() == ErrorKind::Other => Err(why.to_string()),
             Err(why) if why.kind() == ErrorKind::WouldBlock => {
-                return Err("its adapter fell silent".into());
+                Err("its adapter fell silent".into())
             }
             Err(_) => {
-                thread::sleep(Duration::from_millis(100));
-                return Err(format!("its adapter ended: {}", lock(&self.last_words))
-                    .trim_end_matches([':', ' '])
-                    .into());
+                thread::sleep(LAST_ERROR_WAIT);
+                let message = format!("its adapter ended: {}", lock(&self.last_words));
+                Err(message.trim_end_matches([':', ' ']).into())
             }
         }
-        Ok(None)
     }
 
-    /// Sends it a frame.
+    /// Sends a frame to the adapter.
     pub fn tell(&self, frame: &Down) -> io::Result<()> {
         let _turn = lock(&self.writing);
         wire::write(&self.stream, frame)
     }
 
-    /// Has it send `text`, while another thread [listens](Self::listen).
+    /// Has the adapter send `text` to `chat`, and waits for its receipt.
+    ///
+    /// Another thread must be in [`Self::listen`], which reads the receipt.
     pub fn send(&self, chat: &str, text: &str) -> Receipt {
-        let receipts = lock(&self.receipts.1);
-        receipts.try_iter().for_each(drop);
-        let told = self.tell(&Down::Send { chat: chat.to_owned(), text: text.to_owned() });
-        told.ok().and_then(|()| receipts.recv_timeout(SILENCE).ok()).unwrap_or_else(|| {
-            // A late receipt would be taken for the next text's.
-            self.hang_up();
-            Receipt { error: Some("its adapter did not answer".into()), permanent: false }
-        })
+        let receipts = lock(&self.receipts);
+        // Discard any receipts that are left from before.
+        while receipts.try_recv().is_ok() {}
+
+        let frame = Down::Send { chat: chat.to_owned(), text: text.to_owned() };
+        if self.tell(&frame).is_ok()
+            && let Ok(receipt) = receipts.recv_timeout(SILENCE)
+        {
+            return receipt;
+        }
+        // Hang up, since a late receipt would be taken for the next text's.
+        self.hang_up();
+        Receipt { error: Some("its adapter did not answer".into()), permanent: false }
     }
 
-    /// Ends whatever waits for it.
+    /// Closes the connection, which wakes the threads in [`Self::listen`] and [`Self::send`].
     pub fn hang_up(&self) {
         let _ = self.stream.shutdown(Shutdown::Both);
-        let _ = self
-            .receipts
-            .0
-            .send(Receipt { error: Some("its adapter ended".into()), permanent: false });
+        let ended = Receipt { error: Some("its adapter ended".into()), permanent: false };
+        let _ = self.receipt_sender.send(ended);
     }
 }

@@ -19,58 +19,60 @@ pub use trail::{Deed, Note};
 
 const SPACE: &str = "channels";
 
-/// What runs a channel.
+/// The adapter program that runs a channel.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Program {
-    /// The built-in adapter.
+    /// The built-in adapter for Telegram.
     Telegram(telegram::Bot),
-    /// One of the owner's.
+    /// A program that the owner supplies.
     Other {
         /// Its program and arguments.
         command: Vec<String>,
         /// The folder that it runs in.
         directory: PathBuf,
-        /// The secrets that it gets as variables.
+        /// The names of the secrets that it gets as environment variables.
         secrets: Vec<String>,
     },
 }
 
-/// One channel.
+/// A connection between one agent and one chat service.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Channel {
-    /// What the owner calls it.
+    /// The name that the owner gave the channel.
     pub name: String,
     /// The agent that answers on it.
     pub agent: EntityId,
-    /// What runs it.
+    /// The adapter that runs it.
     pub program: Program,
     /// The longest message that its service takes, in UTF-16 units.
     pub limit: usize,
-    /// Who gets in.
+    /// The rules of who gets in.
     pub guard: Guard,
-    /// How many notes its trails have had: of messages, and of the rest.
+    /// How many notes have been written to each trail: `[traffic, logins]`.
     pub noted: [u64; 2],
 }
 
 impl Channel {
-    /// This device's.
+    /// Lists this device's channels.
     pub fn all(view: &View) -> Result<Vec<Self>> {
         Ok(view.locals(SPACE)?.into_iter().map(|(_, channel)| channel).collect())
     }
 
-    /// The one called `name`.
+    /// Finds the channel called `name`.
     pub fn of(view: &View, name: &str) -> Result<Option<Self>> {
         view.local(SPACE, name)
     }
 
-    /// Adds it, in place of any of its name.
+    /// Saves the channel, replacing any of the same name.
     pub fn save(&self, writer: &Writer) -> Result<()> {
         writer.put_local(SPACE, &self.name, self)
     }
 
-    /// Clears it from the disk, with its credentials and its trail.
+    /// Clears the channel from the disk, with its credentials and its audit trail.
     pub fn remove(&self, writer: &Writer) -> Result<()> {
-        self.trails().iter().try_for_each(|space| writer.clear_locals(space))?;
+        for space in self.trail_spaces() {
+            writer.clear_locals(&space)?;
+        }
         writer.delete_local(SPACE, &self.name)?;
         writer.scrub_afterwards()
     }

@@ -2,24 +2,31 @@
 
 use meshnode_proto::{EntityId, Time};
 use meshnode_store::{Result, View, Writer};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Channel;
 
-/// Of each of its two trails, so that a flood of messages pushes out no login.
+/// How many notes each trail keeps. A newer note overwrites the oldest.
 const KEPT: u64 = 1000;
+// A channel has two trails, so that a flood of messages pushes out no login. These are their
+// positions in `Channel::noted` and `Channel::trail_spaces`.
+const TRAFFIC: usize = 0;
+const LOGINS: usize = 1;
 
-/// What happened.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// Something that happened on a channel.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Deed {
     /// A message of the owner's was taken in.
     OwnerMessage,
-    /// One of the public's was.
+    /// A message from the public was taken in.
     PublicMessage,
-    /// One was not.
+    /// A message was turned away.
     Refused,
-    /// An answer or a notice has gone.
+    /// An answer or a notice was sent.
     Sent,
     /// A PIN was made.
     NewPin,
@@ -29,30 +36,42 @@ pub enum Deed {
     Logout,
     /// A PIN was wrong.
     WrongPin,
-    /// That was one too many.
+    /// Too many PINs were wrong, and logins are locked for a while.
     LockOut,
 }
 
-/// One line of a trail.
+impl Deed {
+    /// The trail in which this deed is noted.
+    fn trail(self) -> usize {
+        match self {
+            Self::OwnerMessage | Self::PublicMessage | Self::Refused | Self::Sent => TRAFFIC,
+            Self::NewPin | Self::Login | Self::Logout | Self::WrongPin | Self::LockOut => LOGINS,
+        }
+    }
+}
+
+/// One entry of an audit trail.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Note {
-    /// When.
+    /// When it happened.
     pub time: Time,
-    /// What.
+    /// What happened.
     pub deed: Deed,
-    /// Who, as the service has it.
+    /// The user's id on the chat service.
     pub user: Option<String>,
-    /// The message.
+    /// The message that it concerns.
     pub message: Option<EntityId>,
+    /// The note's position among those of both trails.
     place: u64,
 }
 
 impl Channel {
-    pub(super) fn trails(&self) -> [String; 2] {
+    /// The names under which the two trails are stored.
+    pub(super) fn trail_spaces(&self) -> [String; 2] {
         ["traffic", "logins"].map(|trail| format!("channel {} {trail}", self.name))
     }
 
-    /// Adds to its trail, and saves it.
+    /// Adds a note to the audit trail, and saves the channel.
     pub fn note(
         &mut self,
         writer: &Writer,
@@ -60,8 +79,6 @@ impl Channel {
         user: Option<&str>,
         message: Option<EntityId>,
     ) -> Result<()> {
-        let which = usize::from(deed >= Deed::NewPin);
-        let (space, number) = (&self.trails()[which], self.noted[which]);
         let note = Note {
             time: writer.now(),
             deed,
@@ -69,15 +86,17 @@ impl Channel {
             message,
             place: self.noted.iter().sum(),
         };
-        writer.put_local(space, &(number % KEPT).to_string(), &note)?;
-        self.noted[which] += 1;
+        let trail = deed.trail();
+        let slot = self.noted[trail] % KEPT;
+        writer.put_local(&self.trail_spaces()[trail], &slot.to_string(), &note)?;
+        self.noted[trail] += 1;
         self.save(writer)
     }
 
-    /// Its trail, oldest first.
+    /// Reads the audit trail, oldest note first.
     pub fn trail(&self, view: &View) -> Result<Vec<Note>> {
         let mut all = Vec::new();
-        for space in self.trails() {
+        for space in self.trail_spaces() {
             all.extend(view.locals::<Note>(&space)?.into_iter().map(|(_, note)| note));
         }
         all.sort_by_key(|note| note.place);

@@ -11,27 +11,27 @@ const MAX_BYTES: usize = 1 << 20;
 /// An adapter that is silent for this long is started again.
 pub const SILENCE: Duration = Duration::from_secs(90);
 
-/// A message on a service.
+/// A message that an adapter has received from its chat service.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Heard {
-    /// Tells it from the others in its chat.
+    /// An id that is unique within the message's chat.
     pub id: String,
-    /// Where its answer goes.
+    /// The chat that the answer goes to.
     pub chat: String,
     /// Who wrote it, by an id that nobody else can take.
     pub user: String,
-    /// What it says.
+    /// The message's text.
     pub text: String,
     /// Whether nobody else reads that chat.
     #[serde(default)]
     pub private: bool,
 }
 
-/// What an adapter says.
+/// A frame from an adapter to the daemon.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Up {
-    /// It works.
+    /// The adapter is still working.
     Alive,
     /// A message has come.
     Message(Heard),
@@ -39,48 +39,51 @@ pub enum Up {
     Sent(Receipt),
 }
 
-/// What became of a text.
+/// An adapter's report on a text that it was told to send.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Receipt {
-    /// Why it did not go.
+    /// Why the text was not sent, if it was not.
     pub error: Option<String>,
-    /// Whether it never will.
+    /// Whether trying again would fail too.
     pub permanent: bool,
 }
 
-/// What the daemon says.
+/// A frame from the daemon to an adapter.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Down {
     /// A message is dealt with, and its service may forget it.
     Received {
-        /// The message's.
+        /// The message's id.
         id: String,
-        /// Likewise.
+        /// The message's chat.
         chat: String,
-        /// What to say there at once.
+        /// A text to send to that chat at once.
         reply: Option<String>,
-        /// Whether it should be deleted there, since it may hold the PIN.
+        /// Whether the message should be deleted from the chat, since it may hold the PIN.
         secret: bool,
     },
     /// A text is to go out.
     Send {
-        /// Where.
+        /// The chat to send it to.
         chat: String,
-        /// It, which is plain.
+        /// The text, with no markup.
         text: String,
     },
 }
 
-/// The next frame.
+/// Reads the next frame. One that breaks the protocol is an error of the kind `Other`.
 pub fn read<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<T> {
     let mut length = [0; 4];
     stream.read_exact(&mut length)?;
-    let length = Some(u32::from_be_bytes(length) as usize).filter(|length| *length <= MAX_BYTES);
-    let mut bytes = vec![0; length.ok_or_else(|| io::Error::other("a frame is over 1 MiB"))?];
+    let length = u32::from_be_bytes(length) as usize;
+    if length > MAX_BYTES {
+        return Err(io::Error::other("a frame is over 1 MiB"));
+    }
+    let mut bytes = vec![0; length];
     stream.read_exact(&mut bytes)?;
-    // The parser's own words would quote the frame.
+    // The parser's own message is dropped, since it would quote the frame.
     serde_json::from_slice(&bytes).map_err(|why| {
         io::Error::other(format!(
             "a frame is not one of the protocol's, at its byte {}",
@@ -92,5 +95,6 @@ pub fn read<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<T> {
 /// Sends one frame.
 pub fn write(mut stream: impl Write, frame: &impl Serialize) -> io::Result<()> {
     let bytes = serde_json::to_vec(frame)?;
-    stream.write_all(&[&(bytes.len() as u32).to_be_bytes()[..], &bytes].concat())
+    let length = (bytes.len() as u32).to_be_bytes();
+    stream.write_all(&[&length[..], &bytes].concat())
 }

@@ -31,30 +31,31 @@ impl fmt::Display for Way {
 /// An allowed sender of unsigned files, or a contact that has a way.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Correspondent {
-    /// Who it is.
+    /// Who the correspondent is.
     pub peer: Peer,
     /// Where its messages go, if not to the outbox.
     pub way: Option<Way>,
 }
 
 impl Correspondent {
-    /// This device's.
+    /// Lists this device's correspondents.
     pub fn all(view: &View) -> Result<Vec<Self>> {
-        Ok(view.locals(SPACE)?.into_iter().map(|(_, it)| it).collect())
+        Ok(view.locals(SPACE)?.into_iter().map(|(_, correspondent)| correspondent).collect())
     }
 
-    /// The one that is `peer`.
+    /// Finds the record for `peer`.
     pub fn of(view: &View, peer: &Peer) -> Result<Option<Self>> {
         view.local(SPACE, &peer.to_string())
     }
 
-    /// Adds it, in place of any that is its peer.
+    /// Saves the correspondent, replacing any record for the same peer.
     pub fn save(&self, writer: &Writer) -> Result<()> {
         writer.put_local(SPACE, &self.peer.to_string(), self)
     }
 
-    /// Takes it off the list.
+    /// Deletes the correspondent's record.
     pub fn remove(&self, writer: &Writer) -> Result<()> {
-        writer.delete_local(SPACE, &self.peer.to_string()).map(drop)
+        writer.delete_local(SPACE, &self.peer.to_string())?;
+        Ok(())
     }
 }

@@ -17,21 +17,21 @@ use crate::tools::Told;
 
 /// How an envelope's file name ends.
 pub const SUFFIX: &str = ".skc.json";
-/// The largest.
+/// The size of the largest envelope that is read.
 pub const MAX_BYTES: usize = 1 << 20;
 
 /// One envelope. Fields that are not here are ignored.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Envelope {
-    /// What its sender calls it.
+    /// The id that the sender gave the envelope.
     pub envelope_id: Option<String>,
     /// Whom it claims to be from.
     pub sender: String,
     /// An agent's name or fingerprint.
     pub recipient: Option<String>,
-    /// What it carries.
+    /// The content.
     pub payload: Payload,
-    /// The rest.
+    /// The thread, the time and the flags.
     #[serde(default)]
     pub metadata: Metadata,
 }
@@ -57,7 +57,7 @@ pub struct Payload {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Metadata {
-    /// Its thread.
+    /// The thread that the message belongs to.
     pub thread_id: Option<String>,
     /// The envelope that it answers.
     pub in_reply_to: Option<String>,
@@ -72,12 +72,12 @@ pub struct Metadata {
     pub automatic: Option<Part>,
 }
 
-/// Differs whenever a file has changed.
+/// A file's times, size and inode. The stamp differs whenever the file has changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stamp {
     /// When it was written, in nanoseconds, by its writer's clock.
     pub written: i128,
-    /// When it came here, by this device's.
+    /// When it arrived here, by this device's clock.
     pub came: Time,
     size_and_inode: [u64; 2],
 }
@@ -93,20 +93,26 @@ pub fn stamp(file: &Path) -> Option<Stamp> {
     })
 }
 
-/// The envelopes in `folder` whose names `are_wanted`.
+/// Lists the envelopes in `folder` whose names, in lower case, pass `are_wanted`.
 pub fn files_in(
     folder: &Path,
     are_wanted: impl Fn(&str) -> bool,
 ) -> io::Result<Vec<(PathBuf, Stamp)>> {
     let is_envelope =
         |name: &str| name.ends_with(SUFFIX) && !name.starts_with('.') && are_wanted(name);
-    let all = fs::read_dir(folder)?
-        .flatten()
-        .filter(|it| is_envelope(&it.file_name().to_string_lossy().to_lowercase()));
-    Ok(all.filter_map(|it| Some((it.path(), stamp(&it.path())?))).collect())
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)?.flatten() {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if is_envelope(&name)
+            && let Some(stamp) = stamp(&entry.path())
+        {
+            files.push((entry.path(), stamp));
+        }
+    }
+    Ok(files)
 }
 
-/// The start of `file`, which is all of it unless that is too much.
+/// Reads `file`, stopping one byte after [`MAX_BYTES`] so that a larger file can be recognised.
 pub fn read(file: &Path) -> io::Result<Vec<u8>> {
     // Another program may have put a link or a pipe in its place.
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
@@ -118,54 +124,60 @@ pub fn read(file: &Path) -> io::Result<Vec<u8>> {
 }
 
 impl Envelope {
-    /// Reads one, or says why it is none.
+    /// Parses an envelope, or says why `bytes` are not one.
     pub fn parse(bytes: &[u8]) -> Told<Self> {
         if bytes.len() > MAX_BYTES {
             return Err("it is over 1 MiB".into());
         }
         let text = io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(bytes));
-        let it: Self =
-            serde_json::from_str(&text.map_err(|_| "it is not UTF-8")?).map_err(|why| match why
-                .is_eof()
-            {
-                true => "it is cut short, and is read again once it changes".to_owned(),
-                false => format!("it is not an envelope: {:.200}", why.to_string()),
-            })?;
-        let Metadata { thread_id, in_reply_to, .. } = &it.metadata;
-        let ids = [&it.envelope_id, &it.recipient, thread_id, in_reply_to];
-        if ids.into_iter().flatten().chain([&it.sender]).any(|id| id.len() > MAX_ID_BYTES) {
+        let text = text.map_err(|_| "it is not UTF-8")?;
+        let envelope: Self = serde_json::from_str(&text).map_err(|why| {
+            if why.is_eof() {
+                "it is cut short, and is read again once it changes".to_owned()
+            } else {
+                format!("it is not an envelope: {:.200}", why.to_string())
+            }
+        })?;
+        if envelope.ids().any(|id| id.len() > MAX_ID_BYTES) {
             return Err(format!("one of its names or ids is over {MAX_ID_BYTES} bytes"));
         }
-        Ok(it)
+        Ok(envelope)
     }
 
-    /// Its type of content, in lower case.
+    /// All the names and ids in the envelope.
+    fn ids(&self) -> impl Iterator<Item = &String> {
+        let Metadata { thread_id, in_reply_to, .. } = &self.metadata;
+        let optional = [&self.envelope_id, &self.recipient, thread_id, in_reply_to];
+        optional.into_iter().flatten().chain([&self.sender])
+    }
+
+    /// The content type, in lower case.
     pub fn sort(&self) -> String {
         self.payload.content_type.as_deref().unwrap_or("text").trim().to_lowercase()
     }
 
-    /// Fails unless it is text that can be answered, or needs no answer.
+    /// Fails unless the envelope holds text that can be answered, or needs no answer.
     pub fn check(&self) -> Told<()> {
-        match (&*self.sort(), &self.payload) {
-            ("ack" | "heartbeat", _) => Ok(()),
-            (_, Payload { compressed: true, .. }) => Err("it is compressed".into()),
-            ("text" | "command", it) if it.content.trim().is_empty() => {
-                Err("it says nothing".into())
-            }
-            ("text" | "command", it) if it.content.len() > MAX_TEXT_BYTES => {
+        let content = &self.payload.content;
+        match self.sort().as_str() {
+            "ack" | "heartbeat" => Ok(()),
+            _ if self.payload.compressed => Err("it is compressed".into()),
+            "text" | "command" if content.trim().is_empty() => Err("it says nothing".into()),
+            "text" | "command" if content.len() > MAX_TEXT_BYTES => {
                 Err("its text is over 64 KiB".into())
             }
-            ("text" | "command", _) => Ok(()),
-            (other, _) => Err(format!("its content is of the type {other:.40}, and not text")),
+            "text" | "command" => Ok(()),
+            other => Err(format!("its content is of the type {other:.40}, and not text")),
         }
     }
 
-    /// When it says that it was made, in nanoseconds.
+    /// When the envelope says that it was made, in nanoseconds since 1970.
     pub fn made(&self) -> Option<i128> {
-        Some(self.metadata.created_at.as_ref()?.parse::<jiff::Timestamp>().ok()?.as_nanosecond())
+        let created: jiff::Timestamp = self.metadata.created_at.as_ref()?.parse().ok()?;
+        Some(created.as_nanosecond())
     }
 
-    /// The one for `part` of the message `id`. Every device makes the same.
+    /// Builds the envelope for `part` of the message `id`. Every device builds the same one.
     pub fn of(
         (id, message): (EntityId, &Message),
         part: Part,
@@ -176,16 +188,19 @@ impl Envelope {
             Part::Answer => message.answers.first().map(|(_, time, _)| *time),
             _ => None,
         };
-        let automatic = Some(part).filter(|part| *part != Part::Text);
+        let automatic = (part != Part::Text).then_some(part);
+        let envelope_id = match automatic {
+            Some(part) => format!("{id}-{part:?}").to_lowercase(),
+            None => id.to_string(),
+        };
+        let content_type = if part == Part::Ack { "ack" } else { "text" };
         Self {
-            envelope_id: Some(
-                automatic.map_or(id.to_string(), |part| format!("{id}-{part:?}").to_lowercase()),
-            ),
+            envelope_id: Some(envelope_id),
             sender,
             recipient: Some(recipient),
             payload: Payload {
                 content: message.words(part).to_owned(),
-                content_type: Some(if part == Part::Ack { "ack" } else { "text" }.to_owned()),
+                content_type: Some(content_type.to_owned()),
                 ..Payload::default()
             },
             metadata: Metadata {
@@ -198,13 +213,13 @@ impl Envelope {
         }
     }
 
-    /// One that holds only an OpenPGP message.
+    /// Builds an envelope that holds only an OpenPGP message.
     pub fn sealed(content: String, recipient: String) -> Self {
         let payload = Payload { content, encrypted: true, ..Payload::default() };
         Self { recipient: Some(recipient), payload, ..Self::default() }
     }
 
-    /// As a file has it.
+    /// The contents of the envelope's file.
     pub fn to_bytes(&self) -> Vec<u8> {
         serde_json::to_vec_pretty(self).expect("it holds only texts and flags")
     }

@@ -1,23 +1,28 @@
-//! Messages in order: the table of them, what is read from it, and the breaker.
+//! The table of messages, the queries on it, and the circuit breaker that stops two programs from
+//! answering each other for ever.
 
 use std::collections::BTreeMap;
 
-use meshnode_proto::{EntityId, Time};
-use meshnode_store::{AnyRule, Change, Kind, Result, Tables, View};
+use meshnode_identity::persona::{ModelTier, Persona};
+use meshnode_memory::local_only::{self, Origin, Update};
+use meshnode_proto::{AnyRule, EntityId, Kind, Time};
+use meshnode_store::{Change, Projected, Result, Tables, View};
 use rusqlite::Connection;
 
 use super::{Message, Peer, Post, Sort, Stop, rules};
-use meshnode_identity::persona::{ModelTier, Persona};
-use meshnode_memory::local_only::{self, Origin, Update};
 
 /// No more of a peer's messages are taken in while this many wait.
 pub const MAX_PENDING: u64 = 100;
 /// The breaker trips when a message comes after this many answers with no rest between.
 const MAX_STREAK: usize = 20;
-/// In milliseconds, what counts as a rest: before any message, and before one that names an answer.
-const REST: [i64; 2] = [15 * 60 * 1000, 60 * 60 * 1000];
+/// The gap between answers, in milliseconds, that counts as a rest.
+const REST: u64 = 15 * 60 * 1000;
+/// The longer gap that is needed if the new message is a reply to an answer.
+const REST_BEFORE_REPLY: u64 = 60 * 60 * 1000;
+/// An answer that is dated this many milliseconds after a message came still counts as before it.
+const CLOCK_SLACK: i64 = 10;
 
-type Found = Result<Vec<(EntityId, Message)>>;
+type Messages = Vec<(EntityId, Message)>;
 
 impl Kind for Message {
     const NAME: &'static str = "message";
@@ -25,7 +30,9 @@ impl Kind for Message {
     fn rules() -> Vec<AnyRule> {
         rules::all()
     }
+}
 
+impl Projected for Message {
     fn tables() -> Tables {
         Tables {
             reset: "DROP TABLE IF EXISTS messages;
@@ -75,10 +82,14 @@ impl Kind for Message {
     }
 }
 
-/// `all` the other way round, with the local-only ones if the reader `sees_local`.
-fn oldest_first(view: &View, mut all: Vec<(EntityId, Message)>, sees_local: bool) -> Found {
-    all.iter_mut().try_for_each(|(id, message)| message.follow_marks(view, *id))?;
-    Ok(all.into_iter().rev().filter(|(_, it)| sees_local || !it.is_local_only()).collect())
+/// Reverses a list that is newest first, and drops its local-only messages unless `sees_local`.
+fn oldest_first(view: &View, mut messages: Messages, sees_local: bool) -> Result<Messages> {
+    for (id, message) in &mut messages {
+        message.follow_marks(view, *id)?;
+    }
+    messages.retain(|(_, message)| sees_local || !message.is_local_only());
+    messages.reverse();
+    Ok(messages)
 }
 
 impl Message {
@@ -90,52 +101,60 @@ impl Message {
         )
     }
 
-    /// Has the message `id` count as local-only if its note, or anything that it drew on, has become so.
+    /// Marks this copy of the message `id` as local-only if its memory, or anything that its answers
+    /// drew on, has become local-only since.
     pub fn follow_marks(&mut self, view: &View, id: EntityId) -> Result<()> {
         if !self.is_local_only() && local_only::applies_to(view, id)? {
-            self.answers.iter_mut().for_each(|(.., answer)| answer.is_local_only = true);
+            for (.., answer) in &mut self.answers {
+                answer.is_local_only = true;
+            }
         }
         Ok(())
     }
 
-    /// Each lane's first pending message, and the first of those that were [passed](Message::is_passed), oldest first.
-    pub fn next_to_answer(view: &View) -> Found {
+    /// The messages that are next in line for an answer, oldest first.
+    ///
+    /// These are each lane's first pending message, and its first [passed](Message::is_passed) one.
+    pub fn next_to_answer(view: &View) -> Result<Messages> {
         let sql = "SELECT entity, min(place) FROM messages WHERE status = 'pending' GROUP BY agent, peer, queue ORDER BY time";
         view.select(sql, [])
     }
 
-    /// Of those that each device took in, each lane's first with something [due](Message::due).
-    pub fn next_to_carry(view: &View) -> Found {
+    /// For each lane and each device that took messages in, the first that has a part [due](Message::due).
+    pub fn next_to_carry(view: &View) -> Result<Messages> {
         view.select(
             "SELECT entity, min(place) FROM messages WHERE is_due GROUP BY agent, peer, device",
             [],
         )
     }
 
-    /// The latest `count`, oldest first, of those with `peer` or with anyone. Given an agent and what it
-    /// is called as a peer, these are only its own, and not local-only.
+    /// The latest `count` messages, oldest first.
+    ///
+    /// - `agent` is a reading agent's id, and what it is called as a peer. It gets only its own
+    ///   messages, and none that is local-only.
+    /// - `peer` keeps only the messages with that peer, and those of the agent `with_agent`.
     pub fn latest(
         view: &View,
         agent: Option<(EntityId, Peer)>,
         (peer, with_agent): (Option<&str>, Option<EntityId>),
         count: u32,
-    ) -> Found {
+    ) -> Result<Messages> {
         let sql = "SELECT entity FROM messages WHERE (?1 IS NULL OR (agent = ?1 OR peer = ?2) AND NOT is_local_only)
                    AND (?3 IS NULL OR ?3 IN (peer, substr(peer, instr(peer, ':') + 1)) OR agent = ?5) ORDER BY time DESC, place DESC LIMIT ?4";
         let (agent, as_peer) = agent.map(|(id, peer)| (id.0, peer.to_string())).unzip();
-        oldest_first(
-            view,
-            view.select(sql, (agent, as_peer, peer, count, with_agent.map(|id| id.0)))?,
-            agent.is_none(),
-        )
+        let with_agent = with_agent.map(|id| id.0);
+        let newest_first = view.select(sql, (agent, as_peer, peer, count, with_agent))?;
+        let sees_local = agent.is_none();
+        oldest_first(view, newest_first, sees_local)
     }
 
-    /// How many have each [status](Message::status).
+    /// How many messages have each [status](Message::status).
     pub fn counts(view: &View) -> Result<BTreeMap<String, u64>> {
         let mut select = view
             .projections()?
             .prepare_cached("SELECT status, count(*) FROM messages GROUP BY 1")?;
-        Ok(select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+        let rows = select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(rows.collect::<Result<_, _>>()?)
     }
 }
 
@@ -149,15 +168,15 @@ pub struct Lane {
 }
 
 impl Post {
-    /// Its lane.
+    /// The lane that this message belongs to.
     pub fn lane(&self) -> Lane {
         Lane { agent: self.agent, peer: self.peer.clone() }
     }
 }
 
 impl Lane {
-    /// Its latest `count` answered messages, oldest first, with the local-only ones if it `sees_local`.
-    pub fn answered(&self, view: &View, count: usize, sees_local: bool) -> Found {
+    /// The latest `count` answered messages, oldest first. Local-only ones are left out unless `sees_local`.
+    pub fn answered(&self, view: &View, count: usize, sees_local: bool) -> Result<Messages> {
         let sql = "SELECT entity FROM messages WHERE status = 'answered' AND agent = ? AND peer = ? AND (? OR NOT is_local_only)
                    ORDER BY place DESC LIMIT ?";
         let all = view.select(sql, (self.agent.0, self.peer.to_string(), sees_local, count))?;
@@ -172,28 +191,21 @@ impl Lane {
         Ok(select.query_row((self.agent.0, self.peer.to_string()), |row| row.get(0))?)
     }
 
-    /// Its next incoming message, which `came` then. One that `is_reply` names an earlier one.
+    /// Builds the lane's next incoming message, which arrived at the time `came`.
+    ///
+    /// `is_reply` says whether it names an earlier message.
     pub fn post(&self, view: &View, text: String, is_reply: bool, came: Time) -> Result<Post> {
-        let sql =
-            "SELECT entity FROM messages WHERE agent = ? AND peer = ? ORDER BY place DESC LIMIT 1";
-        let last = view
-            .select::<Message>(sql, (self.agent.0, self.peer.to_string()))?
-            .pop()
-            .map(|(_, it)| it.post);
-        let sql = "SELECT answered FROM messages WHERE status = 'answered' AND agent = ? AND peer = ? AND answered <= ? ORDER BY place DESC LIMIT ?";
-        let (mut select, mut times) = (view.projections()?.prepare_cached(sql)?, vec![came.0]);
-        for time in select.query_map(
-            (self.agent.0, self.peer.to_string(), came.0.saturating_add(10), MAX_STREAK),
-            |row| row.get(0),
-        )? {
-            times.push(time?);
-        }
-        let is_restless = times.len() > MAX_STREAK
-            && times
-                .windows(2)
-                .all(|it| it[0].abs_diff(it[1]) < REST[usize::from(is_reply)] as u64);
-        let was_paused =
-            last.as_ref().is_some_and(|it| matches!(it.stop, Some(Stop::Tripped | Stop::Paused)));
+        let last = self.last_post(view)?;
+        let is_owner = matches!(self.peer.sort, Sort::Owner | Sort::Login);
+        let rest = if is_reply { REST_BEFORE_REPLY } else { REST };
+        let trips_breaker = self.has_had_no_rest(view, came, rest)? && !is_owner;
+        let stop = match last.as_ref().and_then(|post| post.stop) {
+            _ if !trips_breaker => None,
+            Some(Stop::Tripped | Stop::Paused) => Some(Stop::Paused),
+            _ => Some(Stop::Tripped),
+        };
+        let persona = view.state::<Persona>(Persona::id(view, self.agent))?;
+        let tier = persona.and_then(|persona| persona.profile.tier);
         Ok(Post {
             agent: self.agent,
             peer: self.peer.clone(),
@@ -201,12 +213,30 @@ impl Lane {
             foreign_id: None,
             thread: None,
             text,
-            is_local_only: view
-                .state::<Persona>(Persona::id(view, self.agent))?
-                .is_some_and(|it| it.profile.tier == Some(ModelTier::Local)),
-            turn: last.map_or(0, |it| it.turn.saturating_add(1)),
-            stop: (is_restless && !matches!(self.peer.sort, Sort::Owner | Sort::Login))
-                .then_some(if was_paused { Stop::Paused } else { Stop::Tripped }),
+            is_local_only: tier == Some(ModelTier::Local),
+            turn: last.map_or(0, |post| post.turn.saturating_add(1)),
+            stop,
         })
+    }
+
+    fn last_post(&self, view: &View) -> Result<Option<Post>> {
+        let sql =
+            "SELECT entity FROM messages WHERE agent = ? AND peer = ? ORDER BY place DESC LIMIT 1";
+        let mut found = view.select::<Message>(sql, (self.agent.0, self.peer.to_string()))?;
+        Ok(found.pop().map(|(_, message)| message.post))
+    }
+
+    /// Whether [`MAX_STREAK`] answers led up to the time `came`, with no gap as long as `rest`.
+    fn has_had_no_rest(&self, view: &View, came: Time, rest: u64) -> Result<bool> {
+        let sql = "SELECT answered FROM messages WHERE status = 'answered' AND agent = ? AND peer = ? AND answered <= ? ORDER BY place DESC LIMIT ?";
+        let mut select = view.projections()?.prepare_cached(sql)?;
+        let until = came.0.saturating_add(CLOCK_SLACK);
+        let parameters = (self.agent.0, self.peer.to_string(), until, MAX_STREAK);
+        let mut times = vec![came.0];
+        for answered in select.query_map(parameters, |row| row.get(0))? {
+            times.push(answered?);
+        }
+        let is_long_streak = times.len() > MAX_STREAK;
+        Ok(is_long_streak && times.windows(2).all(|pair| pair[0].abs_diff(pair[1]) < rest))
     }
 }

@@ -33,11 +33,11 @@ pub struct Post {
     pub peer: Peer,
     /// Whether it is from the agent.
     pub is_outgoing: bool,
-    /// What its sender calls it.
+    /// The id that the sender gave the message.
     pub foreign_id: Option<String>,
     /// The thread or chat that its answer goes to.
     pub thread: Option<String>,
-    /// What it says.
+    /// The message's text.
     pub text: String,
     /// Whether only the household's own models may have it.
     pub is_local_only: bool,
@@ -57,18 +57,18 @@ pub enum Stop {
     Paused,
     /// It says that it is a program's own answer.
     Automatic,
-    /// The owner said so.
+    /// The owner dropped it.
     Dropped,
 }
 
-/// One answer.
+/// An answer to a message.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Response {
-    /// What it says.
+    /// The answer's text.
     pub text: String,
     /// The model's name, unless a contact answered.
     pub model: Option<String>,
-    /// What that took.
+    /// The tokens that the model used.
     pub tokens: Tokens,
     /// Whether its prompt held anything local-only.
     pub is_local_only: bool,
@@ -85,24 +85,24 @@ pub struct Response {
 pub enum Part {
     /// The message itself.
     Text,
-    /// Word that it has come.
+    /// An acknowledgement that the message has arrived.
     Ack,
-    /// Word that no model has answered yet.
+    /// A notice that no model has answered yet.
     Delay,
-    /// Word that the breaker has tripped.
+    /// A notice that the circuit breaker has tripped.
     Pause,
-    /// Its answer.
+    /// The message's answer.
     Answer,
 }
 
 /// A message's state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
-    /// How it began.
+    /// The message as it was first recorded.
     pub post: Post,
     /// The device that took it in.
     pub device: DeviceId,
-    /// When.
+    /// When it was taken in.
     pub time: Time,
     /// The protocols that it called for, once it has moved the vector.
     pub protocols: Option<Vec<String>>,
@@ -110,7 +110,7 @@ pub struct Message {
     pub attempts: u32,
     /// Whether every device that answers has tried in vain.
     pub is_stalled: bool,
-    /// Whether that was for a reason of its own, so that its sender's later messages need not wait for it.
+    /// Whether it stalled through a fault of its own, so that the sender's later messages may pass it.
     pub is_passed: bool,
     /// What last went wrong.
     pub trouble: Option<String>,
@@ -118,7 +118,7 @@ pub struct Message {
     pub answers: Vec<(DeviceId, Time, Response)>,
     /// The parts that need no more sending.
     pub sent: BTreeSet<Part>,
-    /// Whether its peer has said that it came.
+    /// Whether the peer has confirmed that it arrived.
     pub is_acknowledged: bool,
 }
 
@@ -130,10 +130,10 @@ impl Message {
 
     /// Whether it or an answer is kept to the household's own models.
     pub fn is_local_only(&self) -> bool {
-        self.post.is_local_only || self.answers.iter().any(|(.., it)| it.is_local_only)
+        self.post.is_local_only || self.answers.iter().any(|(.., answer)| answer.is_local_only)
     }
 
-    /// Where it stands, in a word.
+    /// The message's status, in the word that the table of messages and the user see.
     pub fn status(&self) -> &'static str {
         match self.post.stop {
             _ if !self.answers.is_empty() => "answered",
@@ -147,22 +147,35 @@ impl Message {
         }
     }
 
-    /// What has to go to its peer next. The household itself reads the log.
+    /// The part that has to go to the peer next, if any.
     pub fn due(&self) -> Option<Part> {
-        let wanted = match (self.post.peer.sort, self.post.stop) {
-            (Sort::Owner | Sort::Agent, _) => vec![],
-            (_, Some(stop)) => Vec::from_iter((stop == Stop::Tripped).then_some(Part::Pause)),
-            _ if self.post.is_outgoing => vec![Part::Text],
-            (sort, None) => {
-                let ack = matches!(sort, Sort::Contact | Sort::File).then_some(Part::Ack);
-                let answer = (!self.answers.is_empty()).then_some(Part::Answer);
-                ack.into_iter().chain(answer.or(self.is_stalled.then_some(Part::Delay))).collect()
-            }
-        };
-        wanted.into_iter().find(|part| !self.sent.contains(part))
+        let if_unsent = |part: Part| (!self.sent.contains(&part)).then_some(part);
+        let sort = self.post.peer.sort;
+        // The household's own owner and agents read the log, so nothing is sent to them.
+        if matches!(sort, Sort::Owner | Sort::Agent) {
+            return None;
+        }
+        match self.post.stop {
+            Some(Stop::Tripped) => return if_unsent(Part::Pause),
+            Some(_) => return None,
+            None => {}
+        }
+        if self.post.is_outgoing {
+            return if_unsent(Part::Text);
+        }
+        let expects_ack = matches!(sort, Sort::Contact | Sort::File);
+        if expects_ack && !self.sent.contains(&Part::Ack) {
+            Some(Part::Ack)
+        } else if !self.answers.is_empty() {
+            if_unsent(Part::Answer)
+        } else if self.is_stalled {
+            if_unsent(Part::Delay)
+        } else {
+            None
+        }
     }
 
-    /// What `part` says. A notice gives no reason, since that would describe the household.
+    /// The text of `part`. A notice gives no reason, since that would describe the household.
     pub fn words(&self, part: Part) -> &str {
         match part {
             Part::Text => &self.post.text,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub enum Sort {
     /// The owner, at one of the household's devices.
     Owner,
-    /// Another of its agents.
+    /// Another of the household's agents.
     Agent,
     /// A contact, by its signature.
     Contact,
@@ -23,7 +23,7 @@ pub enum Sort {
     Public,
 }
 
-/// One peer.
+/// The other side of a message.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Peer {
     /// How it is known.
@@ -34,8 +34,15 @@ pub struct Peer {
 
 impl fmt::Display for Peer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let start = ["owner", "agent:", "contact:", "file:", "owner:", "public:"];
-        write!(f, "{}{}", start[self.sort as usize], self.name)
+        let prefix = match self.sort {
+            Sort::Owner => "owner",
+            Sort::Agent => "agent:",
+            Sort::Contact => "contact:",
+            Sort::File => "file:",
+            Sort::Login => "owner:",
+            Sort::Public => "public:",
+        };
+        write!(f, "{prefix}{}", self.name)
     }
 }
 
@@ -45,12 +52,15 @@ impl Peer {
         Self { sort, name: name.trim().to_lowercase() }
     }
 
-    /// The name of its channel.
+    /// The name of the peer's channel, if it is on one.
     pub fn channel(&self) -> Option<&str> {
-        self.name.split('/').next().filter(|_| self.sort >= Sort::Login)
+        match self.sort {
+            Sort::Login | Sort::Public => self.name.split('/').next(),
+            Sort::Owner | Sort::Agent | Sort::Contact | Sort::File => None,
+        }
     }
 
-    /// The privacy context that it is answered in. The owner has none.
+    /// The privacy context in which the peer is answered. The owner has none.
     pub fn context(&self) -> Option<String> {
         let name = match self.sort {
             Sort::Owner | Sort::Login => return None,
@@ -60,10 +70,9 @@ impl Peer {
         if name.len() <= MAX_NAME_BYTES {
             return Some(name);
         }
+        // A name that is too long is cut, and ends in a hash that keeps it distinct.
         let hash = Domain::new("context").short_hash(&[name.as_bytes()]).to_string();
-        Some(format!(
-            "{}~{hash}",
-            &name[..name.floor_char_boundary(MAX_NAME_BYTES - 1 - hash.len())]
-        ))
+        let end = name.floor_char_boundary(MAX_NAME_BYTES - "~".len() - hash.len());
+        Some(format!("{}~{hash}", &name[..end]))
     }
 }

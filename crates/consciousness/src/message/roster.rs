@@ -1,12 +1,12 @@
 //! Which devices answer messages, in the order in which they try.
 
-use meshnode_proto::{DeviceId, EntityId, Header, PublicKey};
-use meshnode_store::{AnyRule, Dice, Kind, Result, Rule, View, Writer};
+use meshnode_proto::{AnyRule, DeviceId, Dice, EntityId, Header, Kind, PublicKey, Rule};
+use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 
 const MAX_DEVICES: usize = 256;
 
-/// Each device, with a count that goes up while it is at work.
+/// The devices that answer, each with a count of heartbeats that goes up while it is at work.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roster(pub Vec<(DeviceId, u32)>);
 
@@ -18,6 +18,7 @@ impl Kind for Roster {
     }
 }
 
+/// Adds the event's author to the roster, or counts a heartbeat of it.
 #[derive(Serialize, Deserialize)]
 struct Beat {}
 
@@ -40,6 +41,7 @@ impl Rule for Beat {
     }
 }
 
+/// Takes a device off the roster.
 #[derive(Serialize, Deserialize)]
 struct Strike {
     device: DeviceId,
@@ -50,43 +52,44 @@ impl Rule for Strike {
     const NAME: &'static str = "roster.strike";
 
     fn apply(self, state: Option<Roster>, _: &Header) -> Option<Roster> {
-        Some(Roster(state?.0.into_iter().filter(|(device, _)| *device != self.device).collect()))
+        let Roster(mut devices) = state?;
+        devices.retain(|(device, _)| *device != self.device);
+        Some(Roster(devices))
     }
 
     fn example(state: Option<&Roster>, _: &mut Dice) -> Self {
-        Self {
-            device: state
-                .and_then(|it| it.0.first())
-                .map_or(PublicKey([0; 32]), |(device, _)| *device),
-        }
+        let first = state.and_then(|roster| roster.0.first());
+        Self { device: first.map_or(PublicKey([0; 32]), |(device, _)| *device) }
     }
 }
 
 impl Roster {
-    /// Its entity. A daemon attends that while its loop runs.
+    /// The id of the roster's entity. A daemon attends that entity while its loop runs.
     pub fn id(view: &View) -> EntityId {
         view.keyed_id::<Self>(&())
     }
 
-    /// The household's, without the devices that are out.
+    /// The household's roster, without the devices that are no longer members.
     pub fn of(view: &View) -> Result<Self> {
         let Self(mut all) = view.state(Self::id(view))?.unwrap_or_default();
         all.retain(|(device, _)| view.membership.is_member(*device));
         Ok(Self(all))
     }
 
-    /// Whether `device` is on it.
+    /// Whether `device` is on the roster.
     pub fn has(&self, device: DeviceId) -> bool {
         self.0.iter().any(|(other, _)| *other == device)
     }
 
-    /// Puts this device at its end, or shows that it is still at work.
+    /// Adds this device to the end of the roster, or shows that it is still at work.
     pub fn beat(writer: &mut Writer) -> Result<()> {
-        writer.commit(Self::id(writer), &Beat {}).map(drop)
+        writer.commit(Self::id(writer), &Beat {})?;
+        Ok(())
     }
 
-    /// Takes `device` off it. One that is still there to answer comes back at the end.
+    /// Takes `device` off the roster. If it is in fact still answering, it rejoins at the end.
     pub fn strike(writer: &mut Writer, device: DeviceId) -> Result<()> {
-        writer.commit(Self::id(writer), &Strike { device }).map(drop)
+        writer.commit(Self::id(writer), &Strike { device })?;
+        Ok(())
     }
 }

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use meshnode_proto::{EntityId, Header, cbor};
-use meshnode_store::{AnyRule, Dice, Rule};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Rule, cbor};
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_ID_BYTES, MAX_TEXT_BYTES, Message, Part, Peer, Post, Response, Sort, Stop};
 
 const MAX_ANSWERS: usize = 8;
+/// A peer's name may join three ids: `CHANNEL/USER/CHAT`.
+const MAX_PEER_BYTES: usize = 3 * MAX_ID_BYTES;
+const MAX_RESPONSE_BYTES: usize = 2 * MAX_TEXT_BYTES;
+const MAX_PROGRESS_BYTES: usize = 4 * MAX_TROUBLE_BYTES;
 /// The longest account of what went wrong.
 pub const MAX_TROUBLE_BYTES: usize = 1000;
 
@@ -24,9 +27,12 @@ impl Rule for Post {
     fn apply(self, state: Option<Message>, header: &Header) -> Option<Message> {
         let mut ids = self.foreign_id.iter().chain(&self.thread);
         let fits = self.text.len() <= MAX_TEXT_BYTES
-            && self.peer.name.len() <= 3 * MAX_ID_BYTES
+            && self.peer.name.len() <= MAX_PEER_BYTES
             && ids.all(|id| id.len() <= MAX_ID_BYTES);
-        (state.is_none() && fits).then_some(Message {
+        if state.is_some() || !fits {
+            return None;
+        }
+        Some(Message {
             post: self,
             device: header.author,
             time: header.time,
@@ -65,9 +71,13 @@ impl Rule for Response {
         let mut message = state?;
         let is_new = message.answers.iter().all(|(.., other)| *other != self);
         let fits =
-            cbor::encode(&self).len() <= 2 * MAX_TEXT_BYTES && message.answers.len() < MAX_ANSWERS;
+            cbor::encode(&self).len() <= MAX_RESPONSE_BYTES && message.answers.len() < MAX_ANSWERS;
+        if !is_new || !fits {
+            return None;
+        }
         message.answers.push((header.author, header.time, self));
-        (is_new && fits).then_some(Message { trouble: None, ..message })
+        message.trouble = None;
+        Some(message)
     }
 
     fn example(_: Option<&Message>, dice: &mut Dice) -> Self {
@@ -79,13 +89,17 @@ impl Rule for Response {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Progress {
-    /// It has moved the vector, and called for these protocols.
+    /// The message has moved the identity vector, and called for these protocols.
     Begun(Vec<String>),
-    /// A device had no answer for this reason, whether it was the last to try, and whether the reason is the message's own.
+    /// A device could not answer. The fields are:
+    ///
+    /// 1. the reason;
+    /// 2. whether that device was the last to try;
+    /// 3. whether the fault lies in the message itself.
     Failed(String, bool, bool),
-    /// A part has gone, or never can for this reason.
+    /// A part has been sent. With a reason, it never can be.
     Sent(Part, Option<String>),
-    /// Its peer has it, and perhaps says why no answer comes.
+    /// The peer has the message, and may have said why no answer comes.
     Acknowledged(Option<String>),
     /// The owner wants it answered, now.
     Retried,
@@ -98,27 +112,43 @@ impl Rule for Progress {
     const NAME: &'static str = "message.progress";
 
     fn apply(self, state: Option<Message>, _: &Header) -> Option<Message> {
-        let mut it = state.filter(|_| cbor::encode(&self).len() <= 4 * MAX_TROUBLE_BYTES)?;
+        let mut message = state?;
+        if cbor::encode(&self).len() > MAX_PROGRESS_BYTES {
+            return None;
+        }
         match self {
-            Self::Begun(protocols) => it.protocols = it.protocols.or(Some(protocols)),
-            Self::Failed(why, is_last, is_own) if it.is_pending() => {
-                (it.attempts, it.trouble) = (it.attempts.saturating_add(1), Some(why));
-                (it.is_stalled, it.is_passed) =
-                    (it.is_stalled || is_last, it.is_passed || is_last && is_own);
+            Self::Begun(protocols) => {
+                message.protocols.get_or_insert(protocols);
             }
-            Self::Failed(..) => return None,
+            Self::Failed(why, is_last_device, is_own_fault) => {
+                if !message.is_pending() {
+                    return None;
+                }
+                message.attempts = message.attempts.saturating_add(1);
+                message.trouble = Some(why);
+                message.is_stalled |= is_last_device;
+                message.is_passed |= is_last_device && is_own_fault;
+            }
             Self::Sent(part, why) => {
-                it.sent.insert(part);
-                it.trouble = why.or(it.trouble);
+                message.sent.insert(part);
+                if why.is_some() {
+                    message.trouble = why;
+                }
             }
             Self::Acknowledged(notice) => {
-                it.is_acknowledged = true;
-                it.trouble = notice.filter(|_| it.answers.is_empty()).or(it.trouble);
+                message.is_acknowledged = true;
+                if notice.is_some() && message.answers.is_empty() {
+                    message.trouble = notice;
+                }
             }
-            Self::Retried => (it.post.stop, it.is_stalled, it.attempts) = (None, false, 0),
-            Self::Dropped => it.post.stop = Some(Stop::Dropped),
+            Self::Retried => {
+                message.post.stop = None;
+                message.is_stalled = false;
+                message.attempts = 0;
+            }
+            Self::Dropped => message.post.stop = Some(Stop::Dropped),
         }
-        Some(it)
+        Some(message)
     }
 
     fn example(_: Option<&Message>, dice: &mut Dice) -> Self {

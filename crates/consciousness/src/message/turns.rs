@@ -7,9 +7,17 @@ use meshnode_proto::{DeviceId, EntityId};
 
 use super::Roster;
 
-/// How long to wait after so many `failures`.
+/// How long to wait after this many `failures`.
 pub fn pause_after(failures: u32) -> Duration {
-    Duration::from_secs([0, 2, 5, 15, 60, 300][failures.min(5) as usize])
+    let seconds = match failures {
+        0 => 0,
+        1 => 2,
+        2 => 5,
+        3 => 15,
+        4 => 60,
+        _ => 300,
+    };
+    Duration::from_secs(seconds)
 }
 
 /// What this device is to do.
@@ -21,22 +29,61 @@ pub enum Order {
     Strike(DeviceId),
 }
 
-#[derive(Default)]
-struct Wait {
-    /// The message's attempts, whose turn it is, and that one's beats.
-    sign: Option<(u32, DeviceId, u32)>,
-    /// When that turn begins.
-    turn: Duration,
-    /// This device's own failures, which are not all events, and when it may try again.
-    own: (u32, Duration),
+/// What the log shows of the work on a message. Any change in it starts the turn anew.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Activity {
+    attempts: u32,
+    /// The device whose turn it is.
+    device: DeviceId,
+    /// That device's heartbeats, or 0 if it is this device.
+    beats: u32,
 }
 
-/// One device's view of the turns. Its times count from any one moment.
+/// What this device remembers of one waiting message.
+#[derive(Default)]
+struct Wait {
+    last_seen: Option<Activity>,
+    turn_begins: Duration,
+    /// How often this device has tried. Not every try leaves an event.
+    own_tries: u32,
+    /// When this device may try again.
+    retry_at: Duration,
+}
+
+impl Wait {
+    /// Starts the turn anew if `activity` differs from what was last seen.
+    fn observe(&mut self, activity: Activity, devices: u32, now: Duration) {
+        let previous = self.last_seen.replace(activity);
+        if previous == Some(activity) {
+            return;
+        }
+        // Each device tries at once after another, and all pause between rounds.
+        let starts_round = activity.attempts.is_multiple_of(devices);
+        let failed_rounds = activity.attempts / devices;
+        self.turn_begins = if starts_round { now + pause_after(failed_rounds) } else { now };
+
+        // The attempts go back to 0 when the owner asks for a retry.
+        let was_retried = activity.attempts == 0 && previous.is_some_and(|old| old.attempts != 0);
+        if was_retried {
+            self.forget_own_tries();
+        }
+    }
+
+    fn forget_own_tries(&mut self) {
+        self.own_tries = 0;
+        self.retry_at = Duration::ZERO;
+    }
+}
+
+/// One device's view of the turns. Its times may count from any one moment.
 #[derive(Default)]
 pub struct Turns(BTreeMap<EntityId, Wait>);
 
 impl Turns {
-    /// What `own` is to do `now` about the `next` messages, each with its attempts, and when it is to ask again.
+    /// Decides what the device `own` is to do `now`, and when it is to ask again.
+    ///
+    /// `next` has the messages that are next in line, each with its number of attempts. A device that
+    /// shows no sign of life for `failover` of its turn is struck off the roster.
     pub fn plan(
         &mut self,
         (own, now): (DeviceId, Duration),
@@ -44,28 +91,27 @@ impl Turns {
         next: &[(EntityId, u32)],
         failover: Duration,
     ) -> (Vec<Order>, Option<Duration>) {
-        let mut before = std::mem::take(&mut self.0);
-        let (mut orders, mut wake, count) = (Vec::new(), None, roster.len() as u32);
-        for &(id, attempts) in next.iter().filter(|_| count > 0) {
-            let wait = self.0.entry(id).or_insert(before.remove(&id).unwrap_or_default());
-            let (device, beats) = roster[(attempts % count) as usize];
-            let sign = (attempts, device, if device == own { 0 } else { beats });
-            if let old = wait.sign.replace(sign)
-                && old != wait.sign
-            {
-                // Each device tries at once after another, and all pause between rounds.
-                wait.turn =
-                    now + pause_after(if attempts % count == 0 { attempts / count } else { 0 });
-                if old.is_some_and(|(earlier, ..)| earlier != attempts) && attempts == 0 {
-                    wait.own = Default::default();
-                }
-            }
-            let (due, order) = match device == own {
-                true => (wait.turn.max(wait.own.1), Order::Answer(id)),
-                false => (wait.turn + failover, Order::Strike(device)),
+        // Only the messages that are still in line are put back.
+        let mut previous = std::mem::take(&mut self.0);
+        if roster.is_empty() {
+            return (Vec::new(), None);
+        }
+        let devices = roster.len() as u32;
+        let mut orders = Vec::new();
+        let mut wake: Option<Duration> = None;
+        for &(id, attempts) in next {
+            let (device, beats) = roster[(attempts % devices) as usize];
+            let beats = if device == own { 0 } else { beats };
+            let wait = self.0.entry(id).or_insert(previous.remove(&id).unwrap_or_default());
+            wait.observe(Activity { attempts, device, beats }, devices, now);
+
+            let (due, order) = if device == own {
+                (wait.turn_begins.max(wait.retry_at), Order::Answer(id))
+            } else {
+                (wait.turn_begins + failover, Order::Strike(device))
             };
             if due > now {
-                wake = Some(due.min(wake.unwrap_or(due)));
+                wake = Some(wake.map_or(due, |earliest| earliest.min(due)));
             } else if !orders.contains(&order) {
                 orders.push(order);
             }
@@ -73,18 +119,20 @@ impl Turns {
         (orders, wake)
     }
 
-    /// Notes that this device's try at `id` has ended, and pauses before any other.
+    /// Notes that this device's try at the message `id` has ended, and pauses before its next.
     pub fn tried(&mut self, id: EntityId, now: Duration) {
-        let own = &mut self.0.entry(id).or_default().own;
-        *own = (own.0 + 1, now + pause_after(own.0 + 1));
+        let wait = self.0.entry(id).or_default();
+        wait.own_tries += 1;
+        wait.retry_at = now + pause_after(wait.own_tries);
     }
 
-    /// Ends the pauses of `own`, which has a new model.
+    /// Ends the pauses of the device `own`, which has gained a new model.
     pub fn hurry(&mut self, own: DeviceId) {
-        for wait in
-            self.0.values_mut().filter(|it| it.sign.is_some_and(|(_, device, _)| device == own))
-        {
-            (wait.turn, wait.own) = Default::default();
+        for wait in self.0.values_mut() {
+            if wait.last_seen.is_some_and(|activity| activity.device == own) {
+                wait.turn_begins = Duration::ZERO;
+                wait.forget_own_tries();
+            }
         }
     }
 }
@@ -92,7 +140,9 @@ impl Turns {
 #[test]
 fn a_device_waits_while_the_one_before_it_beats_and_takes_over_once_that_stops() {
     let [first, second] = [1, 2].map(|byte| meshnode_proto::PublicKey([byte; 32]));
-    let (id, mut turns, at) = (EntityId([0; 16]), Turns::default(), Duration::from_secs);
+    let id = EntityId([0; 16]);
+    let mut turns = Turns::default();
+    let at = Duration::from_secs;
     let mut plan = |now, roster: &[_], attempts| {
         turns.plan((second, at(now)), &Roster(roster.into()), &[(id, attempts)], at(60))
     };

@@ -1,17 +1,16 @@
-//! The files of one project, and no others.
+//! The file tools, which reach the files of one project and no others.
 
 use std::{
     fs,
-    io::{Read, Write},
+    io::Write,
     path::{Component, Path, PathBuf},
 };
 
-use meshnode_store::write_atomically;
-
 use meshnode_inference::Tool;
+use meshnode_store::write_atomically;
 use serde_json::{Map, Value as Json};
 
-use super::{Told, described, text_in, told};
+use super::{Told, described, error_text, text_in};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -23,7 +22,7 @@ pub struct Project {
 }
 
 impl Project {
-    /// The one in `folder`.
+    /// Opens the project in `folder`. The device's `home` stays out of reach, even if it lies inside.
     pub fn at(folder: &Path, home: &Path) -> std::io::Result<Self> {
         Ok(Self { root: folder.canonicalize()?, home: home.canonicalize()? })
     }
@@ -43,9 +42,10 @@ impl Project {
         ]
     }
 
-    /// Runs the one of those that is called `tool`.
+    /// Runs the file tool that is called `tool`.
     pub fn serve(&self, tool: &str, input: &Map<String, Json>) -> Told {
-        let (text, done) = (|name| text_in(input, name), |()| "Done.".to_owned());
+        let text = |name| text_in(input, name);
+        let done = |()| "Done.".to_owned();
         match tool {
             "file_list" => self.list(text("path")?),
             "file_read" => self.read(text("path")?),
@@ -56,95 +56,103 @@ impl Project {
         }
     }
 
-    /// Where `path` leads, after every link. It need not exist yet.
+    /// Where `path` leads after following every link. Fails if that is outside the project.
+    ///
+    /// The path need not exist yet.
     fn locate(&self, path: &str) -> Told<PathBuf> {
+        let outside = || format!("{path:?} is outside the project");
         let whole = self.root.join(path);
-        let known = whole.ancestors().find(|it| it.symlink_metadata().is_ok()).unwrap_or(&whole);
-        let rest = whole.strip_prefix(known).map_err(told)?;
-        let is_plain = rest.components().all(|part| matches!(part, Component::Normal(_)));
-        let real = known
-            .canonicalize()
-            .ok()
-            .map(|real| real.components().chain(rest.components()).collect::<PathBuf>());
-        // Git runs what is in its folder, and keeps credentials there.
-        let is_open = |real: &PathBuf| {
-            !real.starts_with(&self.home)
-                && real
-                    .strip_prefix(&self.root)
-                    .is_ok_and(|inner| inner.iter().all(|part| !part.eq_ignore_ascii_case(".git")))
-        };
-        real.filter(|real| is_plain && is_open(real))
-            .ok_or_else(|| format!("{path:?} is outside the project"))
+        let existing = whole
+            .ancestors()
+            .find(|ancestor| ancestor.symlink_metadata().is_ok())
+            .unwrap_or(&whole);
+        let missing = whole.strip_prefix(existing).map_err(error_text)?;
+        // The part that does not exist cannot be resolved, so a `..` in it could lead anywhere.
+        if !missing.components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(outside());
+        }
+        let existing = existing.canonicalize().map_err(|_| outside())?;
+        let real: PathBuf = existing.components().chain(missing.components()).collect();
+        if self.may_reach(&real) { Ok(real) } else { Err(outside()) }
     }
 
-    /// The names in a folder, one to a line. A folder's ends in a slash.
+    /// Whether a model may reach `real`, which is a path with no links in it.
+    fn may_reach(&self, real: &Path) -> bool {
+        let Ok(inner) = real.strip_prefix(&self.root) else { return false };
+        // Git runs what is in its folder, and keeps credentials there.
+        let is_in_git = inner.iter().any(|part| part.eq_ignore_ascii_case(".git"));
+        !is_in_git && !real.starts_with(&self.home)
+    }
+
+    /// Lists the names in a folder, one to a line. The name of a folder ends in a slash.
     fn list(&self, path: &str) -> Told {
-        let name = |entry: fs::DirEntry| {
-            format!(
-                "{}{}",
-                entry.file_name().display(),
-                if entry.file_type().is_ok_and(|it| it.is_dir()) { "/" } else { "" }
-            )
-        };
-        let mut names =
-            Vec::from_iter(fs::read_dir(self.locate(path)?).map_err(told)?.flatten().map(name));
+        let mut names = Vec::new();
+        for entry in fs::read_dir(self.locate(path)?).map_err(error_text)?.flatten() {
+            let is_folder = entry.file_type().is_ok_and(|file_type| file_type.is_dir());
+            let slash = if is_folder { "/" } else { "" };
+            names.push(format!("{}{slash}", entry.file_name().display()));
+        }
         names.sort();
         Ok(names.join("\n"))
     }
 
-    /// A file's text.
+    /// Reads a file's text.
     fn read(&self, path: &str) -> Told {
-        let (real, mut text) = (self.locate(path)?, String::new());
-        if !fs::metadata(&real)
-            .map(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)
-            .map_err(told)?
-        {
+        let real = self.locate(path)?;
+        let metadata = fs::metadata(&real).map_err(error_text)?;
+        if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
             return Err("that is not a file of up to 4 MiB".to_owned());
         }
-        fs::File::open(real).and_then(|mut file| file.read_to_string(&mut text)).map_err(told)?;
-        Ok(text)
+        fs::read_to_string(real).map_err(error_text)
     }
 
     /// Makes a file that is not there yet, with its folders.
     fn create(&self, path: &str, text: &str) -> Told<()> {
         let real = self.locate(path)?;
-        real.parent().map(fs::create_dir_all).transpose().map_err(told)?;
-        fs::File::create_new(real)
-            .and_then(|mut file| file.write_all(text.as_bytes()))
-            .map_err(told)
+        if let Some(folder) = real.parent() {
+            fs::create_dir_all(folder).map_err(error_text)?;
+        }
+        let mut file = fs::File::create_new(real).map_err(error_text)?;
+        file.write_all(text.as_bytes()).map_err(error_text)
     }
 
     /// Replaces the one place where a file has `old`.
     fn edit(&self, path: &str, old: &str, new: &str) -> Told<()> {
-        let (real, text) = (self.locate(path)?, self.read(path)?);
+        let real = self.locate(path)?;
+        let text = self.read(path)?;
+        let permissions = fs::metadata(&real).map_err(error_text)?.permissions();
+
+        // Models write plain line ends. In a file with CRLF they are converted, unless `old` spans
+        // lines and matches as it is.
+        let matches_as_written = old.contains('\n') && text.contains(old);
+        let needs_crlf = text.contains("\r\n") && !matches_as_written;
         let as_in_file = |piece: &str| {
-            if text.contains("\r\n") && !(old.contains('\n') && text.contains(old)) {
+            if needs_crlf {
                 piece.replace("\r\n", "\n").replace('\n', "\r\n")
             } else {
                 piece.to_owned()
             }
         };
-        let (old, mode) = (as_in_file(old), fs::metadata(&real).map_err(told)?.permissions());
-        match text.matches(&old).count() {
-            1 => write_atomically(&real, text.replacen(&old, &as_in_file(new), 1).as_bytes())
-                .map_err(told)?,
-            count => {
-                return Err(format!("`old` must be in the file once, and is there {count} times"));
-            }
+        let old = as_in_file(old);
+        let count = text.matches(&old).count();
+        if count != 1 {
+            return Err(format!("`old` must be in the file once, and is there {count} times"));
         }
-        fs::set_permissions(real, mode).map_err(told)
+        let edited = text.replacen(&old, &as_in_file(new), 1);
+        write_atomically(&real, edited.as_bytes()).map_err(error_text)?;
+        fs::set_permissions(real, permissions).map_err(error_text)
     }
 
-    /// Deletes a file or an empty folder. Of a link, it deletes the link.
+    /// Deletes a file or an empty folder. Given a link, it deletes the link and not its target.
     fn delete(&self, path: &str) -> Told<()> {
-        let named = self.locate(path).map(|_| self.root.join(path))?;
+        self.locate(path)?;
         // The link must be in the project too, and not only what it leads to.
-        self.locate(&Path::new(path).parent().unwrap_or(Path::new("..")).to_string_lossy())?;
-        if named.symlink_metadata().map_err(told)?.is_dir() {
-            fs::remove_dir(named)
-        } else {
-            fs::remove_file(named)
-        }
-        .map_err(told)
+        let parent = Path::new(path).parent().unwrap_or(Path::new(".."));
+        self.locate(&parent.to_string_lossy())?;
+
+        let named = self.root.join(path);
+        let is_folder = named.symlink_metadata().map_err(error_text)?.is_dir();
+        let removed = if is_folder { fs::remove_dir(named) } else { fs::remove_file(named) };
+        removed.map_err(error_text)
     }
 }

@@ -1,4 +1,6 @@
-//! What a model can have done outside its memory. Nothing here asks for consent: its callers must.
+//! The tools with which a model acts outside its memory.
+//!
+//! Nothing here asks for consent: the callers must.
 
 mod files;
 mod plugin;
@@ -15,15 +17,16 @@ pub type Told<T = String> = Result<T, String>;
 /// The most that a model is given of one result.
 const MAX_RESULT_BYTES: usize = 24_000;
 
-fn told(why: impl ToString) -> String {
+/// Turns any error into the sentence of a [`Told`].
+fn error_text(why: impl ToString) -> String {
     why.to_string()
 }
 
-/// A tool whose properties are all texts, of which `skip` may be left out.
+/// Describes a tool whose properties have these `names`. All are strings, and all but `skip` are required.
 pub fn described(name: &str, about: &str, names: &[&str]) -> Tool {
-    let properties =
-        Map::from_iter(names.iter().map(|name| (name.to_string(), json!({ "type": "string" }))));
-    let required = Vec::from_iter(names.iter().filter(|name| **name != "skip"));
+    let properties: Map<String, Json> =
+        names.iter().map(|name| (name.to_string(), json!({ "type": "string" }))).collect();
+    let required: Vec<_> = names.iter().filter(|name| **name != "skip").collect();
     let parameters = [
         ("type", json!("object")),
         ("properties", properties.into()),
@@ -41,21 +44,30 @@ pub fn text_in<'a>(input: &'a Map<String, Json>, name: &str) -> Told<&'a str> {
     input.get(name).and_then(Json::as_str).ok_or_else(|| format!("`{name}` must be a text"))
 }
 
-/// What a model is told of a result, from the byte `skip` on, with its credentials masked.
+/// The offset that a tool's `skip` property gives. Models write it as a number or as a string.
+fn skipped_bytes(skip: Option<&Json>) -> usize {
+    let number = match skip {
+        Some(Json::Number(number)) => number.as_u64(),
+        Some(Json::String(text)) => text.parse().ok(),
+        _ => None,
+    };
+    number.unwrap_or(0) as usize
+}
+
+/// Formats a tool's result for a model, from the byte `skip` on, with its credentials masked.
 pub fn result(told: Told, skip: Option<&Json>) -> String {
-    let (label, mut text) = told.map_or_else(|why| ("error", why), |text| ("text", text));
+    let (label, mut text) = match told {
+        Ok(text) => ("text", text),
+        Err(why) => ("error", why),
+    };
     meshnode_memory::mask(&mut text, &mut Default::default());
-    let start = text.floor_char_boundary(
-        skip.and_then(|it| it.as_u64().or_else(|| it.as_str()?.parse().ok())).unwrap_or(0) as usize,
-    );
+    let start = text.floor_char_boundary(skipped_bytes(skip));
     let end = text.floor_char_boundary(start + MAX_RESULT_BYTES);
     let mut result = json!({ label: &text[start..end] });
     if end < text.len() {
-        result["cut"] = format!(
-            "{} more bytes; a tool that takes `skip` gives them for {end}",
-            text.len() - end
-        )
-        .into();
+        let left = text.len() - end;
+        let hint = format!("{left} more bytes; a tool that takes `skip` gives them for {end}");
+        result["cut"] = hint.into();
     }
     meshnode_memory::quote::without_markup(&result.to_string())
 }

@@ -4,8 +4,9 @@ mod read;
 
 use std::{collections::BTreeSet, fmt};
 
-use meshnode_proto::{EntityId, EventId, Header, is_valid_name};
-use meshnode_store::{AnyRule, Dice, Kind, Rule, View, Writer};
+use meshnode_proto::{AnyRule, Dice, EntityId, EventId, Header, Kind, Rule, is_valid_name};
+use meshnode_store::{View, Writer};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, error::within};
@@ -17,7 +18,7 @@ const MAX_GRANTS: usize = 64;
 pub const BASE: &str = "base";
 
 /// What a blueprint is for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Sort {
     /// Who to be. An agent wears one at a time.
@@ -27,9 +28,12 @@ pub enum Sort {
 }
 
 impl Sort {
-    /// Its name.
+    /// The sort's name, in lower case.
     pub fn name(self) -> &'static str {
-        ["soul", "skill"][self as usize]
+        match self {
+            Self::Soul => "soul",
+            Self::Skill => "skill",
+        }
     }
 }
 
@@ -40,15 +44,15 @@ impl fmt::Display for Sort {
 }
 
 /// What a blueprint's file says.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Content {
-    /// See [`Sort`].
+    /// Whether it is a soul or a skill.
     pub sort: Sort,
     /// Unique among its agent's blueprints of that sort, whatever its letter case.
     pub name: String,
     /// A title, or when to use it.
     pub summary: String,
-    /// All the rest.
+    /// The instructions themselves.
     pub text: String,
     /// The privacy contexts that may see it.
     pub grants: BTreeSet<String>,
@@ -56,19 +60,18 @@ pub struct Content {
 
 impl Content {
     pub(crate) fn check(&self) -> Result<()> {
-        let fault = if !is_valid_name(&self.name) {
-            "its name must have 1 to 64 bytes, and no control characters"
-        } else if self.text.is_empty() && self.summary.is_empty() {
-            "it says nothing but its name"
-        } else if self.grants.len() > MAX_GRANTS
-            || !self.grants.iter().all(|name| is_valid_name(name))
-        {
-            "it can be granted to 64 contexts, each with a name of 1 to 64 bytes"
-        } else {
-            within("the blueprint's description", &self.summary, MAX_SUMMARY_BYTES)?;
-            return within("the blueprint", &self.text, MAX_TEXT_BYTES);
-        };
-        Err(Error::Invalid("the blueprint", fault.into()))
+        let invalid = |why: &str| Err(Error::Invalid("the blueprint", why.into()));
+        if !is_valid_name(&self.name) {
+            return invalid("its name must have 1 to 64 bytes, and no control characters");
+        }
+        if self.text.is_empty() && self.summary.is_empty() {
+            return invalid("it says nothing but its name");
+        }
+        if self.grants.len() > MAX_GRANTS || !self.grants.iter().all(|name| is_valid_name(name)) {
+            return invalid("it can be granted to 64 contexts, each with a name of 1 to 64 bytes");
+        }
+        within("the blueprint's description", &self.summary, MAX_SUMMARY_BYTES)?;
+        within("the blueprint", &self.text, MAX_TEXT_BYTES)
     }
 
     /// Whether a caller in `context` may see it.
@@ -80,9 +83,9 @@ impl Content {
 /// An installed blueprint.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Blueprint {
-    /// Whose it is.
+    /// The agent that it is installed for.
     pub agent: EntityId,
-    /// See [`Content`].
+    /// What the blueprint says.
     pub content: Content,
     /// Whether it is no longer installed.
     pub removed: bool,
@@ -113,7 +116,8 @@ impl Rule for Install {
     }
 
     fn example(_: Option<&Blueprint>, dice: &mut Dice) -> Self {
-        let (name, text) = (dice.word(), dice.word().repeat(dice.roll(3) as usize));
+        let name = dice.word();
+        let text = dice.word().repeat(dice.roll(3) as usize);
         let content = Content {
             sort: Sort::Soul,
             name,
@@ -142,7 +146,7 @@ impl Rule for Remove {
 }
 
 impl Blueprint {
-    /// The id that one has or would get, and whether one of that name was erased.
+    /// The id that the blueprint called `name` has or would get, and whether one of that name was erased.
     pub(crate) fn id(
         view: &View,
         agent: EntityId,
@@ -154,28 +158,33 @@ impl Blueprint {
 
     /// What `agent` has installed, in order of name.
     pub fn of(view: &View, agent: EntityId) -> Result<Vec<(EntityId, Content)>> {
-        let own =
-            view.all::<Self>()?.into_iter().filter(|(_, it)| it.agent == agent && !it.removed);
-        let mut own = Vec::from_iter(own.map(|(id, it)| (id, it.content)));
-        own.sort_by_key(|(_, content)| content.name.to_lowercase());
-        Ok(own)
+        let mut installed: Vec<_> = view
+            .all::<Self>()?
+            .into_iter()
+            .filter(|(_, blueprint)| blueprint.agent == agent && !blueprint.removed)
+            .map(|(id, blueprint)| (id, blueprint.content))
+            .collect();
+        installed.sort_by_key(|(_, content)| content.name.to_lowercase());
+        Ok(installed)
     }
 
-    /// Installs `content` in place of any of its name. There is no event if that is the same, and
-    /// has no rival.
+    /// Installs `content`, replacing any blueprint of the same name.
+    ///
+    /// No event is written if that blueprint says the same, and no concurrent version rivals it.
     pub fn install(
         writer: &mut Writer,
         agent: EntityId,
         content: Content,
     ) -> Result<(EntityId, Option<EventId>)> {
         content.check()?;
-        let id = Self::id(writer, agent, content.sort, &content.name)?.0;
-        if writer.state::<Self>(id)?.is_some_and(|held| !held.removed && held.content == content)
-            && writer.rivals::<Self>(id)?.is_empty()
-        {
+        let (id, _) = Self::id(writer, agent, content.sort, &content.name)?;
+        let old = writer.state::<Self>(id)?;
+        let is_unchanged = old.is_some_and(|old| !old.removed && old.content == content);
+        if is_unchanged && writer.rivals::<Self>(id)?.is_empty() {
             return Ok((id, None));
         }
-        Ok((id, Some(writer.commit(id, &Install { agent, content })?)))
+        let event = writer.commit(id, &Install { agent, content })?;
+        Ok((id, Some(event)))
     }
 
     /// Uninstalls the blueprint `id`. Its text stays in the log.

@@ -4,7 +4,7 @@ use reqwest::Url;
 
 use crate::{
     Error, Result,
-    web::{self, Reach, Unfetched},
+    web::{self, FetchError, Reach},
 };
 
 const MAX_BYTES: usize = 128 << 10;
@@ -13,10 +13,13 @@ const MAX_BYTES: usize = 128 << 10;
 pub(super) fn locate(id: &str) -> Option<Url> {
     let (host, path) = id.split_once(':').unwrap_or((id, ".well-known"));
     let host = host.replace("%3A", ":").replace("%3a", ":");
-    let url = format!("https://{host}/{}/did.json", path.replace(':', "/"));
-    url.parse().ok().filter(|_| !host.is_empty() && !host.contains('%'))
+    if host.is_empty() || host.contains('%') {
+        return None;
+    }
+    format!("https://{host}/{}/did.json", path.replace(':', "/")).parse().ok()
 }
 
+/// Downloads the document of `did`, whose method-specific part is `id`. It follows no redirect.
 pub(super) fn fetch(did: &str, id: &str, reach: Reach) -> Result<Vec<u8>> {
     let url = locate(id).ok_or_else(|| super::invalid("it names no host"))?;
     match web::get(url, reach, MAX_BYTES, 0) {
@@ -24,8 +27,8 @@ pub(super) fn fetch(did: &str, id: &str, reach: Reach) -> Result<Vec<u8>> {
             Err(Error::Fetch(did.to_owned(), format!("it is larger than {} KiB", MAX_BYTES >> 10)))
         }
         Ok(page) => Ok(page.bytes),
-        Err(Unfetched::Private) => Err(Error::PrivateAddress(did.to_owned())),
-        Err(Unfetched::Failed(why)) => Err(Error::Fetch(did.to_owned(), why)),
+        Err(FetchError::Private) => Err(Error::PrivateAddress(did.to_owned())),
+        Err(FetchError::Failed(why)) => Err(Error::Fetch(did.to_owned(), why)),
     }
 }
 

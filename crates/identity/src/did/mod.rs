@@ -3,7 +3,6 @@
 mod fetch;
 mod policy;
 
-pub use crate::web::Reach;
 use did_method_key::DIDKey;
 use futures::FutureExt;
 use meshnode_proto::PublicKey;
@@ -16,6 +15,7 @@ use ssi_dids_core::{
 };
 use ssi_jwk::{JWK, Params};
 
+pub use crate::web::Reach;
 use crate::{
     Error, Result,
     card::{self, Card},
@@ -26,7 +26,7 @@ use crate::{
 const CARD: &str = "meshnodeCard";
 const MAX_DID_BYTES: usize = 512;
 
-/// A peer, as its card or its DID has it. Nothing here says that it is who it claims to be.
+/// A peer, as its card or its DID describes it. Nothing here proves that it is who it claims to be.
 #[derive(Debug, Clone)]
 pub struct Resolved {
     /// Its Ed25519 key.
@@ -68,7 +68,8 @@ fn expand(did: &str, format: &str) -> Result<Vec<u8>> {
 
 /// The document of the did:key of `key`.
 pub fn key_document(key: PublicKey) -> Result<Json> {
-    serde_json::from_slice(&expand(&of_key(key)?, "Ed25519VerificationKey2020")?).map_err(invalid)
+    let document = expand(&of_key(key)?, "Ed25519VerificationKey2020")?;
+    serde_json::from_slice(&document).map_err(invalid)
 }
 
 /// The document of the did:web `did`, for the agent of `card`.
@@ -91,37 +92,55 @@ pub fn web_document(did: &str, card: &Card) -> Result<Json> {
     }))
 }
 
+/// The Ed25519 key of a verification method, which may give it as multibase or as a JWK.
 fn key_in(method: &DIDVerificationMethod) -> Option<PublicKey> {
     if let Some(Json::String(multibase)) = method.properties.get("publicKeyMultibase") {
-        return resolve(&format!("did:key:{multibase}"), Reach::Public).ok().map(|found| found.key);
+        // A multibase key is the tail of its own did:key, so the resolver can decode it.
+        let resolved = resolve(&format!("did:key:{multibase}"), Reach::Public).ok()?;
+        return Some(resolved.key);
     }
     let jwk: JWK = serde_json::from_value(method.properties.get("publicKeyJwk")?.clone()).ok()?;
     let Params::OKP(point) = &jwk.params else { return None };
-    let key = point.public_key.0.as_slice().try_into().ok().map(PublicKey);
-    key.filter(|key| point.curve == "Ed25519" && key.is_strong())
+    let key = PublicKey(point.public_key.0.as_slice().try_into().ok()?);
+    (point.curve == "Ed25519" && key.is_strong()).then_some(key)
+}
+
+fn invalid_document(why: impl ToString) -> Error {
+    Error::Invalid("the DID's document", why.to_string())
+}
+
+/// The card in `document`, if it has one. Fails if that card does not pass its check.
+fn card_in(document: &Document) -> Result<Option<Card>> {
+    let Some(json) = document.property_set.get(CARD) else { return Ok(None) };
+    let card: Card = serde_json::from_value(json.clone()).map_err(invalid_document)?;
+    card.check()?;
+    Ok(Some(card))
 }
 
 /// Reads the document of `did`.
 pub fn read(did: &str, bytes: &[u8]) -> Result<Resolved> {
-    let invalid = |why: &dyn ToString| Error::Invalid("the DID's document", why.to_string());
-    let document: Document = serde_json::from_slice(bytes).map_err(|why| invalid(&why))?;
+    let document: Document = serde_json::from_slice(bytes).map_err(invalid_document)?;
     if document.id.as_str() != did {
-        return Err(invalid(&format!("it is that of {}", document.id)));
+        return Err(invalid_document(format!("it is that of {}", document.id)));
     }
-    let card =
-        document.property_set.get(CARD).map(|card| serde_json::from_value::<Card>(card.clone()));
-    let card = card.transpose().map_err(|why| invalid(&why))?;
-    card.as_ref().map(Card::check).transpose()?;
+    let card = card_in(&document)?;
     let mut keys = document.verification_method.iter().filter_map(key_in);
-    let key = keys.find(|key| card.as_ref().is_none_or(|card| card.key == *key));
-    let key = key.ok_or_else(|| invalid(&"it has no Ed25519 key, or not that of its card"))?;
-    Ok(Resolved { key, web: did.starts_with("did:web:").then(|| did.to_owned()), card })
+    let key = match &card {
+        Some(card) => keys.find(|key| *key == card.key),
+        None => keys.next(),
+    };
+    let key =
+        key.ok_or_else(|| invalid_document("it has no Ed25519 key, or not that of its card"))?;
+    let web = did.starts_with("did:web:").then(|| did.to_owned());
+    Ok(Resolved { key, web, card })
 }
 
 /// Reads a card or a document that was handed over, and so says nothing of who hosts it.
 pub fn read_file(text: &str) -> Result<Resolved> {
     within("the card", text, card::MAX_BYTES)?;
-    match serde_json::from_str::<Json>(text).unwrap_or_default()["id"].as_str() {
+    let json: Json = serde_json::from_str(text).unwrap_or_default();
+    // A DID document has an `id`, and a card does not.
+    match json["id"].as_str() {
         Some(did) => Ok(Resolved { web: None, ..read(did, text.as_bytes())? }),
         None => Ok(Card::read(text)?.into()),
     }

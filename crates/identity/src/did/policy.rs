@@ -2,16 +2,19 @@
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
-use meshnode_proto::{EntityId, Header};
-use meshnode_store::{AnyRule, Dice, Kind, Rule, View, Writer};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule};
+use meshnode_store::{View, Writer};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
 const MAX_SITE_BYTES: usize = 255;
 
-/// How far a document goes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// How far an agent's DID document may be published.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Tier {
     /// Nowhere. There is only the did:key.
@@ -24,13 +27,18 @@ pub enum Tier {
 }
 
 impl Tier {
-    /// Their names, in order.
+    const ALL: [Self; 3] = [Self::Private, Self::Mesh, Self::Public];
+    /// The tiers' names, narrowest first.
     pub const NAMES: [&str; 3] = ["private", "mesh", "public"];
 }
 
 impl fmt::Display for Tier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::NAMES[*self as usize])
+        f.write_str(match self {
+            Self::Private => "private",
+            Self::Mesh => "mesh",
+            Self::Public => "public",
+        })
     }
 }
 
@@ -38,14 +46,15 @@ impl FromStr for Tier {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let mut all = [Self::Private, Self::Mesh, Self::Public].into_iter();
-        all.find(|tier| tier.to_string().eq_ignore_ascii_case(name.trim()))
+        Self::ALL
+            .into_iter()
+            .find(|tier| tier.to_string().eq_ignore_ascii_case(name.trim()))
             .ok_or("write private, mesh or public")
     }
 }
 
 /// One agent's policy.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Policy {
     /// The furthest that its document may go.
     pub tier: Tier,
@@ -63,7 +72,7 @@ impl Kind for Policy {
     }
 }
 
-/// What is `None` stays.
+/// The owner's change of a policy. A field that is `None` keeps its value.
 #[derive(Serialize, Deserialize)]
 struct Set {
     agent: EntityId,
@@ -72,18 +81,19 @@ struct Set {
     domain: Option<String>,
 }
 
+/// Whether `site` has the form `host[:port][/path]`, in plain ASCII.
 fn is_site(site: &str) -> bool {
     let is_plain = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && part.bytes().all(|b| b.is_ascii_alphanumeric() || b".-_".contains(&b))
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
     };
-    let (host, path) = site.split_once('/').unwrap_or((site, "none"));
-    let (host, port) = host.split_once(':').unwrap_or((host, "443"));
-    site.len() <= MAX_SITE_BYTES
-        && is_plain(host)
-        && is_plain(port)
-        && port.parse::<u16>().is_ok()
-        && path.split('/').all(is_plain)
+    let mut segments = site.split('/');
+    let authority = segments.next().unwrap_or_default();
+    let is_authority = match authority.split_once(':') {
+        Some((host, port)) => is_plain(host) && is_plain(port) && port.parse::<u16>().is_ok(),
+        None => is_plain(authority),
+    };
+    site.len() <= MAX_SITE_BYTES && is_authority && segments.all(is_plain)
 }
 
 impl Rule for Set {
@@ -91,8 +101,11 @@ impl Rule for Set {
     const NAME: &'static str = "policy.set";
 
     fn apply(self, state: Option<Policy>, _: &Header) -> Option<Policy> {
+        if !self.mesh_host.iter().chain(&self.domain).all(|site| is_site(site)) {
+            return None;
+        }
         let old = state.unwrap_or_default();
-        self.mesh_host.iter().chain(&self.domain).all(|site| is_site(site)).then(|| Policy {
+        Some(Policy {
             tier: self.tier.unwrap_or(old.tier),
             mesh_host: self.mesh_host.or(old.mesh_host),
             domain: self.domain.or(old.domain),
@@ -100,7 +113,7 @@ impl Rule for Set {
     }
 
     fn example(_: Option<&Policy>, dice: &mut Dice) -> Self {
-        let tier = [Tier::Private, Tier::Mesh, Tier::Public].get(dice.roll(4) as usize).copied();
+        let tier = Tier::ALL.get(dice.roll(4) as usize).copied();
         Self {
             agent: EntityId([0; 16]),
             tier,
@@ -134,18 +147,21 @@ impl Rule for Narrow {
     }
 }
 
-/// A site as people type it, without its scheme and with its host in lower case.
-fn site(typed: &str) -> Result<String> {
-    let typed = typed.trim().trim_end_matches('/');
-    let typed = typed
-        .split_once("://")
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("https"))
-        .map_or(typed, |(_, rest)| rest);
+/// Normalises a site as people type it: drops the scheme, and puts the host in lower case.
+fn parse_site(typed: &str) -> Result<String> {
+    let mut typed = typed.trim().trim_end_matches('/');
+    if let Some((scheme, rest)) = typed.split_once("://")
+        && scheme.eq_ignore_ascii_case("https")
+    {
+        typed = rest;
+    }
     let (host, path) = typed.split_at(typed.find('/').unwrap_or(typed.len()));
-    let why = "write it like example.org or example.org/people, in ASCII letters";
-    Some(host.to_lowercase() + path)
-        .filter(|site| is_site(site))
-        .ok_or(Error::Invalid("the site", why.into()))
+    let site = host.to_lowercase() + path;
+    if !is_site(&site) {
+        let why = "write it like example.org or example.org/people, in ASCII letters";
+        return Err(Error::Invalid("the site", why.into()));
+    }
+    Ok(site)
 }
 
 impl Policy {
@@ -165,8 +181,8 @@ impl Policy {
         let change = Set {
             agent,
             tier,
-            mesh_host: mesh_host.map(site).transpose()?,
-            domain: domain.map(site).transpose()?,
+            mesh_host: mesh_host.map(parse_site).transpose()?,
+            domain: domain.map(parse_site).transpose()?,
         };
         if tier == Some(Tier::Public)
             && change.domain.is_none()
@@ -177,35 +193,41 @@ impl Policy {
                 "a public one needs the site that will host it; give --domain".into(),
             ));
         }
-        Ok(writer.commit(writer.keyed_id::<Self>(&agent), &change).map(drop)?)
+        writer.commit(writer.keyed_id::<Self>(&agent), &change)?;
+        Ok(())
     }
 
-    /// Lets it go no further than `tier`.
+    /// Lets `agent`'s document go no further than `tier`.
     pub fn narrow(writer: &mut Writer, agent: EntityId, tier: Tier) -> Result<()> {
-        Ok(writer.commit(writer.keyed_id::<Self>(&agent), &Narrow { agent, tier }).map(drop)?)
+        writer.commit(writer.keyed_id::<Self>(&agent), &Narrow { agent, tier })?;
+        Ok(())
     }
 
-    /// What stands for the agent called `name` in a DID and in a path.
+    /// The word that stands for the agent in a DID and in a path: its `name` if that is plain ASCII,
+    /// and otherwise its short id.
     pub fn slug(agent: EntityId, name: &str) -> String {
         let name = name.to_lowercase();
         let is_plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
         if is_plain { name } else { agent.short() }
     }
 
-    /// Where its documents lie, below a site's folder.
+    /// The folder of the agent's documents, relative to a site's folder.
     pub fn folder(slug: &str) -> PathBuf {
         ["agents", slug].iter().collect()
     }
 
     /// The did:web that the agent with this `slug` has in `tier`, if the policy allows that tier.
     pub fn web_did(&self, view: &View, slug: &str, tier: Tier) -> Result<String> {
-        let own = || format!("{}.meshnode.internal", view.membership.household().short());
+        if tier > self.tier {
+            return Err(Error::Policy(self.tier));
+        }
+        let default_host = || format!("{}.meshnode.internal", view.membership.household().short());
         let site = match tier {
             Tier::Private => None,
-            Tier::Mesh => Some(self.mesh_host.clone().unwrap_or_else(own)),
+            Tier::Mesh => Some(self.mesh_host.clone().unwrap_or_else(default_host)),
             Tier::Public => self.domain.clone(),
         };
-        let site = site.filter(|_| tier <= self.tier).ok_or(Error::Policy(self.tier))?;
+        let site = site.ok_or(Error::Policy(self.tier))?;
         Ok(format!("did:web:{}:agents:{slug}", site.replace(':', "%3A").replace('/', ":")))
     }
 }

@@ -1,8 +1,8 @@
 //! Keys that an agent had in a former household. They still decrypt, and are never current again,
 //! since that household's devices and phrase have their secrets too.
 
-use meshnode_proto::{EntityId, Header};
-use meshnode_store::{DeviceKey, Dice, Rule, View, Writer};
+use meshnode_proto::{Dice, EntityId, Header, Rule};
+use meshnode_store::{DeviceKey, View, Writer};
 use serde::{Deserialize, Serialize};
 
 use super::{Exposure, Key, Keyring, PublicPart, Seal};

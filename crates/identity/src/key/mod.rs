@@ -7,10 +7,11 @@ mod seal;
 
 pub use former::carry;
 use meshnode_proto::{
-    DeviceId, Digest, Domain, EntityId, Header, HouseholdId, PublicKey, Root, Signature, Time, cbor,
+    AnyRule, DeviceId, Dice, Digest, Domain, EntityId, Header, HouseholdId, Kind, PublicKey, Root,
+    Rule, Signature, Time, cbor,
 };
-use meshnode_store::{AnyRule, Dice, Kind, Rule};
 pub use ring::{Exposure, Held, Keyring, are_awaited, is_upkeep_due, rotate, upkeep};
+use schemars::JsonSchema;
 pub use seal::{Seal, Secret};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -19,38 +20,39 @@ const MAX_BYTES: usize = 4096;
 const WORD: Domain = Domain::new("root's word");
 
 /// The root's statement that a key is an agent's. It outranks what any key vouches for.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RootWord {
     /// The household's root key.
     pub root: PublicKey,
     /// The agent's key.
     pub key: PublicKey,
-    /// A later word has a greater one.
+    /// Orders the root's words: a later one has a greater serial.
     pub serial: u64,
     signature: Signature,
 }
 
 impl RootWord {
-    fn terms(agent: EntityId, key: PublicKey, serial: u64) -> Digest {
+    /// The digest that the root signs.
+    fn digest(agent: EntityId, key: PublicKey, serial: u64) -> Digest {
         WORD.hash(&[&cbor::encode(&(agent, key, serial))])
     }
 
-    fn give(root: &Root, agent: EntityId, key: PublicKey, serial: u64) -> Self {
-        let signature = root.key.sign(WORD, &Self::terms(agent, key, serial));
+    fn sign(root: &Root, agent: EntityId, key: PublicKey, serial: u64) -> Self {
+        let signature = root.key.sign(WORD, &Self::digest(agent, key, serial));
         Self { root: root.key.public(), key, serial, signature }
     }
 
-    /// Whether the root of `household` said it of `agent`.
+    /// Whether the root of `household` signed this word for `agent`.
     pub fn holds(&self, household: HouseholdId, agent: EntityId) -> bool {
         HouseholdId::of_root(&self.root) == household
-            && self.root.signed(WORD, &Self::terms(agent, self.key, self.serial), &self.signature)
+            && self.root.signed(WORD, &Self::digest(agent, self.key, self.serial), &self.signature)
     }
 }
 
-/// What is public of one key.
+/// The public part of one key, and the payload that creates the key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PublicPart {
-    /// Whose it is.
+    /// The agent that the key belongs to.
     pub agent: EntityId,
     /// Its Ed25519 key.
     pub key: PublicKey,
@@ -67,11 +69,11 @@ pub struct PublicPart {
 /// One key that an agent has or had.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Key {
-    /// See [`PublicPart`].
+    /// The key's public part.
     pub public: PublicPart,
     /// The device that made it, and so knows its secret.
     pub maker: DeviceId,
-    /// When.
+    /// When it was made.
     pub made: Time,
 }
 
@@ -89,11 +91,10 @@ impl Rule for PublicPart {
     const NAME: &'static str = "key.create";
 
     fn apply(self, state: Option<Key>, header: &Header) -> Option<Key> {
-        (state.is_none() && self.pgp.len() + self.fingerprint.len() <= MAX_BYTES).then_some(Key {
-            public: self,
-            maker: header.author,
-            made: header.time,
-        })
+        if state.is_some() || self.pgp.len() + self.fingerprint.len() > MAX_BYTES {
+            return None;
+        }
+        Some(Key { public: self, maker: header.author, made: header.time })
     }
 
     fn example(_: Option<&Key>, dice: &mut Dice) -> Self {

@@ -2,8 +2,8 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use meshnode_proto::{EntityId, EventId, Root, Standing, cbor, fold::Condition};
-use meshnode_store::{DeviceKey, Rule, Step, View, Writer};
+use meshnode_proto::{EntityId, EventId, Root, Rule, Standing, cbor, fold::Condition};
+use meshnode_store::{DeviceKey, Step, View, Writer};
 
 use super::{Key, PublicPart, RootWord, Seal, Secret, former::Carry};
 use crate::{Agent, Error, Result, bond::Bond, pgp::PgpKey};
@@ -22,11 +22,11 @@ pub enum Exposure {
 /// One key of a ring.
 #[derive(Debug, Clone)]
 pub struct Held {
-    /// Its entity.
+    /// The id of the key's entity.
     pub id: EntityId,
     /// Its state.
     pub key: Key,
-    /// See [`Exposure`].
+    /// Who outside the household has its secret.
     pub exposure: Exposure,
     /// The root's latest word for it or for a key before it.
     pub word: Option<RootWord>,
@@ -36,12 +36,12 @@ pub struct Held {
 }
 
 impl Held {
-    /// It, as OpenPGP has it.
+    /// The key in OpenPGP's form.
     pub fn pgp(&self) -> Result<PgpKey> {
         PgpKey::read(&self.key.public.pgp)
     }
 
-    /// Whether a removal has made its making void.
+    /// Whether a device's removal has voided the event that made the key.
     pub fn is_void(&self) -> bool {
         self.record.event.is_none()
     }
@@ -60,8 +60,9 @@ pub(crate) struct Record {
     /// The event that made it, unless that is void.
     pub event: Option<EventId>,
     pub(super) seals: Vec<Seal>,
-    /// These show who has the secret, though no reader can count on them.
+    /// Seals in voided events. They show who has the secret, though no reader can count on them.
     pub(super) void_seals: Vec<Seal>,
+    /// Whether more seals can be written: the key stands, and its entity is whole.
     takes_seals: bool,
     /// Who has the secret in the household that it came from, if it is from another.
     former_exposure: Option<Exposure>,
@@ -70,39 +71,50 @@ pub(crate) struct Record {
 impl Record {
     fn of(view: &View, id: EntityId) -> Result<Self> {
         let mut record = Self::default();
-        if let Some(entity) = view.entity(id)? {
-            view.history(&entity, |step: Step<Key>| {
-                if record.event.is_none() && step.state.is_some() {
-                    record.event = Some(step.id);
-                    let body = step.body.as_ref().filter(|_| step.header.rule == Carry::NAME);
-                    let carry = body.and_then(|body| cbor::decode::<Carry>(&body.payload).ok());
-                    record.former_exposure = carry.map(|carry| carry.exposure());
-                }
-                let body = step.body.filter(|_| step.header.rule == Seal::RULE);
-                let seals = if step.void { &mut record.void_seals } else { &mut record.seals };
-                seals.extend(body.and_then(|body| cbor::decode(&body.payload).ok()));
-            })?;
-            record.takes_seals =
-                record.event.is_some() && entity.fold.condition == Condition::Whole;
-        }
+        let Some(entity) = view.entity(id)? else { return Ok(record) };
+        view.history(&entity, |step| record.add(step))?;
+        record.takes_seals = record.event.is_some() && entity.fold.condition == Condition::Whole;
         Ok(record)
     }
 
+    /// Takes in the next event of the key's history.
+    fn add(&mut self, step: Step<Key>) {
+        let is_creation = self.event.is_none() && step.state.is_some();
+        if is_creation {
+            self.event = Some(step.id);
+        }
+        let Some(body) = step.body else { return };
+        if is_creation
+            && step.header.rule == Carry::NAME
+            && let Ok(carry) = cbor::decode::<Carry>(&body.payload)
+        {
+            self.former_exposure = Some(carry.exposure());
+        }
+        if step.header.rule == Seal::RULE
+            && let Ok(seal) = cbor::decode(&body.payload)
+        {
+            let seals = if step.void { &mut self.void_seals } else { &mut self.seals };
+            seals.push(seal);
+        }
+    }
+
+    /// The worst exposure through the key's maker, the readers of its seals and any former household.
     fn exposure(&self, view: &View, key: &Key) -> Exposure {
-        let of = |device| match view.membership.standing(device) {
+        let through = |device| match view.membership.standing(device) {
             Some(Standing::Member) | None => Exposure::None,
             _ if view.membership.has_retired(device) => Exposure::Retired,
             _ => Exposure::Removed,
         };
-        let made = if self.event.is_some() { of(key.maker) } else { Exposure::Removed };
+        let through_maker =
+            if self.event.is_some() { through(key.maker) } else { Exposure::Removed };
         let readers = self.seals.iter().chain(&self.void_seals).filter_map(|seal| seal.to);
-        readers.map(of).chain(self.former_exposure).fold(made, Ord::max)
+        readers.map(through).chain(self.former_exposure).fold(through_maker, Ord::max)
     }
 }
 
 /// All keys, with those that a removal has made void: messages and contacts may still name one.
 fn all_keys(view: &View) -> Result<BTreeMap<EntityId, Key>> {
-    let mut keys = BTreeMap::from_iter(view.all::<Key>()?);
+    let mut keys: BTreeMap<_, _> = view.all::<Key>()?.into_iter().collect();
     for logged in view.void_events_of(PublicPart::NAME)? {
         let made = logged.body().and_then(|body| cbor::decode::<PublicPart>(&body.payload).ok());
         let header = logged.header()?;
@@ -113,35 +125,68 @@ fn all_keys(view: &View) -> Result<BTreeMap<EntityId, Key>> {
     Ok(keys)
 }
 
+/// The root's word that was made with `key`, if it is genuine and is about that key.
+fn own_word(view: &View, key: &Key) -> Option<RootWord> {
+    let public = &key.public;
+    let word = public.word.as_ref()?;
+    let is_genuine =
+        word.key == public.key && word.holds(view.membership.household(), public.agent);
+    is_genuine.then(|| word.clone())
+}
+
+/// What a key takes from the chain of keys before it.
+#[derive(Default)]
+struct Lineage {
+    /// The key that it follows.
+    predecessor: Option<EntityId>,
+    /// The root's latest word for any key before it.
+    word: Option<RootWord>,
+    /// How many keys came before it.
+    generation: u32,
+}
+
+/// Walks from an agent's first keys to their successors, and gives each its word and its generation.
+///
+/// Both are worked out from the keys before it, since a key's maker could claim any.
+fn trace_lineages(view: &View, keys: &BTreeMap<EntityId, Key>) -> Result<Vec<Held>> {
+    let mut successors: BTreeMap<Option<EntityId>, Vec<EntityId>> = BTreeMap::new();
+    for (&id, key) in keys {
+        let predecessor = key.public.follows.filter(|earlier| keys.contains_key(earlier));
+        successors.entry(predecessor).or_default().push(id);
+    }
+    let mut traced = Vec::new();
+    let mut pending = vec![Lineage::default()];
+    while let Some(Lineage { predecessor, word: inherited, generation }) = pending.pop() {
+        for id in successors.remove(&predecessor).unwrap_or_default() {
+            let key = keys[&id].clone();
+            let words = [own_word(view, &key), inherited.clone()];
+            let word = words.into_iter().flatten().max_by_key(|word| word.serial);
+            pending.push(Lineage {
+                predecessor: Some(id),
+                word: word.clone(),
+                generation: generation + 1,
+            });
+            let record = Record::of(view, id)?;
+            let exposure = record.exposure(view, &key);
+            traced.push(Held { id, key, exposure, word, record, generation });
+        }
+    }
+    Ok(traced)
+}
+
 impl Keyring {
-    /// The keys of `agent`: first those that only members have, and among them the one under the
-    /// root's latest word, with the most keys before it, that was made first.
+    /// The keys of `agent`, best first. Of two keys, the better is the one that, in this order:
+    ///
+    /// 1. is known only to members;
+    /// 2. was made in this household;
+    /// 3. is under the root's later word;
+    /// 4. has more keys before it;
+    /// 5. was made earlier;
+    /// 6. has the lower id.
     pub fn of(view: &View, agent: EntityId) -> Result<Self> {
         let mut keys = all_keys(view)?;
         keys.retain(|_, key| key.public.agent == agent);
-        let mut after: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (&id, key) in &keys {
-            after
-                .entry(key.public.follows.filter(|it| keys.contains_key(it)))
-                .or_default()
-                .push(id);
-        }
-        // A key's place is worked out from the keys before it, since its maker could claim any.
-        let (mut ring, mut pending) = (Vec::new(), vec![(None, None::<RootWord>, 0)]);
-        while let Some((before, word, generation)) = pending.pop() {
-            for id in after.remove(&before).unwrap_or_default() {
-                let key = keys[&id].clone();
-                let is_sound = |own: &RootWord| {
-                    own.key == key.public.key && own.holds(view.membership.household(), agent)
-                };
-                let own = key.public.word.clone().filter(is_sound);
-                let word = own.into_iter().chain(word.clone()).max_by_key(|word| word.serial);
-                pending.push((Some(id), word.clone(), generation + 1));
-                let record = Record::of(view, id)?;
-                let exposure = record.exposure(view, &key);
-                ring.push(Held { id, key, exposure, word, record, generation });
-            }
-        }
+        let mut ring = trace_lineages(view, &keys)?;
         ring.sort_by_key(|held| {
             let is_exposed = held.exposure != Exposure::None;
             // A new key follows the first of the ring, which must be one that contacts know.
@@ -177,43 +222,49 @@ impl Keyring {
     /// The keys that some member lacks, and whose secret `openers` open.
     fn to_share(&self, view: &View, openers: &[DeviceKey]) -> Vec<(&Held, Secret)> {
         let lacking = self.0.iter().filter(|Held { record, .. }| {
-            record.takes_seals && !Seal::lacking(view, &record.seals).is_empty()
+            record.takes_seals && !Seal::missing_readers(view, &record.seals).is_empty()
         });
         lacking.filter_map(|held| Some((held, held.secret(openers)?))).collect()
     }
 
-    fn is_due(&self) -> bool {
+    fn needs_rotation(&self) -> bool {
         matches!(self.current(), Err(Error::KeyExposed))
     }
 }
 
-/// Gives `agent` a new key, or its first. The old one vouches for it if `openers` open that, and so
-/// does the `root`.
+/// Gives `agent` a new key, or its first.
+///
+/// The old key vouches for the new one if `openers` open its secret. So does the `root`, if it is given.
 pub fn rotate(
     writer: &mut Writer,
     agent: EntityId,
     openers: &[DeviceKey],
     root: Option<&Root>,
 ) -> Result<()> {
-    let (ring, secret) = (Keyring::of(writer, agent)?, Secret::generate(writer));
-    let (key, old) = (secret.signing().public(), ring.0.first());
+    let ring = Keyring::of(writer, agent)?;
+    let secret = Secret::generate(writer);
+    let key = secret.signing().public();
+    let old = ring.0.first();
     let name = writer.state::<Agent>(agent)?.map(|agent| agent.name).unwrap_or_default();
     let user = format!("{name} (meshnode household {})", writer.membership.household().short());
     let mut pgp = PgpKey::make(&secret, &user)?;
     if let Some(old) = old
-        && let (Ok(voucher), Some(its_secret)) = (old.pgp(), old.secret(openers))
+        && let Ok(old_pgp) = old.pgp()
+        && let Some(old_secret) = old.secret(openers)
     {
-        pgp = pgp.certified_by(&voucher, &its_secret)?;
+        pgp = pgp.certified_by(&old_pgp, &old_secret)?;
     }
-    let last = ring.0.iter().map(Held::serial).max().unwrap_or(0);
-    let serial = (writer.now().0.max(0) as u64).max(last.saturating_add(1));
+    // The serial is the time, raised if need be so that it passes every earlier one.
+    let last_serial = ring.0.iter().map(Held::serial).max().unwrap_or(0);
+    let now = writer.now().0.max(0) as u64;
+    let serial = now.max(last_serial.saturating_add(1));
     let public = PublicPart {
         agent,
         key,
         fingerprint: pgp.fingerprint(),
         pgp: pgp.to_bytes()?.into(),
         follows: old.map(|old| old.id),
-        word: root.map(|root| RootWord::give(root, agent, key, serial)),
+        word: root.map(|root| RootWord::sign(root, agent, key, serial)),
     };
     let id = writer.new_id();
     writer.commit(id, &public)?;
@@ -238,7 +289,7 @@ pub fn is_upkeep_due(view: &View, openers: &[DeviceKey]) -> Result<bool> {
     }
     for (agent, _) in Agent::all(view)? {
         let ring = Keyring::of(view, agent)?;
-        if ring.is_due() || !ring.to_share(view, openers).is_empty() {
+        if ring.needs_rotation() || !ring.to_share(view, openers).is_empty() {
             return Ok(true);
         }
     }
@@ -252,7 +303,7 @@ pub fn upkeep(writer: &mut Writer, openers: &[DeviceKey]) -> Result<()> {
         for (held, secret) in ring.to_share(writer, openers) {
             Seal::share(writer, held.id, &held.record.seals, &secret)?;
         }
-        if ring.is_due() {
+        if ring.needs_rotation() {
             rotate(writer, agent, openers, None)?;
         }
     }

@@ -1,8 +1,8 @@
 //! A key's secret, and how it reaches each member: encrypted with age, inside an event.
 
 use age::pq::Recipient;
-use meshnode_proto::{DeviceId, Domain, EntityId, Header, SigningKey};
-use meshnode_store::{DeviceKey, Dice, Rule, View, Writer};
+use meshnode_proto::{DeviceId, Dice, Domain, EntityId, Header, Rule, SigningKey};
+use meshnode_store::{DeviceKey, View, Writer};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use zeroize::Zeroizing;
@@ -13,7 +13,7 @@ use crate::Result;
 /// A post-quantum age file of 32 bytes takes about 1,700.
 const MAX_BYTES: usize = 4096;
 
-/// What an agent's signing and encryption keys come from. It cannot be printed or encoded.
+/// The seed of an agent's signing and encryption keys. It cannot be printed or encoded.
 pub struct Secret(Zeroizing<[u8; 32]>);
 
 impl Secret {
@@ -34,7 +34,7 @@ impl Secret {
     }
 }
 
-/// A device, or with `None` the recovery phrase.
+/// Who can open a seal: a device, or with `None` the recovery phrase.
 type Reader = Option<DeviceId>;
 
 /// A key's secret, for one reader. It is an event of the key that leaves its state as it is, so that
@@ -62,25 +62,34 @@ impl Seal {
     /// The rule of the events whose content is never shown.
     pub const RULE: &str = <Self as Rule>::NAME;
 
-    /// Those who should have the key of `seals`, and do not.
-    pub(super) fn lacking(view: &View, seals: &[Self]) -> Vec<(Reader, Recipient)> {
+    /// The readers that should have a key's secret, and that none of its `seals` is for.
+    pub(super) fn missing_readers(view: &View, seals: &[Self]) -> Vec<(Reader, Recipient)> {
         let members = view.membership.members().map(|device| (Some(device.id), &device.recipient));
         let recovery = view.membership.charter().map(|charter| (None, &charter.recovery));
-        let lacking = members
+        let missing = members
             .chain(recovery)
             .filter(|(reader, _)| seals.iter().all(|seal| seal.to != *reader));
         // A member could be admitted with a recipient that is no key. That costs only itself.
-        lacking.filter_map(|(reader, recipient)| Some((reader, recipient.parse().ok()?))).collect()
+        missing.filter_map(|(reader, recipient)| Some((reader, recipient.parse().ok()?))).collect()
     }
 
-    /// Seals the `secret` of `key` to all whom its `seals` leave out.
+    /// Decrypts the seal, if `opener` is its reader.
+    fn open(&self, opener: &DeviceKey) -> Option<Secret> {
+        if self.sealed.len() > MAX_BYTES {
+            return None;
+        }
+        let opened = Zeroizing::new(age::decrypt(&opener.identity(), &self.sealed).ok()?);
+        Some(Secret(<[u8; 32]>::try_from(opened.as_slice()).ok()?.into()))
+    }
+
+    /// Seals the `secret` of `key` to every reader that its `seals` leave out.
     pub(super) fn share(
         writer: &mut Writer,
         key: EntityId,
         seals: &[Self],
         secret: &Secret,
     ) -> Result<()> {
-        for (to, recipient) in Self::lacking(writer, seals) {
+        for (to, recipient) in Self::missing_readers(writer, seals) {
             if let Ok(sealed) = age::encrypt(&recipient, &*secret.0) {
                 writer.commit(key, &Self { to, sealed: sealed.into() })?;
             }
@@ -90,19 +99,22 @@ impl Seal {
 }
 
 impl Held {
-    /// Its secret, if one of `openers` opens a seal of it.
+    /// The key's secret, if one of `openers` opens a seal of it.
     pub fn secret(&self, openers: &[DeviceKey]) -> Option<Secret> {
-        let own = openers.iter().map(|opener| (Some(opener.id()), opener));
-        let tries = own.chain(openers.iter().map(|opener| (None, opener)));
-        let mut tries = tries.flat_map(|(reader, opener)| {
-            let fitting = (self.record.seals.iter().chain(&self.record.void_seals))
-                .filter(move |seal| seal.to == reader && seal.sealed.len() <= MAX_BYTES);
-            fitting.map(move |seal| (seal, opener))
-        });
-        tries.find_map(|(seal, opener)| {
-            let opened = Zeroizing::new(age::decrypt(&opener.identity(), &seal.sealed).ok()?);
-            let secret = Secret(<[u8; 32]>::try_from(opened.as_slice()).ok()?.into());
-            (secret.signing().public() == self.key.public.key).then_some(secret)
-        })
+        // Each opener is tried as a device, and then as the key of the recovery phrase.
+        let as_devices = openers.iter().map(|opener| (Some(opener.id()), opener));
+        let as_recovery = openers.iter().map(|opener| (None, opener));
+        for (reader, opener) in as_devices.chain(as_recovery) {
+            for seal in self.record.seals.iter().chain(&self.record.void_seals) {
+                // Any member can write a seal, so what is in it is checked against the public key.
+                if seal.to == reader
+                    && let Some(secret) = seal.open(opener)
+                    && secret.signing().public() == self.key.public.key
+                {
+                    return Some(secret);
+                }
+            }
+        }
+        None
     }
 }

@@ -21,8 +21,8 @@ use sequoia_openpgp::{
     policy::StandardPolicy,
     serialize::SerializeInto,
     types::{
-        Curve, Features, HashAlgorithm, KeyFlags, ReasonForRevocation, RevocationStatus,
-        SignatureType, SymmetricAlgorithm,
+        CompressionAlgorithm, Curve, Features, HashAlgorithm, KeyFlags, ReasonForRevocation,
+        RevocationStatus, SignatureType, SymmetricAlgorithm,
     },
 };
 pub(crate) use writing::armour_signature;
@@ -44,18 +44,22 @@ static POLICY: StandardPolicy = StandardPolicy::new();
 #[derive(Debug, Clone)]
 pub struct PgpKey(Cert);
 
+/// Converts `time`, clamped to the seconds that OpenPGP can express.
 fn system_time(time: Time) -> SystemTime {
     UNIX_EPOCH + Duration::from_secs((time.0 / 1000).clamp(1, u32::MAX.into()) as u64)
 }
 
-/// The time, unless it is one at which the library would panic.
+/// The system's time. Fails if it is so late that the library would panic.
 #[expect(clippy::disallowed_methods, reason = "the library reads this clock, and not `Ambient`")]
 fn now() -> Result<SystemTime> {
-    let too_late = || Error::Invalid("this device's clock", "OpenPGP's dates end in 2106".into());
-    Some(SystemTime::now()).filter(|now| *now <= system_time(Time(i64::MAX))).ok_or_else(too_late)
+    let now = SystemTime::now();
+    if now > system_time(Time(i64::MAX)) {
+        return Err(Error::Invalid("this device's clock", "OpenPGP's dates end in 2106".into()));
+    }
+    Ok(now)
 }
 
-/// The library's error, with its causes.
+/// For `map_err`: says that `what` is not valid, with the library's error and its causes.
 fn failed<E: std::fmt::Display>(what: &'static str) -> impl Fn(E) -> Error {
     move |why| Error::Invalid(what, format!("{why:#}"))
 }
@@ -65,8 +69,49 @@ fn primary(secret: &Secret, made: SystemTime) -> openpgp::Result<Key<SecretParts
 }
 
 fn subkey(secret: &Secret, made: SystemTime) -> openpgp::Result<Key<SecretParts, SubordinateRole>> {
-    let (hash, cipher) = (HashAlgorithm::SHA256, SymmetricAlgorithm::AES128);
-    Ok(Key4::import_secret_cv25519(&*secret.encryption_seed(), hash, cipher, made)?.into())
+    let seed = secret.encryption_seed();
+    Ok(Key4::import_secret_cv25519(
+        &*seed,
+        HashAlgorithm::SHA256,
+        SymmetricAlgorithm::AES128,
+        made,
+    )?
+    .into())
+}
+
+/// Builds the public certificate of `secret`: a primary key that signs, a user id, and a subkey to
+/// encrypt to.
+fn build_cert(secret: &Secret, user: &str) -> openpgp::Result<Cert> {
+    let made = system_time(MADE);
+    let primary = primary(secret, made)?;
+    let subkey = subkey(secret, made)?;
+    let user = UserID::from(user);
+    let mut signer = primary.clone().into_keypair()?;
+    let (public_primary, _) = primary.take_secret();
+    let cert = Cert::try_from(Packet::from(public_primary))?;
+
+    let user_terms = SignatureBuilder::new(SignatureType::PositiveCertification)
+        .set_signature_creation_time(made)?
+        .set_key_flags(KeyFlags::empty().set_certification().set_signing())?
+        .set_features(Features::empty().set_seipdv1())?
+        .set_preferred_hash_algorithms(vec![HashAlgorithm::SHA512, HashAlgorithm::SHA256])?
+        .set_preferred_symmetric_algorithms(vec![
+            SymmetricAlgorithm::AES256,
+            SymmetricAlgorithm::AES128,
+        ])?
+        .set_preferred_compression_algorithms(vec![CompressionAlgorithm::Uncompressed])?;
+    let user_binding = user.bind(&mut signer, &cert, user_terms)?;
+
+    let subkey_terms = SignatureBuilder::new(SignatureType::SubkeyBinding)
+        .set_signature_creation_time(made)?
+        .set_key_flags(KeyFlags::empty().set_transport_encryption().set_storage_encryption())?;
+    let subkey_binding = subkey.bind(&mut signer, &cert, subkey_terms)?;
+    let (public_subkey, _) = subkey.take_secret();
+
+    let packets =
+        [Packet::from(user), user_binding.into(), public_subkey.into(), subkey_binding.into()];
+    let (cert, _) = cert.insert_packets(packets)?;
+    Ok(cert)
 }
 
 impl PgpKey {
@@ -76,12 +121,13 @@ impl PgpKey {
         if bytes.trim_ascii().is_empty() {
             return Err(Error::Invalid("the OpenPGP key", "it is empty".into()));
         }
+        // The library reads the clock itself, so it is checked first.
         now()?;
         let cert = Cert::from_bytes(bytes).map_err(failed("the OpenPGP key"))?;
         if cert.is_tsk() { Err(Error::SecretKey) } else { Ok(Self(cert)) }
     }
 
-    /// Fails unless it is sound, has not expired or been revoked, and can sign.
+    /// Fails unless the key is well formed, has not expired or been revoked, and can sign.
     pub fn check(&self) -> Result<()> {
         let valid = self.0.with_policy(&POLICY, None).map_err(failed("the OpenPGP key"))?;
         let fault = if matches!(valid.revocation_status(), RevocationStatus::Revoked(_)) {
@@ -98,37 +144,7 @@ impl PgpKey {
 
     /// The key of `secret`, with one subkey to encrypt to.
     pub(crate) fn make(secret: &Secret, user: &str) -> Result<Self> {
-        let made = system_time(MADE);
-        let make = || {
-            let (primary, subkey, user) =
-                (primary(secret, made)?, subkey(secret, made)?, UserID::from(user));
-            let mut signer = primary.clone().into_keypair()?;
-            let bare = Cert::try_from(Packet::from(primary.take_secret().0))?;
-            let dated = |sort| SignatureBuilder::new(sort).set_signature_creation_time(made);
-            let named = dated(SignatureType::PositiveCertification)?
-                .set_key_flags(KeyFlags::empty().set_certification().set_signing())?
-                .set_features(Features::empty().set_seipdv1())?
-                .set_preferred_hash_algorithms(vec![HashAlgorithm::SHA512, HashAlgorithm::SHA256])?
-                .set_preferred_symmetric_algorithms(vec![
-                    SymmetricAlgorithm::AES256,
-                    SymmetricAlgorithm::AES128,
-                ])?
-                .set_preferred_compression_algorithms(vec![
-                    openpgp::types::CompressionAlgorithm::Uncompressed,
-                ])?;
-            let encrypts = dated(SignatureType::SubkeyBinding)?.set_key_flags(
-                KeyFlags::empty().set_transport_encryption().set_storage_encryption(),
-            )?;
-            let (named, encrypts) =
-                (user.bind(&mut signer, &bare, named)?, subkey.bind(&mut signer, &bare, encrypts)?);
-            bare.insert_packets([
-                Packet::from(user),
-                named.into(),
-                subkey.take_secret().0.into(),
-                encrypts.into(),
-            ])
-        };
-        Ok(Self(make().map_err(failed("the new key"))?.0))
+        build_cert(secret, user).map(Self).map_err(failed("the new key"))
     }
 
     fn made(&self) -> SystemTime {
@@ -139,22 +155,33 @@ impl PgpKey {
         primary(secret, self.made())?.into_keypair()
     }
 
-    /// It, with the word of `voucher`, whose secret is `secret`.
+    /// Adds a certification of this key's user ids by `voucher`, whose secret is `secret`.
     pub(crate) fn certified_by(self, voucher: &Self, secret: &Secret) -> Result<Self> {
         let certify = || {
-            let (mut signer, time) = (voucher.signer(secret)?, self.made().max(voucher.made()));
-            let users = self.0.userids().map(|user| user.userid());
-            let words = users.map(|user| user.certify(&mut signer, &self.0, None, None, time));
-            self.0.clone().insert_packets(words.collect::<openpgp::Result<Vec<_>>>()?)
+            let mut signer = voucher.signer(secret)?;
+            let time = self.made().max(voucher.made());
+            let mut certifications = Vec::new();
+            for user in self.0.userids() {
+                certifications.push(user.userid().certify(
+                    &mut signer,
+                    &self.0,
+                    None,
+                    None,
+                    time,
+                )?);
+            }
+            self.0.clone().insert_packets(certifications)
         };
-        Ok(Self(certify().map_err(failed("the former key"))?.0))
+        let (cert, _) = certify().map_err(failed("the former key"))?;
+        Ok(Self(cert))
     }
 
-    /// It, revoked at `time` as replaced, or as stolen.
+    /// Adds a revocation dated `time`, which says that the key was stolen, or else replaced.
     pub fn revoked(self, secret: &Secret, is_stolen: bool, time: Time) -> Result<Self> {
-        let reason = match is_stolen {
-            true => ReasonForRevocation::KeyCompromised,
-            false => ReasonForRevocation::KeySuperseded,
+        let reason = if is_stolen {
+            ReasonForRevocation::KeyCompromised
+        } else {
+            ReasonForRevocation::KeySuperseded
         };
         let revoke = || {
             let revocation = CertRevocationBuilder::new()
@@ -163,15 +190,16 @@ impl PgpKey {
                 .build(&mut self.signer(secret)?, &self.0, None)?;
             self.0.clone().insert_packets(revocation)
         };
-        Ok(Self(revoke().map_err(failed("the former key"))?.0))
+        let (cert, _) = revoke().map_err(failed("the former key"))?;
+        Ok(Self(cert))
     }
 
-    /// In upper-case hex.
+    /// The fingerprint, in upper-case hex.
     pub fn fingerprint(&self) -> String {
         self.0.fingerprint().to_hex()
     }
 
-    /// Whose it says that it is.
+    /// The primary user id, which says whose key it is.
     pub fn user(&self) -> String {
         let primary = self.0.with_policy(&POLICY, None).and_then(|valid| valid.primary_userid());
         primary
@@ -185,14 +213,15 @@ impl PgpKey {
         else {
             return None;
         };
-        q.decode_point(&Curve::Ed25519).ok()?.0.try_into().ok().map(PublicKey)
+        let (point, _) = q.decode_point(&Curve::Ed25519).ok()?;
+        Some(PublicKey(point.try_into().ok()?))
     }
 
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
         self.0.export_to_vec().map_err(failed("the OpenPGP key"))
     }
 
-    /// As text.
+    /// The key in ASCII armour.
     pub fn armoured(&self) -> Result<String> {
         let text = self.0.armored().export_to_vec().map_err(failed("the OpenPGP key"))?;
         Ok(String::from_utf8_lossy(&text).into_owned())

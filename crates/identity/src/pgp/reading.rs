@@ -29,15 +29,16 @@ use sequoia_openpgp::{
 use super::{MAX_DATA_BYTES, MAX_KEY_BYTES, POLICY, PgpKey, failed, now, subkey};
 use crate::{Error, Result, error::within, key::Secret};
 
-/// Each is tried with every key, since a message need not name its recipients.
+/// The most recipients of a message that are tried. Each is tried with every key, since a message
+/// need not name them.
 const MAX_RECIPIENTS: usize = 256;
 
 /// A key that may have signed.
 #[derive(Debug, Clone)]
 pub enum Signer {
-    /// One that came as OpenPGP.
+    /// A key that came as OpenPGP.
     Pgp(Box<PgpKey>),
-    /// One that came as a DID. It checks only detached signatures.
+    /// A key that came as a DID. It checks only detached signatures.
     Bare(PublicKey),
 }
 
@@ -50,7 +51,7 @@ impl From<PgpKey> for Signer {
 /// A signature that holds.
 #[derive(Debug, Clone, Copy)]
 pub struct Signed {
-    /// Which of the signers made it.
+    /// The index of the signer that made it.
     pub by: usize,
     /// When it says that it was made.
     pub time: Time,
@@ -58,30 +59,41 @@ pub struct Signed {
 
 /// A decrypted message.
 pub struct Opened {
-    /// What it says.
+    /// The plain text.
     pub data: Vec<u8>,
     /// Its signature, if one of the signers made it.
     pub signed: Option<Signed>,
 }
 
+/// The keys that the library may use while it reads a message, and what it reports back.
 #[derive(Default)]
 struct Findings<'a> {
     signers: &'a [Signer],
+    /// The keys to decrypt with.
     openers: Vec<KeyPair>,
-    /// Whether one of those fitted, if the message is encrypted.
+    /// Whether one of the openers fitted. `None` if the message is not encrypted.
     is_opened: Option<bool>,
+    /// The first signature that holds.
     good: Option<Signed>,
+    /// Why a known key's signature does not hold.
     bad: Option<String>,
+    /// The signatures by keys that the library was not given.
     unknown: Vec<Signature>,
 }
 
 fn signed(by: usize, signature: &Signature) -> Signed {
-    let since = |time: SystemTime| time.duration_since(UNIX_EPOCH).ok();
-    let since = signature.signature_creation_time().and_then(since).unwrap_or_default();
-    Signed { by, time: Time(since.as_millis() as i64) }
+    let made = signature.signature_creation_time().unwrap_or(UNIX_EPOCH);
+    let since_epoch = made.duration_since(UNIX_EPOCH).unwrap_or_default();
+    Signed { by, time: Time(since_epoch.as_millis() as i64) }
+}
+
+/// Whether a signature failed for its dates or its algorithms, and not for its content.
+fn is_policy_failure(error: Option<&openpgp::Error>) -> bool {
+    matches!(error, Some(PolicyViolation(..) | Expired(_) | NotYetLive(_)))
 }
 
 impl Findings<'_> {
+    /// The signers' OpenPGP certificates, each with its signer's index.
     fn certs(&self) -> impl Iterator<Item = (usize, &Cert)> {
         self.signers.iter().enumerate().filter_map(|(index, signer)| match signer {
             Signer::Pgp(key) => Some((index, &key.0)),
@@ -93,9 +105,9 @@ impl Findings<'_> {
     fn try_bare_keys(&self, data: &[u8]) -> Option<Signed> {
         let signature = self.unknown.first()?;
         POLICY.signature(signature, HashAlgoSecurity::CollisionResistance).ok()?;
-        signature
-            .signature_alive(signature.signature_creation_time().max(now().ok()), None)
-            .ok()?;
+        // The maker's clock may have been ahead of this one.
+        let time = signature.signature_creation_time().max(now().ok());
+        signature.signature_alive(time, None).ok()?;
         let has_signed = |signer: &Signer| {
             let Signer::Bare(key) = signer else { return false };
             let key = Key4::<PublicParts, PrimaryRole>::import_public_ed25519(&key.0, UNIX_EPOCH);
@@ -104,17 +116,21 @@ impl Findings<'_> {
         self.signers.iter().position(has_signed).map(|by| signed(by, signature))
     }
 
+    /// The signature that holds, provided that no known key's signature has failed.
     fn verdict(&self) -> Result<Signed> {
-        let issuer = self.unknown.iter().flat_map(Signature::get_issuers).next();
-        match (&self.bad, self.good, issuer) {
-            (Some(why), ..) => Err(why.clone()),
-            (_, Some(good), _) => Ok(good),
-            (.., Some(issuer)) => {
-                Err(format!("it is by the key {}, which is not known as theirs", issuer.to_hex()))
-            }
-            _ => Err("there is none".to_owned()),
+        if let Some(why) = &self.bad {
+            return Err(Error::BadSignature(why.clone()));
         }
-        .map_err(Error::BadSignature)
+        if let Some(good) = self.good {
+            return Ok(good);
+        }
+        let why = match self.unknown.iter().flat_map(Signature::get_issuers).next() {
+            Some(issuer) => {
+                format!("it is by the key {}, which is not known as theirs", issuer.to_hex())
+            }
+            None => "there is none".to_owned(),
+        };
+        Err(Error::BadSignature(why))
     }
 }
 
@@ -129,17 +145,15 @@ impl VerificationHelper for &mut Findings<'_> {
             for result in results {
                 match result {
                     Ok(good) => {
-                        let by = self
-                            .certs()
-                            .find(|(_, cert)| cert.fingerprint() == good.ka.cert().fingerprint());
-                        self.good = self.good.or(by.map(|(by, _)| signed(by, good.sig)));
+                        let fingerprint = good.ka.cert().fingerprint();
+                        let signer =
+                            self.certs().find(|(_, cert)| cert.fingerprint() == fingerprint);
+                        let found = signer.map(|(index, _)| signed(index, good.sig));
+                        self.good = self.good.or(found);
                     }
                     Err(VerificationError::MissingKey { sig }) => self.unknown.push(sig.clone()),
                     Err(VerificationError::BadSignature { error, .. })
-                        if !matches!(
-                            error.downcast_ref(),
-                            Some(PolicyViolation(..) | Expired(_) | NotYetLive(_))
-                        ) =>
+                        if !is_policy_failure(error.downcast_ref()) =>
                     {
                         self.bad = Some("it was made for other content".to_owned());
                     }
@@ -169,47 +183,59 @@ impl DecryptionHelper for &mut Findings<'_> {
     }
 }
 
-/// All of a message, which may be compressed.
+/// Reads all of a message. It may be compressed, so the size is limited as it is read.
 fn read_whole(message: openpgp::Result<impl Read>) -> Result<Vec<u8>> {
-    let (mut data, message) = (Vec::new(), message.map_err(failed("the OpenPGP message"))?);
+    let message = message.map_err(failed("the OpenPGP message"))?;
+    let mut data = Vec::new();
     message
         .take(MAX_DATA_BYTES as u64 + 1)
         .read_to_end(&mut data)
         .map_err(failed("the OpenPGP message"))?;
-    within("the OpenPGP message", &data, MAX_DATA_BYTES).map(|()| data)
+    within("the OpenPGP message", &data, MAX_DATA_BYTES)?;
+    Ok(data)
 }
 
-/// The latest date among the signatures in a detached one.
+/// The latest date among the packets of a detached `signature`. `None` if it is anything else.
 fn date_of(signature: &[u8]) -> Option<SystemTime> {
+    if signature.trim_ascii_start().starts_with(b"-----BEGIN PGP SIGNED MESSAGE") {
+        return None;
+    }
     // A compressed packet is not opened, since it could hold any amount.
     let parser = PacketParserBuilder::from_bytes(signature).ok()?.max_recursion_depth(0);
-    let date = |packet: &Packet| match packet {
-        Packet::Signature(signature) => signature.signature_creation_time(),
-        _ => None,
-    };
-    let is_inline = signature.trim_ascii_start().starts_with(b"-----BEGIN PGP SIGNED MESSAGE");
-    let dates = parser.into_packet_pile().ok()?.children().map(date).collect::<Option<Vec<_>>>();
-    dates.filter(|_| !is_inline)?.into_iter().max()
+    let packets = parser.into_packet_pile().ok()?;
+    let mut latest = None;
+    for packet in packets.children() {
+        let Packet::Signature(signature) = packet else { return None };
+        let made = signature.signature_creation_time()?;
+        latest = latest.max(Some(made));
+    }
+    latest
 }
 
-/// Checks a detached `signature` of `data`. It holds though its maker's clock was ahead of this one.
+/// Checks a detached `signature` of `data`. It holds even if its maker's clock was ahead of this one.
 pub fn verify(signers: &[Signer], data: &[u8], signature: &[u8]) -> Result<Signed> {
     within("the signature", signature, MAX_KEY_BYTES)?;
-    let why = "it is not a detached one, such as `gpg --detach-sign` makes";
-    let time = date_of(signature).ok_or(Error::Invalid("the signature", why.into()))?.max(now()?);
+    let Some(made) = date_of(signature) else {
+        let why = "it is not a detached one, such as `gpg --detach-sign` makes";
+        return Err(Error::Invalid("the signature", why.into()));
+    };
+    let time = made.max(now()?);
     let mut findings = Findings { signers, ..Findings::default() };
     DetachedVerifierBuilder::from_bytes(signature)
         .and_then(|builder| builder.with_policy(&POLICY, time, &mut findings)?.verify_bytes(data))
         .map_err(failed("the signature"))?;
-    findings.good = findings.good.or_else(|| findings.try_bare_keys(data));
+    if findings.good.is_none() {
+        findings.good = findings.try_bare_keys(data);
+    }
     findings.verdict()
 }
 
 /// Checks a message that holds its own signature, and gives what was signed.
 pub fn verify_inline(signers: &[Signer], message: &[u8]) -> Result<(Signed, Vec<u8>)> {
+    // The library reads the clock itself, so it is checked first.
     now()?;
-    let (mut findings, builder) =
-        (Findings { signers, ..Findings::default() }, VerifierBuilder::from_bytes(message));
+    let mut findings = Findings { signers, ..Findings::default() };
+    let builder = VerifierBuilder::from_bytes(message);
     let data =
         read_whole(builder.and_then(|builder| builder.with_policy(&POLICY, None, &mut findings)))?;
     Ok((findings.verdict()?, data))
@@ -223,9 +249,13 @@ pub fn decrypt(own: &[(PgpKey, Secret)], signers: &[Signer], message: &[u8]) -> 
     let builder = DecryptorBuilder::from_bytes(message);
     let data =
         read_whole(builder.and_then(|builder| builder.with_policy(&POLICY, None, &mut findings)));
-    match (findings.is_opened, data, findings.bad) {
-        (Some(false), ..) | (None, Ok(_), _) => Err(Error::NotAddressed),
-        (.., Some(why)) => Err(Error::BadSignature(why)),
-        (_, data, None) => Ok(Opened { data: data?, signed: findings.good }),
+    let is_for_others = findings.is_opened == Some(false);
+    let is_unencrypted = findings.is_opened.is_none() && data.is_ok();
+    if is_for_others || is_unencrypted {
+        return Err(Error::NotAddressed);
     }
+    if let Some(why) = findings.bad {
+        return Err(Error::BadSignature(why));
+    }
+    Ok(Opened { data: data?, signed: findings.good })
 }

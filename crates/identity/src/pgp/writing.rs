@@ -6,17 +6,21 @@ use meshnode_proto::Time;
 use sequoia_openpgp::{
     self as openpgp, PacketPile, armor,
     parse::Parse,
-    serialize::SerializeInto,
-    serialize::stream::{Armorer, Encryptor, LiteralWriter, Message, Signer},
+    serialize::{
+        SerializeInto,
+        stream::{Armorer, Encryptor, LiteralWriter, Message, Signer},
+    },
 };
 
 use super::{MAX_DATA_BYTES, POLICY, PgpKey, failed, system_time};
 use crate::{Error, Result, error::within, key::Secret};
 
+/// Starts a message that is written to `text` in ASCII armour.
 fn armourer(text: &mut Vec<u8>, kind: armor::Kind) -> openpgp::Result<Message<'_>> {
     Armorer::new(Message::new(text)).kind(kind).build()
 }
 
+/// Writes `data` to `message`, and finishes it.
 fn fill(message: openpgp::Result<Message>, data: &[u8]) -> Result<()> {
     within("the message", data, MAX_DATA_BYTES)?;
     let write = |mut message: Message| {
@@ -31,10 +35,12 @@ fn signer<'a>(
     (key, secret): (&PgpKey, &Secret),
     now: Time,
 ) -> openpgp::Result<Signer<'a>> {
-    Ok(Signer::new(message, key.signer(secret)?)?.creation_time(system_time(now).max(key.made())))
+    // A signature that is older than its key would be refused.
+    let time = system_time(now).max(key.made());
+    Ok(Signer::new(message, key.signer(secret)?)?.creation_time(time))
 }
 
-/// A detached signature of `data`.
+/// Makes a detached signature of `data`, in ASCII armour.
 pub fn sign(by: (&PgpKey, &Secret), data: &[u8], now: Time) -> Result<String> {
     let mut text = Vec::new();
     let message = armourer(&mut text, armor::Kind::Signature);
@@ -42,15 +48,16 @@ pub fn sign(by: (&PgpKey, &Secret), data: &[u8], now: Time) -> Result<String> {
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
-/// A detached `signature`, which may be armoured already, as text.
+/// Puts a detached `signature`, which may be armoured already, in ASCII armour.
 pub(crate) fn armour_signature(signature: &[u8]) -> Result<String> {
     let packets = PacketPile::from_bytes(signature).and_then(|packets| packets.to_vec());
+    let packets = packets.map_err(failed("the signature"))?;
     let mut text = Vec::new();
-    fill(armourer(&mut text, armor::Kind::Signature), &packets.map_err(failed("the signature"))?)?;
+    fill(armourer(&mut text, armor::Kind::Signature), &packets)?;
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
-/// `data`, signed and encrypted to each of the named keys.
+/// Signs `data`, and encrypts it to each of the named keys.
 pub fn encrypt(
     by: (&PgpKey, &Secret),
     to: &[(String, PgpKey)],
@@ -60,7 +67,7 @@ pub fn encrypt(
     let mut recipients = Vec::new();
     for (name, key) in to {
         let usable = key.0.keys().with_policy(&POLICY, None).supported().alive().revoked(false);
-        let usable = Vec::from_iter(usable.for_transport_encryption().for_storage_encryption());
+        let usable: Vec<_> = usable.for_transport_encryption().for_storage_encryption().collect();
         if usable.is_empty() || key.check().is_err() {
             return Err(Error::CannotEncrypt(name.clone()));
         }

@@ -9,16 +9,16 @@ use crate::{Error, Result, error::within};
 /// Why a task cannot be changed in some way.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
-    /// It is done.
+    /// The task is done.
     #[error("is done already")]
     Done,
-    /// Another has it.
+    /// Another worker has the task.
     #[error("is held by {} on another device, or by another agent", .0.agent)]
     Held(Worker),
     /// The caller has no claim to end.
     #[error("is not claimed")]
     Unclaimed,
-    /// It depends on this one, which is not done.
+    /// The task depends on this other task, which is not done.
     #[error("waits for task {}", .0.short())]
     Blocked(EntityId),
 }
@@ -38,11 +38,13 @@ impl Task {
         Ok(live)
     }
 
-    /// Its dependencies that are not done. One that was erased holds nothing up.
+    /// The task's dependencies that are not done. One that was erased holds nothing up.
     pub fn waits_for(&self, view: &View) -> Result<Vec<EntityId>> {
         let mut open = Vec::new();
         for &id in &self.work.after {
-            open.extend(view.state::<Self>(id)?.filter(|task| task.ending.is_none()).map(|_| id));
+            if view.state::<Self>(id)?.is_some_and(|task| task.ending.is_none()) {
+                open.push(id);
+            }
         }
         Ok(open)
     }
@@ -51,21 +53,30 @@ impl Task {
     pub fn create(writer: &mut Writer, work: &Work) -> Result<EntityId> {
         work.check()?;
         let id = writer.new_id();
-        Ok(writer.commit(id, work).map(|_| id)?)
+        writer.commit(id, work)?;
+        Ok(id)
     }
 
-    /// Fails unless it is ready, and nobody has it that `is_other`.
+    /// Fails if the task is done, has a holder that `is_other`, or waits for another task.
     fn check_free(
         &self,
         view: &View,
         id: EntityId,
         is_other: impl Fn(&Worker) -> bool,
     ) -> Result<()> {
-        let done = self.ending.as_ref().map(|_| Obstacle::Done);
-        let held =
-            self.holder.clone().filter(|it| it.is_in(view) && is_other(it)).map(Obstacle::Held);
-        let blocked = self.waits_for(view)?.first().copied().map(Obstacle::Blocked);
-        done.or(held).or(blocked).map_or(Ok(()), |obstacle| Err(Error::Task(id, obstacle)))
+        if self.ending.is_some() {
+            return Err(Error::Task(id, Obstacle::Done));
+        }
+        if let Some(holder) = &self.holder
+            && holder.is_in(view)
+            && is_other(holder)
+        {
+            return Err(Error::Task(id, Obstacle::Held(holder.clone())));
+        }
+        if let Some(&dependency) = self.waits_for(view)?.first() {
+            return Err(Error::Task(id, Obstacle::Blocked(dependency)));
+        }
+        Ok(())
     }
 
     /// Claims this task, which is `id`. There is no event if `worker` has it already.
@@ -76,17 +87,22 @@ impl Task {
         worker: &Worker,
     ) -> Result<Option<EventId>> {
         self.check_free(writer, id, |holder| holder != worker)?;
-        let claim = Claim { agent: worker.agent.clone() };
-        match &self.holder {
-            Some(holder) if holder == worker && worker.is_in(writer) => return Ok(None),
-            Some(gone) => drop(writer.commit(id, &Release(gone.clone()))?),
-            None => {}
+        if let Some(holder) = &self.holder {
+            if holder == worker && worker.is_in(writer) {
+                return Ok(None);
+            }
+            // The task is free, so this holder's device has left the household.
+            writer.commit(id, &Release(holder.clone()))?;
         }
-        Ok(Some(writer.commit(id, &claim)?))
+        let event = writer.commit(id, &Claim { agent: worker.agent.clone() })?;
+        Ok(Some(event))
     }
 
-    /// Ends `worker`'s claim, lost or not, or else its agent's on another device. With `force`, it
-    /// ends anybody's.
+    /// Ends a claim on this task, which is `id`. That is the first of these that exists:
+    ///
+    /// 1. with `force`, the holder's claim, whoever that is;
+    /// 2. `worker`'s lost claim;
+    /// 3. the claim of `worker`'s agent, from any device.
     pub fn release(
         &self,
         writer: &mut Writer,
@@ -104,7 +120,7 @@ impl Task {
         Ok(writer.commit(id, &Release(whose.clone()))?)
     }
 
-    /// Marks it done. Its holder's agent may do that from any device but one whose claim lost.
+    /// Marks the task done. The holder's agent may do that from any device but one whose claim lost.
     pub fn complete(
         &self,
         writer: &mut Writer,
@@ -116,9 +132,7 @@ impl Task {
         self.check_free(writer, id, |holder| {
             holder.agent != worker.agent || self.losers.contains(worker)
         })?;
-        Ok(writer.commit(
-            id,
-            &Complete { agent: worker.agent.clone(), note, holder: self.holder.clone() },
-        )?)
+        let complete = Complete { agent: worker.agent.clone(), note, holder: self.holder.clone() };
+        Ok(writer.commit(id, &complete)?)
     }
 }

@@ -8,20 +8,23 @@ mod board;
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
 pub use board::Obstacle;
-use meshnode_proto::{DeviceId, EntityId, Header, Time, is_valid_name};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Rule, Tables};
+use meshnode_proto::{AnyRule, DeviceId, Dice, EntityId, Header, Kind, Rule, Time, is_valid_name};
+use meshnode_store::{Change, Projected, Tables};
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, error::within};
 
 const MAX_TITLE_BYTES: usize = 500;
 const MAX_TEXT_BYTES: usize = 64 << 10;
-/// Of tags, of criteria, of dependencies and of lost claims.
+/// The most tags, criteria, dependencies or lost claims that a task has.
 const MAX_ITEMS: usize = 64;
 
 /// How urgent a task is, most first.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum Priority {
@@ -33,13 +36,19 @@ pub enum Priority {
 }
 
 impl Priority {
-    /// Their names, in order.
+    const ALL: [Self; 4] = [Self::Critical, Self::High, Self::Medium, Self::Low];
+    /// The priorities' names, most urgent first.
     pub const NAMES: [&str; 4] = ["critical", "high", "medium", "low"];
 }
 
 impl fmt::Display for Priority {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::NAMES[*self as usize])
+        f.write_str(match self {
+            Self::Critical => "critical",
+            Self::High => "high",
+            Self::Medium => "medium",
+            Self::Low => "low",
+        })
     }
 }
 
@@ -47,8 +56,9 @@ impl FromStr for Priority {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let mut all = [Self::Critical, Self::High, Self::Medium, Self::Low].into_iter();
-        all.find(|it| it.to_string().eq_ignore_ascii_case(name.trim()))
+        Self::ALL
+            .into_iter()
+            .find(|priority| priority.to_string().eq_ignore_ascii_case(name.trim()))
             .ok_or("a priority is critical, high, medium or low")
     }
 }
@@ -56,11 +66,11 @@ impl FromStr for Priority {
 /// What is to be done.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Work {
-    /// In one line.
+    /// The task, in one line.
     pub title: String,
-    /// At more length.
+    /// The task, at more length.
     pub description: String,
-    /// See [`Priority`].
+    /// How urgent it is.
     pub priority: Priority,
     /// Its tags.
     pub tags: BTreeSet<String>,
@@ -70,7 +80,7 @@ pub struct Work {
     pub after: BTreeSet<EntityId>,
     /// The name of whoever asked for it.
     pub creator: String,
-    /// When.
+    /// When it was asked for.
     pub created: Time,
     /// The privacy context that it was made in.
     pub context: Option<String>,
@@ -112,18 +122,18 @@ pub struct Worker {
 pub struct Ending {
     /// Who completed it.
     pub by: Worker,
-    /// When.
+    /// When they completed it.
     pub time: Time,
-    /// What they said.
+    /// What they said about it.
     pub note: String,
 }
 
 /// A task's state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Task {
-    /// See [`Work`].
+    /// What is to be done.
     pub work: Work,
-    /// Who has it.
+    /// The worker whose claim holds.
     pub holder: Option<Worker>,
     /// Who claimed it in vain, and has not released it since.
     pub losers: Vec<Worker>,
@@ -150,7 +160,9 @@ impl Kind for Task {
             AnyRule::of::<Complete>(),
         ]
     }
+}
 
+impl Projected for Task {
     fn tables() -> Tables {
         Tables {
             reset: "DROP TABLE IF EXISTS live_tasks; CREATE TABLE live_tasks (entity INTEGER PRIMARY KEY);",
@@ -180,12 +192,10 @@ impl Rule for Work {
     const NAME: &'static str = "task.create";
 
     fn apply(self, state: Option<Task>, _: &Header) -> Option<Task> {
-        (state.is_none() && self.check().is_ok()).then_some(Task {
-            work: self,
-            holder: None,
-            losers: Vec::new(),
-            ending: None,
-        })
+        if state.is_some() || self.check().is_err() {
+            return None;
+        }
+        Some(Task { work: self, holder: None, losers: Vec::new(), ending: None })
     }
 
     fn example(_: Option<&Task>, dice: &mut Dice) -> Self {
@@ -193,6 +203,7 @@ impl Rule for Work {
     }
 }
 
+/// Claims a task for an agent on the author's device. If the task is taken or done, the claim is lost.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Claim {
     pub agent: String,
@@ -219,7 +230,7 @@ impl Rule for Claim {
     }
 }
 
-/// It names whose claim ends, so that it cannot end one that its author had not seen.
+/// Ends a claim. It names the worker, so that it cannot end a claim that its author had not seen.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 struct Release(Worker);
@@ -240,15 +251,12 @@ impl Rule for Release {
             .into_iter()
             .flat_map(|task| task.holder.iter().chain(&task.losers))
             .nth(dice.roll(2) as usize);
-        Self(
-            known.cloned().unwrap_or(Worker {
-                agent: dice.word(),
-                device: meshnode_proto::PublicKey([0; 32]),
-            }),
-        )
+        let stranger = Worker { agent: dice.word(), device: meshnode_proto::PublicKey([0; 32]) };
+        Self(known.cloned().unwrap_or(stranger))
     }
 }
 
+/// Marks a task done.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Complete {
     pub agent: String,
@@ -261,14 +269,19 @@ impl Rule for Complete {
     type State = Task;
     const NAME: &'static str = "task.complete";
 
-    /// Work that was done stays done, whoever did it. A holder that was not known then is the one to be told.
+    /// Work that was done stays done, whoever did it.
     fn apply(self, state: Option<Task>, header: &Header) -> Option<Task> {
         let mut task =
             state.filter(|_| is_valid_name(&self.agent) && self.note.len() <= MAX_TEXT_BYTES)?;
         let by = Worker { agent: self.agent, device: header.author };
         task.losers.retain(|loser| *loser != by);
-        task.losers
-            .extend(task.holder.take().filter(|it| *it != by && Some(it) != self.holder.as_ref()));
+        // A holder that the author did not know of counts as a loser, so that it is told.
+        if let Some(holder) = task.holder.take()
+            && holder != by
+            && self.holder.as_ref() != Some(&holder)
+        {
+            task.losers.push(holder);
+        }
         task.ending.get_or_insert(Ending { by, time: header.time, note: self.note });
         Some(task)
     }

@@ -1,7 +1,7 @@
 //! The text that moved a vector. It is an entity of its own, so that it can be erased.
 
-use meshnode_proto::{EntityId, Header, is_valid_name};
-use meshnode_store::{AnyRule, Dice, Kind, Rule, Writer};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, is_valid_name};
+use meshnode_store::Writer;
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, error::within};
@@ -11,9 +11,9 @@ const MAX_BYTES: usize = 1 << 20;
 /// One input.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Input {
-    /// Whose vector it moved.
+    /// The agent whose vector it moved.
     pub agent: EntityId,
-    /// What it said.
+    /// The input's text.
     pub text: String,
     /// The privacy context that it was given in.
     pub context: Option<String>,
@@ -47,6 +47,7 @@ impl Input {
     pub(super) fn save(&self, writer: &mut Writer) -> Result<EntityId> {
         within("the input", &self.text, MAX_BYTES)?;
         let id = writer.new_id();
-        Ok(writer.commit(id, self).map(|_| id)?)
+        writer.commit(id, self)?;
+        Ok(id)
     }
 }

@@ -1,78 +1,134 @@
 //! From a text to its effect, by Skyla's three layers: whole words, patterns, and a hash.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Patterns, Values};
 use crate::Fixed;
 
 /// What a text does to a vector.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Effect {
     /// Added to each dimension.
     pub delta: Values,
-    /// With none, they follow from the mode.
+    /// The protocols that it calls for. If there are none, they follow from the vector's mode.
     pub protocols: Vec<String>,
 }
 
-/// Deltas are in hundredths.
-const SYMBOLS: [(&str, [i32; 4], [&str; 2]); 4] = [
-    ("spiral", [10, 20, 30, 0], ["tone_guard", "emotional_stabilizer"]),
-    ("daemon", [0, 10, -5, 0], ["daemonwatch", "system_monitor"]),
-    ("build", [20, -10, 10, 15], ["project_manager", "resource_optimizer"]),
-    ("analyze", [30, 0, 5, 10], ["data_processor", "pattern_detector"]),
+/// One hundredth, in the billionths of a vector.
+const HUNDREDTH: i32 = 10_000_000;
+/// The furthest that a hashed text moves a dimension, either way.
+const MAX_HASH_DELTA: i64 = 5 * HUNDREDTH as i64;
+
+/// A word that has an effect when it is the whole text.
+struct Symbol {
+    word: &'static str,
+    /// The delta of each dimension, in hundredths.
+    delta: [i32; 4],
+    protocols: [&'static str; 2],
+}
+
+const SYMBOLS: [Symbol; 4] = [
+    Symbol {
+        word: "spiral",
+        delta: [10, 20, 30, 0],
+        protocols: ["tone_guard", "emotional_stabilizer"],
+    },
+    Symbol { word: "daemon", delta: [0, 10, -5, 0], protocols: ["daemonwatch", "system_monitor"] },
+    Symbol {
+        word: "build",
+        delta: [20, -10, 10, 15],
+        protocols: ["project_manager", "resource_optimizer"],
+    },
+    Symbol {
+        word: "analyze",
+        delta: [30, 0, 5, 10],
+        protocols: ["data_processor", "pattern_detector"],
+    },
 ];
 
-const THEMES: [(&str, [i32; 4], &str); 5] = [
-    ("stress", [5, 15, 10, -2], "overwhelm stress anxio panic burnout tired"),
-    ("focus", [12, -5, 8, 10], "focus concentrat build ship execute implement deliver"),
-    ("analysis", [15, -2, 5, 8], "analyse analyze reason logic evaluate precise assess measure"),
-    ("protection", [0, 8, -3, 4], "protect guard safe defend daemon monitor"),
-    (
-        "creative",
-        [7, 6, 12, 3],
-        "create design invent imagin image idea explore brainstorm prototype",
-    ),
+/// A subject that has an effect when one of its stems is anywhere in the text.
+struct Theme {
+    name: &'static str,
+    /// The delta of each dimension, in hundredths.
+    delta: [i32; 4],
+    /// The stems, with spaces between them.
+    stems: &'static str,
+}
+
+const THEMES: [Theme; 5] = [
+    Theme {
+        name: "stress",
+        delta: [5, 15, 10, -2],
+        stems: "overwhelm stress anxio panic burnout tired",
+    },
+    Theme {
+        name: "focus",
+        delta: [12, -5, 8, 10],
+        stems: "focus concentrat build ship execute implement deliver",
+    },
+    Theme {
+        name: "analysis",
+        delta: [15, -2, 5, 8],
+        stems: "analyse analyze reason logic evaluate precise assess measure",
+    },
+    Theme {
+        name: "protection",
+        delta: [0, 8, -3, 4],
+        stems: "protect guard safe defend daemon monitor",
+    },
+    Theme {
+        name: "creative",
+        delta: [7, 6, 12, 3],
+        stems: "create design invent imagin image idea explore brainstorm prototype",
+    },
 ];
 
 fn effect(hundredths: [i32; 4], protocols: &[&str]) -> Effect {
     let protocols = protocols.iter().map(|&name| name.to_owned()).collect();
-    Effect { delta: hundredths.map(|part| Fixed(part * 10_000_000)), protocols }
+    Effect { delta: hundredths.map(|part| Fixed(part * HUNDREDTH)), protocols }
 }
 
-/// Up to 0.05 either way. The last dimension gets the same as the first.
+/// The effect of a text that matches nothing. One byte of the text's hash moves each dimension, and
+/// the last dimension gets the same byte as the first.
 fn hashed(text: &str) -> Effect {
     let hash = text
         .encode_utf16()
         .fold(0_u32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-    let part = |shift: u32| {
-        let byte = i64::from(hash >> shift & 0xff);
-        Fixed(((byte * 100_000_000 + 127) / 255 - 50_000_000) as i32)
+    let [first, second, third, _] = hash.to_le_bytes();
+    // Spreads 0 to 255 over the range of deltas. Adding 127 rounds to the nearest.
+    let delta = |byte: u8| {
+        let scaled = (i64::from(byte) * 2 * MAX_HASH_DELTA + 127) / 255;
+        Fixed((scaled - MAX_HASH_DELTA) as i32)
     };
-    Effect { delta: [0, 8, 16, 0].map(part), protocols: Vec::new() }
+    Effect { delta: [first, second, third, first].map(delta), protocols: Vec::new() }
 }
 
-/// The name of what `text` matches, and its effect, unless it is blank.
+/// JavaScript's idea of a space, which Skyla's results depend on.
+fn is_javascript_space(c: char) -> bool {
+    c == '\u{feff}' || (c.is_whitespace() && c != '\u{85}')
+}
+
+/// The name of what `text` matches, and its effect. A blank text has none.
+///
+/// The symbols are tried first, then the agent's `own` patterns, then the themes.
 pub(super) fn recognise(text: &str, own: &Patterns) -> Option<(String, Effect)> {
-    // JavaScript's idea of a space, which Skyla's results depend on.
-    let text = text
-        .trim_matches(|c: char| c == '\u{feff}' || c.is_whitespace() && c != '\u{85}')
-        .to_lowercase();
-    let symbol = || {
-        let (word, delta, protocols) = SYMBOLS.iter().find(|(word, ..)| *word == text)?;
-        Some((format!("symbolic:{word}"), effect(*delta, protocols)))
-    };
-    let pattern = || {
-        own.matching(&text).map(|found| (format!("pattern:{}", found.name), found.effect.clone()))
-    };
-    let theme = || {
-        let (name, delta, _) =
-            THEMES.iter().find(|(.., stems)| stems.split(' ').any(|stem| text.contains(stem)))?;
-        Some((format!("semantic:{name}"), effect(*delta, &[])))
-    };
-    (!text.is_empty()).then(|| {
-        symbol()
-            .or_else(pattern)
-            .or_else(theme)
-            .unwrap_or_else(|| ("hash".to_owned(), hashed(&text)))
-    })
+    let text = text.trim_matches(is_javascript_space).to_lowercase();
+    if text.is_empty() {
+        return None;
+    }
+    if let Some(symbol) = SYMBOLS.iter().find(|symbol| symbol.word == text) {
+        return Some((
+            format!("symbolic:{}", symbol.word),
+            effect(symbol.delta, &symbol.protocols),
+        ));
+    }
+    if let Some(pattern) = own.matching(&text) {
+        return Some((format!("pattern:{}", pattern.name), pattern.effect.clone()));
+    }
+    let is_mentioned = |theme: &&Theme| theme.stems.split(' ').any(|stem| text.contains(stem));
+    if let Some(theme) = THEMES.iter().find(is_mentioned) {
+        return Some((format!("semantic:{}", theme.name), effect(theme.delta, &[])));
+    }
+    Some(("hash".to_owned(), hashed(&text)))
 }

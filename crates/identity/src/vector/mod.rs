@@ -11,11 +11,11 @@ pub mod proof;
 pub use input::Input;
 pub use layers::Effect;
 use meshnode_proto::{
-    Digest, EntityId, EventId, Header, Salt, ShortDigest, cbor,
+    AnyRule, Dice, Digest, EntityId, EventId, Header, Kind, Rule, Salt, ShortDigest, cbor,
     fold::{Fold, State},
     is_valid_name,
 };
-use meshnode_store::{AnyRule, Dice, Kind, Rule, View, Writer};
+use meshnode_store::{View, Writer};
 pub use patterns::{Pattern, Patterns};
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,9 @@ use crate::{Billionths, Fixed, Result, Thousandths};
 
 /// The dimensions' names, in order.
 pub const DIMENSIONS: [&str; 4] = ["cognitive", "emotional", "adaptive", "coherence"];
+/// The mode that a vector is in when the dimension at the same position is its largest.
 const MODES: [&str; 4] = ["analytical", "creative", "adaptive", "coherent"];
+/// The number 1, in billionths.
 const ONE: i32 = 1_000_000_000;
 const CENTRE: i32 = ONE / 2;
 /// The furthest that one input moves a dimension.
@@ -36,9 +38,9 @@ pub type Values = [Billionths; 4];
 /// An agent's vector.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Vector {
-    /// Each from 0 to 1.
+    /// The value of each dimension, from 0 to 1.
     pub values: Values,
-    /// Those that the last transition called for.
+    /// The protocols that the last transition called for.
     pub protocols: Vec<String>,
 }
 
@@ -57,18 +59,20 @@ impl Kind for Vector {
 }
 
 impl Effect {
-    fn is_sound(&self) -> bool {
+    fn is_valid(&self) -> bool {
         self.delta.iter().all(|part| (-MAX_STEP..=MAX_STEP).contains(&part.0))
             && self.protocols.len() <= MAX_PROTOCOLS
             && self.protocols.iter().all(|name| is_valid_name(name))
     }
 
     fn example(dice: &mut Dice) -> Self {
-        let delta = [(); 4].map(|()| Fixed(dice.roll(620_000_000) as i32 - 310_000_000));
-        Self { delta, protocols: Vec::from_iter(dice.flip().then(|| dice.word())) }
+        let delta = std::array::from_fn(|_| Fixed(dice.roll(620_000_000) as i32 - 310_000_000));
+        let protocols = if dice.flip() { vec![dice.word()] } else { Vec::new() };
+        Self { delta, protocols }
     }
 }
 
+/// Moves a vector by the effect of one input.
 #[derive(Serialize, Deserialize)]
 struct Step {
     input: EntityId,
@@ -97,7 +101,10 @@ impl Rule for Step {
     const NAME: &'static str = "vector.step";
 
     fn apply(self, state: Option<Vector>, _: &Header) -> Option<Vector> {
-        self.effect.is_sound().then(|| state.unwrap_or_default().stepped(&self.effect))
+        if !self.effect.is_valid() {
+            return None;
+        }
+        Some(state.unwrap_or_default().stepped(&self.effect))
     }
 
     fn example(state: Option<&Vector>, dice: &mut Dice) -> Self {
@@ -110,9 +117,10 @@ impl Rule for Step {
     }
 }
 
+/// Moves a vector towards the centre.
 #[derive(Serialize, Deserialize)]
 struct Settle {
-    /// Of the way to the centre.
+    /// How much of the way to the centre it moves, from 0 to 1.
     share: Thousandths,
     opening: Opening,
 }
@@ -122,7 +130,10 @@ impl Rule for Settle {
     const NAME: &'static str = "vector.settle";
 
     fn apply(self, state: Option<Vector>, _: &Header) -> Option<Vector> {
-        self.share.is_up_to(1).then(|| state.unwrap_or_default().settled(self.share))
+        if !self.share.is_up_to(1) {
+            return None;
+        }
+        Some(state.unwrap_or_default().settled(self.share))
     }
 
     fn example(state: Option<&Vector>, dice: &mut Dice) -> Self {
@@ -145,11 +156,13 @@ pub struct Transition {
 }
 
 impl Transition {
-    fn of_step(Step { input, matched, effect, opening: Opening { from, blinding } }: Step) -> Self {
+    fn of_step(step: Step) -> Self {
+        let Step { input, matched, effect, opening: Opening { from, blinding } } = step;
         Self { after: from.stepped(&effect), before: from, matched, input: Some(input), blinding }
     }
 
-    fn of_settling(Settle { share, opening: Opening { from, blinding } }: Settle) -> Self {
+    fn of_settling(settle: Settle) -> Self {
+        let Settle { share, opening: Opening { from, blinding } } = settle;
         Self {
             after: from.settled(share),
             before: from,
@@ -170,6 +183,7 @@ impl Transition {
 }
 
 impl Vector {
+    /// The vector with these `values`, clamped to 0 and 1. With no `protocols`, it gets those of its mode.
     fn at(values: [i64; 4], protocols: &[String]) -> Self {
         let values = values.map(|value| Fixed(value.clamp(0, ONE.into()) as i32));
         let mut vector = Self { values, protocols: protocols.to_vec() };
@@ -186,23 +200,28 @@ impl Vector {
     }
 
     fn settled(&self, share: Thousandths) -> Self {
-        let (share, values) =
-            (i64::from(share.0.clamp(0, 1000)), self.values.map(|value| i64::from(value.0)));
-        Self::at(values.map(|value| value + (i64::from(CENTRE) - value) * share / 1000), &[])
+        let thousandths = i64::from(share.0.clamp(0, 1000));
+        let settle = |value: Billionths| {
+            let value = i64::from(value.0);
+            value + (i64::from(CENTRE) - value) * thousandths / 1000
+        };
+        Self::at(self.values.map(settle), &[])
     }
 
-    /// The mode of its largest dimension, or of the first among equals.
+    /// The mode of the largest dimension, or of the first among equals.
     pub fn mode(&self) -> &'static str {
-        MODES[(0..4).rev().max_by_key(|&i| self.values[i]).unwrap_or(0)]
+        // `max_by_key` takes the last of equals, so the dimensions are reversed.
+        let largest = (0..DIMENSIONS.len()).rev().max_by_key(|&index| self.values[index]);
+        MODES[largest.unwrap_or(0)]
     }
 
-    /// What an event's body with this `salt` holds for this state.
+    /// The hash of this state that an event's body with this `salt` would hold.
     pub fn salted_hash(&self, salt: &Salt) -> Option<ShortDigest> {
         let state = State { kind: Self::NAME.to_owned(), bytes: cbor::encode(self) };
         Fold { state: Some(state), ..Fold::default() }.salted_hash(salt)
     }
 
-    /// The id of `agent`'s.
+    /// The id of `agent`'s vector.
     pub fn id(view: &View, agent: EntityId) -> EntityId {
         view.keyed_id::<Self>(&agent)
     }
@@ -226,10 +245,9 @@ impl Vector {
     ) -> Result<(EventId, Transition)> {
         let transition =
             Transition::read(R::NAME, &cbor::encode(change)).expect("it is one of the two rules");
-        Ok((
-            writer.commit_to(Self::id(writer, agent), change, proof::commitment(&transition))?,
-            transition,
-        ))
+        let commitment = proof::commitment(&transition);
+        let event = writer.commit_to(Self::id(writer, agent), change, commitment)?;
+        Ok((event, transition))
     }
 
     /// Moves the vector by `text`, unless that is blank. `input` is what is kept of the text.
@@ -241,7 +259,7 @@ impl Vector {
         Self::step(writer, input.agent, text, |writer| input.save(writer))
     }
 
-    /// Like [`Vector::process`], for a text whose entity `holder` gives.
+    /// Like [`Vector::process`], for a text that another entity holds. `holder` gives that entity's id.
     pub fn step(
         writer: &mut Writer,
         agent: EntityId,
@@ -278,9 +296,9 @@ impl Vector {
     ) -> Result<()> {
         let Some(entity) = view.entity(Self::id(view, agent))? else { return Ok(()) };
         Ok(view.history(&entity, |step: meshnode_store::Step<Self>| {
-            let body = step.body.filter(|_| !step.void);
-            if let Some(transition) =
-                body.and_then(|body| Transition::read(&step.header.rule, &body.payload))
+            if !step.void
+                && let Some(body) = step.body
+                && let Some(transition) = Transition::read(&step.header.rule, &body.payload)
             {
                 visit(step.id, step.header, transition, step.state.unwrap_or_default());
             }

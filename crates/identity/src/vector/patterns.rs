@@ -5,9 +5,10 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use meshnode_proto::{EntityId, Header, is_valid_name};
-use meshnode_store::{AnyRule, Dice, Kind, Rule, View, Writer};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, is_valid_name};
+use meshnode_store::{View, Writer};
 use regex::{Regex, RegexBuilder};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Effect;
@@ -15,11 +16,14 @@ use crate::{Error, Result, error::within};
 
 const MAX_PATTERNS: usize = 64;
 const MAX_REGEX_BYTES: usize = 1000;
+const MAX_COMPILED_BYTES: usize = 1 << 20;
+/// The cache of compiled expressions is emptied once it holds more than this many.
+const MAX_CACHED: usize = 4 * MAX_PATTERNS;
 
-/// One pattern.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// A regular expression, and the effect of an input that matches it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Pattern {
-    /// Unique among the agent's, in lower case.
+    /// A name in lower case, unique among the agent's patterns.
     pub name: String,
     /// Matched anywhere in an input, whatever its letter case.
     pub regex: String,
@@ -48,7 +52,7 @@ impl Rule for Pattern {
         let Patterns(mut all) = state.unwrap_or_default();
         let fits = is_valid_name(&self.name)
             && self.regex.len() <= MAX_REGEX_BYTES
-            && self.effect.is_sound();
+            && self.effect.is_valid();
         match all.iter_mut().find(|old| old.name == self.name) {
             Some(old) => *old = self,
             None => all.push(self),
@@ -71,7 +75,9 @@ impl Rule for Remove {
     const NAME: &'static str = "patterns.remove";
 
     fn apply(self, state: Option<Patterns>, _: &Header) -> Option<Patterns> {
-        Some(Patterns(state?.0.into_iter().filter(|pattern| pattern.name != self.name).collect()))
+        let Patterns(mut all) = state?;
+        all.retain(|pattern| pattern.name != self.name);
+        Some(Patterns(all))
     }
 
     fn example(_: Option<&Patterns>, dice: &mut Dice) -> Self {
@@ -79,22 +85,25 @@ impl Rule for Remove {
     }
 }
 
-/// Compiling costs more than the rest of a transition, so a process does it once.
+/// Compiles `regex`, through a cache: compiling costs more than all the rest of a transition.
 fn compiled(regex: &str) -> Result<Regex> {
-    static KNOWN: Mutex<BTreeMap<String, Regex>> = Mutex::new(BTreeMap::new());
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    if !known.contains_key(regex) {
-        let built = RegexBuilder::new(regex).case_insensitive(true).size_limit(1 << 20).build();
-        let last_line = |why: regex::Error| {
-            why.to_string().lines().last().unwrap_or_default().replace("error: ", "")
-        };
-        let built = built.map_err(last_line).map_err(Error::invalid("the regular expression"))?;
-        if known.len() > 4 * MAX_PATTERNS {
-            known.clear();
-        }
-        known.insert(regex.to_owned(), built);
+    static CACHE: Mutex<BTreeMap<String, Regex>> = Mutex::new(BTreeMap::new());
+    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(cached) = cache.get(regex) {
+        return Ok(cached.clone());
     }
-    Ok(known[regex].clone())
+    let built =
+        RegexBuilder::new(regex).case_insensitive(true).size_limit(MAX_COMPILED_BYTES).build();
+    // The library's message draws the expression first, and gives the reason on its last line.
+    let reason = |why: regex::Error| {
+        why.to_string().lines().last().unwrap_or_default().replace("error: ", "")
+    };
+    let built = built.map_err(reason).map_err(Error::invalid("the regular expression"))?;
+    if cache.len() > MAX_CACHED {
+        cache.clear();
+    }
+    cache.insert(regex.to_owned(), built.clone());
+    Ok(built)
 }
 
 impl Patterns {
@@ -103,31 +112,37 @@ impl Patterns {
         Ok(view.state(view.keyed_id::<Self>(&agent))?.unwrap_or_default())
     }
 
+    /// The first pattern that `text` matches.
     pub(super) fn matching(&self, text: &str) -> Option<&Pattern> {
         self.0
             .iter()
             .find(|pattern| compiled(&pattern.regex).is_ok_and(|regex| regex.is_match(text)))
     }
 
-    /// Adds `pattern`, in place of any of its name.
+    /// Adds `pattern`, replacing any of the same name.
     pub fn add(writer: &mut Writer, agent: EntityId, pattern: &Pattern) -> Result<()> {
         within("the regular expression", &pattern.regex, MAX_REGEX_BYTES)?;
-        let others =
-            Self::of(writer, agent)?.0.into_iter().filter(|other| other.name != pattern.name);
-        let fault = if compiled(&pattern.regex)?.is_match("") {
-            "it matches every input"
-        } else if !pattern.effect.is_sound() {
-            "each delta is from -0.3 to 0.3, and it has up to 8 protocols, with names of 1 to 64 bytes"
-        } else if others.count() >= MAX_PATTERNS {
-            "the agent has 64 patterns already"
-        } else {
-            return Ok(writer.commit(writer.keyed_id::<Self>(&agent), pattern).map(drop)?);
-        };
-        Err(Error::Invalid("the pattern", fault.into()))
+        let Self(existing) = Self::of(writer, agent)?;
+        let invalid = |why: &str| Err(Error::Invalid("the pattern", why.into()));
+        if compiled(&pattern.regex)?.is_match("") {
+            return invalid("it matches every input");
+        }
+        if !pattern.effect.is_valid() {
+            return invalid(
+                "each delta is from -0.3 to 0.3, and it has up to 8 protocols, with names of 1 to 64 bytes",
+            );
+        }
+        let others = existing.iter().filter(|other| other.name != pattern.name);
+        if others.count() >= MAX_PATTERNS {
+            return invalid("the agent has 64 patterns already");
+        }
+        writer.commit(writer.keyed_id::<Self>(&agent), pattern)?;
+        Ok(())
     }
 
     /// Removes the pattern called `name`.
     pub fn remove(writer: &mut Writer, agent: EntityId, name: String) -> Result<()> {
-        Ok(writer.commit(writer.keyed_id::<Self>(&agent), &Remove { name }).map(drop)?)
+        writer.commit(writer.keyed_id::<Self>(&agent), &Remove { name })?;
+        Ok(())
     }
 }

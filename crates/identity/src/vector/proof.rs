@@ -7,23 +7,28 @@
 use bulletproofs::{BulletproofGens, PedersenGens, RangeProof};
 use curve25519_dalek_4::{RistrettoPoint, Scalar, ristretto::CompressedRistretto};
 use merlin::Transcript;
-use meshnode_proto::{Digest, Domain, EventId, Header, HouseholdId, Proof, Proven, VERSION, cbor};
-use meshnode_store::Rule;
+use meshnode_proto::{
+    Digest, Domain, EventId, Header, HouseholdId, Proof, Proven, Rule, VERSION, cbor,
+};
 use serde_bytes::ByteBuf;
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::{CENTRE, MAX_STEP, ONE, Settle, Step, Transition};
 use crate::{Billionths, Error, Fixed, Result};
 
+/// A range proof shows that a number fits in this many bits.
 const BITS: usize = 32;
+/// The most numbers that one range proof covers: two for each of the eight values.
+const MAX_CLAIMS: usize = 16;
 
 /// The proof that the vectors behind one event's commitment are in range.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize_tuple, Deserialize_tuple)]
 pub struct Ranges {
+    /// The commitments to the four dimensions before the transition, and then to the four after it.
     points: [Digest; 8],
-    /// That each of the eight is from 0 to 1.
+    /// The proof that each of the eight values is from 0 to 1.
     values: ByteBuf,
-    /// That each of the four steps is within the bound.
+    /// The proof that each of the four steps is within the bound.
     steps: ByteBuf,
 }
 
@@ -54,25 +59,34 @@ fn scalar(number: i64) -> Scalar {
     if number < 0 { -size } else { size }
 }
 
-/// The eight numbers, and the blinding of each.
-fn openings(transition: &Transition) -> ([i64; 8], [Scalar; 8]) {
-    let value =
-        |i: usize| i64::from([&transition.before, &transition.after][i / 4].values[i % 4].0);
-    let blinding = |i: usize| {
-        let half = |half| {
-            Domain::new("vector blinding").hash(&[&transition.blinding.0, &[i as u8, half]]).0
-        };
-        let halves = [half(0), half(1)];
-        Scalar::from_bytes_mod_order_wide(
-            halves.as_flattened().try_into().expect("two halves of 32 bytes"),
-        )
-    };
-    (std::array::from_fn(value), std::array::from_fn(blinding))
+/// The eight numbers that are committed to: the dimensions before, and then after.
+fn values(transition: &Transition) -> [i64; 8] {
+    let before_and_after = [transition.before.values, transition.after.values];
+    let values = before_and_after.as_flattened();
+    std::array::from_fn(|index| i64::from(values[index].0))
 }
 
+/// The blinding of each of the eight numbers, all derived from the transition's one secret.
+fn blindings(transition: &Transition) -> [Scalar; 8] {
+    std::array::from_fn(|index| {
+        // An unbiased scalar takes 64 bytes, which is two hashes.
+        let halves = [0, 1].map(|half| {
+            Domain::new("vector blinding").hash(&[&transition.blinding.0, &[index as u8, half]]).0
+        });
+        let wide = halves.as_flattened().try_into().expect("two halves of 32 bytes");
+        Scalar::from_bytes_mod_order_wide(wide)
+    })
+}
+
+/// The Pedersen commitment to each of the eight numbers.
 fn points(transition: &Transition) -> [Digest; 8] {
-    let ((values, blindings), generators) = (openings(transition), PedersenGens::default());
-    std::array::from_fn(|i| Digest(generators.commit(scalar(values[i]), blindings[i]).compress().0))
+    let values = values(transition);
+    let blindings = blindings(transition);
+    let generators = PedersenGens::default();
+    std::array::from_fn(|index| {
+        let point = generators.commit(scalar(values[index]), blindings[index]);
+        Digest(point.compress().0)
+    })
 }
 
 fn hash(points: &[Digest; 8]) -> Digest {
@@ -84,20 +98,32 @@ pub(super) fn commitment(transition: &Transition) -> Digest {
     hash(&points(transition))
 }
 
-/// What must be below 2³², for the values and for the steps. It takes the eight numbers, their
-/// blindings or their points alike, with a way to make a `constant` of the same sort.
-fn claims<T>(eight: [T; 8], bound: Billionths, constant: impl Fn(i64) -> T) -> [Vec<T>; 2]
+/// The numbers that must each be below 2³², in the two groups that are proved apart.
+struct Claims<T> {
+    /// `x` and `1 - x`, for each of the eight values.
+    values: Vec<T>,
+    /// `bound + step` and `bound - step`, for each of the four dimensions.
+    steps: Vec<T>,
+}
+
+/// Derives the claims from the `eight` numbers, or alike from their blindings or their points.
+///
+/// `constant` turns a public number into a `T`.
+fn claims<T>(eight: [T; 8], bound: Billionths, constant: impl Fn(i64) -> T) -> Claims<T>
 where
     T: Copy + std::ops::Add<Output = T> + std::ops::Sub<Output = T>,
 {
-    let (one, bound) = (constant(ONE.into()), constant(bound.0.into()));
-    let steps = (0..4).map(|i| eight[i + 4] - eight[i]);
-    [
-        eight.into_iter().flat_map(|value| [value, one - value]).collect(),
-        steps.flat_map(|step| [bound + step, bound - step]).collect(),
-    ]
+    let one = constant(ONE.into());
+    let bound = constant(bound.0.into());
+    let (before, after) = eight.split_at(4);
+    let steps = before.iter().zip(after).map(|(&before, &after)| after - before);
+    Claims {
+        values: eight.into_iter().flat_map(|value| [value, one - value]).collect(),
+        steps: steps.flat_map(|step| [bound + step, bound - step]).collect(),
+    }
 }
 
+/// Starts the transcript that ties a proof to its `event`.
 fn transcript(event: EventId) -> Transcript {
     let mut transcript = Transcript::new(b"meshnode 1 vector proof");
     transcript.append_message(b"event", &event.0);
@@ -105,42 +131,47 @@ fn transcript(event: EventId) -> Transcript {
 }
 
 impl Ranges {
-    /// A proof that holds only if the claims are true.
+    /// Makes the proof without checking the claims. It verifies only if they are true.
     fn make(event: EventId, bound: Billionths, transition: &Transition) -> Result<Self> {
-        let (values, blindings) = openings(transition);
-        let (values, blindings) =
-            (claims(values, bound, |n| n), claims(blindings, bound, |_| Scalar::ZERO));
-        let (generators, mut transcript) = (BulletproofGens::new(BITS, 16), transcript(event));
-        let mut prove = |part: usize| {
-            let values = Vec::from_iter(values[part].iter().map(|&value| value as u64));
-            RangeProof::prove_multiple(
+        let numbers = claims(values(transition), bound, |number| number);
+        let blindings = claims(blindings(transition), bound, |_| Scalar::ZERO);
+        let pedersen = PedersenGens::default();
+        let generators = BulletproofGens::new(BITS, MAX_CLAIMS);
+        let mut transcript = transcript(event);
+        let mut prove = |numbers: &[i64], blindings: &[Scalar]| -> Result<ByteBuf> {
+            let numbers: Vec<u64> = numbers.iter().map(|&number| number as u64).collect();
+            let (proof, _) = RangeProof::prove_multiple(
                 &generators,
-                &PedersenGens::default(),
+                &pedersen,
                 &mut transcript,
-                &values,
-                &blindings[part],
+                &numbers,
+                blindings,
                 BITS,
             )
-            .map(|(proof, _)| ByteBuf::from(proof.to_bytes()))
-            .map_err(invalid)
+            .map_err(invalid)?;
+            Ok(proof.to_bytes().into())
         };
-        Ok(Self { points: points(transition), values: prove(0)?, steps: prove(1)? })
+        // The two proofs share a transcript, so they are checked in this order too.
+        let values = prove(&numbers.values, &blindings.values)?;
+        let steps = prove(&numbers.steps, &blindings.steps)?;
+        Ok(Self { points: points(transition), values, steps })
     }
 
     /// Proves `transition`, which is the content of the event with this id and `header`.
     pub fn prove(event: EventId, header: &Header, transition: &Transition) -> Result<Self> {
         let invalid = |why: &str| Error::Invalid("the transition", why.to_owned());
         let bound = bound(&header.rule).ok_or_else(|| invalid("the event is of another sort"))?;
-        let is_true =
-            claims(openings(transition).0, bound, |n| n).iter().flatten().all(|&claim| claim >= 0);
-        match &header.commitment {
-            None => Err(invalid("it was adopted from a removed device, and has no commitment")),
-            Some(signed) if **signed != commitment(transition).0 => {
-                Err(invalid("its header commits to other vectors"))
-            }
-            _ if !is_true => Err(invalid("it is out of bounds")),
-            _ => Self::make(event, bound, transition),
+        let Some(signed) = &header.commitment else {
+            return Err(invalid("it was adopted from a removed device, and has no commitment"));
+        };
+        if **signed != commitment(transition).0 {
+            return Err(invalid("its header commits to other vectors"));
         }
+        let numbers = claims(values(transition), bound, |number| number);
+        if numbers.values.iter().chain(&numbers.steps).any(|&number| number < 0) {
+            return Err(invalid("it is out of bounds"));
+        }
+        Self::make(event, bound, transition)
     }
 
     fn check(&self, event: EventId, header: &Header) -> Result<()> {
@@ -154,25 +185,23 @@ impl Ranges {
                 .decompress()
                 .ok_or_else(|| invalid("a commitment is no point"))?;
         }
-        let (pedersen, generators, mut transcript) =
-            (PedersenGens::default(), BulletproofGens::new(BITS, 16), transcript(event));
-        let claims = claims(points, bound, |n| pedersen.B * scalar(n));
-        let parts = [
-            (&self.values, "the vectors are within 0 and 1"),
-            (&self.steps, "the step is within bounds"),
-        ];
-        for (points, (proof, what)) in claims.iter().zip(parts) {
-            let points = Vec::from_iter(points.iter().map(RistrettoPoint::compress));
+        let pedersen = PedersenGens::default();
+        let generators = BulletproofGens::new(BITS, MAX_CLAIMS);
+        let mut transcript = transcript(event);
+        let claims = claims(points, bound, |number| pedersen.B * scalar(number));
+        let mut verify = |proof: &[u8], points: &[RistrettoPoint], what: &str| {
+            let points: Vec<_> = points.iter().map(RistrettoPoint::compress).collect();
             RangeProof::from_bytes(proof)
                 .and_then(|proof| {
                     proof.verify_multiple(&generators, &pedersen, &mut transcript, &points, BITS)
                 })
-                .map_err(|_| invalid(format!("it does not show that {what}")))?;
-        }
-        Ok(())
+                .map_err(|_| invalid(format!("it does not show that {what}")))
+        };
+        verify(&self.values, &claims.values, "the vectors are within 0 and 1")?;
+        verify(&self.steps, &claims.steps, "the step is within bounds")
     }
 
-    /// Its encoding.
+    /// The proof in CBOR.
     pub fn to_bytes(&self) -> Vec<u8> {
         cbor::encode(self)
     }
@@ -197,7 +226,8 @@ impl StepProof {
     /// Checks that a device of `household` signed the event, and that its ranges hold.
     pub fn verify(self, household: HouseholdId) -> Result<Proven> {
         let proven = self.envelope.verify(household).map_err(invalid)?;
-        self.ranges.check(proven.event.id(), proven.event.header()).map(|()| proven)
+        self.ranges.check(proven.event.id(), proven.event.header())?;
+        Ok(proven)
     }
 }
 

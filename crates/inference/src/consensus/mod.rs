@@ -8,6 +8,7 @@ mod substance;
 mod words;
 
 pub use quality::{Complexity, Quality, allowance};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use style::Style;
 use substance::Finding;
@@ -20,7 +21,9 @@ pub const MAX_ANSWERS: usize = 8;
 pub const MAX_BYTES: usize = 256 << 10;
 
 /// How far answers say the same thing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Integrity {
     /// They are at odds.
@@ -48,7 +51,7 @@ pub struct Answer<'a> {
 }
 
 /// What a comparison has found.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Comparison {
     /// That of the two answers that agree least.
     pub integrity: Integrity,

@@ -2,128 +2,180 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use meshnode_proto::{PublicKey, Time};
+use meshnode_platform::process::SHELL;
+use meshnode_proto::Time;
 
-use super::Found;
-use crate::{Definition, Placement, Program, Schedule, bundle::Draft, definition::check_variable};
+use super::{Found, THIS_DEVICE};
+use crate::{
+    Definition, Program, Schedule,
+    bundle::{Draft, NAME_STEM_CHARS},
+    definition::check_variable,
+};
 
-/// The name and value that `line` sets, if it does.
-fn setting(line: &str) -> Option<(&str, &str)> {
-    let (name, value) = line.split_once('=').map(|(name, value)| (name.trim(), value.trim()))?;
-    let unquoted =
-        ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
-    check_variable(name).ok().map(|()| (name, unquoted.unwrap_or(value)))
+const SCHEDULE_FIELDS: usize = 5;
+/// The minute, hour and day are always numbers. The month and weekday may be names.
+const NUMERIC_FIELDS: usize = 3;
+/// Programs that only start another, and so say nothing of what a job does.
+const WRAPPERS: [&str; 4] = ["sudo", "nice", "env", "exec"];
+/// If a command starts with one of these, it is really the user field of a system crontab.
+const SYSTEM_USERS: [&str; 3] = ["root", "www-data", "nobody"];
+
+/// The variables that the lines so far have set.
+type Settings = BTreeMap<String, String>;
+
+/// A line that runs a command.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    schedule: &'a str,
+    command: &'a str,
 }
 
-/// A line's schedule and its command, if it looks like an entry.
-fn entry(line: &str) -> Option<(&str, &str)> {
-    let mut rest = line;
-    for field in 0..if line.starts_with('@') { 1 } else { 5 } {
-        let (word, after) = rest.trim_start().split_once(char::is_whitespace)?;
-        let is_number = word.bytes().all(|b| b.is_ascii_digit() || b"*/,-".contains(&b));
-        rest = (field > 2 || is_number || line.starts_with('@')).then_some(after)?;
+/// A line that is neither blank nor a comment.
+enum Line<'a> {
+    Setting { name: &'a str, value: &'a str },
+    Entry(Entry<'a>),
+    Other,
+}
+
+impl<'a> Line<'a> {
+    fn parse(line: &'a str) -> Self {
+        if let Some(setting) = Self::parse_setting(line) {
+            return setting;
+        }
+        Entry::parse(line).map_or(Self::Other, Self::Entry)
     }
-    Some((&line[..line.len() - rest.len()], rest.trim()))
-}
 
-/// A name for `command`, from its last program that is not just a way into another.
-fn name_for(command: &str) -> String {
-    let last = command.rsplit("&&").next().unwrap_or(command);
-    let word = last
-        .split_whitespace()
-        .find(|word| !word.contains('=') && !["sudo", "nice", "env", "exec"].contains(word));
-    let stem = Path::new(word.unwrap_or_default())
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase();
-    let name = String::from_iter(
-        stem.chars().filter(|c| c.is_ascii_alphanumeric() || "_-".contains(*c)).take(58),
-    );
-    Some(name.trim_start_matches('-').to_owned())
-        .filter(|name| !name.is_empty())
-        .unwrap_or_else(|| "cron".to_owned())
-}
-
-fn definition(
-    (schedule, command): (&str, &str),
-    settings: &BTreeMap<String, String>,
-    zone: &str,
-    now: Time,
-) -> Result<Definition, String> {
-    if command.starts_with("* ") || command.starts_with("? ") {
-        return Err("it has six fields, and cron has five".to_owned());
-    } else if command.ends_with('\\') {
-        return Err("it ends in a backslash, and cron does not join lines".to_owned());
-    } else if command.replace("\\%", "").contains('%') {
-        return Err(
-            "cron takes all after a bare % as the command's input, which a job has no place for"
-                .to_owned(),
-        );
+    fn parse_setting(line: &'a str) -> Option<Self> {
+        let (name, value) = line.split_once('=')?;
+        let name = name.trim();
+        let value = value.trim();
+        check_variable(name).ok()?;
+        let without = |quote: char| value.strip_prefix(quote)?.strip_suffix(quote);
+        let value = without('"').or(without('\'')).unwrap_or(value);
+        Some(Self::Setting { name, value })
     }
-    let mut environment = settings.clone();
-    let zone = environment
-        .remove("CRON_TZ")
-        .filter(|it| !it.is_empty())
-        .unwrap_or_else(|| zone.to_owned());
-    let shell = environment.get("SHELL").map_or("/bin/sh", |shell| shell);
-    let program = Program {
-        script: None,
-        words: [shell, "-c", &command.replace("\\%", "%")].map(str::to_owned).into(),
-    };
-    let trigger = Schedule::cron(schedule, &zone, now).map_err(|why| why.to_string())?;
-    // Cron has no time-out.
-    Ok(Definition {
-        environment,
-        timeout: 0,
-        ..Definition::new(trigger, program, Placement::Device(PublicKey([0; 32])))
-    })
 }
 
+impl<'a> Entry<'a> {
+    /// Splits `line` into a schedule and a command, if it looks like an entry.
+    fn parse(line: &'a str) -> Option<Self> {
+        let is_macro = line.starts_with('@');
+        let field_count = if is_macro { 1 } else { SCHEDULE_FIELDS };
+        let mut rest = line;
+        for index in 0..field_count {
+            let (field, after) = rest.trim_start().split_once(char::is_whitespace)?;
+            let is_numeric =
+                field.bytes().all(|byte| byte.is_ascii_digit() || b"*/,-".contains(&byte));
+            if !is_macro && index < NUMERIC_FIELDS && !is_numeric {
+                return None;
+            }
+            rest = after;
+        }
+        Some(Self { schedule: &line[..line.len() - rest.len()], command: rest.trim() })
+    }
+
+    fn names_a_user(self) -> bool {
+        let words = self.command.split_once(char::is_whitespace);
+        words.is_some_and(|(first, _)| SYSTEM_USERS.contains(&first))
+    }
+
+    /// A name for the job, from the last program that its command runs.
+    fn name(self) -> String {
+        let last_command = self.command.rsplit("&&").next().unwrap_or(self.command);
+        let program = last_command
+            .split_whitespace()
+            .find(|word| !word.contains('=') && !WRAPPERS.contains(word))
+            .unwrap_or_default();
+        let stem = Path::new(program).file_stem().unwrap_or_default();
+        let stem = stem.to_string_lossy().to_lowercase();
+        let is_safe = |letter: &char| letter.is_ascii_alphanumeric() || "_-".contains(*letter);
+        let name: String = stem.chars().filter(is_safe).take(NAME_STEM_CHARS).collect();
+        match name.trim_start_matches('-') {
+            "" => "cron".to_owned(),
+            name => name.to_owned(),
+        }
+    }
+
+    /// The job that does what this entry does, or why there can be none.
+    fn definition(self, settings: &Settings, zone: &str, now: Time) -> Result<Definition, String> {
+        let command = self.command;
+        if command.starts_with("* ") || command.starts_with("? ") {
+            return Err("it has six fields, and cron has five".to_owned());
+        }
+        if command.ends_with('\\') {
+            return Err("it ends in a backslash, and cron does not join lines".to_owned());
+        }
+        if command.replace("\\%", "").contains('%') {
+            return Err(
+                "cron takes all after a bare % as the command's input, which a job has no place for"
+                    .to_owned(),
+            );
+        }
+
+        let mut environment = settings.clone();
+        let zone = match environment.remove("CRON_TZ") {
+            Some(own_zone) if !own_zone.is_empty() => own_zone,
+            _ => zone.to_owned(),
+        };
+        let trigger = Schedule::cron(self.schedule, &zone, now).map_err(|why| why.to_string())?;
+        let shell = environment.get("SHELL").map_or(SHELL, String::as_str);
+        let words = vec![shell.to_owned(), "-c".to_owned(), command.replace("\\%", "%")];
+
+        let mut definition = Definition::new(trigger, Program { script: None, words }, THIS_DEVICE);
+        definition.environment = environment;
+        // Cron has no time-out.
+        definition.timeout = 0;
+        Ok(definition)
+    }
+
+    fn draft(self, line_number: u32, settings: &Settings, definition: Definition) -> Draft {
+        let fields: Vec<&str> = self.schedule.split_whitespace().collect();
+        let identity = ("crontab", fields, self.command, settings);
+        Draft::new(&identity, Some(line_number), self.name(), definition)
+    }
+}
+
+/// Reads `text`, unless it has no line that looks like a crontab's entry.
 pub(super) fn read(text: &str, file: Option<&Path>, zone: &str, now: Time) -> Option<Found> {
     let lines = (1..)
         .zip(text.lines().map(str::trim))
         .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
-    let entries = || {
-        lines
-            .clone()
-            .filter(|(_, line)| setting(line).is_none())
-            .filter_map(|(_, line)| entry(line))
-    };
-    entries().next()?;
-    let (mut found, mut settings) = (Found::default(), BTreeMap::new());
-    let names_user = |command: &str| {
-        command
-            .split_once(char::is_whitespace)
-            .is_some_and(|(first, _)| ["root", "www-data", "nobody"].contains(&first))
-    };
-    let is_system_s = file
-        .is_some_and(|file| file == "/etc/crontab" || file.starts_with("/etc/cron.d"))
-        || entries().any(|(_, command)| names_user(command));
+    let entries: Vec<Entry> = lines
+        .clone()
+        .filter_map(|(_, line)| match Line::parse(line) {
+            Line::Entry(entry) => Some(entry),
+            _ => None,
+        })
+        .collect();
+    if entries.is_empty() {
+        return None;
+    }
+    let has_system_path =
+        file.is_some_and(|file| file == "/etc/crontab" || file.starts_with("/etc/cron.d"));
+    let is_system_crontab = has_system_path || entries.iter().any(|entry| entry.names_a_user());
+
+    let mut found = Found::default();
+    let mut settings = Settings::new();
     for (number, line) in lines {
-        let drafted = match (setting(line), entry(line)) {
-            (Some((name @ ("MAILTO" | "MAILFROM"), _)), _) => {
+        let drafted = match Line::parse(line) {
+            Line::Setting { name: name @ ("MAILTO" | "MAILFROM"), .. } => {
                 found.not_carried.insert(format!("{name}: output goes to `meshnode job logs`"));
                 continue;
             }
-            _ if line.contains('\u{fffd}') => Err("it is not UTF-8 text".to_owned()),
-            (Some((name, value)), _) => {
+            _ if line.contains(char::REPLACEMENT_CHARACTER) => {
+                Err("it is not UTF-8 text".to_owned())
+            }
+            Line::Setting { name, value } => {
                 settings.insert(name.to_owned(), value.to_owned());
                 continue;
             }
-            _ if is_system_s => {
+            _ if is_system_crontab => {
                 Err("a system crontab names a user for each line, and a job runs as you".to_owned())
             }
-            (_, Some(entry)) => definition(entry, &settings, zone, now).map(|definition| {
-                let schedule = Vec::from_iter(entry.0.split_whitespace());
-                Draft::new(
-                    &("crontab", schedule, entry.1, &settings),
-                    Some(number),
-                    name_for(entry.1),
-                    definition,
-                )
-            }),
-            _ => Err("it is neither a setting, nor a schedule and a command".to_owned()),
+            Line::Entry(entry) => entry
+                .definition(&settings, zone, now)
+                .map(|definition| entry.draft(number, &settings, definition)),
+            Line::Other => Err("it is neither a setting, nor a schedule and a command".to_owned()),
         };
         match drafted {
             Ok(draft) => found.bundle.jobs.push(draft),

@@ -3,56 +3,54 @@
 mod crontab;
 mod kognisant;
 
-use std::{
-    collections::BTreeSet,
-    io::{self, Read},
-    path::Path,
-};
+use std::{collections::BTreeSet, path::Path};
 
-use encoding_rs_io::DecodeReaderBytes;
-use meshnode_proto::Time;
+use meshnode_platform::text;
+use meshnode_proto::{PublicKey, Time};
 
-use crate::bundle::Bundle;
+use crate::{Placement, bundle::Bundle};
 
-/// The largest source.
+/// The size of the largest source that is read.
 pub const MAX_BYTES: usize = 4 << 20;
+
+/// Stands for the importing device, whose id is filled in when the job is written.
+const THIS_DEVICE: Placement = Placement::Device(PublicKey([0; 32]));
 
 /// What a source holds.
 #[derive(Debug, Default)]
 pub struct Found {
-    /// What could be read.
+    /// The jobs and scripts that could be read.
     pub bundle: Bundle,
-    /// What could not: its line or its name, and why.
+    /// The entries that could not be read. Each has its line number (`Ok`) or else its name
+    /// (`Err`), and then the reason.
     pub skipped: Vec<(Result<u32, String>, String)>,
-    /// What has no effect here.
+    /// Notes on what the source says that has no effect in meshnode.
     pub not_carried: BTreeSet<String>,
 }
 
 /// The device that imports.
 pub struct Here<'a> {
-    /// Its time zone.
+    /// The name of the device's time zone.
     pub zone: &'a str,
-    /// Its time.
+    /// The device's present time.
     pub now: Time,
-    /// The command that has its agent work on a task.
+    /// Gives the command that makes the device's agent work on a task.
     pub working_on: fn(&str) -> Vec<String>,
-}
-
-fn text_of(bytes: impl Read) -> io::Result<String> {
-    Ok(io::read_to_string(DecodeReaderBytes::new(bytes))?.replace("\r\n", "\n"))
 }
 
 /// Reads `bytes`, if they are Kognisant's jobs or a crontab. `file` is where they are from.
 pub fn read(bytes: &[u8], file: Option<&Path>, here: &Here) -> Option<Found> {
-    let mut decoded = Vec::new();
-    DecodeReaderBytes::new(bytes)
-        .read_to_end(&mut decoded)
-        .ok()
-        .filter(|_| bytes.len() <= MAX_BYTES)?;
-    // Cron takes any bytes in a comment.
+    if bytes.len() > MAX_BYTES {
+        return None;
+    }
+    let decoded = text::decode(bytes).ok()?;
+    // Cron allows any bytes in a comment, so only JSON has to be valid UTF-8.
     let text = String::from_utf8_lossy(&decoded).replace("\r\n", "\n");
-    match text.trim_start().starts_with(['{', '[']) {
-        true => str::from_utf8(&decoded).ok().and_then(|_| kognisant::read(&text, file, here)),
-        false => crontab::read(&text.replace('\r', "\n"), file, here.zone, here.now),
+    let is_json = text.trim_start().starts_with(['{', '[']);
+    if is_json {
+        str::from_utf8(&decoded).ok()?;
+        kognisant::read(&text, file, here)
+    } else {
+        crontab::read(&text.replace('\r', "\n"), file, here.zone, here.now)
     }
 }

@@ -7,13 +7,17 @@
 mod history;
 
 pub use history::Lately;
-use meshnode_proto::{DeviceId, EntityId, Header, Time, fold::Condition};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Row, Rule, Tables, Writer};
+use meshnode_proto::{
+    AnyRule, DeviceId, Dice, EntityId, Header, Kind, Rule, Time, fold::Condition,
+};
+use meshnode_store::{Change, Projected, Row, Tables, View, Writer};
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
+/// How many runs a page holds.
 const PAGE_RUNS: u32 = 500;
 /// The most of a run's output that its closing event holds.
 pub(crate) const TAIL_BYTES: usize = 2048;
@@ -21,12 +25,12 @@ pub(crate) const TAIL_BYTES: usize = 2048;
 pub(crate) const MAX_OPEN: usize = 16;
 
 /// Why a run started.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
-    /// Its slot came.
+    /// The run's slot came.
     Schedule,
-    /// Its slot had been missed.
+    /// The run's slot had been missed.
     CatchUp,
     /// Somebody asked for it.
     Request,
@@ -55,30 +59,37 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Its name.
+    /// The outcome's name, as users see it.
     pub fn name(self) -> &'static str {
-        ["succeeded", "failed", "timed_out", "cancelled", "interrupted", "crash_loop", "skipped"]
-            [self as usize]
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::TimedOut => "timed_out",
+            Self::Cancelled => "cancelled",
+            Self::Interrupted => "interrupted",
+            Self::CrashLoop => "crash_loop",
+            Self::Skipped => "skipped",
+        }
     }
 }
 
 /// The end of a run.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ending {
-    /// See [`Outcome`].
+    /// How the run ended.
     pub outcome: Outcome,
-    /// Its exit status.
+    /// The process's exit code, if it exited.
     pub code: Option<i32>,
-    /// The signal that killed it.
+    /// The signal that killed the process, if one did.
     pub signal: Option<i32>,
-    /// The end of its output, or else why there is none.
+    /// The end of the run's output, or else why there is none.
     pub tail: String,
-    /// How much output there was.
+    /// How many bytes of output there were in all.
     pub bytes: u64,
 }
 
 impl Ending {
-    /// One with no process behind it.
+    /// An ending with no exit status or output, only a reason.
     pub fn because(outcome: Outcome, why: impl ToString) -> Self {
         Self { outcome, code: None, signal: None, tail: why.to_string(), bytes: 0 }
     }
@@ -91,11 +102,11 @@ impl Ending {
 /// One run.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Run {
-    /// Its id.
+    /// The run's id.
     pub id: EntityId,
-    /// Where it ran.
+    /// The device that it ran on.
     pub device: DeviceId,
-    /// Why.
+    /// Why the run started.
     pub cause: Cause,
     /// The slot that it is for.
     pub slot: Option<Time>,
@@ -108,14 +119,16 @@ pub struct Run {
 /// Some runs of one job on one device.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Page {
-    /// The job.
+    /// The job's id.
     pub job: EntityId,
     device: DeviceId,
+    /// How many runs have been recorded on this page.
     count: u32,
     /// The last slot that a run was for.
     slot: Option<Time>,
+    /// The runs that have not ended.
     open: Vec<Run>,
-    /// The last to end.
+    /// The run that ended last.
     last: Option<Run>,
 }
 
@@ -125,7 +138,9 @@ impl Kind for Page {
     fn rules() -> Vec<AnyRule> {
         vec![AnyRule::of::<Start>(), AnyRule::of::<End>()]
     }
+}
 
+impl Projected for Page {
     fn tables() -> Tables {
         Tables {
             reset: "DROP TABLE IF EXISTS run_pages;
@@ -142,38 +157,40 @@ impl Kind for Page {
         changes: impl Iterator<Item = meshnode_store::Result<Change<Self>>>,
     ) -> meshnode_store::Result<()> {
         for change in changes {
-            match change? {
-                Change { row, new: Some(page), .. } => db
-                    .prepare_cached("REPLACE INTO run_pages VALUES (?, ?, ?, ?, ?, ?)")?
-                    .execute((
-                        row,
-                        page.job.0,
-                        page.device.0,
-                        !page.open.is_empty(),
-                        page.last.is_some(),
-                        page.slot.is_some(),
-                    )),
-                Change { row, .. } => {
-                    db.prepare_cached("DELETE FROM run_pages WHERE entity = ?")?.execute([row])
-                }
-            }?;
+            let Change { row, new, .. } = change?;
+            let Some(page) = new else {
+                db.prepare_cached("DELETE FROM run_pages WHERE entity = ?")?.execute([row])?;
+                continue;
+            };
+            let is_open = !page.open.is_empty();
+            let has_last = page.last.is_some();
+            let has_slot = page.slot.is_some();
+            db.prepare_cached("REPLACE INTO run_pages VALUES (?, ?, ?, ?, ?, ?)")?.execute((
+                row,
+                page.job.0,
+                page.device.0,
+                is_open,
+                has_last,
+                has_slot,
+            ))?;
         }
         Ok(())
     }
 }
 
+/// The event that starts a run, or records it as skipped.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Start {
     pub job: EntityId,
     pub run: EntityId,
     pub cause: Cause,
     pub slot: Option<Time>,
-    /// Why it is skipped, if it is. That is also its end.
+    /// Why the run is skipped, if it is. A skipped run has no `End` event.
     pub skipped: Option<String>,
 }
 
 impl Start {
-    fn run(self, header: &Header) -> Run {
+    fn into_run(self, header: &Header) -> Run {
         let ended = self.skipped.map(|why| (header.time, Ending::because(Outcome::Skipped, why)));
         Run {
             id: self.run,
@@ -185,22 +202,29 @@ impl Start {
         }
     }
 
-    /// Records it, on this device's last page of the job while that has room. Returns the page.
+    /// Records the start, on a new page if need be. Returns the page's id.
     pub fn commit(&self, writer: &mut Writer) -> Result<EntityId> {
+        let page = match self.page_with_room(writer)? {
+            Some(page) => page,
+            None => writer.new_id(),
+        };
+        writer.commit(page, self)?;
+        Ok(page)
+    }
+
+    /// This device's last page of the job, if another run can be added to it.
+    fn page_with_room(&self, view: &View) -> Result<Option<EntityId>> {
         let sql = "SELECT max(entity) FROM run_pages WHERE job = ? AND device = ?";
-        let row: Option<Row> = writer
-            .projections()?
-            .prepare_cached(sql)?
-            .query_row((self.job.0, writer.device.0), |row| row.get(0))?;
-        let last = row
-            .map(|row| writer.entity_at(row))
-            .transpose()?
-            .filter(|it| it.fold.condition == Condition::Whole);
-        let has_room = |page: Page| page.count < PAGE_RUNS && page.open.len() < MAX_OPEN;
-        let last =
-            last.filter(|entity| entity.state().is_ok_and(|page| page.is_some_and(has_room)));
-        let page = last.map_or_else(|| writer.new_id(), |entity| entity.id);
-        Ok(writer.commit(page, self).map(|_| page)?)
+        let mut select = view.projections()?.prepare_cached(sql)?;
+        let row: Option<Row> = select.query_row((self.job.0, view.device.0), |row| row.get(0))?;
+        let Some(row) = row else { return Ok(None) };
+        let entity = view.entity_at(row)?;
+        if entity.fold.condition != Condition::Whole {
+            return Ok(None);
+        }
+        let Ok(Some(page)) = entity.state::<Page>() else { return Ok(None) };
+        let has_room = page.count < PAGE_RUNS && page.open.len() < MAX_OPEN;
+        Ok(has_room.then_some(entity.id))
     }
 }
 
@@ -209,7 +233,8 @@ impl Rule for Start {
     const NAME: &'static str = "run.start";
 
     fn apply(self, state: Option<Page>, header: &Header) -> Option<Page> {
-        let (job, device) = (self.job, header.author);
+        let job = self.job;
+        let device = header.author;
         let mut page = state.unwrap_or(Page {
             job,
             device,
@@ -218,20 +243,25 @@ impl Rule for Start {
             open: Vec::new(),
             last: None,
         });
-        let fits = page.open.len() < MAX_OPEN
-            && self.skipped.as_ref().is_none_or(|why| why.len() <= TAIL_BYTES);
-        let run = (fits && (page.job, page.device) == (job, device)).then(|| self.run(header))?;
-        (page.count, page.slot) = (page.count.saturating_add(1), run.slot.or(page.slot));
+        let is_own_page = page.job == job && page.device == device;
+        let reason_fits = self.skipped.as_ref().is_none_or(|why| why.len() <= TAIL_BYTES);
+        if !is_own_page || !reason_fits || page.open.len() >= MAX_OPEN {
+            return None;
+        }
+        let run = self.into_run(header);
+        page.count = page.count.saturating_add(1);
+        page.slot = run.slot.or(page.slot);
         if run.ended.is_some() {
-            page.last = Some(run)
+            page.last = Some(run);
         } else {
-            page.open.push(run)
+            page.open.push(run);
         }
         Some(page)
     }
 
     fn example(_: Option<&Page>, dice: &mut Dice) -> Self {
-        let (run, slot) = (EntityId([dice.roll(3) as u8; 16]), dice.flip().then_some(Time(1)));
+        let run = EntityId([dice.roll(3) as u8; 16]);
+        let slot = dice.flip().then_some(Time(1));
         Self {
             job: EntityId([0; 16]),
             run,
@@ -242,6 +272,7 @@ impl Rule for Start {
     }
 }
 
+/// The event that ends a run.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct End {
     pub run: EntityId,
@@ -253,10 +284,15 @@ impl Rule for End {
     const NAME: &'static str = "run.end";
 
     fn apply(self, state: Option<Page>, header: &Header) -> Option<Page> {
-        let mut page = state
-            .filter(|page| page.device == header.author && self.ending.tail.len() <= TAIL_BYTES)?;
-        let run = page.open.remove(page.open.iter().position(|run| run.id == self.run)?);
-        Some(Page { last: Some(Run { ended: Some((header.time, self.ending)), ..run }), ..page })
+        let mut page = state?;
+        if page.device != header.author || self.ending.tail.len() > TAIL_BYTES {
+            return None;
+        }
+        let position = page.open.iter().position(|run| run.id == self.run)?;
+        let mut run = page.open.remove(position);
+        run.ended = Some((header.time, self.ending));
+        page.last = Some(run);
+        Some(page)
     }
 
     fn example(_: Option<&Page>, dice: &mut Dice) -> Self {

@@ -5,66 +5,51 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use meshnode_proto::{DeviceId, EntityId, Time};
 use meshnode_store::View;
 
-use super::{Elsewhere, Entry, Memo, Scheduler};
+use super::{Backoff, Elsewhere, Entry, Scheduler};
 use crate::{
-    Approval, Cause, Missed, Page, Placement, Plan, Result, Schedule, Trigger,
+    Approval, Cause, Missed, Page, Placement, Plan, Result, Schedule,
     run::Lately,
-    timetable::{Due, MAX_COUNTED},
+    timetable::{Due, MAX_COUNTED, Timetable},
 };
 
-/// A slot that is met later than this many milliseconds was missed.
-const GRACE: i64 = 60_000;
+/// A slot that is reached later than this was missed.
+const LATE_MILLIS: i64 = 60_000;
+/// How often in each failover period a device checks on a persistent job that others could run.
+const CHECKS_PER_FAILOVER: i64 = 4;
 
 /// A run to start, or to record as skipped.
-pub(super) struct Act {
+pub(super) struct DueRun {
     pub cause: Cause,
     pub slot: Option<Time>,
+    /// Why the run is skipped, if it is.
     pub skipped: Option<String>,
 }
 
+/// What the scheduler has decided for one job at one time. Nothing has been written yet.
 #[derive(Default)]
 pub(super) struct Step {
-    pub acts: Vec<Act>,
+    pub runs: Vec<DueRun>,
     /// The approval, if it has changed.
     pub approval: Option<Approval>,
+    /// When the job next needs to be looked at.
     pub wake: Option<Time>,
-    pub memo: Memo,
+    pub backoff: Backoff,
 }
 
-/// This device's place among those that could run a job for any one.
+/// This device's place among the devices that could run a job whose placement is
+/// [`Placement::Any`]. For any other job, the device is alone in the queue.
 #[derive(Default)]
 struct Queue {
-    /// How many are ahead of it. Whichever took the last slot comes first.
+    /// How many devices are ahead of this one. Whichever took the last slot comes first.
     ahead: i64,
     has_others: bool,
     others: BTreeMap<DeviceId, Lately>,
-    /// The last slot that another took.
+    /// The last slot that another device took.
     taken: Option<Time>,
 }
 
 impl Scheduler {
-    fn queue(&self, view: &View, plan: &Plan, now: Time) -> Result<Queue> {
-        if plan.job.definition.placement != Placement::Any {
-            return Ok(Queue::default());
-        }
-        let mut lately = Page::lately(view, plan.id)?;
-        // A slot that is far ahead comes from a wrong clock.
-        let slot = |own: &Lately| own.slot.filter(|slot| *slot <= now.plus(self.failover));
-        let mut ready = Vec::from_iter(
-            plan.devices(view)?
-                .into_iter()
-                .filter_map(|(device, is_ready)| is_ready.then_some(device)),
-        );
-        ready.sort_by_key(|device| (Reverse(lately.get(device).and_then(slot)), *device));
-        lately.remove(&view.device);
-        Ok(Queue {
-            ahead: ready.iter().take_while(|device| **device != view.device).count() as i64,
-            has_others: ready.len() > 1,
-            taken: lately.values().filter_map(slot).max(),
-            others: lately,
-        })
-    }
-
+    /// Decides what is due at `now` for the job `id`.
     pub(super) fn step(
         &self,
         view: &View,
@@ -73,38 +58,64 @@ impl Scheduler {
         elsewhere: &Elsewhere,
     ) -> Result<Step> {
         let entry = &self.entries[&id];
-        let (job, Some(held)) = (&entry.plan.job, Approval::of(view, &entry.plan)?) else {
-            return Ok(Step::default());
-        };
-        let memo = Memo { since: job.since, ..self.memos.get(&id).copied().unwrap_or_default() };
-        let (mut step, mut approval) = (Step { memo, ..Step::default() }, held.clone());
-        let asked = job.asked.get(&view.device).copied().unwrap_or(0);
+        let job = &entry.plan.job;
+        let Some(stored) = Approval::of(view, &entry.plan)? else { return Ok(Step::default()) };
+        let mut approval = stored.clone();
+        let mut step = Step::default();
+        if let Some(backoff) = self.backoffs.get(&id) {
+            step.backoff = *backoff;
+        }
+        step.backoff.since = job.since;
+
+        let is_halted = job.is_persistent() && approval.halted == Some(job.since);
+        if !job.paused && !is_halted {
+            let queue = self.queue(view, &entry.plan, now)?;
+            if job.is_persistent() {
+                self.keep_running(&mut step, &entry.plan, &queue, now, elsewhere);
+            } else {
+                self.follow_schedule(&mut step, entry, &mut approval.timetable, &queue, now);
+            }
+        }
+
+        // However many requests are waiting, one run answers them all.
+        let requests = job.requests_to(view.device);
         let withdrawn = job.withdrawn.get(&view.device).copied().unwrap_or(0);
-        let is_asked = std::mem::replace(&mut approval.answered, asked).max(withdrawn) < asked;
-        match job.definition.trigger {
-            _ if job.paused => {}
-            Trigger::Persistent if approval.halted == Some(job.since) => {}
-            Trigger::Persistent => self.keep_running(
-                &mut step,
-                &entry.plan,
-                &self.queue(view, &entry.plan, now)?,
-                now,
-                elsewhere,
-            ),
-            _ => self.follow(
-                &mut step,
-                entry,
-                &mut approval,
-                &self.queue(view, &entry.plan, now)?,
-                now,
-            ),
+        let is_requested = requests > approval.answered.max(withdrawn);
+        approval.answered = requests;
+        if is_requested && !job.is_persistent() {
+            step.runs.push(DueRun { cause: Cause::Request, slot: None, skipped: None });
         }
-        if is_asked && job.definition.trigger != Trigger::Persistent {
-            step.acts.push(Act { cause: Cause::Request, slot: None, skipped: None });
+
+        if approval != stored {
+            step.approval = Some(approval);
         }
-        Ok(Step { approval: (approval != held).then_some(approval), ..step })
+        Ok(step)
     }
 
+    fn queue(&self, view: &View, plan: &Plan, now: Time) -> Result<Queue> {
+        if plan.job.definition.placement != Placement::Any {
+            return Ok(Queue::default());
+        }
+        let mut by_device = Page::lately(view, plan.id)?;
+        // A slot that is far ahead comes from a wrong clock.
+        let last_slot =
+            |lately: &Lately| lately.slot.filter(|slot| *slot <= now.plus(self.failover));
+        let mut ready: Vec<DeviceId> = plan
+            .devices(view)?
+            .into_iter()
+            .filter_map(|(device, has_approved)| has_approved.then_some(device))
+            .collect();
+        ready.sort_by_key(|device| (Reverse(by_device.get(device).and_then(last_slot)), *device));
+        by_device.remove(&view.device);
+        Ok(Queue {
+            ahead: ready.iter().take_while(|device| **device != view.device).count() as i64,
+            has_others: ready.len() > 1,
+            taken: by_device.values().filter_map(last_slot).max(),
+            others: by_device,
+        })
+    }
+
+    /// Starts a persistent job, unless it is running, has completed, or has to wait.
     fn keep_running(
         &self,
         step: &mut Step,
@@ -116,74 +127,96 @@ impl Scheduler {
         if queue.others.values().any(|other| other.has_completed(&plan.job)) {
             return;
         }
-        step.wake = queue.has_others.then(|| now.plus(self.failover / 4));
-        if self.active.values().any(|active| active.plan.id == plan.id) {
+        if queue.has_others {
+            step.wake = Some(now.plus(self.failover / CHECKS_PER_FAILOVER));
+        }
+        if self.active.values().any(|run| run.plan.id == plan.id) {
             return;
         }
-        // It takes a while to hear that another runs it, and to be sure that none does any more.
-        if queue.has_others && (step.memo.not_before.is_none() || elsewhere.contains_key(&plan.id))
-        {
-            step.memo.not_before = Some(now.plus((queue.ahead + 1) * self.failover));
+        // It takes a while to hear that another device runs the job, and again to be sure that none
+        // does any more.
+        let is_first_look = step.backoff.not_before.is_none();
+        if queue.has_others && (is_first_look || elsewhere.contains_key(&plan.id)) {
+            step.backoff.not_before = Some(now.plus((queue.ahead + 1) * self.failover));
         }
-        match step.memo.not_before.filter(|time| now < *time) {
-            Some(time) => step.wake = Some(step.wake.map_or(time, |wake| wake.min(time))),
-            None => step.acts.push(Act { cause: Cause::Persistent, slot: None, skipped: None }),
+        match step.backoff.not_before {
+            Some(time) if now < time => {
+                step.wake = Some(step.wake.map_or(time, |wake| wake.min(time)));
+            }
+            _ => step.runs.push(DueRun { cause: Cause::Persistent, slot: None, skipped: None }),
         }
     }
 
-    fn follow(
+    /// Takes the slots of a scheduled or one-off job that have come.
+    fn follow_schedule(
         &self,
         step: &mut Step,
-        Entry { plan, schedule, .. }: &Entry,
-        approval: &mut Approval,
+        entry: &Entry,
+        timetable: &mut Timetable,
         queue: &Queue,
         now: Time,
     ) {
-        let (table, delay) = (&mut approval.timetable, queue.ahead * self.failover);
-        table.follow(now);
-        let after = |cursor: Time| {
-            let own = match schedule {
-                Schedule::Once(time) => time.plus(-1),
-                // What passed while it was paused was not missed.
-                _ => {
-                    cursor.max(Some(plan.job.since).filter(|since| *since <= now).unwrap_or(cursor))
-                }
-            };
-            queue.taken.map_or(own, |taken| own.max(taken))
-        };
+        let schedule = &entry.schedule;
+        timetable.follow(now);
+        // Each device ahead in the queue gets its chance at a slot first.
+        let delay = queue.ahead * self.failover;
         let until = now.plus(-delay);
-        if let Some(Due { first, last, count }) = table.due(schedule, after(table.cursor), until) {
-            let is_on_time = until <= last.plus(GRACE);
-            let missed = count - usize::from(is_on_time && count < MAX_COUNTED);
+
+        let after = search_start(entry, timetable, queue, now);
+        if let Some(due) = timetable.due(schedule, after, until) {
+            let is_on_time = until <= due.last.plus(LATE_MILLIS);
+            // The last slot was not missed if it is on time, but a full count does not include it.
+            let counts_a_timely_slot = is_on_time && due.count < MAX_COUNTED;
+            let missed = due.count - usize::from(counts_a_timely_slot);
+
             // After a sleep, news of another device's runs may be on its way.
             if missed > 0 && queue.has_others {
-                let wait = *step.memo.not_before.get_or_insert(now.plus(delay + self.failover));
+                let wait = *step.backoff.not_before.get_or_insert(now.plus(delay + self.failover));
                 if now < wait {
                     step.wake = Some(wait);
                     return;
                 }
             }
-            let is_skipping = plan.job.definition.missed == Missed::Skip;
-            if missed > 0 && is_skipping {
-                let more = if count == MAX_COUNTED { " or more" } else { "" };
-                let why = format!(
-                    "missed {missed}{more} of its times while no daemon ran here, the device slept, or its clock jumped"
-                );
-                step.acts.push(Act {
+
+            let skips_missed = entry.plan.job.definition.missed == Missed::Skip;
+            if missed > 0 && skips_missed {
+                step.runs.push(DueRun {
                     cause: Cause::Schedule,
-                    slot: Some(if is_on_time { first } else { last }),
-                    skipped: Some(why),
+                    slot: Some(if is_on_time { due.first } else { due.last }),
+                    skipped: Some(why_skipped(missed, due)),
                 });
             }
-            if is_on_time || !is_skipping {
+            if is_on_time || !skips_missed {
                 let cause = if is_on_time { Cause::Schedule } else { Cause::CatchUp };
-                step.acts.push(Act { cause, slot: Some(last), skipped: None });
+                step.runs.push(DueRun { cause, slot: Some(due.last), skipped: None });
             }
-            table.take(schedule, last);
+            timetable.take(schedule, due.last);
         }
-        step.memo.not_before = None;
+        step.backoff.not_before = None;
+
         // The queue may have changed by the next slot, so it is looked at again then.
-        let wake = |slot: Time| if slot > now { slot } else { slot.plus(delay) };
-        step.wake = table.next(schedule, after(table.cursor)).map(wake);
+        let next_slot = timetable.next(schedule, search_start(entry, timetable, queue, now));
+        step.wake = next_slot.map(|slot| if slot > now { slot } else { slot.plus(delay) });
     }
+}
+
+/// The time after which a job's open slots are looked for.
+fn search_start(entry: &Entry, timetable: &Timetable, queue: &Queue, now: Time) -> Time {
+    let since = entry.plan.job.since;
+    let start = match entry.schedule {
+        // A one-off job is due however long ago its time was.
+        Schedule::Once(time) => time.plus(-1),
+        // The slots that passed while the job was paused were not missed.
+        _ if since <= now => timetable.cursor.max(since),
+        // A `since` in the future comes from a wrong clock.
+        _ => timetable.cursor,
+    };
+    queue.taken.map_or(start, |taken| start.max(taken))
+}
+
+fn why_skipped(missed: usize, due: Due) -> String {
+    let more = if due.count == MAX_COUNTED { " or more" } else { "" };
+    format!(
+        "missed {missed}{more} of its times while no daemon ran here, the device slept, or its clock jumped"
+    )
 }

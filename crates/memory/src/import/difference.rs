@@ -14,85 +14,190 @@ use crate::{
     model::rules::{Change, Forget, Restate},
 };
 
-/// One field through the history of the memory here.
-struct Track<'a> {
+/// Follows one field through the history of the memory here, to learn what is new in the copy.
+struct FieldHistory<'a> {
     field: Field,
     /// The copy's value.
-    theirs: Option<&'a Value>,
-    /// What earlier imports from the same program left it at.
-    said: Option<Value>,
-    /// Whether the copy's value is no news, and for a set, which of its items are not.
+    incoming: Option<&'a Value>,
+    /// The value that earlier imports from the same program left.
+    imported: Option<Value>,
+    /// Whether the memory has had the copy's value before.
     is_known: bool,
-    known: BTreeSet<String>,
+    /// For a set, the items that the memory has had before.
+    known_items: BTreeSet<String>,
 }
 
 fn gives_access(field: Field) -> bool {
     matches!(field, Field::Grants | Field::Consents)
 }
 
-impl Track<'_> {
-    /// Follows one event. With `is_latest`, the copy is taken for the source's latest word, so
-    /// that a value which the source has had before is news again.
-    fn follow(&mut self, before: Option<&Memory>, after: &Memory, is_said: bool, is_latest: bool) {
+fn items(value: Option<&Value>) -> &[String] {
+    value.map_or(&[], Value::texts)
+}
+
+fn item_set(value: Option<&Value>) -> BTreeSet<&String> {
+    items(value).iter().collect()
+}
+
+impl<'a> FieldHistory<'a> {
+    fn new(field: Field, incoming: Option<&'a Value>) -> Self {
+        // Every field starts out unset, so an unset one is no news.
+        let is_known = incoming.is_none();
+        Self { field, incoming, imported: None, is_known, known_items: BTreeSet::new() }
+    }
+
+    /// Follows an event that an earlier import from the same program wrote.
+    fn follow_import(&mut self, before: Option<&Memory>, after: &Memory, lifetime: Lifetime) {
         let field = self.field;
-        let [old, new] = [before, Some(after)].map(|state| state?.fields.get(&field));
-        if is_said && old != new && field.shape().is_set() {
-            let [old, new, said] = [old, new, self.said.as_ref()]
-                .map(|value| BTreeSet::from_iter(value.map_or(&[][..], Value::texts)));
-            let removed = &old - &new;
-            if is_latest && !gives_access(field) {
-                self.known.retain(|item| !removed.contains(item));
-            }
-            self.said = Some(field.list(&(&said - &removed) | &(&new - &old)));
-        } else if is_said && old != new {
-            self.said = new.cloned();
-            self.is_known &= !is_latest;
+        let old = before.and_then(|memory| memory.fields.get(&field));
+        let new = after.fields.get(&field);
+        if old == new {
+            return;
         }
-        let is_rival = |rival: &Written| (rival.0, rival.1.as_ref()) == (field, self.theirs);
-        self.is_known |= new == self.theirs || after.rivals.iter().any(is_rival);
-        if old != new && field.shape().is_set() {
-            self.known.extend(after.items(field).iter().cloned());
+        // If the copy is the source's latest state, a value that the source has gone back to is
+        // news again.
+        let is_latest = lifetime == Lifetime::Foreign;
+        if field.shape().is_set() {
+            let old = item_set(old);
+            let new = item_set(new);
+            let removed = &old - &new;
+            let added = &new - &old;
+            if is_latest && !gives_access(field) {
+                self.known_items.retain(|item| !removed.contains(item));
+            }
+            let kept = &item_set(self.imported.as_ref()) - &removed;
+            self.imported = Some(field.list(&kept | &added));
+        } else {
+            self.imported = new.cloned();
+            if is_latest {
+                self.is_known = false;
+            }
         }
     }
 
-    fn change(self, now: &Memory, lifetime: Lifetime) -> Option<Change> {
-        let (field, mut change) = (self.field, Change::default());
-        if field.shape().is_set() {
-            let [theirs, said] =
-                [self.theirs, self.said.as_ref()].map(|value| value.map_or(&[][..], Value::texts));
-            let may_lose = match lifetime {
-                Lifetime::Foreign => field != Field::Subjects,
-                _ => lifetime == Lifetime::Exported && gives_access(field),
-            };
-            let has = |items: &[String], item: &String| items.binary_search(item).is_ok();
-            let is_lost =
-                |item: &&String| may_lose && !has(theirs, item) && has(now.items(field), item);
-            for (values, items) in [
-                (
-                    &mut change.add,
-                    field.list(theirs.iter().filter(|item| !self.known.contains(*item))),
-                ),
-                (&mut change.remove, field.list(said.iter().filter(is_lost))),
-            ] {
-                values.extend((!items.texts().is_empty()).then_some((field, items)));
-            }
-        } else if field.is_tally() {
-            // Each household counts and dates for itself.
-            let Some(&Value::Number(theirs)) = self.theirs else { return None };
-            if lifetime != Lifetime::Exported && Some(theirs) > now.number(field) {
-                change.set.insert(field, Some(Value::Number(theirs)));
-            }
-        } else if !self.is_known {
-            let present = now.present(field);
-            let is_untouched = matches!(present, Written(_, None, 0))
-                || lifetime != Lifetime::Exported && present.1 == self.said;
-            change.replaces.extend(is_untouched.then(|| present.fingerprint()));
-            change.set.insert(field, self.theirs.cloned());
+    /// Notes the values that the memory has `after` an event, whoever wrote it.
+    fn note_known(&mut self, before: Option<&Memory>, after: &Memory) {
+        let field = self.field;
+        let old = before.and_then(|memory| memory.fields.get(&field));
+        let new = after.fields.get(&field);
+        let is_incoming = |Written(rival_field, value, _): &Written| {
+            *rival_field == field && value.as_ref() == self.incoming
+        };
+        if new == self.incoming || after.rivals.iter().any(is_incoming) {
+            self.is_known = true;
         }
-        Some(change).filter(|change| !change.is_empty())
+        if old != new && field.shape().is_set() {
+            self.known_items.extend(after.items(field).iter().cloned());
+        }
+    }
+
+    /// Whether the copy gives access again that was given before, and since taken away.
+    fn is_shared_again(&self, current: &Memory, copy: &Memory) -> bool {
+        let was_withdrawn = |item: &String| {
+            self.known_items.contains(item)
+                && !items(self.imported.as_ref()).contains(item)
+                && !current.items(self.field).contains(item)
+        };
+        gives_access(self.field) && copy.items(self.field).iter().any(was_withdrawn)
+    }
+
+    /// The change that brings the copy's news about this field into the `current` memory.
+    fn change(&self, current: &Memory, lifetime: Lifetime) -> Option<Change> {
+        let change = if self.field.shape().is_set() {
+            self.change_to_set(current, lifetime)
+        } else if self.field.is_tally() {
+            self.change_to_tally(current, lifetime)
+        } else {
+            self.change_to_value(current, lifetime)
+        };
+        (!change.is_empty()).then_some(change)
+    }
+
+    /// Adds the items that are new, and removes those that the source gave and has since dropped.
+    fn change_to_set(&self, current: &Memory, lifetime: Lifetime) -> Change {
+        let field = self.field;
+        let incoming = items(self.incoming);
+        let mut change = Change::default();
+
+        let added = field.list(incoming.iter().filter(|item| !self.known_items.contains(*item)));
+        if !added.texts().is_empty() {
+            change.add.insert(field, added);
+        }
+
+        let may_remove = match lifetime {
+            Lifetime::Foreign => field != Field::Subjects,
+            Lifetime::Exported => gives_access(field),
+            Lifetime::Fixed | Lifetime::Partial | Lifetime::Deleted => false,
+        };
+        if may_remove {
+            let is_dropped = |item: &&String| {
+                incoming.binary_search(item).is_err()
+                    && current.items(field).binary_search(item).is_ok()
+            };
+            let removed = field.list(items(self.imported.as_ref()).iter().filter(is_dropped));
+            if !removed.texts().is_empty() {
+                change.remove.insert(field, removed);
+            }
+        }
+        change
+    }
+
+    /// Raises a count or a date to the copy's. Each household keeps its own, so an export does not.
+    fn change_to_tally(&self, current: &Memory, lifetime: Lifetime) -> Change {
+        let mut change = Change::default();
+        if let Some(&Value::Number(incoming)) = self.incoming
+            && lifetime != Lifetime::Exported
+            && Some(incoming) > current.number(self.field)
+        {
+            change.set.insert(self.field, Some(Value::Number(incoming)));
+        }
+        change
+    }
+
+    /// Sets a value that is new. If the field was changed here too, the two are left in conflict.
+    fn change_to_value(&self, current: &Memory, lifetime: Lifetime) -> Change {
+        let mut change = Change::default();
+        if self.is_known {
+            return change;
+        }
+        let present = current.present(self.field);
+        let was_never_set = matches!(present, Written(_, None, 0));
+        let is_as_imported = lifetime != Lifetime::Exported && present.1 == self.imported;
+        if was_never_set || is_as_imported {
+            change.replaces.insert(present.fingerprint());
+        }
+        change.set.insert(self.field, self.incoming.cloned());
+        change
     }
 }
 
+/// An empty history for each value of `copy` that is compared: its rival values, then its fields.
+fn fields_to_compare<'a>(
+    current: &Memory,
+    copy: &'a Memory,
+    lifetime: Lifetime,
+) -> Vec<FieldHistory<'a>> {
+    if lifetime == Lifetime::Deleted {
+        return Vec::new();
+    }
+    let is_compared = |field: Field| match field {
+        Field::Forgotten | Field::Position => false,
+        // A poorer export of one record must not undo what a fuller one said.
+        Field::SourceType => copy.word(field) != Some("imported"),
+        Field::Details => lifetime == Lifetime::Foreign || !current.has(field),
+        _ => true,
+    };
+    let fields: BTreeSet<Field> =
+        copy.fields.keys().chain(current.fields.keys()).copied().collect();
+    let values = fields.into_iter().map(|field| FieldHistory::new(field, copy.fields.get(&field)));
+    let rivals = copy
+        .rivals
+        .iter()
+        .map(|Written(field, value, _)| FieldHistory::new(*field, value.as_ref()));
+    rivals.chain(values).filter(|history| is_compared(history.field)).collect()
+}
+
+/// The events that bring a copy's news into the memory that is here.
 #[derive(Default)]
 pub(super) struct Difference {
     changes: Vec<Change>,
@@ -104,64 +209,52 @@ pub(super) struct Difference {
 }
 
 impl Difference {
-    /// Events with this `trigger` are those of earlier imports from the same program.
+    /// Compares `copy` with the memory `here`. Events with this `trigger` are taken for those of
+    /// earlier imports from the same program.
     pub fn between(
         view: &View,
         here: &Entity,
         copy: &Memory,
-        (lifetime, trigger): (Lifetime, &str),
+        lifetime: Lifetime,
+        trigger: &str,
     ) -> Result<Self> {
         if lifetime == Lifetime::Fixed || here.fold.condition != Condition::Whole {
             return Ok(Self::default());
         }
-        let Some(now) = here.state::<Memory>()? else { return Ok(Self::default()) };
-        let is_compared = |field: &Field| match field {
-            _ if lifetime == Lifetime::Deleted => false,
-            Field::Forgotten | Field::Position => false,
-            // A poorer export of one record must not undo what a fuller one said.
-            Field::SourceType => copy.word(*field) != Some("imported"),
-            Field::Details => lifetime == Lifetime::Foreign || !now.has(*field),
-            _ => true,
-        };
-        let fields = BTreeSet::from_iter(copy.fields.keys().chain(now.fields.keys()).copied());
-        let values = fields.into_iter().map(|field| (field, copy.fields.get(&field)));
-        let rivals = copy.rivals.iter().map(|rival| (rival.0, rival.1.as_ref()));
-        let track = |(field, theirs): (Field, Option<_>)| {
-            let is_known = theirs.is_none();
-            Track { field, theirs, said: None, is_known, known: BTreeSet::new() }
-        };
-        let mut tracks =
-            Vec::from_iter(rivals.chain(values).filter(|(field, _)| is_compared(field)).map(track));
+        let Some(current) = here.state::<Memory>()? else { return Ok(Self::default()) };
+        let mut histories = fields_to_compare(&current, copy, lifetime);
 
-        let (mut before, mut was_forgotten, mut was_said_forgotten) =
-            (None::<Memory>, false, false);
+        let mut before: Option<Memory> = None;
+        let mut was_forgotten = false;
+        let mut was_forgotten_by_import = false;
         view.history(here, |step: Step<Memory>| {
             let Some(after) = step.state else { return };
-            let is_said = step.body.is_some_and(|body| body.trigger == trigger);
-            for track in &mut tracks {
-                track.follow(before.as_ref(), &after, is_said, lifetime == Lifetime::Foreign);
+            let is_import = step.body.is_some_and(|body| body.trigger == trigger);
+            for history in &mut histories {
+                if is_import {
+                    history.follow_import(before.as_ref(), &after, lifetime);
+                }
+                history.note_known(before.as_ref(), &after);
             }
-            was_said_forgotten |= is_said && after.has(Field::Forgotten) && !was_forgotten;
-            was_forgotten |= after.has(Field::Forgotten);
+            if after.has(Field::Forgotten) && !was_forgotten {
+                was_forgotten = true;
+                was_forgotten_by_import = is_import;
+            }
             before = Some(after);
         })?;
 
         let is_forgotten = copy.has(Field::Forgotten) || lifetime == Lifetime::Deleted;
-        let is_shared_again = |track: &Track| {
-            let said = track.said.as_ref().map_or(&[][..], Value::texts);
-            let is_refused = |item: &String| {
-                track.known.contains(item)
-                    && !said.contains(item)
-                    && !now.items(track.field).contains(item)
-            };
-            gives_access(track.field) && copy.items(track.field).iter().any(is_refused)
-        };
-        let is_recovered = was_said_forgotten && now.has(Field::Forgotten) && !is_forgotten;
+        let is_recovered =
+            was_forgotten_by_import && current.has(Field::Forgotten) && !is_forgotten;
+        let is_shared_again =
+            histories.iter().any(|history| history.is_shared_again(&current, copy));
         Ok(Self {
-            is_reopened: lifetime == Lifetime::Foreign
-                && (is_recovered || tracks.iter().any(is_shared_again)),
-            changes: tracks.into_iter().filter_map(|track| track.change(&now, lifetime)).collect(),
-            restated: copy.restated.difference(&now.times_said()).copied().collect(),
+            is_reopened: lifetime == Lifetime::Foreign && (is_recovered || is_shared_again),
+            changes: histories
+                .iter()
+                .filter_map(|history| history.change(&current, lifetime))
+                .collect(),
+            restated: copy.restated.difference(&current.times_said()).copied().collect(),
             forgets: is_forgotten && !was_forgotten,
         })
     }
@@ -178,7 +271,9 @@ impl Difference {
         for time in self.restated {
             writer.commit(id, &Restate { time })?;
         }
-        self.forgets.then(|| writer.commit(id, &Forget {})).transpose()?;
+        if self.forgets {
+            writer.commit(id, &Forget {})?;
+        }
         Ok(())
     }
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-/// Names are taken in any letter case, and a null or blank value is no value.
+/// The fields of a JSON object. Names are taken in any letter case, and a null or blank
+/// value is no value.
 pub(super) struct Fields(BTreeMap<String, Value>);
 
 impl Fields {
+    /// Fails if `object` is no object, or has one name in two letter cases.
     pub fn of(object: Value) -> Result<Self, String> {
         let Value::Object(object) = object else {
             return Err("it is not a JSON object".to_owned());
@@ -46,7 +48,7 @@ impl Fields {
     pub fn texts(&mut self, name: &str) -> Result<Vec<String>, String> {
         let items = match self.take(name) {
             Some(Value::Array(items)) => items,
-            other => Vec::from_iter(other),
+            other => other.into_iter().collect(),
         };
         items.into_iter().filter(|item| !item.is_null()).map(|item| as_text(item, name)).collect()
     }

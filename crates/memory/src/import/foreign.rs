@@ -8,17 +8,18 @@ use super::{
     importer::{Draft, Importer, Lifetime},
     plain,
 };
-use crate::{Field, Kind, Result, Value, Values};
+use crate::{Field, Invalid, Kind, Result, Value, Values};
 
-/// One record, whose columns are taken one by one.
+/// One record of another program. Its columns are taken out one by one, and turned into `values`.
 pub(super) struct Foreign {
     columns: Map<String, Json>,
     pub values: Values,
     details: Vec<String>,
-    /// Why it cannot be taken.
+    /// Why the record must be skipped, if it must.
     fault: Option<String>,
 }
 
+/// Whether `json` is null, false, zero or empty, which is how programs store an unset column.
 fn says_nothing(json: &Json) -> bool {
     match json {
         Json::Null | Json::Bool(false) => true,
@@ -30,17 +31,27 @@ fn says_nothing(json: &Json) -> bool {
     }
 }
 
-/// `json` in words.
+/// Writes `json` as plain text, without quotes or brackets.
 pub(super) fn spelt(json: &Json) -> String {
     match json {
         Json::String(text) => text.clone(),
-        Json::Array(items) => Vec::from_iter(items.iter().map(spelt)).join(", "),
+        Json::Array(items) => items.iter().map(spelt).collect::<Vec<_>>().join(", "),
         Json::Object(fields) => {
             let said = fields.iter().filter(|(_, value)| !says_nothing(value));
-            Vec::from_iter(said.map(|(name, value)| format!("{name} {}", spelt(value)))).join(", ")
+            let parts: Vec<_> =
+                said.map(|(name, value)| format!("{name} {}", spelt(value))).collect();
+            parts.join(", ")
         }
         other => other.to_string(),
     }
+}
+
+fn read_valid(field: Field, json: &Json) -> Result<Option<Value>, Invalid> {
+    let value = field.read_json(json)?;
+    if let Some(value) = &value {
+        field.check(value)?;
+    }
+    Ok(value)
 }
 
 impl Foreign {
@@ -52,8 +63,8 @@ impl Foreign {
 
     /// Takes all of the columns with these `names`, and returns the first that is not null or blank.
     pub fn take(&mut self, names: &[&str]) -> Option<Json> {
-        let taken =
-            Vec::from_iter(names.iter().filter_map(|name| self.columns.shift_remove(*name)));
+        let taken: Vec<_> =
+            names.iter().filter_map(|name| self.columns.shift_remove(*name)).collect();
         taken.into_iter().find(|json| {
             !json.is_null() && json.as_str().is_none_or(|text| !text.trim().is_empty())
         })
@@ -65,6 +76,7 @@ impl Foreign {
         Some(json.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(json))
     }
 
+    /// Takes a list. Any other value is read as a list of one.
     pub fn take_list(&mut self, names: &[&str]) -> Vec<Json> {
         match self.take_parsed(names) {
             Some(Json::Array(items)) => items,
@@ -83,7 +95,11 @@ impl Foreign {
     /// Takes a time. One that cannot be read stays among the details.
     pub fn take_time(&mut self, names: &[&str]) -> Option<Time> {
         let json = self.take(names)?;
-        plain::time(json.clone()).inspect_err(|_| self.detail(names[0], &json)).ok()
+        let time = plain::time(json.clone()).ok();
+        if time.is_none() {
+            self.detail(names[0], &json);
+        }
+        time
     }
 
     /// Moves the columns of a nested object up among the others.
@@ -94,42 +110,44 @@ impl Foreign {
                     self.columns.entry(name.to_lowercase()).or_insert(value);
                 }
             }
-            other => other.iter().for_each(|json| self.detail(name, json)),
+            Some(other) => self.detail(name, &other),
+            None => {}
         }
     }
 
+    /// Keeps a column that fits no field among the details.
     pub fn detail(&mut self, name: &str, json: &Json) {
-        self.details.extend((!says_nothing(json)).then(|| format!("{name}: {}", spelt(json))));
+        if !says_nothing(json) {
+            self.details.push(format!("{name}: {}", spelt(json)));
+        }
     }
 
-    /// Sets `field` from `json`. A privacy field that cannot be read fails the record.
+    /// Sets `field` from `json`. A value that cannot be read is kept among the details, unless it
+    /// is the text or a privacy field: then the record is skipped.
     pub fn set(&mut self, field: Field, json: &Json) {
-        match field
-            .read_json(json)
-            .and_then(|value| value.iter().try_for_each(|v| field.check(v)).map(|()| value))
-        {
-            Ok(value) => self.values.extend(value.map(|value| (field, value))),
-            Err(why)
-                if matches!(
-                    field,
-                    Field::Text | Field::Subjects | Field::Grants | Field::Consents
-                ) =>
-            {
-                self.fault = Some(why.to_string());
+        let is_essential =
+            matches!(field, Field::Text | Field::Subjects | Field::Grants | Field::Consents);
+        match read_valid(field, json) {
+            Ok(Some(value)) => {
+                self.values.insert(field, value);
             }
+            Ok(None) => {}
+            Err(why) if is_essential => self.fault = Some(why.to_string()),
             Err(_) => self.detail(field.name(), json),
         }
     }
 
-    /// Sets each field from the first of its columns that has a value.
-    pub fn map(&mut self, table: &[(Field, &[&str])]) {
+    /// Sets each field of `table` from the first of its columns that has a value.
+    pub fn set_from_columns(&mut self, table: &[(Field, &[&str])]) {
         for &(field, names) in table {
             let json =
                 if field.shape().is_list() { self.take_parsed(names) } else { self.take(names) };
-            let is_neutral = |json: &Json| {
-                matches!(field, Field::Valence | Field::Arousal) && says_nothing(json)
-            };
-            json.iter().filter(|json| !is_neutral(json)).for_each(|json| self.set(field, json));
+            let Some(json) = json else { continue };
+            let is_neutral_emotion =
+                matches!(field, Field::Valence | Field::Arousal) && says_nothing(&json);
+            if !is_neutral_emotion {
+                self.set(field, &json);
+            }
         }
     }
 
@@ -160,10 +178,9 @@ impl Foreign {
             importer.skip(place, fault);
             return None;
         }
-        self.values.extend(
-            (!self.details.is_empty())
-                .then(|| (Field::Details, Field::Details.list(&self.details))),
-        );
+        if !self.details.is_empty() {
+            self.values.insert(Field::Details, Field::Details.list(&self.details));
+        }
         self.values.entry(Field::SourceType).or_insert_with(|| "imported".into());
         let masking = importer.mask(&mut self.values);
         Some(Draft {
@@ -175,7 +192,7 @@ impl Foreign {
     }
 }
 
-/// Has a record that its program deleted forgotten, if an earlier import brought it.
+/// Forgets a record that its program has deleted, if an earlier import brought it in.
 pub(super) fn deleted(
     importer: &mut Importer,
     stack: Option<&str>,
@@ -183,5 +200,5 @@ pub(super) fn deleted(
 ) -> Result<()> {
     let draft =
         Draft::new(Kind::Note, [(Field::Text, Value::from("deleted"))].into(), None, origin);
-    importer.take(Draft { lifetime: Lifetime::Deleted, stack: stack.map(str::to_owned), ..draft })
+    importer.add(Draft { lifetime: Lifetime::Deleted, stack: stack.map(str::to_owned), ..draft })
 }

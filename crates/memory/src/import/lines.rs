@@ -7,6 +7,7 @@ use serde_json::{Value, error::Category};
 /// Room for the longest text with every byte escaped.
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
+/// Reads a stream one line at a time.
 pub(super) struct Lines<R> {
     input: BufReader<R>,
     buffer: Vec<u8>,
@@ -25,18 +26,20 @@ impl<R: Read> Lines<R> {
     pub fn next(&mut self) -> io::Result<Option<(u32, Records)>> {
         self.buffer.clear();
         self.number += 1;
-        let records =
-            match self.input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.buffer)? {
-                0 => return Ok(None),
-                length if length as u64 == MAX_LINE_BYTES && !self.buffer.ends_with(b"\n") => {
-                    self.input.skip_until(b'\n')?;
-                    vec![Err(format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20))]
-                }
-                _ => match str::from_utf8(&self.buffer) {
-                    Ok(line) => records(line),
-                    Err(_) => vec![Err("it is not UTF-8 text; save the file as UTF-8".to_owned())],
-                },
-            };
+        let length =
+            self.input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.buffer)?;
+        if length == 0 {
+            return Ok(None);
+        }
+        let is_too_long = length as u64 == MAX_LINE_BYTES && !self.buffer.ends_with(b"\n");
+        let records = if is_too_long {
+            self.input.skip_until(b'\n')?;
+            vec![Err(format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20))]
+        } else if let Ok(line) = str::from_utf8(&self.buffer) {
+            records(line)
+        } else {
+            vec![Err("it is not UTF-8 text; save the file as UTF-8".to_owned())]
+        };
         Ok(Some((self.number, records)))
     }
 }
@@ -45,9 +48,9 @@ impl<R: Read> Lines<R> {
 /// one JSON list.
 fn records(line: &str) -> Records {
     let mut records = Vec::new();
-    for value in serde_json::Deserializer::from_str(line.trim_start_matches('\u{feff}').trim_end())
-        .into_iter()
-    {
+    // Each of several joined files may have brought its byte order mark.
+    let line = line.trim_start_matches('\u{feff}').trim_end();
+    for value in serde_json::Deserializer::from_str(line).into_iter() {
         match value {
             Ok(Value::Array(items)) => records.extend(items.into_iter().map(Ok)),
             Ok(value) => records.push(Ok(value)),

@@ -2,6 +2,10 @@
 //!
 //! A record's id comes from its stack and its origin, so importing it again, here or on another
 //! device, changes nothing.
+//!
+//! Each format has a module that turns its records into drafts. `importer` masks and batches the
+//! drafts, `placer` finds where each goes, and `difference` works out what a record that is here
+//! already changes.
 
 mod difference;
 mod fields;
@@ -12,6 +16,7 @@ mod kernle;
 mod lines;
 mod markdown;
 mod mcp;
+mod placer;
 mod plain;
 mod skcapstone;
 
@@ -24,11 +29,14 @@ use std::{
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use fields::Fields;
 use importer::Importer;
 pub(crate) use importer::origin;
 pub use markdown::is_markdown;
 use meshnode_proto::EntityId;
 use meshnode_store::{Progress, Store, View, Writer};
+use placer::Placer;
+use schemars::JsonSchema;
 use serde::Serialize;
 pub use skcapstone::agents_at as skcapstone_agents;
 
@@ -36,6 +44,8 @@ use crate::{Error, Kind, Lens, Result};
 
 /// The largest file that is read whole.
 const MAX_FILE_BYTES: u64 = 256 << 20;
+/// How much of a stream is read to tell its format.
+const SNIFF_BYTES: u64 = 512;
 
 /// How to import.
 #[derive(Debug, Clone, Copy, Default)]
@@ -54,7 +64,7 @@ pub struct Options {
 pub type FindAgent = fn(&View, &str) -> meshnode_store::Result<(EntityId, bool)>;
 
 /// What an import did, or would do.
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Report {
     /// New memories.
     pub imported: u64,
@@ -74,12 +84,12 @@ pub struct Report {
     /// The stacks that an export says are lent, each with the name of the agent that has the use of it.
     #[serde(skip)]
     pub loans: BTreeSet<(EntityId, String)>,
-    /// How much is new that is no memory, by its sort.
+    /// How many new things other than memories were imported, by their sort.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub also: BTreeMap<&'static str, u64>,
     /// How many records had a credential masked.
     pub masked: u64,
-    /// The memories among them whose originals this device keeps, since the match was uncertain.
+    /// The masked memories whose originals this device keeps, since the match was uncertain.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub originals_kept: Vec<EntityId>,
     /// Names of fields that the format does not have. Their values were not kept.
@@ -89,17 +99,17 @@ pub struct Report {
 }
 
 /// A record that could not be taken.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Skipped {
-    /// Where it is.
+    /// Where the record is in its source.
     #[serde(flatten)]
     pub place: Place,
-    /// Why.
+    /// Why it was skipped.
     pub reason: String,
 }
 
 /// Where a record is in its source.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Place {
     /// A line, from 1.
@@ -117,14 +127,16 @@ impl fmt::Display for Place {
     }
 }
 
+/// Decodes `bytes` to UTF-8 if they start with a UTF-16 byte order mark, and drops any such mark.
 fn as_text<R: Read>(bytes: R) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
-/// All of a text, in UTF-8 or in UTF-16 with a byte order mark.
+/// Reads all of `text`, which must be UTF-8 and at most [`MAX_FILE_BYTES`] long.
 fn read_whole(text: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
-    if text.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+    let length = text.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if length as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
     }
     String::from_utf8(bytes)
@@ -135,15 +147,15 @@ fn read_file(path: &Path) -> io::Result<String> {
     read_whole(as_text(File::open(path)?))
 }
 
-/// Reports how much of a file has been read.
-struct Metered<'a> {
+/// A file that reports how much of it has been read.
+struct ProgressReader<'a> {
     file: File,
     read: u64,
     size: u64,
     progress: Progress<'a>,
 }
 
-impl Read for Metered<'_> {
+impl Read for ProgressReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.file.read(buffer)?;
         self.read += length as u64;
@@ -152,9 +164,11 @@ impl Read for Metered<'_> {
     }
 }
 
+/// Imports `input` as a Kernle export or as JSON Lines, according to how it starts.
 fn read_stream(importer: &mut Importer, input: impl Read) -> Result<()> {
-    let (mut text, mut start) = (as_text(input), Vec::new());
-    text.by_ref().take(512).read_to_end(&mut start).map_err(Error::Read)?;
+    let mut text = as_text(input);
+    let mut start = Vec::new();
+    text.by_ref().take(SNIFF_BYTES).read_to_end(&mut start).map_err(Error::Read)?;
     if kernle::may_be_export(&String::from_utf8_lossy(&start)) {
         kernle::read_export(importer, &read_whole(start.chain(text)).map_err(Error::Read)?)
     } else {
@@ -182,31 +196,33 @@ pub fn import_path(
     path: &Path,
     progress: Progress,
 ) -> Result<Report> {
-    let about = path.metadata().map_err(meshnode_store::Error::at(path))?;
-    let (scratch, mut importer) =
-        (store.home().path().to_owned(), Importer::new(store, lens, options));
+    let metadata = path.metadata().map_err(meshnode_store::Error::at(path))?;
+    let scratch = store.home().path().to_owned();
+    let mut importer = Importer::new(store, lens, options);
     if let Some(database) = kernle::database_at(path) {
         kernle::read_database(&mut importer, &database, &scratch)?;
     } else if let Some(home) = skcapstone::home_at(path) {
         skcapstone::read(&mut importer, &home, &lens.agent_name)?;
-    } else if about.is_dir() || is_markdown(path) {
+    } else if metadata.is_dir() || is_markdown(path) {
         markdown::read(&mut importer, path)?;
     } else {
         let file = File::open(path).map_err(meshnode_store::Error::at(path))?;
-        read_stream(&mut importer, Metered { file, read: 0, size: about.len(), progress })?;
+        read_stream(
+            &mut importer,
+            ProgressReader { file, read: 0, size: metadata.len(), progress },
+        )?;
     }
     importer.finish()
 }
 
 /// Writes another household's exported `lines`, as importing them would, in this transaction.
 pub fn carry(writer: &mut Writer, lens: &Lens, lines: &[String]) -> Result<Report> {
-    let mut placer = importer::Placer::new(lens, Options::default());
+    let mut placer = Placer::new(lens, Options::default());
     for line in lines {
-        let fields =
-            serde_json::from_str(line).map_err(|why| why.to_string()).and_then(fields::Fields::of);
-        let draft = fields
-            .and_then(|mut fields| plain::exported(&mut fields))
-            .map_err(Error::NotImportable)?;
+        let object =
+            serde_json::from_str(line).map_err(|why| Error::NotImportable(why.to_string()))?;
+        let mut fields = Fields::of(object).map_err(Error::NotImportable)?;
+        let draft = plain::exported(&mut fields).map_err(Error::NotImportable)?;
         placer.write(writer, draft)?;
     }
     Ok(placer.report)

@@ -9,27 +9,32 @@ use serde_json::Value as Json;
 
 use super::{
     fields::Fields,
-    importer::{Draft, Importer, Lifetime, origin},
+    importer::{Draft, Importer, Lifetime, SourceLink, origin},
 };
-use crate::{Field, Invalid, Shape, Value, Values, Written, export, timestamp};
+use crate::{Field, Invalid, Kind, Shape, Value, Values, Written, export, timestamp};
 
+/// Reads a record in the plain format. `repeats` counts the lines of threads that were seen so far.
 pub(super) fn draft(
     importer: &mut Importer,
     fields: &mut Fields,
     repeats: &mut BTreeMap<EntityId, u32>,
 ) -> Result<Draft, String> {
     let mut values = Values::from([(Field::Text, Value::Text(fields.required("text")?))]);
-    let (tags, time) = (tags(fields)?, fields.take("time").map(time).transpose()?);
-    if tags.texts().len() > Shape::Names.max_items().0 {
+    let tags = tags(fields)?;
+    let time = take_time(fields)?;
+    let (max_tags, _) = Shape::Names.max_items();
+    if tags.texts().len() > max_tags {
         return Err(Invalid::TooMany(Field::Tags).to_string());
     }
-    values.extend((!tags.texts().is_empty()).then_some((Field::Tags, tags)));
+    if !tags.texts().is_empty() {
+        values.insert(Field::Tags, tags);
+    }
     for field in [Field::Importance, Field::Source, Field::Thread, Field::Ref, Field::Forgotten] {
-        values.extend(value(fields, field)?);
+        take_value(fields, field, &mut values)?;
     }
     // Unknown fields count too: they may be all that tells two records apart.
-    let unread =
-        Vec::from_iter(fields.unread().iter().map(|(name, value)| (name, value.to_string())));
+    let unread: Vec<_> =
+        fields.unread().iter().map(|(name, value)| (name, value.to_string())).collect();
     let is_turn = values.contains_key(&Field::Thread) && !values.contains_key(&Field::Ref);
     let mut draft = importer.masked_note(values, time, |memory| {
         let [source, thread, reference] =
@@ -50,6 +55,7 @@ pub(super) fn draft(
             &unread,
         ))
     });
+    // A line that a thread repeats is a record of its own, told apart by how many came before it.
     if is_turn {
         let earlier = *repeats.entry(draft.origin).and_modify(|count| *count += 1).or_default();
         if earlier > 0 {
@@ -60,81 +66,118 @@ pub(super) fn draft(
     Ok(draft)
 }
 
+/// Reads a line that [`export::line`] wrote.
 pub(super) fn exported(fields: &mut Fields) -> Result<Draft, String> {
-    if let Some(newer) = typed::<u64>(fields, "meshnode")?.filter(|&format| format > export::FORMAT)
+    if let Some(format) = typed::<u64>(fields, "meshnode")?
+        && format > export::FORMAT
     {
-        return Err(format!("it is in export format {newer}, which needs a newer meshnode"));
+        return Err(format!("it is in export format {format}, which needs a newer meshnode"));
     }
-    let kind = fields.text("kind")?.map(|kind| {
-        kind.parse().map_err(|_| format!("this meshnode does not know memories of kind {kind:?}"))
-    });
-    let (kind, time) =
-        (kind.transpose()?.unwrap_or_default(), fields.take("time").map(time).transpose()?);
+    let kind = match fields.text("kind")? {
+        Some(kind) => kind
+            .parse()
+            .map_err(|_| format!("this meshnode does not know memories of kind {kind:?}"))?,
+        None => Kind::default(),
+    };
+    let created = take_time(fields)?;
     let mut values = Values::new();
     for &field in Field::ALL {
-        values.extend(value(fields, field)?);
+        take_value(fields, field, &mut values)?;
     }
     // An export spells out the default, which is not a choice.
-    values.retain(|&field, value| field != Field::Importance || *value != Value::fraction(0.5));
+    if values.get(&Field::Importance) == Some(&Value::fraction(0.5)) {
+        values.remove(&Field::Importance);
+    }
     let id = typed(fields, "id")?;
     let origin =
         typed(fields, "origin")?.or(id).ok_or("it is marked as an export, but has no id")?;
-    let mut draft = Draft {
-        lifetime: Lifetime::Exported,
-        stack: fields.text("stack")?,
-        ..Draft::new(kind, values, time, origin)
-    };
-    draft.ties = export::Ties {
+
+    let mut draft = Draft::new(kind, values, created, origin);
+    draft.lifetime = Lifetime::Exported;
+    draft.stack = fields.text("stack")?;
+    draft.ties = take_ties(fields)?;
+    for said in typed::<Vec<Json>>(fields, "said")?.unwrap_or_default() {
+        draft.memory.restated.insert(time(said)?);
+    }
+    draft.memory.restated.remove(&draft.memory.time);
+    draft.memory.rivals = take_conflicts(fields)?;
+    take_links(fields, &mut draft)?;
+    Ok(draft)
+}
+
+fn take_ties(fields: &mut Fields) -> Result<export::Ties, String> {
+    let ties = export::Ties {
         owner: typed(fields, "agent")?,
         projects: typed(fields, "projects")?.unwrap_or_default(),
         lent_to: typed(fields, "lent_to")?.unwrap_or_default(),
     };
-    let owner = draft.ties.owner.iter().map(|owner| &owner.name);
-    if let Some(name) = owner.chain(&draft.ties.lent_to).find(|name| !is_valid_name(name)) {
+    let owner = ties.owner.iter().map(|owner| &owner.name);
+    if let Some(name) = owner.chain(&ties.lent_to).find(|name| !is_valid_name(name)) {
         return Err(format!("{name:?} cannot be the name of an agent"));
     }
-    for said in typed::<Vec<Json>>(fields, "said")?.unwrap_or_default() {
-        draft.memory.restated.insert(self::time(said)?);
-    }
-    draft.memory.restated.remove(&draft.memory.time);
-    for (name, json) in
-        typed::<Vec<BTreeMap<String, Json>>>(fields, "conflicts")?.into_iter().flatten().flatten()
-    {
+    Ok(ties)
+}
+
+/// Takes the rival values of the fields that were changed on two devices at once.
+fn take_conflicts(fields: &mut Fields) -> Result<Vec<Written>, String> {
+    let conflicts: Vec<BTreeMap<String, Json>> = typed(fields, "conflicts")?.unwrap_or_default();
+    let mut rivals = Vec::new();
+    for (name, json) in conflicts.into_iter().flatten() {
         let field = Field::named(&name)
             .ok_or_else(|| format!("it has a conflict in an unknown field, {name:?}"))?;
-        draft.memory.rivals.push(Written(
-            field,
-            field.read_json(&json).map_err(|why| why.to_string())?,
-            0,
-        ));
+        let value = field.read_json(&json).map_err(|why| why.to_string())?;
+        rivals.push(Written(field, value, 0));
     }
+    Ok(rivals)
+}
+
+/// Moves each link whose target the export describes into `draft.links`, since that target has
+/// another id here. Any other link keeps the id that it had.
+fn take_links(fields: &mut Fields, draft: &mut Draft) -> Result<(), String> {
     let targets: BTreeMap<String, export::Target> = typed(fields, "links")?.unwrap_or_default();
-    let owners = targets.values().filter_map(|target| Some((target.origin, target.agent.clone()?)));
-    draft.linked_owners = owners.collect();
-    for &field in Field::ALL.iter().filter(|field| field.shape() == Shape::Links) {
-        let (known, gone): (Vec<_>, Vec<_>) =
-            draft.memory.items(field).iter().partition(|id| targets.contains_key(*id));
-        draft.links.extend(
-            known
-                .into_iter()
-                .map(|id| (field, Some(targets[id].stack.clone()), targets[id].origin)),
-        );
-        draft.memory.put(field, Some(field.list(gone)));
+    for target in targets.values() {
+        if let Some(agent) = &target.agent {
+            draft.linked_owners.insert(target.origin, agent.clone());
+        }
     }
-    Ok(draft)
+    for &field in Field::ALL.iter().filter(|field| field.shape() == Shape::Links) {
+        let mut dangling = Vec::new();
+        for id in draft.memory.items(field) {
+            match targets.get(id) {
+                Some(target) => draft.links.push(SourceLink {
+                    field,
+                    stack: Some(target.stack.clone()),
+                    origin: target.origin,
+                }),
+                None => dangling.push(id),
+            }
+        }
+        draft.memory.put(field, Some(field.list(dangling)));
+    }
+    Ok(())
 }
 
-fn value(fields: &mut Fields, field: Field) -> Result<Option<(Field, Value)>, String> {
-    let value = fields.take(field.name()).map(|json| field.read_json(&json)).transpose();
-    Ok(value.map_err(|why| why.to_string())?.flatten().map(|value| (field, value)))
+/// Moves the value of `field`, if there is one, from `fields` to `values`.
+fn take_value(fields: &mut Fields, field: Field, values: &mut Values) -> Result<(), String> {
+    if let Some(json) = fields.take(field.name())
+        && let Some(value) = field.read_json(&json).map_err(|why| why.to_string())?
+    {
+        values.insert(field, value);
+    }
+    Ok(())
 }
 
+fn take_time(fields: &mut Fields) -> Result<Option<Time>, String> {
+    fields.take("time").map(time).transpose()
+}
+
+/// Takes the field `name`, and deserializes it.
 fn typed<T: DeserializeOwned>(fields: &mut Fields, name: &str) -> Result<Option<T>, String> {
     let value = fields.take(name).map(serde_json::from_value).transpose();
     value.map_err(|error| format!("its {name:?} is not valid: {error}"))
 }
 
-/// A list, or one text with commas between the tags.
+/// Takes the tags, which are a list, a list in a JSON string, or one text with commas.
 fn tags(fields: &mut Fields) -> Result<Value, String> {
     let is_list = fields.peek("tags").is_some_and(Json::is_array);
     let tags = fields.texts("tags")?;
@@ -147,17 +190,20 @@ fn tags(fields: &mut Fields) -> Result<Value, String> {
     })
 }
 
-/// A time with no offset is taken as UTC, so that every device reads a file alike.
+/// Reads a time, written out or as a Unix time. One with no offset is taken as UTC, so that every
+/// device reads a file alike.
 pub(super) fn time(value: Json) -> Result<Time, String> {
-    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
-    let spelt = value.as_str().map(|text| timestamp::parse(text, &TimeZone::UTC));
-    match (spelt, number) {
-        (Some(Ok(time)), None) => Ok(time),
-        (spelt, Some(number)) => {
-            timestamp::from_unix(number).or_else(|bad| spelt.unwrap_or(Err(bad)))
+    let time = if let Some(text) = value.as_str() {
+        let written = || timestamp::parse(text, &TimeZone::UTC);
+        match text.trim().parse() {
+            // Digits that are no Unix time may still be a date, such as 20260508.
+            Ok(number) => timestamp::from_unix(number).or_else(|_| written()),
+            Err(_) => written(),
         }
-        (Some(Err(bad)), None) => Err(bad),
-        (None, None) => return Err("its \"time\" is not text or a number".to_owned()),
-    }
-    .map_err(|bad| bad.to_string())
+    } else if let Some(number) = value.as_f64() {
+        timestamp::from_unix(number)
+    } else {
+        return Err("its \"time\" is not text or a number".to_owned());
+    };
+    time.map_err(|bad| bad.to_string())
 }

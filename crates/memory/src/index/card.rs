@@ -1,4 +1,4 @@
-//! What queries know of a memory without reading it.
+//! Cards: the few numbers by which queries filter and order a memory without reading its state.
 
 use meshnode_proto::{EntityId, Time};
 use meshnode_store::Row;
@@ -8,20 +8,24 @@ use crate::{Field, Kind, Memory, Tier, model::ONE};
 
 /// The numbers of a card. Those that differ most from one memory to the next come first.
 pub(super) type Line = [i64; 12];
+
+// The columns of a line.
 const LENGTH: usize = 0;
 const POSITION: usize = 1;
 const MARKS: usize = 2;
 const TIME: usize = 3;
 const THREAD: usize = 4;
 const KIND: usize = 5;
+/// In thousandths.
 const PRIORITY: usize = 6;
 const STACK: usize = 7;
 const OPENED: usize = 8;
 const OPENS: usize = 9;
+/// The idle days in which a memory loses a hundredth of its strength.
 const HORIZON: usize = 10;
 const EXPIRES: usize = 11;
 
-/// Something that is so of a memory, or not.
+/// A yes-or-no fact about a memory. Each is one stored bit, so their order must not change.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Mark {
     /// It ends with a question.
@@ -39,6 +43,20 @@ pub(crate) enum Mark {
     MidTerm,
     LongTerm,
     HasSubjects,
+}
+
+impl Mark {
+    fn bit(self) -> i64 {
+        1 << self as u8
+    }
+}
+
+/// What a card records about the words of a memory.
+#[derive(Clone, Copy, Default)]
+pub(super) struct TextStats {
+    pub tokens: i64,
+    /// Whether any word tells when something happened.
+    pub says_when: bool,
 }
 
 /// One memory's line of the index, as a reader sees it.
@@ -61,15 +79,14 @@ pub(crate) struct Summary {
 
 impl Summary {
     pub fn is_forgotten(self) -> bool {
-        self.marks & 1 << Mark::Forgotten as u8 != 0
+        self.marks & Mark::Forgotten.bit() != 0
     }
 
-    /// With the later time, the higher priority and the tier of a `twin`.
+    /// Combines it with a twin's: the later time, the higher priority and tier, and any conflict.
     pub fn merged_with(self, twin: Self) -> Self {
-        let shared =
-            1 << Mark::MidTerm as u8 | 1 << Mark::LongTerm as u8 | 1 << Mark::InConflict as u8;
+        let shared = Mark::MidTerm.bit() | Mark::LongTerm.bit() | Mark::InConflict.bit();
         Self {
-            marks: self.marks | twin.marks & shared,
+            marks: self.marks | (twin.marks & shared),
             time: self.time.max(twin.time),
             place: self.place.max(twin.place),
             priority: self.priority.max(twin.priority),
@@ -77,6 +94,7 @@ impl Summary {
     }
 }
 
+/// The number that stands for a stack on a card.
 pub(crate) fn stack_key(stack: EntityId) -> i64 {
     xxh3_64(&stack.0) as i64
 }
@@ -84,6 +102,12 @@ pub(crate) fn stack_key(stack: EntityId) -> i64 {
 const DAY: f64 = 86_400_000.0;
 /// A checkpoint's place is rounded up to seconds, so it may be a little ahead of a right clock.
 const PLACE_LEEWAY: i64 = 60_000;
+/// Below this strength, forgetting a memory is proposed.
+const WEAK_STRENGTH: f64 = 0.3;
+/// A text ends with a question if it has a question mark in this many last bytes.
+const QUESTION_TAIL_BYTES: usize = 60;
+/// The priority of a goal or value that states none.
+const DEFAULT_PRIORITY: i64 = 50;
 
 /// The days from `then` to `now`, or none if a clock makes that negative.
 pub(crate) fn days(then: Time, now: Time) -> f64 {
@@ -116,10 +140,10 @@ impl<'a> Card<'a> {
     }
 
     pub fn set(&mut self, mark: Mark) {
-        self.summary.marks |= 1 << mark as u8;
+        self.summary.marks |= mark.bit();
     }
 
-    /// Gives it the time that it has here, and its place among the cards before it.
+    /// Sets the card's time on this device, and works out its place among the cards before it.
     ///
     /// A time after `now` cannot be when it was written. It then goes just after the `latest` of
     /// those that had arrived before it.
@@ -139,16 +163,17 @@ impl<'a> Card<'a> {
     /// Its time, or for a checkpoint, any later place that its writer gave it.
     pub fn claimed_place(self) -> Time {
         let is_checkpoint = self.line[KIND] == Kind::Checkpoint as i64;
+        // A checkpoint's position is a time in seconds.
         if is_checkpoint { self.time().max(Time(1000 * self.line[POSITION])) } else { self.time() }
     }
 
     pub fn is(self, mark: Mark) -> bool {
-        self.summary.marks & 1 << mark as u8 != 0
+        self.summary.marks & mark.bit() != 0
     }
 
     /// Which of `marks` it has, as bits.
     pub fn marks_among(self, marks: &[Mark]) -> i64 {
-        marks.iter().map(|&mark| self.summary.marks & 1 << mark as u8).sum()
+        marks.iter().map(|&mark| self.summary.marks & mark.bit()).sum()
     }
 
     /// Whether it is neither forgotten nor superseded.
@@ -175,7 +200,7 @@ impl<'a> Card<'a> {
         self.summary.time
     }
 
-    /// What orders memories from old to new.
+    /// The key that sorts memories from old to new: their place, position in a file, and row.
     pub fn age(self) -> (Time, i64, Row) {
         (self.summary.place, self.line[POSITION], self.row)
     }
@@ -185,12 +210,12 @@ impl<'a> Card<'a> {
         (Time(self.line[TIME]), self.line[POSITION], self.row)
     }
 
-    /// The same for all memories of one thread.
+    /// The key of its thread, if it is in one.
     pub fn thread(self) -> Option<i64> {
         Some(self.line[THREAD]).filter(|&thread| thread != 0)
     }
 
-    /// Its place in a brief, before age and topic count.
+    /// Its priority in a brief, before age and topic are taken into account.
     pub fn priority(self) -> f64 {
         self.summary.priority as f64 / 1000.0
     }
@@ -207,7 +232,7 @@ impl<'a> Card<'a> {
         }
     }
 
-    /// From 1, falling while nobody opens it.
+    /// Its strength, which starts at 1 and falls while nobody opens the memory.
     pub fn strength(self, now: Time) -> f64 {
         if self.is(Mark::Protected) {
             return 1.0;
@@ -220,13 +245,15 @@ impl<'a> Card<'a> {
 
     /// Whether it has faded so far that forgetting it is proposed.
     pub fn is_weak(self, now: Time) -> bool {
-        self.strength(now) < 0.3 && !matches!(self.kind(), Kind::Value | Kind::Drive)
+        self.strength(now) < WEAK_STRENGTH && !matches!(self.kind(), Kind::Value | Kind::Drive)
     }
 }
 
+/// A memory's priority in a brief: that of its kind, moved up or down by its importance.
 fn priority(memory: &Memory) -> f64 {
+    let stated = || memory.number(Field::Priority).unwrap_or(DEFAULT_PRIORITY);
     let by_kind = match memory.kind {
-        Kind::Value => 0.9 + memory.number(Field::Priority).unwrap_or(50) as f64 / 1000.0,
+        Kind::Value => 0.9 + stated() as f64 / 1000.0,
         Kind::Narrative => 0.9,
         Kind::Summary => match memory.word(Field::Scale) {
             Some("decade") => 0.95,
@@ -236,7 +263,7 @@ fn priority(memory: &Memory) -> f64 {
             _ => 0.35,
         },
         Kind::Belief => 0.7 + memory.fraction(Field::Confidence) / 10.0,
-        Kind::Goal => 0.65 + (memory.number(Field::Priority).unwrap_or(50) - 50) as f64 / 1000.0,
+        Kind::Goal => 0.65 + (stated() - DEFAULT_PRIORITY) as f64 / 1000.0,
         Kind::Drive => 0.6 + memory.fraction(Field::Intensity) / 10.0,
         Kind::Epoch => 0.55,
         Kind::Episode | Kind::Playbook => 0.4,
@@ -246,21 +273,23 @@ fn priority(memory: &Memory) -> f64 {
     by_kind + 0.4 * (memory.fraction(Field::Importance) - 0.5)
 }
 
-/// The line of `memory`, which has `length` tokens.
-pub(super) fn line(memory: &Memory, length: i64, says_when: bool) -> Line {
-    let (text, opens) = (memory.text(), memory.number(Field::Opens).unwrap_or(0));
-    let (importance, least) = (memory.millionths(Field::Importance), memory.word(Field::LeastTier));
+/// The marks of `memory`, as bits.
+fn marks(memory: &Memory, stats: TextStats) -> i64 {
+    let text = memory.text();
+    let tail_start = text.floor_char_boundary(text.len().saturating_sub(QUESTION_TAIL_BYTES));
     let is_closed = match memory.kind {
         Kind::Goal => memory.word(Field::Status).is_some_and(|status| status != "active"),
         Kind::Epoch => memory.has(Field::End),
         _ => memory.has(Field::Processed),
     };
+    let opens = memory.number(Field::Opens).unwrap_or(0);
+    let importance = memory.millionths(Field::Importance);
+    let least_tier = memory.word(Field::LeastTier);
+    let is_mid_term = opens >= 3 || importance >= ONE * 7 / 10 || least_tier == Some("mid");
+    let is_long_term = opens >= 10 || importance >= ONE * 9 / 10 || least_tier == Some("long");
     let marks = [
-        (
-            Mark::Asks,
-            text[text.floor_char_boundary(text.len().saturating_sub(60))..].contains(['?', '？']),
-        ),
-        (Mark::SaysWhen, says_when),
+        (Mark::Asks, text[tail_start..].contains(['?', '？'])),
+        (Mark::SaysWhen, stats.says_when),
         (Mark::Forgotten, memory.has(Field::Forgotten)),
         (Mark::Superseded, memory.has(Field::Superseded)),
         (Mark::Closed, is_closed),
@@ -269,22 +298,28 @@ pub(super) fn line(memory: &Memory, length: i64, says_when: bool) -> Line {
         (Mark::External, memory.is_external()),
         (Mark::HasSubjects, memory.has(Field::Subjects)),
         (Mark::Protected, memory.has(Field::Protected)),
-        (Mark::MidTerm, opens >= 3 || importance >= ONE * 7 / 10 || least == Some("mid")),
-        (Mark::LongTerm, opens >= 10 || importance >= ONE * 9 / 10 || least == Some("long")),
+        (Mark::MidTerm, is_mid_term),
+        (Mark::LongTerm, is_long_term),
     ];
+    marks.into_iter().filter(|(_, applies)| *applies).map(|(mark, _)| mark.bit()).sum()
+}
+
+/// The line of the card of `memory`.
+pub(super) fn line(memory: &Memory, stats: TextStats) -> Line {
     let mut line = Line::default();
-    line[LENGTH] = length;
+    line[LENGTH] = stats.tokens;
     line[POSITION] = memory.number(Field::Position).unwrap_or(0);
-    line[MARKS] = marks.into_iter().map(|(mark, is_so)| i64::from(is_so) << mark as u8).sum();
+    line[MARKS] = marks(memory, stats);
     line[TIME] = memory.last_said().0;
     line[STACK] = stack_key(memory.stack);
-    line[THREAD] = memory
-        .word(Field::Thread)
-        .map_or(0, |thread| xxh3_64_with_seed(thread.as_bytes(), line[STACK] as u64) as i64);
+    if let Some(thread) = memory.word(Field::Thread) {
+        // The seed keeps threads of one name in different stacks apart.
+        line[THREAD] = xxh3_64_with_seed(thread.as_bytes(), line[STACK] as u64) as i64;
+    }
     line[KIND] = memory.kind as i64;
     line[PRIORITY] = (1000.0 * priority(memory)).round() as i64;
     line[OPENED] = memory.number(Field::Opened).unwrap_or(0);
-    line[OPENS] = opens;
+    line[OPENS] = memory.number(Field::Opens).unwrap_or(0);
     line[HORIZON] = match (memory.kind, memory.sort()) {
         (Kind::Goal, Some("aspiration")) => 180,
         (Kind::Goal, Some("commitment")) => 365,
@@ -294,7 +329,7 @@ pub(super) fn line(memory: &Memory, length: i64, says_when: bool) -> Line {
     line
 }
 
-/// Runs `read` on the card that `memory` has, but for what only search uses.
+/// Runs `read` on the card of `memory`. The card lacks the [`TextStats`], which only search uses.
 pub(crate) fn of<T>(memory: &Memory, read: impl FnOnce(Card) -> T) -> T {
-    read(Card::new(0, &line(memory, 0, false)))
+    read(Card::new(0, &line(memory, TextStats::default())))
 }

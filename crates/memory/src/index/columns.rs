@@ -11,33 +11,57 @@ use unsigned_varint::{decode, encode};
 
 const BLOCK_BITS: u32 = 10;
 
+fn block_of(row: Row) -> i64 {
+    row >> BLOCK_BITS
+}
+
 fn damaged(_: decode::Error) -> Error {
     Error::Damaged("the index of memories cannot be read".into())
 }
 
+/// Maps 0, -1, 1, -2, … to 0, 1, 2, 3, …, so that a small negative number makes a short varint.
+fn zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)) as u64
+}
+
+fn unzigzag(number: u64) -> i64 {
+    (number >> 1) as i64 ^ -((number & 1) as i64)
+}
+
+/// Takes one varint off the front of `bytes`.
+#[inline]
+fn take_varint(bytes: &mut &[u8]) -> Result<u64> {
+    // Most numbers fit one byte, and are spared the general decoder.
+    if let [small @ ..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Ok(u64::from(*small));
+    }
+    let (number, rest) = decode::u64(bytes).map_err(damaged)?;
+    *bytes = rest;
+    Ok(number)
+}
+
+fn put_varint(bytes: &mut Vec<u8>, number: u64) {
+    bytes.extend_from_slice(encode::u64(number, &mut encode::u64_buffer()));
+}
+
+/// Shows `visit` each line of a packed block.
 fn unpack<const N: usize>(
     block: i64,
     mut bytes: &[u8],
     mut visit: impl FnMut(Row, &[i64; N]),
 ) -> Result<()> {
-    let (mut row, mut line) = (block << BLOCK_BITS, [0_i64; N]);
+    let mut row = block << BLOCK_BITS;
+    let mut line = [0_i64; N];
     while !bytes.is_empty() {
-        let mut next = || match bytes {
-            [small @ ..0x80, rest @ ..] => {
-                bytes = rest;
-                Ok(u64::from(*small))
-            }
-            _ => decode::u64(bytes).map_err(damaged).map(|(number, rest)| {
-                bytes = rest;
-                number
-            }),
-        };
-        row += next()? as i64;
-        let mut mask = next()? & ((1 << N) - 1);
-        while mask != 0 {
-            let (number, zigzag) = (&mut line[mask.trailing_zeros() as usize], next()?);
-            *number = number.wrapping_add((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
-            mask &= mask - 1;
+        row += take_varint(&mut bytes)? as i64;
+        let mut changed_columns = take_varint(&mut bytes)? & ((1 << N) - 1);
+        while changed_columns != 0 {
+            let column = changed_columns.trailing_zeros() as usize;
+            let difference = unzigzag(take_varint(&mut bytes)?);
+            line[column] = line[column].wrapping_add(difference);
+            // This clears the lowest bit that is set.
+            changed_columns &= changed_columns - 1;
         }
         visit(row, &line);
     }
@@ -45,16 +69,19 @@ fn unpack<const N: usize>(
 }
 
 fn pack<const N: usize>(block: i64, lines: &BTreeMap<Row, [i64; N]>) -> Vec<u8> {
-    let (mut bytes, mut last) = (Vec::new(), (block << BLOCK_BITS, &[0; N]));
-    let mut put = |number| bytes.extend_from_slice(encode::u64(number, &mut encode::u64_buffer()));
+    let mut bytes = Vec::new();
+    let mut last_row = block << BLOCK_BITS;
+    let mut last_line = &[0; N];
     for (&row, line) in lines {
-        let differing = (0..N).filter(|&column| line[column] != last.1[column]);
-        put((row - last.0) as u64);
-        put(differing.clone().map(|column| 1 << column).sum());
-        for step in differing.map(|column| line[column].wrapping_sub(last.1[column])) {
-            put(((step << 1) ^ (step >> 63)) as u64);
+        let changed_columns = (0..N).filter(|&column| line[column] != last_line[column]);
+        let mask = changed_columns.clone().map(|column| 1 << column).sum();
+        put_varint(&mut bytes, (row - last_row) as u64);
+        put_varint(&mut bytes, mask);
+        for column in changed_columns {
+            put_varint(&mut bytes, zigzag(line[column].wrapping_sub(last_line[column])));
         }
-        last = (row, line);
+        last_row = row;
+        last_line = line;
     }
     bytes
 }
@@ -78,13 +105,14 @@ pub(super) fn write<const N: usize>(
     db: &Connection,
     changes: &[(Row, Option<[i64; N]>)],
 ) -> Result<()> {
-    for changes in changes.chunk_by(|a, b| a.0 >> BLOCK_BITS == b.0 >> BLOCK_BITS) {
-        let block = changes[0].0 >> BLOCK_BITS;
+    for changes in changes.chunk_by(|(a, _), (b, _)| block_of(*a) == block_of(*b)) {
+        let (first_row, _) = changes[0];
+        let block = block_of(first_row);
         let mut select = db.prepare_cached("SELECT lines FROM memory_cards WHERE block = ?")?;
         let stored: Option<Vec<u8>> = select.query_row([block], |row| row.get(0)).optional()?;
         let mut held = Vec::new();
         unpack(block, &stored.unwrap_or_default(), |row, line| held.push((row, *line)))?;
-        let mut lines = BTreeMap::from_iter(held);
+        let mut lines: BTreeMap<_, _> = held.into_iter().collect();
         for &(row, line) in changes {
             match line {
                 Some(line) => lines.insert(row, line),

@@ -28,9 +28,11 @@ const FORMS: &[(&str, &str)] = &[
     ("worn", "wear"), ("written", "write"), ("wrote", "write"),
 ];
 
-/// The word that `form` is of.
+/// The base form of an irregular `form`. Any other word is returned as it is.
 pub(super) fn base(form: &str) -> &str {
-    FORMS.binary_search_by_key(&form, |&(form, _)| form).map_or(form, |index| FORMS[index].1)
+    let Ok(index) = FORMS.binary_search_by_key(&form, |&(form, _)| form) else { return form };
+    let (_, base) = FORMS[index];
+    base
 }
 
 #[test]

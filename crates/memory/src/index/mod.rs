@@ -12,10 +12,11 @@ mod term;
 pub(crate) mod tokens;
 pub(crate) mod twins;
 
+use card::TextStats;
 pub(crate) use card::{Card, Mark};
 use meshnode_proto::Time;
 use meshnode_store::{Change, Result, Row, Tables, View, annex};
-use postings::{Edits, Side};
+use postings::{Edits, FULL_WEIGHT, HALF_WEIGHT, Side};
 use rusqlite::Connection;
 pub(crate) use term::{Term, exact, plain, words};
 
@@ -53,6 +54,7 @@ const AUDITS: &[(&str, &str)] = &[
 const KEYS: [Field; 6] =
     [Field::Tags, Field::Role, Field::Source, Field::DerivedFrom, Field::Evidence, Field::Subjects];
 
+/// The tables of the index, with the revision that decides when they are rebuilt.
 pub(crate) fn tables() -> Tables {
     // Deleting from the index needs the very terms that went in, so any change to how they are
     // made, Unicode's tables included, must rebuild it.
@@ -77,6 +79,7 @@ pub(crate) fn earlier_times(view: &View) -> Result<Vec<(Row, Time)>> {
     Ok(times.collect::<Result<_, _>>()?)
 }
 
+/// Updates the earlier times of the memory at `row`.
 fn project_times(
     db: &Connection,
     row: Row,
@@ -88,6 +91,7 @@ fn project_times(
         db.prepare_cached("DELETE FROM memory_times WHERE entity = ?")?.execute([row])?;
     }
     if let Some(memory) = new.filter(is_restated) {
+        // The latest time is on the card.
         for time in memory.times_said().iter().rev().skip(1) {
             db.prepare_cached("INSERT INTO memory_times VALUES (?, ?)")?.execute((row, time.0))?;
         }
@@ -99,11 +103,14 @@ fn project_times(
 pub(crate) fn rows(view: &View, term: Term) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     postings::each(view.projections()?, term, |posting| {
-        rows.extend(posting.is_exact.then_some(posting.row))
+        if posting.is_exact {
+            rows.push(posting.row);
+        }
     })?;
     Ok(rows)
 }
 
+/// Whether `word` tells when something happened.
 #[rustfmt::skip]
 fn says_when(word: &str) -> bool {
     matches!(word,
@@ -113,62 +120,74 @@ fn says_when(word: &str) -> bool {
     )
 }
 
-/// Whether both have the same terms, as after most changes but that of a text.
-fn are_filed_alike(old: &Memory, new: &Memory) -> bool {
-    let is_filed = |field: &&Field| {
+impl TextStats {
+    fn count(&mut self, word: &str) {
+        self.tokens += 1;
+        self.says_when |= says_when(word);
+    }
+}
+
+/// Whether two states have the same terms, as they do after most changes that leave the text alone.
+fn have_same_terms(old: &Memory, new: &Memory) -> bool {
+    let gives_terms = |field: &&Field| {
         field.is_prose()
             || field.is_label()
             || KEYS.contains(field)
             || [Field::Type, Field::Forgotten].contains(field)
     };
-    Field::ALL.iter().filter(is_filed).all(|field| old.fields.get(field) == new.fields.get(field))
+    let is_unchanged = |field: &Field| old.fields.get(field) == new.fields.get(field);
+    Field::ALL.iter().filter(gives_terms).all(is_unchanged)
         && old.kind == new.kind
         && old.audience().eq(new.audience())
 }
 
 /// The line of a memory's card.
-fn line(memory: &Memory) -> card::Line {
-    let (mut length, mut is_dated) = (0, false);
+fn card_line(memory: &Memory) -> card::Line {
+    let mut stats = TextStats::default();
     for text in memory.prose() {
-        words(text, |word, _| (length, is_dated) = (length + 1, is_dated || says_when(word)));
+        words(text, |word, _| stats.count(word));
     }
-    card::line(memory, length, is_dated)
+    card::line(memory, stats)
 }
 
-/// Notes the terms of `memory`, and returns the line of its card.
-fn file(edits: &mut Edits, side: Side, memory: &Memory) -> card::Line {
-    let (mut length, mut is_dated) = (0, false);
+/// Notes the terms of `memory` in `edits`. It also returns the line of the memory's card, so that
+/// the text is cut into tokens only once.
+fn note_terms(edits: &mut Edits, side: Side, memory: &Memory) -> card::Line {
+    let mut stats = TextStats::default();
     for (&field, value) in &memory.fields {
         for text in value.texts() {
             if field.is_prose() {
                 words(text, |word, _| {
-                    length += 1;
-                    is_dated |= says_when(word);
-                    edits.word(side, word, 2);
+                    stats.count(word);
+                    edits.word(side, word, FULL_WEIGHT);
                 });
             } else if field.is_label() {
-                words(text, |word, _| edits.word(side, word, 1));
+                words(text, |word, _| edits.word(side, word, HALF_WEIGHT));
             }
             if KEYS.contains(&field) {
                 edits.term(side, Term::of_key(field, text));
             }
         }
     }
-    memory.audience().for_each(|name| edits.term(side, Term::of_key(Field::Grants, &name)));
+    for name in memory.audience() {
+        edits.term(side, Term::of_key(Field::Grants, &name));
+    }
     if memory.kind.is_timeless() {
         edits.term(side, Term::of_sameness(memory));
     }
     if memory.has(Field::Forgotten) {
         edits.term(side, Term::of_forgotten(memory.text()));
     }
-    card::line(memory, length, is_dated)
+    card::line(memory, stats)
 }
 
+/// Brings the index up to date with `changes`, which are in order of row.
 pub(crate) fn project(
     db: &Connection,
     changes: impl Iterator<Item = Result<Change<Memory>>>,
 ) -> Result<()> {
-    let (mut edits, mut lines) = (Edits::new(db), Vec::new());
+    let mut edits = Edits::new(db);
+    let mut lines = Vec::new();
     let mut lineage = Update::new(db);
     for change in changes {
         let change = change?;
@@ -177,19 +196,22 @@ pub(crate) fn project(
         let Change { row, old, new, .. } = change;
         project_times(db, row, old.as_ref(), new.as_ref())?;
         if let (Some(old), Some(new)) = (&old, &new)
-            && are_filed_alike(old, new)
+            && have_same_terms(old, new)
         {
-            lines.push((row, Some(line(new))));
+            lines.push((row, Some(card_line(new))));
             continue;
         }
-        edits.turn_to(row)?;
+        edits.start_row(row)?;
         if let Some(old) = &old {
-            file(&mut edits, Side::Old, old);
-            if !new.as_ref().is_some_and(|new| new.prose().eq(old.prose())) {
+            note_terms(&mut edits, Side::Old, old);
+            let has_same_words = new.as_ref().is_some_and(|new| new.prose().eq(old.prose()));
+            if !has_same_words {
+                // The annex holds the vector of the old words.
                 annex::clear(db, row)?;
             }
         }
-        lines.push((row, new.map(|new| file(&mut edits, Side::New, &new))));
+        let line = new.map(|new| note_terms(&mut edits, Side::New, &new));
+        lines.push((row, line));
     }
     lineage.finish()?;
     edits.write()?;

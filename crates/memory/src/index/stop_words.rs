@@ -21,10 +21,12 @@ const STOP_WORDS: &[&str] = &[
 static PACKED: LazyLock<Vec<u64>> =
     LazyLock::new(|| STOP_WORDS.iter().copied().map(packed).collect());
 
+/// The first eight bytes of `word` as a number, which sorts as the word does.
 fn packed(word: &str) -> u64 {
-    word.bytes().chain([0; 8]).take(8).fold(0, |packed, byte| packed << 8 | u64::from(byte))
+    word.bytes().chain([0; 8]).take(8).fold(0, |packed, byte| (packed << 8) | u64::from(byte))
 }
 
+/// Whether `word`, in lower case, is a stop word.
 pub(crate) fn contains(word: &str) -> bool {
     word.len() <= 8 && PACKED.binary_search(&packed(word)).is_ok()
 }

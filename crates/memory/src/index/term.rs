@@ -1,4 +1,4 @@
-//! What the index files a memory under.
+//! Terms: the hashes of words and keys under which the index lists a memory.
 
 use std::borrow::Cow;
 
@@ -17,6 +17,15 @@ use crate::{Field, Kind, Memory};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Term(pub(super) u64);
 
+/// The low bits of a term, which tell the spellings of one stem apart.
+const SPELLING_BITS: u32 = 16;
+const SPELLING_MASK: u64 = (1 << SPELLING_BITS) - 1;
+
+// The first bytes of what is hashed for a term that is no word. None of them occurs in UTF-8.
+const KEY_SPACE: u8 = 0xff;
+const SAMENESS_SPACE: u8 = 0xfe;
+const FORGOTTEN_SPACE: u8 = 0xfd;
+
 /// Longer than any English word.
 const MAX_STEMMED_BYTES: usize = 32;
 
@@ -32,17 +41,17 @@ impl Term {
         }
         let stem = Stemmer::create(Algorithm::English).stem(irregular::base(word));
         let stem = if stop_words::contains(&stem) { word } else { &stem };
-        Self(xxh3_64(stem.as_bytes()) & !0xffff | spelling & 0xffff)
+        Self((xxh3_64(stem.as_bytes()) & !SPELLING_MASK) | (spelling & SPELLING_MASK))
     }
 
     /// The term of a whole name or id that a `field` holds.
     pub fn of_key(field: Field, key: &str) -> Self {
-        Self::among([0xff, field as u8], &plain(key))
+        Self::in_space([KEY_SPACE, field as u8], &plain(key))
     }
 
     /// The term of `name` in a `space`, whose first byte is in no UTF-8. A seed would not do: for
     /// a short name, another seed gives the hash of another name.
-    fn among(space: [u8; 2], name: &str) -> Self {
+    fn in_space(space: [u8; 2], name: &str) -> Self {
         Self(xxh3_64(&[&space, name.as_bytes()].concat()))
     }
 
@@ -60,17 +69,17 @@ impl Term {
     pub fn of_forgotten(text: &str) -> Self {
         let mut bare = String::new();
         tokenize(text, |token, _, _| bare.extend([token, " "]));
-        Self::among([0xfd, 0], &bare)
+        Self::in_space([FORGOTTEN_SPACE, 0], &bare)
     }
 
     /// The term of [`Term::name_of`].
     pub fn of_sameness(memory: &Memory) -> Self {
-        Self::among([0xfe, memory.kind as u8], &Self::name_of(memory))
+        Self::in_space([SAMENESS_SPACE, memory.kind as u8], &Self::name_of(memory))
     }
 
-    /// What all of its spellings share.
+    /// The hash of the stem, which all spellings of a word share.
     pub fn stem(self) -> u64 {
-        self.0 >> 16
+        self.0 >> SPELLING_BITS
     }
 }
 
@@ -80,7 +89,8 @@ pub(crate) fn plain(text: &str) -> String {
     if is_tidy {
         return text.trim_ascii().to_ascii_lowercase();
     }
-    Vec::from_iter(text.split_whitespace()).join(" ").to_lowercase().nfc().collect()
+    let words: Vec<&str> = text.split_whitespace().collect();
+    words.join(" ").to_lowercase().nfc().collect()
 }
 
 /// `text` without what cannot be seen: white space at its end, and its Unicode form.
@@ -93,6 +103,7 @@ pub(crate) fn exact(text: &str) -> Cow<'_, str> {
 /// That puts a memory with the whole above one with both parts far apart, and has `wifi` find
 /// `Wi-Fi`.
 pub(crate) fn words(text: &str, mut emit: impl FnMut(&str, Class)) {
+    // Between tokens, this holds the last word.
     let mut joined = String::new();
     tokenize(text, |token, class, is_joined| {
         emit(token, class);
@@ -103,7 +114,10 @@ pub(crate) fn words(text: &str, mut emit: impl FnMut(&str, Class)) {
             // 1.5 is not 15.
             let is_number =
                 joined.ends_with(char::is_numeric) && token.starts_with(char::is_numeric);
-            joined.extend([if is_number { " " } else { "" }, token]);
+            if is_number {
+                joined.push(' ');
+            }
+            joined.push_str(token);
             emit(&joined, Class::Joined);
         }
         joined.clear();
@@ -113,15 +127,15 @@ pub(crate) fn words(text: &str, mut emit: impl FnMut(&str, Class)) {
 
 #[test]
 fn short_words_keys_and_names_share_no_term() {
-    let names = Vec::from_iter(('a'..='z').flat_map(|c| [format!("{c}"), format!("an{c}")]));
-    let mut terms = Vec::from_iter(names.iter().map(|name| Term::of_word(name).stem()));
+    let names: Vec<_> = ('a'..='z').flat_map(|c| [format!("{c}"), format!("an{c}")]).collect();
+    let mut terms: Vec<_> = names.iter().map(|name| Term::of_word(name).stem()).collect();
     terms.sort();
     terms.dedup();
     for name in &names {
         terms.extend(Field::ALL.iter().map(|&field| Term::of_key(field, name).stem()));
         terms.extend([Kind::Note, Kind::Trust, Kind::Belief].map(|kind| {
-            let (stack, fields) =
-                (meshnode_proto::EntityId([0; 16]), [(Field::Text, name.as_str().into())]);
+            let stack = meshnode_proto::EntityId([0; 16]);
+            let fields = [(Field::Text, name.as_str().into())];
             Term::of_sameness(&Memory::new(stack, kind, Default::default(), fields.into())).stem()
         }));
     }

@@ -26,6 +26,8 @@ pub(crate) fn is_ideograph(c: char) -> bool {
     matches!(c, '\u{3005}'..='\u{3007}' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
 }
 
+/// Whether `c` is of a script that is written without spaces between words.
+///
 /// Korean has spaces, but its particles attach to words, so it is cut the same way.
 fn is_unspaced(c: char) -> bool {
     is_ideograph(c)
@@ -41,7 +43,7 @@ fn is_unspaced(c: char) -> bool {
         )
 }
 
-/// Marks that people leave out when they type, and characters that cannot be seen.
+/// Whether `c` is a mark that people leave out when they type, or cannot be seen.
 fn is_ignored(c: char) -> bool {
     matches!(c,
         '\u{0300}'..='\u{036f}' // Latin, Greek and Cyrillic accents
@@ -91,21 +93,47 @@ fn is_punctuation(c: char) -> bool {
         || matches!(c, '\u{2000}'..='\u{206f}' | '\u{3000}'..='\u{303f}' | '\u{30fb}' | '\u{0f0b}'..='\u{0f12}')
 }
 
-/// Gives `emit` each token of `text`, and whether it is a word that one mark joins to the last.
+/// The grapheme cluster that `text` starts with, which must not be ASCII.
+fn first_cluster(text: &str) -> &str {
+    let cluster = text.graphemes(true).next().unwrap_or(text);
+    // A cluster can take in the ASCII that follows it, which is a token of its own.
+    match cluster.find(|c: char| c.is_ascii()) {
+        Some(end) => &cluster[..end],
+        None => cluster,
+    }
+}
+
+/// What lies between the last word and the present character.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Gap {
+    Empty,
+    /// One punctuation mark, which joins two words, as in `wi-fi`.
+    OneMark,
+    /// Anything else, or there is no last word.
+    Wide,
+}
+
+/// Gives `emit` each token of `text`, its class, and whether it is a word that one punctuation mark
+/// joins to the word before.
 pub(super) fn tokenize(text: &str, mut emit: impl FnMut(&str, Class, bool)) {
     let folded = fold(text);
-    let (mut rest, mut previous_letter) = (folded.as_str(), None::<&str>);
-    let mut marks = 2_usize;
+    let mut rest = folded.as_str();
+    let mut previous_letter: Option<&str> = None;
+    let mut gap = Gap::Wide;
     while let Some(first) = rest.chars().next() {
-        let (before, is_joined) = (previous_letter.take(), marks == 1);
-        marks += if first.is_ascii_punctuation() || first == '’' { 1 } else { 2 };
-        let length = if first == ' ' || !first.is_ascii_alphanumeric() && is_punctuation(first) {
+        let letter_before = previous_letter.take();
+        let is_joined = gap == Gap::OneMark;
+        let is_mark = first.is_ascii_punctuation() || first == '’';
+        gap = if gap == Gap::Empty && is_mark { Gap::OneMark } else { Gap::Wide };
+        // The first two tests only spare the commonest characters the slower third.
+        let is_skipped = first == ' ' || (!first.is_ascii_alphanumeric() && is_punctuation(first));
+        let length = if is_skipped {
             first.len_utf8()
         } else if is_in_word(first) {
             let end = rest.find(|c| !is_in_word(c)).unwrap_or(rest.len());
-            marks = 0;
+            gap = Gap::Empty;
             emit(&rest[..end], Class::Word, is_joined);
-            let signs = rest[end..].bytes().take_while(|b| b"+#".contains(b)).count();
+            let signs = rest[end..].bytes().take_while(|byte| b"+#".contains(byte)).count();
             if (1..=2).contains(&signs) {
                 emit(&rest[..end + signs], Class::Signed, false);
             }
@@ -114,13 +142,10 @@ pub(super) fn tokenize(text: &str, mut emit: impl FnMut(&str, Class, bool)) {
             emit(&format!("§{:x}", first as u8), Class::Symbol, false);
             1
         } else {
-            // A cluster can take in the ASCII that follows it, which is a token of its own.
-            let cluster = rest.graphemes(true).next().unwrap_or(rest);
-            let cluster =
-                cluster.find(|c: char| c.is_ascii()).map_or(cluster, |end| &cluster[..end]);
+            let cluster = first_cluster(rest);
             if is_unspaced(first) {
                 emit(cluster, Class::Letter, false);
-                if let Some(before) = before {
+                if let Some(before) = letter_before {
                     emit(&[before, cluster].concat(), Class::Pair, false);
                 }
                 previous_letter = Some(cluster);

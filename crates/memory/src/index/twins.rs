@@ -20,12 +20,14 @@ struct Particulars {
     other_words: Option<i64>,
 }
 
+/// One hash of all `texts`, or `None` if there are none.
 fn hash_of(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Option<i64> {
     let mut texts = texts.into_iter().peekable();
     texts.peek()?;
     let mut hasher = Xxh3::new();
     for text in texts {
         hasher.update(text.as_ref());
+        // This byte is in no UTF-8, so it separates the texts.
         hasher.update(&[0xff]);
     }
     Some(hasher.digest() as i64)
@@ -50,7 +52,7 @@ impl Particulars {
     }
 }
 
-/// What the table holds of a memory.
+/// What the table of twins holds about a memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Facts {
     /// The hash of its stack, kind, privacy context and text.
@@ -58,8 +60,9 @@ pub(crate) struct Facts {
     particulars: Particulars,
     /// Its marks that twins must share: external, closed and superseded.
     standing: i64,
-    /// When it was first said, and when last.
+    /// When it was first said.
     pub first: Time,
+    /// When it was last said.
     pub last: Time,
     pub is_forgotten: bool,
     pub is_protected: bool,
@@ -67,8 +70,9 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
-    /// Those of `memory`, if it can have twins. In a conversation, "yes" said twice is two turns.
+    /// The facts of `memory`, if it can have twins.
     pub fn of(memory: &Memory) -> Option<Self> {
+        // In a conversation, "yes" said twice is two turns. A thread that an edit set is no sign of one.
         let is_a_turn = memory.has(Field::Thread) && !memory.stamps.contains_key(&Field::Thread);
         if !memory.kind.is_timeless() || is_a_turn {
             return None;
@@ -109,7 +113,7 @@ impl Facts {
     }
 }
 
-/// A memory whose text another one has too.
+/// A memory whose key another one has too. The two are twins only if [`Facts::is_twin_of`] says so.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Double {
     pub row: Row,
@@ -118,7 +122,7 @@ pub(crate) struct Double {
 }
 
 impl Double {
-    /// The least of some twins stands for them all. The order is the same on every device:
+    /// The sort key by which the first of some twins stands for them all, on every device alike:
     /// 1. one with no source, since a source may be distrusted;
     /// 2. the one that says most;
     /// 3. the oldest.
@@ -129,6 +133,7 @@ impl Double {
     }
 }
 
+/// Runs `sql`, which must select all columns of `memory_twins`.
 fn select(view: &View, sql: &str, params: impl Params) -> Result<Vec<Double>> {
     let mut select = view.projections()?.prepare_cached(sql)?;
     let doubles = select.query_map(params, |row| {
@@ -180,7 +185,7 @@ fn set_doubled(db: &Connection, key: i64, row: Row, is_doubled: bool) -> Result<
     Ok(())
 }
 
-/// Has the table follow a change of a memory.
+/// Updates the table for a change of a memory, and tells `lineage` of twins that were gained or lost.
 pub(super) fn project(
     db: &Connection,
     lineage: &mut Update,

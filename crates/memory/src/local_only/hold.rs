@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use meshnode_proto::{EntityId, Header};
-use meshnode_store::{AnyRule, Change, Dice, Kind, Result, Rule, Tables, Writer};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule};
+use meshnode_store::{Change, Projected, Result, Tables, Writer};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
@@ -20,20 +20,19 @@ const MAX_IDS: usize = 1 << 16;
 pub struct Hold {
     /// What is erased, or repeats the text.
     pub held: BTreeSet<EntityId>,
-    /// What was made from those, and was found not to repeat it.
+    /// What was made from the held entities, and was found not to repeat the text.
     pub cleared: BTreeSet<EntityId>,
 }
 
 impl Hold {
-    /// Records it. What is cleared beyond the limit stays held.
+    /// Records the hold, in several events if it is large. What is cleared beyond the limit stays held.
     pub fn commit(self, writer: &mut Writer) -> Result<()> {
-        let cleared = BTreeSet::from_iter(self.cleared.into_iter().take(MAX_IDS));
-        for held in Vec::from_iter(self.held).chunks(MAX_IDS) {
+        let cleared: BTreeSet<_> = self.cleared.into_iter().take(MAX_IDS).collect();
+        let held: Vec<_> = self.held.into_iter().collect();
+        for chunk in held.chunks(MAX_IDS) {
             let id = writer.new_id();
-            writer.commit(
-                id,
-                &Self { held: held.iter().copied().collect(), cleared: cleared.clone() },
-            )?;
+            let hold = Self { held: chunk.iter().copied().collect(), cleared: cleared.clone() };
+            writer.commit(id, &hold)?;
         }
         Ok(())
     }
@@ -45,7 +44,9 @@ impl Kind for Hold {
     fn rules() -> Vec<AnyRule> {
         vec![AnyRule::of::<Self>()]
     }
+}
 
+impl Projected for Hold {
     fn tables() -> Tables {
         tables::all()
     }

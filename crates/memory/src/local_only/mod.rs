@@ -28,7 +28,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// That of something that a model made from `sources`.
+    /// The origin of something that a model made from `sources`.
     pub fn new(is_marked: bool, sources: impl IntoIterator<Item = EntityId>) -> Self {
         Self { is_marked, sources: sources.into_iter().collect(), is_released: false }
     }
@@ -60,7 +60,7 @@ pub(crate) fn unmarked_rows(view: &View) -> Result<Vec<Row>> {
     Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
-/// What was made straight from any of `sources`.
+/// The entities that were made directly from any of `sources`.
 pub fn made_from(view: &View, sources: &BTreeSet<EntityId>) -> Result<BTreeSet<EntityId>> {
     let sql = "SELECT id FROM lineage_links JOIN lineage_nodes USING (entity) WHERE source = ?";
     let mut select = view.projections()?.prepare_cached(sql)?;
@@ -73,7 +73,7 @@ pub fn made_from(view: &View, sources: &BTreeSet<EntityId>) -> Result<BTreeSet<E
     Ok(&made - sources)
 }
 
-/// What was made from any of `sources`, however indirectly.
+/// The entities that were made from any of `sources`, however indirectly.
 pub fn descendants(view: &View, sources: &BTreeSet<EntityId>) -> Result<BTreeSet<EntityId>> {
     let mut found = sources.clone();
     let mut generation = sources.clone();

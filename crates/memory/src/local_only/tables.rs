@@ -47,11 +47,18 @@ pub(super) fn all() -> Tables {
     Tables { reset: RESET, audits: AUDITS, revision: String::new() }
 }
 
-type Node = (Row, EntityId);
+/// An entity in the lineage.
+#[derive(Clone, Copy)]
+struct Node {
+    row: Row,
+    id: EntityId,
+}
 
+/// Runs `sql`, which must select a row and an id.
 fn nodes(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<Node>> {
     let mut select = db.prepare_cached(sql)?;
-    let rows = select.query_map(params, |row| Ok((row.get(0)?, EntityId(row.get(1)?))))?;
+    let rows =
+        select.query_map(params, |row| Ok(Node { row: row.get(0)?, id: EntityId(row.get(1)?) }))?;
     Ok(rows.collect::<Result<_, _>>()?)
 }
 
@@ -66,7 +73,7 @@ fn spread(db: &Connection, mut waiting: Vec<Node>) -> Result<()> {
                     WHERE key = ? AND entity NOT IN (SELECT entity FROM local_only)";
     let mut done = BTreeSet::new();
     let mut keys_done = BTreeSet::new();
-    while let Some((row, id)) = waiting.pop() {
+    while let Some(Node { row, id }) = waiting.pop() {
         if !done.insert(row) {
             continue;
         }
@@ -83,6 +90,7 @@ fn spread(db: &Connection, mut waiting: Vec<Node>) -> Result<()> {
     Ok(())
 }
 
+/// Clears every mark, and spreads them again from the marked and the held entities.
 pub(super) fn work_out_afresh(db: &Connection) -> Result<()> {
     db.execute("DELETE FROM local_only", [])?;
     let mut roots = nodes(db, "SELECT entity, id FROM lineage_nodes WHERE is_marked", [])?;
@@ -97,11 +105,12 @@ pub struct Update<'a> {
     changed: Vec<(Node, Origin)>,
     /// The keys of the texts that have gained a twin.
     doubled: BTreeSet<i64>,
+    /// Whether some entity may have lost the mark.
     may_shrink: bool,
 }
 
 impl<'a> Update<'a> {
-    /// An empty one.
+    /// Starts a batch with no changes.
     pub fn new(db: &'a Connection) -> Self {
         Self { db, changed: Vec::new(), doubled: BTreeSet::new(), may_shrink: false }
     }
@@ -123,8 +132,8 @@ impl<'a> Update<'a> {
         for source in new.sources.difference(&old.sources) {
             link.execute((source.0, row))?;
         }
-        let has_lost_a_cause = old.is_marked && !new.is_marked
-            || new.is_released && !old.is_released
+        let has_lost_a_cause = (old.is_marked && !new.is_marked)
+            || (new.is_released && !old.is_released)
             || !old.sources.is_subset(&new.sources);
         if has_lost_a_cause {
             self.note_loss(row)?;
@@ -136,7 +145,7 @@ impl<'a> Update<'a> {
         let id = change.id;
         let mut save = self.db.prepare_cached("REPLACE INTO lineage_nodes VALUES (?, ?, ?, ?)")?;
         save.execute((row, id.0, new.is_marked, new.is_released))?;
-        self.changed.push(((row, id), new));
+        self.changed.push((Node { row, id }, new));
         Ok(())
     }
 
@@ -162,9 +171,13 @@ impl<'a> Update<'a> {
         Ok(self.db.prepare_cached(sql)?.exists((source.0, made.0))?)
     }
 
+    /// Whether the entity `id` has the mark itself, or gets it from one of its sources.
     fn is_reached(&self, id: EntityId, origin: &Origin) -> Result<bool> {
-        if origin.is_marked || origin.is_released {
-            return Ok(origin.is_marked);
+        if origin.is_marked {
+            return Ok(true);
+        }
+        if origin.is_released {
+            return Ok(false);
         }
         for &source in &origin.sources {
             if self.passes_on(source, id)? {
@@ -181,7 +194,7 @@ impl<'a> Update<'a> {
         }
         let mut reached = Vec::new();
         for (node, origin) in &self.changed {
-            if self.is_reached(node.1, origin)? {
+            if self.is_reached(node.id, origin)? {
                 reached.push(*node);
             }
         }

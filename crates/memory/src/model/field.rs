@@ -24,9 +24,9 @@ pub enum Shape {
     Flag,
     /// A moment.
     Time,
-    /// Sentences in order. Like all of the above, the later of two concurrent values wins.
+    /// Sentences in order. As for every shape above, the later of two concurrent values wins.
     Steps,
-    /// A set of short names. Concurrent changes merge, as for the next two.
+    /// A set of short names. Concurrent changes to any set merge.
     Names,
     /// A set of sentences.
     Sentences,
@@ -56,7 +56,19 @@ impl Shape {
         }
     }
 
-    /// The most items that one write may leave, and that concurrent ones may come to.
+    /// The most items that one write may leave in a list.
+    pub(crate) fn max_written_items(self) -> usize {
+        let (written, _) = self.max_items();
+        written
+    }
+
+    /// The most items that a list may come to when concurrent writes merge.
+    pub(crate) fn max_merged_items(self) -> usize {
+        let (_, merged) = self.max_items();
+        merged
+    }
+
+    /// Both limits on a list: that for one write, and that for merged writes.
     pub(crate) fn max_items(self) -> (usize, usize) {
         match self {
             Self::Names => (64, 4096),
@@ -66,6 +78,7 @@ impl Shape {
     }
 }
 
+/// Declares [`Field`] from rows of: variant, JSON name, flag (empty if it is derived), shape, help.
 macro_rules! fields {
     ($($variant:ident $name:literal $flag:literal $shape:expr, $help:literal;)*) => {
         /// A field of a memory. Their order is part of the encoding.
@@ -83,9 +96,10 @@ macro_rules! fields {
                 match self { $(Self::$variant => $name,)* }
             }
 
-            /// What a caller sets it by, one value at a time. Other fields are only derived.
+            /// The flag by which a caller sets it, one value at a time. A derived field has none.
             pub fn flag(self) -> Option<&'static str> {
-                Some(match self { $(Self::$variant => $flag,)* }).filter(|flag| !flag.is_empty())
+                let flag = match self { $(Self::$variant => $flag,)* };
+                if flag.is_empty() { None } else { Some(flag) }
             }
 
             /// What it holds.

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use meshnode_proto::{EntityId, Header, ShortDigest, Time};
-use meshnode_store::{AnyRule, Dice, Result, Rule, Tables};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, Rule, ShortDigest, Time};
+use meshnode_store::{Projected, Result, Tables};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::{Field, Kind, Memory, ONE, Shape, Value, Values, Written, state::MAX_RIVALS};
 use crate::index;
 
-impl meshnode_store::Kind for Memory {
+impl meshnode_proto::Kind for Memory {
     const NAME: &'static str = "memory";
 
     fn rules() -> Vec<AnyRule> {
@@ -27,7 +27,9 @@ impl meshnode_store::Kind for Memory {
             AnyRule::of::<Contest>(),
         ]
     }
+}
 
+impl Projected for Memory {
     fn tables() -> Tables {
         index::tables()
     }
@@ -40,22 +42,27 @@ impl meshnode_store::Kind for Memory {
     }
 }
 
-/// Some of the fields that a `kind` has, with values that devices often agree on.
-fn some_values(kind: Kind, dice: &mut Dice) -> Values {
-    let fields =
-        Field::ALL.iter().filter(|field| field.is_common() || kind.fields().contains(field));
-    let value = |&field: &Field| {
+/// Random fields of a `kind` for a rule's example, with values that devices often agree on.
+fn example_values(kind: Kind, dice: &mut Dice) -> Values {
+    let mut values = Values::new();
+    for &field in Field::ALL {
+        if !field.is_common() && !kind.fields().contains(&field) {
+            continue;
+        }
+        let one_in = if field == Field::Text { 2 } else { 6 };
+        if dice.roll(one_in) > 0 {
+            continue;
+        }
         let value = match field.shape() {
-            _ if dice.roll(if field == Field::Text { 2 } else { 6 }) > 0 => return None,
             Shape::Text(_) => Value::Text(format!("{} {}", dice.word(), dice.word())),
             Shape::Choice(words) => words[dice.roll(words.len() as u32) as usize].into(),
             Shape::Flag => Value::SET,
             shape if shape.is_list() => field.list([dice.word(), dice.word()]),
             _ => Value::Number(dice.roll(3).into()),
         };
-        Some((field, value))
-    };
-    fields.filter_map(value).collect()
+        values.insert(field, value);
+    }
+    values
 }
 
 /// Makes a memory. When two devices import one record, the second does nothing.
@@ -75,7 +82,7 @@ impl Rule for Create {
 
     fn example(_: Option<&Memory>, dice: &mut Dice) -> Self {
         let kind = Kind::ALL[dice.roll(Kind::ALL.len() as u32) as usize];
-        let mut fields = some_values(kind, dice);
+        let mut fields = example_values(kind, dice);
         fields.insert(Field::Text, Value::Text(dice.word()));
         Self(Memory::new(EntityId([0; 16]), kind, Time(dice.roll(9).into()), fields))
     }
@@ -88,13 +95,15 @@ impl Rule for Create {
 pub(crate) struct Declare(pub Memory);
 
 impl Declare {
-    /// What it changes about a memory of `kind` that is there already.
+    /// The change that this makes to a memory of `kind` that exists already.
     pub fn as_edit(&self, kind: Kind) -> Change {
         let mut change = Change::default();
+        // Only a narrative takes the new text. For other kinds, the text is the name that both share.
         for (&field, value) in &self.0.fields {
             if field.shape().is_set() {
                 change.add.insert(field, value.clone());
             } else if field != Field::Text || kind == Kind::Narrative {
+                // Its author saw no value, so any that is there becomes a rival.
                 change.replaces.insert(Written(field, None, 0).fingerprint());
                 change.set.insert(field, Some(value.clone()));
             }
@@ -124,8 +133,10 @@ impl Rule for Declare {
 /// value that it finds in their place was written concurrently, and is kept as a rival.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Change {
+    /// New values for fields that are no sets. `None` clears a field.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub set: BTreeMap<Field, Option<Value>>,
+    /// The [fingerprints](Written::fingerprint) of the writes that its author saw.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub replaces: BTreeSet<ShortDigest>,
     /// Items to put into sets.
@@ -150,15 +161,38 @@ impl Change {
 }
 
 /// Puts `items` into a set, as far as there is room.
-fn extend(memory: &mut Memory, field: Field, items: &[String]) {
-    let mut set = BTreeSet::from_iter(memory.items(field));
+fn add_to_set(memory: &mut Memory, field: Field, items: &[String]) {
+    let mut set: BTreeSet<_> = memory.items(field).iter().collect();
     for item in items {
-        if set.len() < field.shape().max_items().1 {
+        if set.len() < field.shape().max_merged_items() {
             set.insert(item);
         }
     }
     let set = set.into_iter().cloned().collect();
     memory.put(field, Some(Value::List(set)));
+}
+
+/// Takes `items`, which are sorted, out of a set.
+fn remove_from_set(memory: &mut Memory, field: Field, items: &[String]) {
+    let kept = memory.items(field).iter().filter(|item| items.binary_search(item).is_err());
+    memory.put(field, Some(Value::List(kept.cloned().collect())));
+}
+
+/// Writes a field that is no set. The value that it had becomes a rival. Then the field's rivals
+/// go if they have the new value, or are among the writes that the author saw and `replaces`.
+fn overwrite(memory: &mut Memory, write: Written, replaces: &BTreeSet<ShortDigest>) {
+    let Written(field, value, stamp) = write;
+    if !field.is_tally() {
+        let present = memory.present(field);
+        memory.rivals.push(present);
+    }
+    memory.rivals.retain(|rival| {
+        let is_settled = rival.field() == field
+            && (rival.value() == value.as_ref() || replaces.contains(&rival.fingerprint()));
+        !is_settled
+    });
+    memory.put(field, value);
+    memory.stamps.insert(field, stamp);
 }
 
 impl Rule for Change {
@@ -168,56 +202,65 @@ impl Rule for Change {
     fn apply(self, state: Option<Memory>, header: &Header) -> Option<Memory> {
         let mut memory = state?;
         if self.revises {
-            memory.start_anew();
-            count(&mut memory, Field::Revisions);
+            memory.clear_assessments();
+            increment(&mut memory, Field::Revisions);
         }
-        for (field, value) in self.set.into_iter().filter(|(field, _)| !field.shape().is_set()) {
-            match &value {
-                Some(value) => field.check(value).ok()?,
-                None => (field != Field::Text).then_some(())?,
+
+        for (field, value) in self.set {
+            // A set changes only by `add` and `remove`.
+            if field.shape().is_set() {
+                continue;
             }
-            let present = Some(memory.present(field)).filter(|_| !field.is_tally());
-            memory.rivals.extend(present);
-            memory.rivals.retain(|rival| {
-                rival.0 != field
-                    || rival.1 != value && !self.replaces.contains(&rival.fingerprint())
-            });
-            memory.put(field, value);
-            memory.stamps.insert(field, self.stamp);
+            let is_valid = match &value {
+                Some(value) => field.check(value).is_ok(),
+                None => field != Field::Text,
+            };
+            if !is_valid {
+                return None;
+            }
+            overwrite(&mut memory, Written(field, value, self.stamp), &self.replaces);
             if field == Field::Confidence {
                 memory.put(Field::Assessed, Some(header.time.into()));
             }
         }
-        memory.rivals.drain(..memory.rivals.len().saturating_sub(MAX_RIVALS));
+        // The oldest rivals make room. The history still has them.
+        let excess = memory.rivals.len().saturating_sub(MAX_RIVALS);
+        memory.rivals.drain(..excess);
+
         for (field, items) in self.add.iter().chain(&self.remove) {
-            field.check(items).ok().filter(|()| field.shape().is_set())?;
+            if !field.shape().is_set() || field.check(items).is_err() {
+                return None;
+            }
         }
         for (field, removed) in self.remove {
-            let kept = memory
-                .items(field)
-                .iter()
-                .filter(|item| removed.texts().binary_search(item).is_err());
-            memory.put(field, Some(Value::List(kept.cloned().collect())));
+            remove_from_set(&mut memory, field, removed.texts());
         }
-        self.add.iter().for_each(|(&field, added)| extend(&mut memory, field, added.texts()));
+        for (field, added) in self.add {
+            add_to_set(&mut memory, field, added.texts());
+        }
         Some(memory)
     }
 
     fn example(state: Option<&Memory>, dice: &mut Dice) -> Self {
-        let (stamp, revises) = (dice.roll(u32::MAX), dice.roll(8) == 0);
+        let stamp = dice.roll(u32::MAX);
+        let revises = dice.roll(8) == 0;
         let mut change = Self { stamp, revises, ..Self::default() };
-        for (field, value) in some_values(state.map(|memory| memory.kind).unwrap_or_default(), dice)
-        {
+        let kind = state.map(|memory| memory.kind).unwrap_or_default();
+        for (field, value) in example_values(kind, dice) {
             if field.shape().is_set() {
-                if dice.flip() { &mut change.add } else { &mut change.remove }.insert(field, value);
+                let items = if dice.flip() { &mut change.add } else { &mut change.remove };
+                items.insert(field, value);
                 continue;
             }
-            change.set.insert(field, Some(value).filter(|_| dice.roll(8) > 0));
-            let seen =
-                state.iter().flat_map(|m| m.rivals.iter().cloned().chain([m.present(field)]));
-            change
-                .replaces
-                .extend(seen.filter(|_| dice.roll(4) > 0).map(|write| write.fingerprint()));
+            let is_cleared = dice.roll(8) == 0;
+            change.set.insert(field, if is_cleared { None } else { Some(value) });
+            let Some(memory) = state else { continue };
+            // The author has seen most of the writes that are there, but not all.
+            for write in memory.rivals.iter().chain([&memory.present(field)]) {
+                if dice.roll(4) > 0 {
+                    change.replaces.insert(write.fingerprint());
+                }
+            }
         }
         change
     }
@@ -276,7 +319,8 @@ impl Rule for Contest {
     }
 
     fn example(state: Option<&Memory>, dice: &mut Dice) -> Self {
-        let values = some_values(state.map(|memory| memory.kind).unwrap_or_default(), dice);
+        let kind = state.map(|memory| memory.kind).unwrap_or_default();
+        let values = example_values(kind, dice);
         let rivals = values.into_iter().map(|(field, value)| Written(field, Some(value), 0));
         Self { rivals: rivals.collect() }
     }
@@ -290,9 +334,10 @@ impl Rule for Forget {
     type State = Memory;
     const NAME: &'static str = "memory.forget";
 
-    fn apply(self, mut state: Option<Memory>, _: &Header) -> Option<Memory> {
-        state.as_mut()?.put(Field::Forgotten, Some(Value::SET));
-        state
+    fn apply(self, state: Option<Memory>, _: &Header) -> Option<Memory> {
+        let mut memory = state?;
+        memory.put(Field::Forgotten, Some(Value::SET));
+        Some(memory)
     }
 
     fn example(_: Option<&Memory>, _: &mut Dice) -> Self {
@@ -308,9 +353,10 @@ impl Rule for Recover {
     type State = Memory;
     const NAME: &'static str = "memory.recover";
 
-    fn apply(self, mut state: Option<Memory>, _: &Header) -> Option<Memory> {
-        state.as_mut()?.put(Field::Forgotten, None);
-        state
+    fn apply(self, state: Option<Memory>, _: &Header) -> Option<Memory> {
+        let mut memory = state?;
+        memory.put(Field::Forgotten, None);
+        Some(memory)
     }
 
     fn example(_: Option<&Memory>, _: &mut Dice) -> Self {
@@ -319,7 +365,7 @@ impl Rule for Recover {
 }
 
 /// Adds one to a count, and returns the sum.
-fn count(memory: &mut Memory, field: Field) -> i64 {
+fn increment(memory: &mut Memory, field: Field) -> i64 {
     let sum = (memory.number(field).unwrap_or(0) + 1).min(u32::MAX.into());
     memory.put(field, Some(Value::Number(sum)));
     sum
@@ -335,7 +381,7 @@ impl Rule for Open {
 
     fn apply(self, state: Option<Memory>, header: &Header) -> Option<Memory> {
         let mut memory = state?;
-        count(&mut memory, Field::Opens);
+        increment(&mut memory, Field::Opens);
         memory.put(Field::Opened, Some(header.time.into()));
         Some(memory)
     }
@@ -357,8 +403,10 @@ impl Rule for Use {
 
     fn apply(self, state: Option<Memory>, header: &Header) -> Option<Memory> {
         let mut memory = state?;
-        count(&mut memory, Field::Uses);
-        self.succeeded.then(|| count(&mut memory, Field::Successes));
+        increment(&mut memory, Field::Uses);
+        if self.succeeded {
+            increment(&mut memory, Field::Successes);
+        }
         memory.put(Field::Used, Some(header.time.into()));
         Some(memory)
     }
@@ -368,7 +416,7 @@ impl Rule for Use {
     }
 }
 
-/// What was found when a memory met the world.
+/// What was found when a memory was checked against the facts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -396,23 +444,25 @@ impl Rule for Assess {
     const NAME: &'static str = "memory.assess";
 
     fn apply(self, state: Option<Memory>, header: &Header) -> Option<Memory> {
-        let (mut memory, ()) = (state?, Field::Evidence.check(&self.evidence).ok()?);
+        let mut memory = state?;
+        Field::Evidence.check(&self.evidence).ok()?;
         if memory.number(Field::Revisions).unwrap_or(0) != self.revisions {
             return None;
         }
         let confidence = memory.millionths(Field::Confidence);
         let (step, links) = match self.verdict {
             Verdict::Verified => {
-                count(&mut memory, Field::Verifications);
+                increment(&mut memory, Field::Verifications);
                 (ONE / 10, Field::Evidence)
             }
-            // The n-th adds (0.99 − c) × 0.05 / (1 + 0.1n).
+            // The n-th reinforcement adds (0.99 − confidence) × 0.05 / (1 + 0.1n).
             Verdict::Reinforced => {
-                let n = count(&mut memory, Field::Reinforcements);
-                ((ONE * 99 / 100 - confidence).max(0) / (20 + 2 * n), Field::Evidence)
+                let n = increment(&mut memory, Field::Reinforcements);
+                let headroom = (ONE * 99 / 100 - confidence).max(0);
+                (headroom / (20 + 2 * n), Field::Evidence)
             }
             Verdict::Contradicted => {
-                count(&mut memory, Field::Contradictions);
+                increment(&mut memory, Field::Contradictions);
                 (-ONE / 10, Field::ContradictedBy)
             }
         };
@@ -420,14 +470,14 @@ impl Rule for Assess {
         if self.verdict != Verdict::Contradicted {
             memory.put(Field::Assessed, Some(header.time.into()));
         }
-        extend(&mut memory, links, self.evidence.texts());
+        add_to_set(&mut memory, links, self.evidence.texts());
         Some(memory)
     }
 
     fn example(state: Option<&Memory>, dice: &mut Dice) -> Self {
         let revisions = state.and_then(|memory| memory.number(Field::Revisions)).unwrap_or(0);
-        let verdict =
-            [Verdict::Verified, Verdict::Reinforced, Verdict::Contradicted][dice.roll(3) as usize];
+        let verdicts = [Verdict::Verified, Verdict::Reinforced, Verdict::Contradicted];
+        let verdict = verdicts[dice.roll(3) as usize];
         Self { verdict, revisions, evidence: Field::Evidence.list([dice.word()]), reason: None }
     }
 }

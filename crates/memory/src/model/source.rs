@@ -28,6 +28,7 @@ const WEB_WORDS: &str = "web www website websites webpage webpages webfetch webs
     stackoverflow reddit rss";
 /// Search engines whose names are also those of people, firms or qualities.
 const ENGINES: &str = "google bing brave exa jina kagi serper ddg";
+/// Words that may stand beside the name of an engine without making it a person or a firm.
 const ABOUT_SEARCHING: &str = "search searches result results reader tool api a the via from on";
 /// With one of these, the source is people who work on the web, as in "Web team".
 const PEOPLE: &str = "team teams group squad crew guild department dept developer developers dev devs \
@@ -35,6 +36,7 @@ const PEOPLE: &str = "team teams group squad crew guild department dept develope
 /// MCP servers that read only the user's own data. Any other may pass on what strangers wrote.
 const LOCAL_SERVERS: &str = "meshnode memory filesystem git sqlite time ide";
 
+/// Whether `word` is in `list`, whose words are separated by spaces.
 fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|one| one.eq_ignore_ascii_case(word))
 }
@@ -42,24 +44,27 @@ fn is_among(word: &str, list: &str) -> bool {
 /// Whether `source` holds a domain or an address, or names a tool that reads from the web.
 pub(super) fn is_external(source: &str) -> bool {
     let is_punctuation = |c: char| c.is_whitespace() || "()<>\"'`,;（）".contains(c);
-    let tokens = Vec::from_iter(source.split(is_punctuation).filter(|token| !token.is_empty()));
+    let tokens: Vec<_> = source.split(is_punctuation).filter(|token| !token.is_empty()).collect();
     tokens.iter().any(|token| is_address(token) || is_foreign_server(token)) || is_web_tool(&tokens)
 }
 
+/// Whether `token` is a URL, or holds a domain or an IP address.
 fn is_address(token: &str) -> bool {
     let token = token.trim_end_matches(['.', ':', '!', '?']);
     if token.contains("://") {
         return true;
     }
-    let (authority, path) = token.trim_start_matches("//").split_once(['/', '?', '#']).unzip();
-    let authority = authority.unwrap_or(token.trim_start_matches("//"));
+    let token = token.trim_start_matches("//");
+    let path_start = token.find(['/', '?', '#']);
+    let has_path = path_start.is_some();
+    let authority = &token[..path_start.unwrap_or(token.len())];
     let is_ip = |text: &str| {
         text.parse::<SocketAddr>().is_ok()
             || text.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
     };
     // A label may come before the host, as in `site:recettes.fr`, and a port after it.
     let is_host = |host: &str| {
-        let is_surely_host = path.is_some() || authority.contains('@');
+        let is_surely_host = has_path || authority.contains('@');
         is_ip(host) || host.eq_ignore_ascii_case("localhost") || is_domain(host, is_surely_host)
     };
     is_ip(authority) || authority.split([':', '@', '=', '[', ']']).any(is_host)
@@ -90,6 +95,7 @@ fn is_domain(name: &str, is_surely_host: bool) -> bool {
     is_listed && !is_surname && (is_surely_host || !could_be_file(name, rest, ending))
 }
 
+/// Whether `name`, which is `stem.extension`, is more likely a file than a domain.
 fn could_be_file(name: &str, stem: &str, extension: &str) -> bool {
     let is_known_site = SITES_LIKE_FILES.split(' ').any(|site| {
         name.to_ascii_lowercase()
@@ -108,9 +114,10 @@ fn is_foreign_server(token: &str) -> bool {
     server.is_some_and(|server| !is_among(server, LOCAL_SERVERS))
 }
 
+/// Whether the words of a source name the web, a search engine or a tool that reads them.
 fn is_web_tool(tokens: &[&str]) -> bool {
     // `src/web/fetch.rs` is about the web, and is not from it.
-    let is_file = |token: &&&str| {
+    let is_file = |token: &str| {
         token.rsplit_once('.').is_some_and(|(_, extension)| {
             is_among(extension, FILE_EXTENSIONS) || is_among(extension, OTHER_EXTENSIONS)
         })
@@ -131,8 +138,8 @@ fn is_web_tool(tokens: &[&str]) -> bool {
 
 /// Whether a part of `word`, which may be in camel case like `fetchUrl`, is in `list`.
 fn has_part_among(word: &str, list: &str) -> bool {
-    let mut starts = Vec::from_iter(word.match_indices(char::is_uppercase).map(|(at, _)| at));
-    starts.insert(0, 0);
+    let mut starts = vec![0];
+    starts.extend(word.match_indices(char::is_uppercase).map(|(at, _)| at));
     starts.push(word.len());
     starts.windows(2).any(|part| is_among(&word[part[0]..part[1]], list))
 }
@@ -150,7 +157,7 @@ mod tests {
             | mcp__fetch__fetch | mcp__github__get_issue | WebFetch | web_search | web-search | web \
             | the web | Web page | browser_navigate | fetchUrl | curl | Google | brave_search \
             | Google search | web search: best team tools | web.run | a search engine";
-        let missed = Vec::from_iter(sources.split(" | ").filter(|source| !is_external(source)));
+        let missed: Vec<_> = sources.split(" | ").filter(|source| !is_external(source)).collect();
         assert!(missed.is_empty(), "{missed:?}");
     }
 
@@ -161,7 +168,7 @@ mod tests {
             | CLAUDE.local.md | src/main.rs | main.rs | main.rs:42 | ./deploy.sh | setup.py | Cargo.toml \
             | src/web/fetch.rs | /home/ines/notes.org | Node.js | v1.2.3 | 10:30 | e.g. a neighbour \
             | telegram:12345 | Bash | mcp__filesystem__read_file | .env.local | @ines";
-        let taken = Vec::from_iter(sources.split(" | ").filter(|source| is_external(source)));
+        let taken: Vec<_> = sources.split(" | ").filter(|source| is_external(source)).collect();
         assert!(taken.is_empty(), "{taken:?}");
     }
 }

@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::{Field, Kind, ONE, Value, Values};
 use crate::Invalid;
 
-/// Older losing values than these are found in the history.
+/// The most losing values that a state keeps. Older ones are found in the history.
 pub(crate) const MAX_RIVALS: usize = 8;
-/// A state of this much text still fits one event.
+/// The most text in a state, so that it still fits one event.
 const MAX_BYTES: usize = 11 << 20;
+/// What each text counts for towards that limit, besides its own bytes.
+const BYTES_PER_TEXT: usize = 4;
 
 /// A field's value or lack of one, and the stamp of the edit that made it so. Two writes of one
 /// value are not the same write.
@@ -19,6 +21,15 @@ const MAX_BYTES: usize = 11 << 20;
 pub struct Written(pub Field, pub Option<Value>, pub u32);
 
 impl Written {
+    pub(crate) fn field(&self) -> Field {
+        self.0
+    }
+
+    /// The value, or `None` if the write cleared the field.
+    pub(crate) fn value(&self) -> Option<&Value> {
+        self.1.as_ref()
+    }
+
     /// How an edit names a write that it replaces, without repeating its value.
     pub(crate) fn fingerprint(&self) -> ShortDigest {
         Domain::new("memory value").short_hash(&[&cbor::encode(self)])
@@ -80,21 +91,22 @@ impl Memory {
         self.fields.get(&field).map_or(&[], Value::texts)
     }
 
-    /// A text or a choice.
+    /// The text or choice in `field`.
     pub fn word(&self, field: Field) -> Option<&str> {
         self.items(field).first().map(String::as_str)
     }
 
-    /// A number as it is stored.
+    /// The number in `field`, as it is stored.
     pub fn number(&self, field: Field) -> Option<i64> {
         if let Some(Value::Number(number)) = self.fields.get(&field) { Some(*number) } else { None }
     }
 
-    /// A fraction, or its field's default.
+    /// The fraction in `field`, or its default.
     pub fn fraction(&self, field: Field) -> f64 {
         self.millionths(field) as f64 / ONE as f64
     }
 
+    /// Like [`Memory::fraction`], as it is stored.
     pub(crate) fn millionths(&self, field: Field) -> i64 {
         self.number(field).unwrap_or(match field {
             Field::Confidence => ONE * 8 / 10,
@@ -103,7 +115,7 @@ impl Memory {
         })
     }
 
-    /// A moment.
+    /// The time in `field`.
     pub fn moment(&self, field: Field) -> Option<Time> {
         self.number(field).map(Time)
     }
@@ -118,7 +130,7 @@ impl Memory {
         self.restated.iter().copied().chain([self.time]).collect()
     }
 
-    /// The latest of those.
+    /// The latest time at which it was said.
     pub fn last_said(&self) -> Time {
         self.restated.last().map_or(self.time, |last| self.time.max(*last))
     }
@@ -128,16 +140,17 @@ impl Memory {
         self.word(Field::Ref)?.parse().ok()
     }
 
-    /// The message that it is the note of.
+    /// The id of the message that this memory records, if it records one.
     pub fn message(&self) -> Option<EntityId> {
         let is_note =
             self.has(Field::Thread) && self.items(Field::Tags).iter().any(|tag| tag == "message");
-        is_note.then(|| self.reference())?
+        if is_note { self.reference() } else { None }
     }
 
-    /// Whether it has the local-only mark itself. While that is in conflict, it has.
+    /// Whether it has the local-only mark itself. A mark that is in conflict counts.
     pub(crate) fn is_marked_local_only(&self) -> bool {
-        let is_a_mark = |rival: &Written| rival.0 == Field::LocalOnly && rival.1.is_some();
+        let is_a_mark =
+            |rival: &Written| rival.field() == Field::LocalOnly && rival.value().is_some();
         self.has(Field::LocalOnly) || self.rivals.iter().any(is_a_mark)
     }
 
@@ -169,14 +182,14 @@ impl Memory {
             .filter(move |name| has_consent || self.word(Field::WrittenIn) == Some(name))
     }
 
-    /// Records the privacy context that it is written in, which is granted it.
+    /// Records the privacy context that it is written in, and grants it to that context.
     pub(crate) fn mark_written_in(&mut self, context: &str) {
         let grants = self.items(Field::Grants).iter().map(String::as_str).chain([context]);
         self.put(Field::Grants, Some(Field::Grants.list(grants)));
         self.put(Field::WrittenIn, Some(context.into()));
     }
 
-    /// Each text that it says in words.
+    /// The texts of all its fields that hold prose.
     pub(crate) fn prose(&self) -> impl Iterator<Item = &String> {
         self.fields
             .iter()
@@ -195,10 +208,10 @@ impl Memory {
             .flat_map(|(_, value)| value.texts())
     }
 
-    /// What it says, as far as that makes it the same as another.
+    /// The texts that two memories must share to say the same thing.
     pub(crate) fn gist(&self) -> Vec<String> {
         let said = self.fields.iter().filter(|(field, _)| {
-            field.is_prose() && **field != Field::Details || **field == Field::Subjects
+            (field.is_prose() && **field != Field::Details) || **field == Field::Subjects
         });
         said.flat_map(|(_, value)| value.texts())
             .map(|text| crate::index::exact(text).into_owned())
@@ -206,22 +219,20 @@ impl Memory {
     }
 
     /// Drops what was found out about its text, which is about to be replaced.
-    pub(crate) fn start_anew(&mut self) {
+    pub(crate) fn clear_assessments(&mut self) {
         use Field::*;
         for field in [Confidence, Evidence, ContradictedBy, Contradictions] {
             self.fields.remove(&field);
             self.stamps.remove(&field);
-            self.rivals.retain(|rival| rival.0 != field);
+            self.rivals.retain(|rival| rival.field() != field);
         }
     }
 
     /// The present write of `field`.
     pub(crate) fn present(&self, field: Field) -> Written {
-        Written(
-            field,
-            self.fields.get(&field).cloned(),
-            self.stamps.get(&field).copied().unwrap_or(0),
-        )
+        let value = self.fields.get(&field).cloned();
+        let stamp = self.stamps.get(&field).copied().unwrap_or(0);
+        Written(field, value, stamp)
     }
 
     /// Sets or clears a field. An empty list is no value.
@@ -232,25 +243,27 @@ impl Memory {
         };
     }
 
+    /// Every value that it holds: those of its fields, and then those of its rivals.
+    pub(crate) fn values_with_rivals(&self) -> impl Iterator<Item = (Field, &Value)> {
+        let own = self.fields.iter().map(|(&field, value)| (field, value));
+        let rivals = self.rivals.iter().filter_map(|rival| Some((rival.field(), rival.value()?)));
+        own.chain(rivals)
+    }
+
     /// Checks the shapes and limits of the state.
     pub(crate) fn check(&self) -> Result<(), Invalid> {
-        let rivals = self
-            .rivals
-            .iter()
-            .filter_map(|Written(field, value, _)| Some((field, value.as_ref()?)));
         let mut bytes = 0;
-        for (field, value) in self.fields.iter().chain(rivals) {
+        for (field, value) in self.values_with_rivals() {
             field.check(value)?;
-            bytes += value.texts().iter().map(|text| text.len() + 4).sum::<usize>();
+            bytes += value.texts().iter().map(|text| text.len() + BYTES_PER_TEXT).sum::<usize>();
         }
-        if !self.has(Field::Text)
-            || self.rivals.iter().any(|rival| rival.0 == Field::Text && rival.1.is_none())
-        {
-            Err(Invalid::Blank(Field::Text))
-        } else if self.rivals.len() > MAX_RIVALS || bytes > MAX_BYTES {
-            Err(Invalid::TooLarge)
-        } else {
-            Ok(())
+        let clears_text = |rival: &Written| rival.field() == Field::Text && rival.value().is_none();
+        if !self.has(Field::Text) || self.rivals.iter().any(clears_text) {
+            return Err(Invalid::Blank(Field::Text));
         }
+        if self.rivals.len() > MAX_RIVALS || bytes > MAX_BYTES {
+            return Err(Invalid::TooLarge);
+        }
+        Ok(())
     }
 }

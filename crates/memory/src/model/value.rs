@@ -10,8 +10,11 @@ use serde_json::Value as Json;
 use super::{Field, Shape};
 use crate::{Invalid, timestamp};
 
-/// A fraction of 1, in the millionths that states hold.
+/// The number 1 as a stored fraction. States hold fractions in millionths.
 pub(crate) const ONE: i64 = 1_000_000;
+
+/// How many digits of an id are shown in a list of links.
+const SHOWN_ID_DIGITS: usize = 12;
 
 /// Some fields with their values.
 pub type Values = BTreeMap<Field, Value>;
@@ -28,7 +31,7 @@ pub enum Value {
     List(Vec<String>),
 }
 
-/// The derived form would buffer every value first.
+/// Written by hand, since the derived form would buffer every value first.
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         struct Visitor;
@@ -77,7 +80,7 @@ impl Value {
     /// A flag that is set.
     pub const SET: Self = Self::Number(1);
 
-    /// A fraction.
+    /// The value that stores `fraction`.
     pub fn fraction(fraction: f64) -> Self {
         Self::Number((fraction * ONE as f64).round() as i64)
     }
@@ -90,6 +93,12 @@ impl Value {
             Self::List(items) => items,
         }
     }
+}
+
+fn parse_fraction(word: &str) -> Option<f64> {
+    // Below 1, a comma cannot be a thousands separator.
+    let number: f64 = word.replace(',', ".").parse().ok()?;
+    number.is_finite().then_some(number)
 }
 
 impl Field {
@@ -107,37 +116,51 @@ impl Field {
     /// Reads a value, or one item of a list, as a person writes it. A time with no offset is in
     /// `zone`.
     pub fn parse(self, typed: &str, zone: &TimeZone) -> Result<Value, Invalid> {
-        let (word, bad) = (typed.trim(), || Invalid::Shape(self));
-        // Below 1, a comma cannot be a thousands separator.
-        let number =
-            || word.replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
+        let word = typed.trim();
+        let wrong_shape = || Invalid::Shape(self);
         let value = match self.shape() {
+            // A memory's own text keeps its white space.
             Shape::Text(_) if self == Self::Text => typed.into(),
             Shape::Text(_) => word.into(),
-            Shape::Choice(words) => {
-                let word = word.to_lowercase().replace(['-', ' '], "_");
-                let choice = words.iter().find(|choice| **choice == word);
-                (*choice.ok_or_else(|| Invalid::NotAmong(self.name(), words.to_vec()))?).into()
+            Shape::Choice(choices) => self.parse_choice(word, choices)?.into(),
+            Shape::Fraction | Shape::Signed => {
+                Value::fraction(parse_fraction(word).ok_or_else(wrong_shape)?)
             }
-            Shape::Fraction | Shape::Signed => Value::fraction(number().ok_or_else(bad)?),
-            Shape::Integer(_) | Shape::Count => Value::Number(match &*word.to_lowercase() {
-                "low" if self == Self::Priority => 25,
-                "medium" if self == Self::Priority => 50,
-                "high" if self == Self::Priority => 75,
-                "critical" if self == Self::Priority => 100,
-                _ => word.strip_suffix(".0").unwrap_or(word).parse().map_err(|_| bad())?,
-            }),
+            Shape::Integer(_) | Shape::Count => {
+                Value::Number(self.parse_integer(word).ok_or_else(wrong_shape)?)
+            }
             Shape::Flag => Value::SET,
             Shape::Time => timestamp::parse(word, zone)?.into(),
-            Shape::Links => self.list([word.parse::<IdPrefix>().map_err(|_| bad())?.to_string()]),
+            Shape::Links => {
+                let id: IdPrefix = word.parse().map_err(|_| wrong_shape())?;
+                self.list([id.to_string()])
+            }
             Shape::Steps | Shape::Names | Shape::Sentences => self.list([word]),
         };
-        self.check(&value).map(|()| value)
+        self.check(&value)?;
+        Ok(value)
     }
 
-    /// Reads a value from JSON. Nothing, an empty list and a flag that is not set give `None`.
+    fn parse_choice(self, word: &str, choices: &[&'static str]) -> Result<&'static str, Invalid> {
+        let word = word.to_lowercase().replace(['-', ' '], "_");
+        let choice = choices.iter().copied().find(|choice| *choice == word);
+        choice.ok_or_else(|| Invalid::NotAmong(self.name(), choices.to_vec()))
+    }
+
+    fn parse_integer(self, word: &str) -> Option<i64> {
+        match word.to_lowercase().as_str() {
+            "low" if self == Self::Priority => Some(25),
+            "medium" if self == Self::Priority => Some(50),
+            "high" if self == Self::Priority => Some(75),
+            "critical" if self == Self::Priority => Some(100),
+            _ => word.strip_suffix(".0").unwrap_or(word).parse().ok(),
+        }
+    }
+
+    /// Reads a value from JSON. Null, a blank text, an empty list, a count of 0 and a flag that is
+    /// not set all give `None`.
     pub(crate) fn read_json(self, json: &Json) -> Result<Option<Value>, Invalid> {
-        let spelt = |json: &Json| match json {
+        let as_text = |json: &Json| match json {
             Json::String(text) => Ok(text.clone()),
             Json::Number(number) => Ok(number.to_string()),
             _ => Err(Invalid::Shape(self)),
@@ -147,19 +170,21 @@ impl Field {
             (_, Json::String(text)) if text.trim_ascii().is_empty() => None,
             (Shape::Flag, Json::Bool(is_set)) => is_set.then_some(Value::SET),
             (Shape::Flag, _) => {
-                (json.as_i64().ok_or(Invalid::Shape(self))? != 0).then_some(Value::SET)
+                let number = json.as_i64().ok_or(Invalid::Shape(self))?;
+                (number != 0).then_some(Value::SET)
             }
             (Shape::Count, _) if json.as_i64() == Some(0) => None,
             (shape, Json::Array(items)) if shape.is_list() => {
-                let items = items.iter().filter(|item| !item.is_null()).map(spelt);
-                Some(self.list(items.collect::<Result<Vec<_>, _>>()?))
-                    .filter(|list| !list.texts().is_empty())
+                let items = items.iter().filter(|item| !item.is_null());
+                let texts = items.map(as_text).collect::<Result<Vec<_>, _>>()?;
+                let list = self.list(texts);
+                if list.texts().is_empty() { None } else { Some(list) }
             }
-            _ => Some(self.parse(&spelt(json)?, &TimeZone::UTC)?),
+            _ => Some(self.parse(&as_text(json)?, &TimeZone::UTC)?),
         })
     }
 
-    /// How JSON shows a value.
+    /// How a value is shown in JSON.
     pub fn to_json(self, value: &Value) -> Json {
         match (self.shape(), value) {
             (Shape::Fraction | Shape::Signed, Value::Number(n)) => (*n as f64 / ONE as f64).into(),
@@ -171,12 +196,15 @@ impl Field {
         }
     }
 
-    /// A value in words.
+    /// How a value is shown to a person.
     pub fn spell(self, value: &Value) -> String {
         match (self.shape(), self.to_json(value)) {
             (Shape::Names, _) => value.texts().join(", "),
             (Shape::Links, _) => {
-                Vec::from_iter(value.texts().iter().map(|id| id.get(..12).unwrap_or(id))).join(", ")
+                let ids = value.texts().iter();
+                let short_ids: Vec<_> =
+                    ids.map(|id| id.get(..SHOWN_ID_DIGITS).unwrap_or(id)).collect();
+                short_ids.join(", ")
             }
             (Shape::Flag, _) => "yes".to_owned(),
             (_, Json::Array(_)) => value.texts().join("; "),
@@ -201,7 +229,7 @@ impl Field {
             (Shape::Integer(most), Value::Number(n)) => (0..=most).contains(n),
             (Shape::Count, Value::Number(n)) => (0..=u32::MAX.into()).contains(n),
             (Shape::Flag, Value::Number(n)) => *n == 1,
-            (_, Value::List(items)) if items.len() > shape.max_items().1 => {
+            (_, Value::List(items)) if items.len() > shape.max_merged_items() => {
                 return Err(Invalid::TooMany(self));
             }
             (Shape::Steps, Value::List(_)) => true,

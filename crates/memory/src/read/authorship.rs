@@ -1,14 +1,14 @@
 //! Whether the owner or an agent made a change. What the owner has decided binds agents.
 
-use meshnode_proto::{EventId, cbor};
-use meshnode_store::{Entity, Result, Rule, Step, View};
+use meshnode_proto::{EventId, Rule, cbor};
+use meshnode_store::{Entity, Result, Step, View};
 
 use crate::{
-    Field, Memory, Value,
+    Field, Memory,
     model::rules::{Change, Forget},
 };
 
-/// Starts the trigger of an agent's event, if its front also serves the owner.
+/// The prefix of an agent's trigger, on a front that also serves the owner.
 pub(crate) const BY_AGENT: &str = "agent ";
 
 /// Whether an event with this trigger was an agent's. Any that does not say so counts as the owner's.
@@ -28,7 +28,10 @@ fn is_by_owner(step: &Step<Memory>) -> bool {
 
 /// The edit that `step` is, if it is a valid one.
 pub(crate) fn edit_in(step: &Step<Memory>) -> Option<Change> {
-    let body = step.body.as_ref().filter(|_| !step.void && step.header.rule == Change::NAME)?;
+    if step.void || step.header.rule != Change::NAME {
+        return None;
+    }
+    let body = step.body.as_ref()?;
     cbor::decode(&body.payload).ok()
 }
 
@@ -38,10 +41,15 @@ pub(super) fn is_set_by_owner(view: &View, entity: &Entity, flag: Field) -> Resu
     let mut by_owner = false;
     view.history(entity, |step: Step<Memory>| {
         let is_set = step.state.as_ref().is_some_and(|memory| memory.has(flag));
+        // An event may also set a flag that is set already, as when the owner confirms an agent's.
         let sets_it = !was_set
-            || flag == Field::Forgotten && step.header.rule == Forget::NAME
+            || (flag == Field::Forgotten && step.header.rule == Forget::NAME)
             || edit_in(&step).is_some_and(|edit| edit.set.contains_key(&flag));
-        by_owner = is_set && (by_owner || sets_it && is_by_owner(&step));
+        if !is_set {
+            by_owner = false;
+        } else if sets_it && is_by_owner(&step) {
+            by_owner = true;
+        }
         was_set = is_set;
     })?;
     Ok(by_owner)
@@ -49,9 +57,9 @@ pub(super) fn is_set_by_owner(view: &View, entity: &Entity, flag: Field) -> Resu
 
 /// Every text that `memory` holds in words or labels, those of its conflicts included.
 pub(crate) fn texts_of(memory: &Memory) -> Vec<&String> {
-    let rivals = memory.rivals.iter().filter_map(|rival| Some((&rival.0, rival.1.as_ref()?)));
-    let worded = |(field, _): &(&Field, &Value)| field.is_prose() || field.is_label();
-    memory.fields.iter().chain(rivals).filter(worded).flat_map(|(_, value)| value.texts()).collect()
+    let worded =
+        memory.values_with_rivals().filter(|(field, _)| field.is_prose() || field.is_label());
+    worded.flat_map(|(_, value)| value.texts()).collect()
 }
 
 /// The texts of `before` that `after` no longer has.

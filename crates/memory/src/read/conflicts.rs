@@ -1,7 +1,8 @@
 //! Fields that devices set to different values while apart.
 
-use meshnode_proto::{DeviceId, EntityId, EventId, Time, cbor};
-use meshnode_store::Rule;
+use std::collections::BTreeMap;
+
+use meshnode_proto::{DeviceId, EntityId, EventId, Rule, Time, cbor};
 
 use crate::{
     Entry, Field, Filter, Reader, Result, Value, Written,
@@ -9,7 +10,7 @@ use crate::{
     model::rules::{Change, Create, Declare},
 };
 
-/// One field of one memory.
+/// A field of a memory that has several concurrent values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Conflict {
     /// The memory.
@@ -23,7 +24,7 @@ pub struct Conflict {
 /// One side of a [`Conflict`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Version {
-    /// From 1, across all of the memory's conflicts.
+    /// Its number, counted from 1 across all of the memory's conflicts.
     pub number: usize,
     /// The value.
     pub value: Written,
@@ -31,57 +32,67 @@ pub struct Version {
     pub written: Option<(EventId, DeviceId, Time)>,
 }
 
+/// The fields that an event sets or clears, if it is of a rule that does so.
+fn values_set_by(rule: &str, payload: &[u8]) -> Option<BTreeMap<Field, Option<Value>>> {
+    match rule {
+        Change::NAME => Some(cbor::decode::<Change>(payload).ok()?.set),
+        Create::NAME | Declare::NAME => {
+            let Create(memory) = cbor::decode(payload).ok()?;
+            Some(memory.fields.into_iter().map(|(field, value)| (field, Some(value))).collect())
+        }
+        _ => None,
+    }
+}
+
 impl Reader<'_> {
     /// The conflicts of one memory.
     pub(crate) fn conflicts_of(&self, entry: &Entry) -> Result<Vec<Conflict>> {
-        let (mut conflicts, mut number) = (Vec::<Conflict>::new(), 0);
         let mut rivals = entry.memory.rivals.clone();
         if !rivals.is_empty() {
             rivals.extend(self.overflowed_rivals(entry)?);
         }
-        rivals.sort_by_key(|rival| rival.0);
-        for rivals in rivals.chunk_by(|a, b| a.0 == b.0) {
-            let field = rivals[0].0;
-            let versions =
-                [entry.memory.present(field)].into_iter().chain(rivals.to_vec()).map(|value| {
-                    number += 1;
-                    Version { number, value, written: None }
-                });
-            conflicts.push(Conflict { id: entry.id, field, versions: versions.collect() });
+        rivals.sort_by_key(Written::field);
+
+        let mut number = 0;
+        let mut next_version = |value, written| {
+            number += 1;
+            Version { number, value, written }
+        };
+        let mut conflicts = Vec::new();
+        for rivals in rivals.chunk_by(|a, b| a.field() == b.field()) {
+            let field = rivals[0].field();
+            let mut versions = vec![next_version(entry.memory.present(field), None)];
+            for rival in rivals {
+                versions.push(next_version(rival.clone(), None));
+            }
+            conflicts.push(Conflict { id: entry.id, field, versions });
         }
-        self.steps(entry.id, |step| {
+        self.find_writers(entry.id, &mut conflicts)?;
+
+        if entry.memory.has(Field::Forgotten)
+            && let Some(dispute) = self.disputed_forgetting(entry.row)?
+        {
+            let field = Field::Forgotten;
+            let forgotten =
+                next_version(Written(field, Some(Value::SET), 0), Some(dispute.forgetting));
+            let kept = next_version(Written(field, None, 0), Some(dispute.change));
+            conflicts.push(Conflict { id: entry.id, field, versions: vec![forgotten, kept] });
+        }
+        Ok(conflicts)
+    }
+
+    /// Gives each version in `conflicts` the last event of the memory `id` that wrote its value.
+    fn find_writers(&self, id: EntityId, conflicts: &mut [Conflict]) -> Result<()> {
+        self.steps(id, |step| {
             let Some(body) = step.body.filter(|_| !step.void) else { return };
-            let set = match step.header.rule.as_str() {
-                Change::NAME => cbor::decode::<Change>(&body.payload).unwrap_or_default().set,
-                Create::NAME | Declare::NAME => {
-                    let fields = cbor::decode::<Create>(&body.payload)
-                        .into_iter()
-                        .flat_map(|made| made.0.fields);
-                    fields.map(|(field, value)| (field, Some(value))).collect()
-                }
-                _ => return,
-            };
+            let Some(set) = values_set_by(&step.header.rule, &body.payload) else { return };
             for version in conflicts.iter_mut().flat_map(|conflict| &mut conflict.versions) {
-                if set.get(&version.value.0) == Some(&version.value.1) {
+                let Written(field, value, _) = &version.value;
+                if set.get(field) == Some(value) {
                     version.written = Some((step.id, step.header.author, step.header.time));
                 }
             }
-        })?;
-        if entry.memory.has(Field::Forgotten)
-            && let Some([forgetting, change]) = self.disputed_forgetting(entry.row)?
-        {
-            let sides = [(Some(Value::SET), forgetting), (None, change)];
-            let versions = sides.into_iter().map(|(value, event)| {
-                number += 1;
-                Version { number, value: Written(Field::Forgotten, value, 0), written: Some(event) }
-            });
-            conflicts.push(Conflict {
-                id: entry.id,
-                field: Field::Forgotten,
-                versions: versions.collect(),
-            });
-        }
-        Ok(conflicts)
+        })
     }
 
     /// The memories that are in conflict, oldest first. A forgotten one is only if another device

@@ -14,7 +14,7 @@ use crate::{
     index::{self, Card, Mark, Term, tokens::Class},
 };
 
-/// What a memory must be, all at once, to be chosen.
+/// Conditions on memories. A memory is chosen if it meets all of them.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Filter {
     /// One of these kinds. None means any.
@@ -38,43 +38,62 @@ impl Filter {
     }
 }
 
-/// Whether `text` has `name` as whole words. Given with a capital, Will is not found in "I will".
-fn names(text: &str, name: &str) -> bool {
-    let tokens = |text: &str| {
-        let mut tokens = Vec::new();
-        index::words(text, |token, class| {
-            tokens.extend(matches!(class, Class::Word | Class::Letter).then(|| token.to_owned()))
-        });
-        tokens
-    };
-    let wanted = tokens(name);
-    let is_capitalised =
-        |word: &str| word.starts_with(char::is_uppercase) && tokens(word).first() == wanted.first();
-    !wanted.is_empty()
-        && tokens(text).windows(wanted.len()).any(|window| window == wanted)
-        && (!name.starts_with(char::is_uppercase)
-            || text.split(|c: char| !c.is_alphanumeric()).any(is_capitalised))
+/// The words of `text`, and its letters in scripts without spaces.
+fn word_tokens(text: &str) -> Vec<String> {
+    let mut tokens = Vec::new();
+    index::words(text, |token, class| {
+        if matches!(class, Class::Word | Class::Letter) {
+            tokens.push(token.to_owned());
+        }
+    });
+    tokens
+}
+
+/// Whether `text` has `name` as whole words.
+fn mentions(text: &str, name: &str) -> bool {
+    let wanted = word_tokens(name);
+    if wanted.is_empty() || !word_tokens(text).windows(wanted.len()).any(|run| run == wanted) {
+        return false;
+    }
+    if !name.starts_with(char::is_uppercase) {
+        return true;
+    }
+    // A name that is given with a capital needs one in the text: Will is not found in "I will".
+    let mut words = text.split(|c: char| !c.is_alphanumeric());
+    words.any(|word| {
+        word.starts_with(char::is_uppercase) && word_tokens(word).first() == wanted.first()
+    })
+}
+
+/// Whether `memory` has `name` as a tag, or has no subjects and mentions it.
+fn is_implicitly_about(memory: &Memory, name: &str) -> bool {
+    if !memory.has(Field::Subjects) && memory.prose().any(|text| mentions(text, name.trim())) {
+        return true;
+    }
+    memory.items(Field::Tags).iter().any(|tag| index::plain(tag) == index::plain(name))
+}
+
+/// The longest token of `name`, which is likely to be its rarest.
+fn longest_token(name: &str) -> String {
+    let mut longest = String::new();
+    index::words(name, |token, class| {
+        if class != Class::Joined && token.len() > longest.len() {
+            token.clone_into(&mut longest);
+        }
+    });
+    longest
 }
 
 impl Reader<'_> {
     /// The rows of the memories about `name`, in ascending order.
     fn rows_about(&self, name: &str) -> Result<Vec<Row>> {
-        let (mut rows, mut longest) =
-            (self.rows_with(Term::of_key(Field::Subjects, name))?, String::new());
-        index::words(name, |token, class| {
-            if class != Class::Joined && token.len() > longest.len() {
-                token.clone_into(&mut longest);
+        let mut rows = self.rows_with(Term::of_key(Field::Subjects, name))?;
+        for row in self.rows_with(Term::of_word(&longest_token(name)))? {
+            if let Some(entry) = self.at(row)?
+                && is_implicitly_about(&entry.memory, name)
+            {
+                rows.push(row);
             }
-        });
-        let is_named = |memory: &Memory| {
-            !memory.has(Field::Subjects) && memory.prose().any(|text| names(text, name.trim()))
-                || memory
-                    .items(Field::Tags)
-                    .iter()
-                    .any(|tag| index::plain(tag) == index::plain(name))
-        };
-        for row in self.rows_with(Term::of_word(&longest))? {
-            rows.extend(self.at(row)?.filter(|entry| is_named(&entry.memory)).map(|_| row));
         }
         rows.sort_unstable();
         Ok(rows)
@@ -83,19 +102,22 @@ impl Reader<'_> {
     /// Shows `visit` the cards that `filter` chooses, forgotten ones too, in order of row. Twins
     /// have one card between them.
     pub(crate) fn select(&self, filter: &Filter, mut visit: impl FnMut(Card)) -> Result<()> {
-        let keyed =
-            filter.keys.iter().map(|(field, key)| self.rows_with(Term::of_key(*field, key)));
-        let sets = keyed
-            .chain(filter.about.iter().map(|name| self.rows_about(name)))
-            .collect::<Result<Vec<_>>>()?;
+        // A chosen row must be in each of these sorted lists.
+        let mut required = Vec::new();
+        for (field, key) in &filter.keys {
+            required.push(self.rows_with(Term::of_key(*field, key))?);
+        }
+        if let Some(name) = &filter.about {
+            required.push(self.rows_about(name)?);
+        }
+        // A card has only the last time at which its memory was said.
         let mut said_earlier = BTreeSet::new();
         if let Some(during) = &filter.during {
-            let times = self.earlier_times()?.into_iter();
-            said_earlier.extend(
-                times
-                    .filter(|(_, time)| during.contains(&self.local_time(*time)))
-                    .map(|(row, _)| row),
-            );
+            for (row, time) in self.earlier_times()? {
+                if during.contains(&self.local_time(time)) {
+                    said_earlier.insert(row);
+                }
+            }
         }
         let is_chosen = |card: Card| {
             let is_of_that_time = |during: &Range<Time>| {
@@ -105,7 +127,7 @@ impl Reader<'_> {
                 && filter.tier.is_none_or(|tier| tier == card.tier())
                 && filter.during.as_ref().is_none_or(is_of_that_time)
                 && (!filter.weak || card.is_weak(self.now))
-                && sets.iter().all(|rows| rows.binary_search(&card.row).is_ok())
+                && required.iter().all(|rows| rows.binary_search(&card.row).is_ok())
         };
         let merger = self.merge_twins(is_chosen)?;
         self.cards(|card| {
@@ -123,7 +145,7 @@ impl Reader<'_> {
         if doubles.is_empty() {
             return Ok(Merger::default());
         }
-        let rows = BTreeSet::from_iter(doubles.iter().map(|double| double.row));
+        let rows: BTreeSet<_> = doubles.iter().map(|double| double.row).collect();
         let mut chosen = BTreeMap::new();
         self.cards(|card| {
             if rows.contains(&card.row) && is_chosen(card) {
@@ -141,7 +163,11 @@ impl Reader<'_> {
         chosen: impl Fn(Card) -> bool,
     ) -> Result<Vec<Entry>> {
         let mut ages = Vec::new();
-        self.select(filter, |card| ages.extend(chosen(card).then(|| card.age())))?;
+        self.select(filter, |card| {
+            if chosen(card) {
+                ages.push(card.age());
+            }
+        })?;
         // A heap spares sorting all that lie past the limit.
         let mut ages = BinaryHeap::from(ages);
         let newest_first = std::iter::from_fn(|| ages.pop());
@@ -169,6 +195,7 @@ impl Reader<'_> {
     /// How many memories [`Reader::newest`] would give with no limit.
     pub fn count_chosen(&self, filter: &Filter, forgotten: bool) -> Result<usize> {
         if forgotten && !self.lens.is_owner() {
+            // Cards do not show what the owner has forgotten, which an agent must not count.
             return Ok(self.newest(filter, true, usize::MAX)?.len());
         }
         self.count_where(filter, |card| card.is(Mark::Forgotten) == forgotten)
@@ -201,34 +228,46 @@ impl Reader<'_> {
         self.in_order(ages, visit)
     }
 
+    /// Shows `visit` the memories with these [ages](Card::stored_age), oldest first.
     fn in_order<E: From<crate::Error>>(
         &self,
         mut ages: Vec<(Time, i64, Row)>,
         mut visit: impl FnMut(Entry) -> Result<(), E>,
     ) -> Result<(), E> {
         ages.sort();
-        for tied in ages.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-            let mut tied = self.all_at(tied.iter().map(|&(.., row)| row))?;
-            tied.sort_by_key(|entry| entry.id);
-            tied.into_iter().try_for_each(&mut visit)?;
+        // Rows differ between devices, so memories of one time and position go by their ids.
+        let without_row = |&(time, position, _): &(Time, i64, Row)| (time, position);
+        for tied in ages.chunk_by(|a, b| without_row(a) == without_row(b)) {
+            let mut entries = self.all_at(tied.iter().map(|&(.., row)| row))?;
+            entries.sort_by_key(|entry| entry.id);
+            for entry in entries {
+                visit(entry)?;
+            }
         }
         Ok(())
     }
 
     /// How many memories there are that are not forgotten.
     pub fn count(&self) -> Result<u64> {
-        let mut count = 0;
-        self.select(&Filter::default(), |card| count += u64::from(!card.is(Mark::Forgotten)))?;
-        Ok(count)
+        let count = self.count_where(&Filter::default(), |card| !card.is(Mark::Forgotten))?;
+        Ok(count as u64)
     }
 
-    /// The memories in view that say what `memory` says, or have its name. Those come first that
-    /// are not forgotten, not external, of this context, in the nearest stack, and newest.
+    /// The memories in view that say what `memory` says, or have its name.
+    ///
+    /// They are sorted by these tests, in order:
+    /// 1. not forgotten;
+    /// 2. not external;
+    /// 3. written in this privacy context;
+    /// 4. in the nearest stack;
+    /// 5. newest.
     pub(crate) fn same_as(&self, memory: &Memory) -> Result<Vec<Entry>> {
         let mut same = self.all_at(self.rows_with(Term::of_sameness(memory))?)?;
-        let (name, stacks) = (Term::name_of(memory), &self.lens.stacks);
+        let name = Term::name_of(memory);
+        let stacks = &self.lens.stacks;
         same.retain(|Entry { memory: other, .. }| {
-            (other.kind, Term::name_of(other)) == (memory.kind, name.clone())
+            other.kind == memory.kind
+                && Term::name_of(other) == name
                 && stacks.contains(&other.stack)
                 && !other.has(Field::Superseded)
         });
@@ -246,8 +285,8 @@ impl Reader<'_> {
 
     /// The memories of a [named](Kind::is_named) kind that are called `name`, and not forgotten.
     pub(crate) fn all_named(&self, kind: Kind, name: &str) -> Result<Vec<Entry>> {
-        let sought =
-            Memory::new(self.lens.stacks[0], kind, self.now, [(Field::Text, name.into())].into());
+        let fields = [(Field::Text, name.into())].into();
+        let sought = Memory::new(self.lens.stacks[0], kind, self.now, fields);
         let mut named = self.same_as(&sought)?;
         named.retain(|entry| !entry.memory.has(Field::Forgotten));
         Ok(named)

@@ -1,15 +1,14 @@
 //! The changes that a memory has been through.
 
-use meshnode_proto::{DeviceId, EntityId, EventId, Time, cbor};
-use meshnode_store::Rule;
+use meshnode_proto::{DeviceId, EntityId, EventId, Rule, Time, cbor};
 
 use super::authorship::writer_of;
 use crate::{
-    Field, Reader, Result, Shape, Verdict,
+    Field, Reader, Result, Shape, Value, Verdict,
     model::rules::{Assess, Change, Contest, Create, Declare, Forget, Open, Recover, Restate, Use},
 };
 
-/// One change.
+/// One change in the history of a memory.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Revision {
     /// Its event.
@@ -41,15 +40,56 @@ pub fn is_bookkeeping(rule: &str) -> bool {
 
 /// A memory's event in a few words, or `None` if `rule` is not a memory's.
 pub fn describe(rule: &str, payload: &[u8]) -> Option<String> {
-    spell(rule, payload, true)
+    summarise(rule, payload, Links::Named)
 }
 
-fn spell(rule: &str, payload: &[u8], names_links: bool) -> Option<String> {
-    let because =
-        |reason: Option<String>| reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+/// Whether a summary may give the ids of linked memories, which its reader may not be allowed to see.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Links {
+    Named,
+    Hidden,
+}
+
+/// `summary`, followed by any reason in brackets.
+fn with_reason(summary: String, reason: Option<String>) -> String {
+    match reason {
+        Some(reason) => format!("{summary} ({reason})"),
+        None => summary,
+    }
+}
+
+fn summarise_edit(change: Change, links: Links) -> String {
+    let is_shown =
+        |(field, _): &(Field, Value)| field.shape() != Shape::Links || links == Links::Named;
+    let mut parts = Vec::new();
+    for (field, items) in change.add.into_iter().filter(is_shown) {
+        parts.push(match field {
+            Field::Tags => format!("tagged {}", field.spell(&items)),
+            _ => format!("added to {field}: {}", field.spell(&items)),
+        });
+    }
+    for (field, items) in change.remove.into_iter().filter(is_shown) {
+        parts.push(match field {
+            Field::Tags => format!("untagged {}", field.spell(&items)),
+            _ => format!("took from {field}: {}", field.spell(&items)),
+        });
+    }
+    // In reverse, so that the text, which may be long, comes last.
+    for (field, value) in change.set.into_iter().rev() {
+        parts.push(match value {
+            Some(text) if field == Field::Text => format!("edited: {}", field.spell(&text)),
+            Some(value) => format!("set {field} to {}", field.spell(&value)),
+            None => format!("cleared {field}"),
+        });
+    }
+    with_reason(parts.join("; "), change.reason)
+}
+
+fn summarise(rule: &str, payload: &[u8], links: Links) -> Option<String> {
     Some(match rule {
         Create::NAME | Declare::NAME => {
-            format!("wrote: {}", cbor::decode::<Create>(payload).ok()?.0.text())
+            let Create(memory) = cbor::decode(payload).ok()?;
+            format!("wrote: {}", memory.text())
         }
         Forget::NAME => "forgot".to_owned(),
         Recover::NAME => "recovered".to_owned(),
@@ -65,25 +105,9 @@ fn spell(rule: &str, payload: &[u8], names_links: bool) -> Option<String> {
                 Verdict::Reinforced => "reinforced",
                 Verdict::Contradicted => "contradicted",
             };
-            format!("{verb}{}", because(reason))
+            with_reason(verb.to_owned(), reason)
         }
-        Change::NAME => {
-            let Change { set, add, remove, reason, .. } = cbor::decode(payload).ok()?;
-            let items = [(add, "tagged", "added to"), (remove, "untagged", "took from")];
-            let items = items.into_iter().flat_map(|(values, for_tags, verb)| {
-                values.into_iter().filter_map(move |(field, items)| match field {
-                    Field::Tags => Some(format!("{for_tags} {}", field.spell(&items))),
-                    _ if field.shape() == Shape::Links && !names_links => None,
-                    _ => Some(format!("{verb} {field}: {}", field.spell(&items))),
-                })
-            });
-            let values = set.into_iter().rev().map(|(field, value)| match value {
-                Some(text) if field == Field::Text => format!("edited: {}", field.spell(&text)),
-                Some(value) => format!("set {field} to {}", field.spell(&value)),
-                None => format!("cleared {field}"),
-            });
-            items.chain(values).collect::<Vec<_>>().join("; ") + &because(reason)
-        }
+        Change::NAME => summarise_edit(cbor::decode(payload).ok()?, links),
         _ => return None,
     })
 }
@@ -91,30 +115,37 @@ fn spell(rule: &str, payload: &[u8], names_links: bool) -> Option<String> {
 impl Reader<'_> {
     /// The changes of a memory, in the order in which they apply.
     pub fn history(&self, id: EntityId) -> Result<Vec<Revision>> {
-        let (mut revisions, mut stated, sees_all) = (Vec::new(), None, self.lens.sees_all());
+        let sees_all = self.lens.sees_all();
+        let links = if sees_all { Links::Named } else { Links::Hidden };
+        let mut revisions = Vec::new();
+        let mut last_confidence = None;
         self.steps(id, |step| {
-            if is_bookkeeping(&step.header.rule) {
+            let rule = &step.header.rule;
+            if is_bookkeeping(rule) {
                 return;
             }
-            let confidence = step.state.as_ref().map(|memory| memory.fraction(Field::Confidence));
-            let (trigger, payload) = step
-                .body
-                .map(|body| (writer_of(&body.trigger).to_owned(), body.payload.into_vec()))
-                .unzip();
+            let mut new_confidence = None;
+            if let Some(memory) = &step.state {
+                let confidence = Some(memory.fraction(Field::Confidence));
+                if confidence != last_confidence {
+                    new_confidence = confidence;
+                }
+                last_confidence = confidence;
+            }
+            let trigger = step.body.as_ref().map(|body| writer_of(&body.trigger).to_owned());
+            let payload = step.body.map(|body| body.payload.into_vec());
+            let summary = payload.as_ref().and_then(|payload| summarise(rule, payload, links));
             revisions.push(Revision {
                 event: step.id,
                 time: step.header.time,
                 author: step.header.author,
-                rule: step.header.rule.clone(),
+                rule: rule.clone(),
                 void: step.void,
                 trigger,
-                summary: payload
-                    .as_ref()
-                    .and_then(|payload| spell(&step.header.rule, payload, sees_all)),
-                payload: payload.filter(|_| sees_all),
+                summary,
+                payload: if sees_all { payload } else { None },
                 text: step.state.map(|memory| memory.text().to_owned()),
-                confidence: confidence
-                    .filter(|_| std::mem::replace(&mut stated, confidence) != confidence),
+                confidence: new_confidence,
             });
         })?;
         Ok(revisions)

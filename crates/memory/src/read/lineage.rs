@@ -3,22 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use meshnode_proto::EntityId;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Entry, Field, Filter, Kind, Reader, Record, Result, Revision,
+    Entry, Field, Filter, Kind, Memory, Reader, Record, Result, Revision,
     index::Term,
     search::{self, Query},
 };
 
-/// A lineage stops at this many steps, or this depth.
+/// The most steps in each direction of a lineage.
 const MAX_STEPS: usize = 500;
+/// The longest chain of steps.
 const MAX_DEPTH: usize = 32;
+/// The fields that name what a memory rests on.
 const RESTS_ON: [(Field, Link); 2] =
     [(Field::DerivedFrom, Link::Source), (Field::Evidence, Link::Evidence)];
 
 /// How one memory bears on another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Link {
     /// The one was made from the other.
@@ -60,7 +63,7 @@ pub struct Lineage {
 }
 
 /// A memory that rests on nothing.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Orphan {
     /// The memory.
     #[serde(flatten)]
@@ -69,57 +72,86 @@ pub struct Orphan {
     pub likely_source: Option<Record>,
 }
 
+/// The ids of the sources and the evidence of `memory`.
+fn foundations(memory: &Memory) -> impl Iterator<Item = EntityId> {
+    RESTS_ON.into_iter().flat_map(|(field, _)| memory.links(field))
+}
+
+/// The filter for memories that may be orphans: those of `kinds`, or by default all conclusions.
+fn orphan_filter(kinds: &[Kind]) -> Filter {
+    let kinds = if kinds.is_empty() { &Kind::CONCLUSIONS } else { kinds };
+    Filter { kinds: kinds.to_vec(), ..Filter::default() }
+}
+
+/// Which way a walk follows links.
+#[derive(Clone, Copy)]
+enum Direction {
+    ToSources,
+    ToDependants,
+}
+
 /// One walk over the links between memories.
 struct Walk<'a> {
     reader: &'a Reader<'a>,
-    drawn: BTreeSet<EntityId>,
+    direction: Direction,
+    visited: BTreeSet<EntityId>,
     steps: usize,
+    /// The cache of [`Reader::is_shaken`].
     shaken: BTreeMap<EntityId, bool>,
 }
 
-impl Walk<'_> {
-    fn step(
-        &mut self,
-        id: EntityId,
-        link: Option<Link>,
-        upwards: bool,
-        depth: usize,
-    ) -> Result<Step> {
-        let entry = self.reader.get(id)?;
-        let next = match &entry {
-            None => Vec::new(),
-            Some(_) if upwards => self.reader.dependants(id)?,
-            Some(Entry { memory, .. }) => {
-                let links =
-                    RESTS_ON.into_iter().chain([(Field::ContradictedBy, Link::Contradiction)]);
-                links
-                    .flat_map(|(field, link)| memory.links(field).map(move |id| (id, link)))
-                    .collect()
-            }
-        };
-        let (mut beyond, is_first) = (Vec::new(), self.drawn.insert(id));
-        self.steps += 1;
-        for &(id, link) in &next {
-            if is_first && depth < MAX_DEPTH && self.steps < MAX_STEPS {
-                beyond.push(self.step(id, Some(link), upwards, depth + 1)?);
+impl<'a> Walk<'a> {
+    fn run(reader: &'a Reader<'a>, start: EntityId, direction: Direction) -> Result<Step> {
+        let mut walk =
+            Self { reader, direction, visited: BTreeSet::new(), steps: 0, shaken: BTreeMap::new() };
+        walk.step(start, None, 0)
+    }
+
+    /// The memories that are one link beyond `entry`.
+    fn neighbours(&self, entry: &Entry) -> Result<Vec<(EntityId, Link)>> {
+        match self.direction {
+            Direction::ToDependants => self.reader.dependants(entry.id),
+            Direction::ToSources => {
+                let against = (Field::ContradictedBy, Link::Contradiction);
+                let mut linked = Vec::new();
+                for (field, link) in RESTS_ON.into_iter().chain([against]) {
+                    linked.extend(entry.memory.links(field).map(|id| (id, link)));
+                }
+                Ok(linked)
             }
         }
-        Ok(Step {
-            id,
-            link,
-            written: self.reader.history(id)?.into_iter().find(|revision| !revision.void),
-            is_shaken: entry
-                .as_ref()
-                .map_or(Ok(false), |entry| self.reader.is_shaken(entry, &mut self.shaken))?,
-            record: entry.map(|entry| self.reader.record(entry)).transpose()?,
-            is_cut: beyond.len() < next.len(),
-            left_out: next.len() - beyond.len(),
-            beyond,
-        })
+    }
+
+    /// The step for the memory `id`, with the steps beyond it.
+    fn step(&mut self, id: EntityId, link: Option<Link>, depth: usize) -> Result<Step> {
+        let entry = self.reader.get(id)?;
+        let neighbours = match &entry {
+            Some(entry) => self.neighbours(entry)?,
+            None => Vec::new(),
+        };
+        let is_first_visit = self.visited.insert(id);
+        self.steps += 1;
+        let mut beyond = Vec::new();
+        for &(neighbour, link) in &neighbours {
+            if is_first_visit && depth < MAX_DEPTH && self.steps < MAX_STEPS {
+                beyond.push(self.step(neighbour, Some(link), depth + 1)?);
+            }
+        }
+
+        let written = self.reader.history(id)?.into_iter().find(|revision| !revision.void);
+        let mut is_shaken = false;
+        let mut record = None;
+        if let Some(entry) = entry {
+            is_shaken = self.reader.is_shaken(&entry, &mut self.shaken)?;
+            record = Some(self.reader.record(entry)?);
+        }
+        let left_out = neighbours.len() - beyond.len();
+        Ok(Step { id, link, record, written, is_shaken, is_cut: left_out > 0, left_out, beyond })
     }
 }
 
 impl Reader<'_> {
+    /// The memories that have `id` as a source or as evidence.
     fn dependants(&self, id: EntityId) -> Result<Vec<(EntityId, Link)>> {
         let mut dependants = Vec::new();
         for (field, link) in RESTS_ON {
@@ -136,28 +168,25 @@ impl Reader<'_> {
         entry: &Entry,
         known: &mut BTreeMap<EntityId, bool>,
     ) -> Result<bool> {
-        let below = |entry: &Entry| {
-            Vec::from_iter(RESTS_ON.iter().flat_map(|(field, _)| entry.memory.links(*field)))
-        };
-        let (mut pending, mut seen, mut is_shaken) = (below(entry), BTreeSet::new(), false);
+        let mut pending: Vec<_> = foundations(&entry.memory).collect();
+        let mut seen = BTreeSet::new();
+        let mut is_shaken = false;
         while !is_shaken && let Some(id) = pending.pop() {
-            if seen.insert(id) {
-                match (
-                    self.get(id)?.filter(|source| !source.memory.has(Field::Forgotten)),
-                    known.get(&id),
-                ) {
-                    (None, _) | (_, Some(true)) => is_shaken = true,
-                    (Some(source), None) => pending.extend(below(&source)),
-                    (_, Some(false)) => {}
-                }
+            if !seen.insert(id) {
+                continue;
+            }
+            let source = self.get(id)?.filter(|source| !source.memory.has(Field::Forgotten));
+            match (source, known.get(&id)) {
+                (None, _) => is_shaken = true,
+                (Some(_), Some(&answer)) => is_shaken = answer,
+                (Some(source), None) => pending.extend(foundations(&source.memory)),
             }
         }
-        known.extend(
-            seen.into_iter()
-                .filter(|_| !is_shaken)
-                .map(|id| (id, false))
-                .chain([(entry.id, is_shaken)]),
-        );
+        // A search that found nothing has also cleared every memory on its way.
+        if !is_shaken {
+            known.extend(seen.into_iter().map(|id| (id, false)));
+        }
+        known.insert(entry.id, is_shaken);
         Ok(is_shaken)
     }
 
@@ -176,16 +205,14 @@ impl Reader<'_> {
 
     /// The lineage of the memory `id`.
     pub fn lineage(&self, id: EntityId) -> Result<Lineage> {
-        let walk = |upwards| {
-            Walk { reader: self, drawn: BTreeSet::new(), steps: 0, shaken: BTreeMap::new() }
-                .step(id, None, upwards, 0)
-        };
-        Ok(Lineage { sources: walk(false)?, dependants: walk(true)?.beyond })
+        let sources = Walk::run(self, id, Direction::ToSources)?;
+        let dependants = Walk::run(self, id, Direction::ToDependants)?.beyond;
+        Ok(Lineage { sources, dependants })
     }
 
     /// Whether `entry` is no seed, and has no source or evidence that is still there.
     pub(crate) fn is_orphan(&self, entry: &Entry) -> Result<bool> {
-        for id in RESTS_ON.iter().flat_map(|(field, _)| entry.memory.links(*field)) {
+        for id in foundations(&entry.memory) {
             if self.get(id)?.is_some() {
                 return Ok(false);
             }
@@ -195,10 +222,11 @@ impl Reader<'_> {
 
     /// How many orphans [`Reader::orphans`] would give with no limit.
     pub fn count_orphans(&self, kinds: &[Kind]) -> Result<usize> {
-        let kinds = if kinds.is_empty() { &Kind::CONCLUSIONS } else { kinds };
         let mut rows = Vec::new();
-        self.select(&Filter { kinds: kinds.to_vec(), ..Filter::default() }, |card| {
-            rows.extend(card.is_current().then_some(card.row));
+        self.select(&orphan_filter(kinds), |card| {
+            if card.is_current() {
+                rows.push(card.row);
+            }
         })?;
         let mut count = 0;
         for row in rows {
@@ -211,30 +239,34 @@ impl Reader<'_> {
 
     /// The newest `limit` orphans of these `kinds`, or by default of those that are conclusions.
     pub fn orphans(&self, kinds: &[Kind], limit: usize) -> Result<Vec<Orphan>> {
-        let kinds = if kinds.is_empty() { &Kind::CONCLUSIONS } else { kinds };
-        let (mut ages, mut orphans) = (Vec::new(), Vec::new());
-        self.select(&Filter { kinds: kinds.to_vec(), ..Filter::default() }, |card| {
-            ages.extend(card.is_current().then(|| card.age()));
+        let mut ages = Vec::new();
+        self.select(&orphan_filter(kinds), |card| {
+            if card.is_current() {
+                ages.push(card.age());
+            }
         })?;
         ages.sort();
+        let mut orphans = Vec::new();
         while orphans.len() < limit
             && let Some((.., row)) = ages.pop()
         {
             let Some(entry) = self.at(row)? else { continue };
             if self.is_orphan(&entry)? {
-                let (text, kinds) = (entry.memory.text(), entry.memory.kind.parents().to_vec());
-                let text = &text[..text.floor_char_boundary(search::MAX_QUERY_BYTES)];
-                let query =
-                    Query { filter: Filter { kinds, ..Filter::default() }, ..Query::new(text, 2) };
-                let likely = search::search(self, &query, None)?
-                    .into_iter()
-                    .find(|hit| hit.record.entry.id != entry.id);
-                orphans.push(Orphan {
-                    record: self.record(entry)?,
-                    likely_source: likely.map(|hit| hit.record),
-                });
+                let likely_source = self.likely_source(&entry)?;
+                orphans.push(Orphan { record: self.record(entry)?, likely_source });
             }
         }
         Ok(orphans)
+    }
+
+    /// The best match for the text of `entry`, among the kinds that it can be made from.
+    fn likely_source(&self, entry: &Entry) -> Result<Option<Record>> {
+        let text = entry.memory.text();
+        let text = &text[..text.floor_char_boundary(search::MAX_QUERY_BYTES)];
+        // Two hits are enough, since at most one is the memory itself.
+        let mut query = Query::new(text, 2);
+        query.filter.kinds = entry.memory.kind.parents().to_vec();
+        let mut found = search::search(self, &query, None)?.into_iter().map(|hit| hit.record);
+        Ok(found.find(|record| record.entry.id != entry.id))
     }
 }

@@ -1,4 +1,6 @@
-//! Privacy. A reader's view of the home is private to this file, so no query can go round it.
+//! The reader, which enforces privacy.
+//!
+//! Its view of the home is private to this file, so no query can go round its lens.
 
 use std::{
     cell::OnceCell,
@@ -6,8 +8,8 @@ use std::{
 };
 
 use jiff::tz::TimeZone;
-use meshnode_proto::{DeviceId, EntityId, IdPrefix, Time, fold::Condition};
-use meshnode_store::{Entity, Kind as _, Row, Step, View};
+use meshnode_proto::{DeviceId, EntityId, IdPrefix, Kind as _, Time, fold::Condition};
+use meshnode_store::{Entity, Row, Step, View};
 
 use super::{authorship, concurrency, twins};
 use crate::{
@@ -18,8 +20,8 @@ use crate::{
 
 /// A grant to every context.
 const ANY_CONTEXT: &str = "*";
-/// How the contexts start in which others than the owner are answered.
-const OF_SENDERS: [&str; 4] = ["agent:", "contact:", "file:", "public:"];
+/// The prefixes of the contexts in which someone other than the owner is answered.
+const SENDER_PREFIXES: [&str; 4] = ["agent:", "contact:", "file:", "public:"];
 
 /// Who is looking, and at what.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,9 +30,9 @@ pub struct Lens {
     pub stacks: Vec<EntityId>,
     /// The agent, whose stacks hold the trust assessments that count.
     pub agent: EntityId,
-    /// Its name. What another stack grants to this name is in view too.
+    /// The agent's name. What another stack grants to this name is in view too.
     pub agent_name: String,
-    /// A privacy context. It shows only what is granted to it, and is granted what is written.
+    /// A privacy context. Only what is granted to it is shown, and new memories are granted to it.
     pub context: Option<String>,
     /// Whether local-only memories are shown.
     pub sees_local: bool,
@@ -41,12 +43,11 @@ pub struct Lens {
 impl Lens {
     /// The owner, looking at one stack.
     pub fn owner(agent: EntityId, stack: EntityId) -> Self {
-        let (agent_name, context) = (String::new(), None);
         Self {
             stacks: vec![stack],
             agent,
-            agent_name,
-            context,
+            agent_name: String::new(),
+            context: None,
             sees_local: true,
             reaches_all: true,
         }
@@ -66,21 +67,27 @@ impl Lens {
     pub fn is_a_senders(&self) -> bool {
         self.context
             .as_ref()
-            .is_some_and(|context| OF_SENDERS.iter().any(|it| context.starts_with(it)))
+            .is_some_and(|context| SENDER_PREFIXES.iter().any(|prefix| context.starts_with(prefix)))
     }
 
-    /// The one rule, whether the facts come from a card or from a state.
+    /// The one rule of privacy, whether the facts come from a card or from a state.
     fn admits(
         &self,
         is_in_view: bool,
         is_local_only: bool,
         is_granted_to: impl Fn(&str) -> bool,
     ) -> bool {
-        (self.sees_local || !is_local_only)
-            && self.context.as_deref().is_none_or(|context| {
-                is_granted_to(context) || is_granted_to(ANY_CONTEXT) && !self.is_a_senders()
-            })
-            && (is_in_view || is_granted_to(&self.agent_name))
+        if is_local_only && !self.sees_local {
+            return false;
+        }
+        if let Some(context) = &self.context {
+            let is_granted =
+                is_granted_to(context) || (is_granted_to(ANY_CONTEXT) && !self.is_a_senders());
+            if !is_granted {
+                return false;
+            }
+        }
+        is_in_view || is_granted_to(&self.agent_name)
     }
 
     /// Whether it may see `memory`, given its id.
@@ -164,6 +171,7 @@ impl<'a> Reader<'a> {
     /// Shows `visit` the card of every memory in view, forgotten ones too, in order of row.
     pub(crate) fn cards(&self, mut visit: impl FnMut(Card)) -> Result<()> {
         let stacks: Vec<_> = self.lens.stacks.iter().copied().map(stack_key).collect();
+        // The rows that are granted to each name that the lens may ask about.
         let mut granted = Vec::new();
         let contexts = self.lens.context.iter().flat_map(|context| [context, ANY_CONTEXT]);
         for name in contexts.chain([self.lens.agent_name.as_str()]) {
@@ -186,18 +194,16 @@ impl<'a> Reader<'a> {
                     .iter()
                     .any(|(to, rows)| rows.binary_search(&card.row).is_ok() && *to == name)
             };
-            if self.lens.admits(
-                stacks.contains(&card.stack()),
-                card.is(Mark::LocalOnly),
-                is_granted_to,
-            ) {
-                let mut time = card.time();
-                if timestamp::is_date(time) {
-                    time = *midnights.entry(time).or_insert_with(|| self.local_time(time));
-                }
-                card.date(time, self.now, &mut latest);
-                visit(card);
+            let is_in_view = stacks.contains(&card.stack());
+            if !self.lens.admits(is_in_view, card.is(Mark::LocalOnly), is_granted_to) {
+                return;
             }
+            let mut time = card.time();
+            if timestamp::is_date(time) {
+                time = *midnights.entry(time).or_insert_with(|| self.local_time(time));
+            }
+            card.date(time, self.now, &mut latest);
+            visit(card);
         })?)
     }
 
@@ -212,7 +218,8 @@ impl<'a> Reader<'a> {
         Ok(index::postings::each(self.view.projections()?, term, visit)?)
     }
 
-    /// Likewise, the vectors that were stored or dropped after number `seen`.
+    /// Shows `visit` the vectors that were stored or dropped after annex number `seen`, in view or
+    /// not. Returns the last number.
     pub(crate) fn annexes(&self, seen: u64, visit: impl FnMut(Row, Option<&[u8]>)) -> Result<u64> {
         Ok(self.view.annexes_after(seen, visit)?)
     }
@@ -233,10 +240,9 @@ impl<'a> Reader<'a> {
         if let Some(own) = twins.iter().find(|double| double.row == entity.row).copied() {
             twins.retain(|other| other.row != own.row && other.facts.is_twin_of(&own.facts));
             for mark in twins::shared_marks(&own, &twins) {
-                let field = if matches!(mark, Mark::Forgotten) {
-                    Field::Forgotten
-                } else {
-                    Field::Protected
+                let field = match mark {
+                    Mark::Forgotten => Field::Forgotten,
+                    _ => Field::Protected,
                 };
                 memory.put(field, Some(Value::SET));
             }
@@ -275,27 +281,36 @@ impl<'a> Reader<'a> {
         Ok(false)
     }
 
+    /// The memory as this lens may see it: with the marks of its twins, and without links to hidden
+    /// memories. What the owner has forgotten is hidden from agents.
     fn entry(&self, entity: &Entity) -> Result<Option<Entry>> {
         let Some(mut entry) = self.merged_entry(entity)? else { return Ok(None) };
         if !self.lens.is_owner() && self.is_set_by_owner(&entry, Field::Forgotten)? {
             return Ok(None);
         }
-        let memory = &mut entry.memory;
-        // Even the id of a hidden memory says that there is one.
-        for field in [Field::DerivedFrom, Field::Evidence, Field::ContradictedBy] {
-            if !self.lens.sees_all() && memory.has(field) {
-                let mut shown = Vec::new();
-                for id in memory.links(field) {
-                    if let Some(linked) = self.view.entity(id)?
-                        && self.shown_state(&linked)?.is_some()
-                    {
-                        shown.push(id.to_string());
-                    }
-                }
-                memory.put(field, Some(field.list(shown)));
-            }
+        if !self.lens.sees_all() {
+            self.drop_hidden_links(&mut entry.memory)?;
         }
         Ok(Some(entry))
+    }
+
+    /// Removes the links to memories that the lens hides. Even an id would say that there is one.
+    fn drop_hidden_links(&self, memory: &mut Memory) -> Result<()> {
+        for field in [Field::DerivedFrom, Field::Evidence, Field::ContradictedBy] {
+            if !memory.has(field) {
+                continue;
+            }
+            let mut shown = Vec::new();
+            for id in memory.links(field) {
+                if let Some(linked) = self.view.entity(id)?
+                    && self.shown_state(&linked)?.is_some()
+                {
+                    shown.push(id.to_string());
+                }
+            }
+            memory.put(field, Some(field.list(shown)));
+        }
+        Ok(())
     }
 
     /// The memory at `row`, if it may be seen.
@@ -303,38 +318,43 @@ impl<'a> Reader<'a> {
         self.entry(&self.view.entity_at(row)?)
     }
 
-    /// Those memories at `rows` that may be seen.
+    /// The memories at `rows` that may be seen.
     pub(crate) fn all_at(&self, rows: impl IntoIterator<Item = Row>) -> Result<Vec<Entry>> {
         rows.into_iter().filter_map(|row| self.at(row).transpose()).collect()
     }
 
     /// The memory with this id, if there is one and it may be seen.
     pub fn get(&self, id: EntityId) -> Result<Option<Entry>> {
-        self.view.entity(id)?.map_or(Ok(None), |entity| self.entry(&entity))
+        let Some(entity) = self.view.entity(id)? else { return Ok(None) };
+        self.entry(&entity)
     }
 
     /// The id that starts with `prefix`, of a memory that may have no state now.
     pub fn resolve(&self, prefix: &IdPrefix) -> Result<EntityId> {
         let mut found = Vec::new();
-        let mut other = None;
+        // The kind of the first match that is no memory, for the error.
+        let mut other_kind = None;
         for entity in self.view.entities_like(prefix)? {
             let is_shown = match &entity.fold.state {
                 Some(state) => state.kind == Memory::NAME && self.entry(&entity)?.is_some(),
                 None => self.lens.sees_all(),
             };
-            found.extend(is_shown.then_some(entity.id));
-            other = other.or(entity
-                .fold
-                .state
-                .map(|state| state.kind)
-                .filter(|kind| kind != Memory::NAME));
+            if is_shown {
+                found.push(entity.id);
+            }
+            if other_kind.is_none()
+                && let Some(state) = entity.fold.state
+                && state.kind != Memory::NAME
+            {
+                other_kind = Some(state.kind);
+            }
         }
         match found[..] {
             [id] => Ok(id),
-            [] => Err(match other.filter(|_| self.lens.sees_all()) {
-                Some(kind) => Error::NotAMemory(prefix.clone(), kind),
-                None => Error::NotFound(prefix.clone()),
-            }),
+            [] => match other_kind {
+                Some(kind) if self.lens.sees_all() => Err(Error::NotAMemory(prefix.clone(), kind)),
+                _ => Err(Error::NotFound(prefix.clone())),
+            },
             _ => Err(meshnode_store::Error::Ambiguous(prefix.to_string()).into()),
         }
     }
@@ -342,9 +362,13 @@ impl<'a> Reader<'a> {
     /// The memory whose id starts with `prefix`, forgotten or not.
     pub fn find(&self, prefix: &IdPrefix) -> Result<Entry> {
         let id = self.resolve(prefix)?;
-        self.get(id)?.map_or_else(|| Err(self.absence(id, prefix)?), Ok)
+        match self.get(id)? {
+            Some(entry) => Ok(entry),
+            None => Err(self.absence(id, prefix)?),
+        }
     }
 
+    /// The error that says why the memory `id` has no state.
     fn absence(&self, id: EntityId, prefix: &IdPrefix) -> Result<Error> {
         Ok(match self.view.entity(id)?.map(|entity| entity.fold.condition) {
             Some(Condition::Erased) => Error::Erased(id),
@@ -353,11 +377,14 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Shows `visit` the events of a memory that may be seen, in fold order. Those that left it
-    /// hidden are skipped, and for an agent, all before the owner last took words out. One that brought it into view keeps its body back, since that may
-    /// name what it took away.
+    /// Shows `visit` the events of a memory that may be seen, in fold order.
+    ///
+    /// Unless the lens sees everything:
+    /// - events that are void, or that left the memory hidden, are skipped;
+    /// - an agent is shown nothing from before the owner last took words out;
+    /// - an event that follows a skipped one has no body, since that may name what it took away.
     pub(crate) fn steps(&self, id: EntityId, mut visit: impl FnMut(Step<Memory>)) -> Result<()> {
-        let (sees_all, mut was_hidden) = (self.lens.sees_all(), false);
+        let sees_all = self.lens.sees_all();
         let Some(entity) = self.view.entity(id)? else { return Ok(()) };
         if !sees_all && self.entry(&entity)?.is_none() {
             return Ok(());
@@ -366,13 +393,18 @@ impl<'a> Reader<'a> {
         if !self.lens.is_owner() {
             hidden_until = authorship::last_withdrawal(self.view, &entity)?;
         }
+        let mut was_hidden = false;
         Ok(self.view.history(&entity, |mut step: Step<Memory>| {
-            hidden_until.take_if(|event| *event == step.id);
+            if hidden_until == Some(step.id) {
+                hidden_until = None;
+            }
             let is_shown = sees_all
-                || hidden_until.is_none()
+                || (hidden_until.is_none()
                     && !step.void
-                    && step.state.as_ref().is_some_and(|m| self.lens.shows(m));
-            step.body.take_if(|_| was_hidden);
+                    && step.state.as_ref().is_some_and(|memory| self.lens.shows(memory)));
+            if was_hidden {
+                step.body = None;
+            }
             was_hidden = !is_shown;
             if is_shown {
                 visit(step);
@@ -380,8 +412,8 @@ impl<'a> Reader<'a> {
         })?)
     }
 
-    /// If the memory at `row` was forgotten while another device changed it, those two events.
-    pub(super) fn disputed_forgetting(&self, row: Row) -> Result<Option<[concurrency::Signed; 2]>> {
+    /// The two events, if the memory at `row` was forgotten while another device changed it.
+    pub(super) fn disputed_forgetting(&self, row: Row) -> Result<Option<concurrency::Dispute>> {
         if !self.view.has_several_authors(row)? {
             return Ok(None);
         }

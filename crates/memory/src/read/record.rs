@@ -28,7 +28,11 @@ impl Tier {
 
     /// Its name.
     pub fn name(self) -> &'static str {
-        ["short", "mid", "long"][self as usize]
+        match self {
+            Self::Short => "short",
+            Self::Mid => "mid",
+            Self::Long => "long",
+        }
     }
 }
 
@@ -42,21 +46,46 @@ impl FromStr for Tier {
     }
 }
 
+/// How confidence falls over time.
+struct Decay {
+    /// What is lost in each period.
+    loss: f64,
+    period_days: f64,
+    /// Confidence falls no lower than this.
+    floor: f64,
+}
+
+impl Decay {
+    const NONE: Self = Self { loss: 0.0, period_days: 1.0, floor: 0.0 };
+    /// For values, and beliefs about the agent itself.
+    const IDENTITY: Self = Self { loss: 0.005, period_days: 60.0, floor: 0.7 };
+    const DRIVE: Self = Self { loss: 0.005, period_days: 60.0, floor: 0.6 };
+    const NOTE: Self = Self { loss: 0.015, period_days: 30.0, floor: 0.4 };
+    const OTHER: Self = Self { loss: 0.01, period_days: 30.0, floor: 0.5 };
+
+    fn of(memory: &Memory) -> Self {
+        if memory.has(Field::Protected) {
+            return Self::NONE;
+        }
+        match memory.kind {
+            Kind::Value => Self::IDENTITY,
+            Kind::Belief if memory.word(Field::Scope) == Some("self") => Self::IDENTITY,
+            Kind::Note => Self::NOTE,
+            Kind::Drive => Self::DRIVE,
+            _ => Self::OTHER,
+        }
+    }
+}
+
 impl Memory {
     /// Its confidence at `now`. That falls from when it was last assessed, down to its kind's
     /// floor, which never lifts one that began below it.
     pub fn confidence(&self, now: Time) -> f64 {
-        let (rate, period, floor) = match self.kind {
-            _ if self.has(Field::Protected) => (0.0, 1.0, 0.0),
-            Kind::Value => (0.005, 60.0, 0.7),
-            Kind::Belief if self.word(Field::Scope) == Some("self") => (0.005, 60.0, 0.7),
-            Kind::Note => (0.015, 30.0, 0.4),
-            Kind::Drive => (0.005, 60.0, 0.6),
-            _ => (0.01, 30.0, 0.5_f64),
-        };
+        let decay = Decay::of(self);
         let stated = self.fraction(Field::Confidence);
         let since = last_used(self.last_said(), self.moment(Field::Assessed), now);
-        rounded((stated - rate * days(since, now) / period).max(floor.min(stated)))
+        let decayed = stated - decay.loss * days(since, now) / decay.period_days;
+        rounded(decayed.max(decay.floor.min(stated)))
     }
 
     /// Its fields in JSON. Those that scripts rely on are there even when they are not set.
@@ -73,16 +102,12 @@ impl Memory {
             json.insert("said".into(), times.collect());
         }
         json.insert("forgotten".into(), false.into());
-        json.extend(
-            self.fields
-                .iter()
-                .map(|(field, value)| (field.name().to_owned(), field.to_json(value))),
-        );
+        for (field, value) in &self.fields {
+            json.insert(field.name().to_owned(), field.to_json(value));
+        }
         if !self.rivals.is_empty() {
-            json.insert(
-                "conflicts".into(),
-                self.rivals.iter().map(|rival| Json::from(rival.to_json())).collect(),
-            );
+            let rivals = self.rivals.iter().map(|rival| Json::from(rival.to_json()));
+            json.insert("conflicts".into(), rivals.collect());
         }
         json
     }
@@ -92,14 +117,12 @@ impl Written {
     /// Its value, under its field's name.
     pub fn to_json(&self) -> Map<String, Json> {
         let Self(field, value, _) = self;
-        Map::from_iter([(
-            field.name().to_owned(),
-            value.as_ref().map(|value| field.to_json(value)).into(),
-        )])
+        let json = value.as_ref().map_or(Json::Null, |value| field.to_json(value));
+        Map::from_iter([(field.name().to_owned(), json)])
     }
 }
 
-/// To four decimals, so that a moment's decay does not show.
+/// Rounds to four decimals, so that a moment's decay does not show.
 pub(crate) fn rounded(fraction: f64) -> f64 {
     (fraction * 1e4).round() / 1e4
 }
@@ -117,7 +140,7 @@ pub struct Record {
     pub tier: Tier,
     /// Its confidence, after decay.
     pub confidence: f64,
-    /// From 1, falling while nobody opens it.
+    /// Its strength, which starts at 1 and falls while nobody opens it.
     pub strength: f64,
     /// Whether it was temporary, and its time is up.
     pub expired: bool,
@@ -128,12 +151,12 @@ pub struct Record {
 impl Reader<'_> {
     /// How `entry` stands now.
     pub fn record(&self, mut entry: Entry) -> Result<Record> {
-        self.date(&mut entry);
+        self.localise_times(&mut entry);
         let (tier, strength, expired) = card::of(&entry.memory, |card| {
             (card.tier(), rounded(card.strength(self.now)), card.has_expired(self.now))
         });
-        let (stack, confidence) =
-            (self.stack_name(entry.memory.stack)?.to_owned(), entry.memory.confidence(self.now));
+        let stack = self.stack_name(entry.memory.stack)?.to_owned();
+        let confidence = entry.memory.confidence(self.now);
         Ok(Record {
             trust: entry.memory.trust_scores(self.now),
             entry,
@@ -147,7 +170,8 @@ impl Reader<'_> {
     }
 
     /// Gives `entry` the times of its twins too, and has its dates start at the local midnight.
-    fn date(&self, Entry { memory, twins, .. }: &mut Entry) {
+    fn localise_times(&self, entry: &mut Entry) {
+        let Entry { memory, twins, .. } = entry;
         let of_twins = twins.iter().flat_map(|twin| [twin.facts.first, twin.facts.last]);
         let times = memory.times_said().into_iter().chain(of_twins);
         memory.restated = times.map(|time| self.local_time(time)).collect();
@@ -161,6 +185,16 @@ impl Reader<'_> {
     /// How each of `entries` stands now.
     pub fn records(&self, entries: Vec<Entry>) -> Result<Vec<Record>> {
         entries.into_iter().map(|entry| self.record(entry)).collect()
+    }
+}
+
+impl schemars::JsonSchema for Record {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Record".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": "object" })
     }
 }
 

@@ -36,6 +36,7 @@ pub(super) fn all_shared_marks(doubles: &[Double]) -> BTreeMap<Row, Vec<Mark>> {
 #[derive(Default)]
 pub(super) struct Merger(BTreeMap<Row, Part>);
 
+/// The part that a memory plays among its twins.
 enum Part {
     /// Its card takes on the best of its twins' cards.
     Leads(Summary),
@@ -44,12 +45,12 @@ enum Part {
 }
 
 impl Merger {
-    /// `doubles` are in order of key, and `chosen` has the cards of those that the query takes.
+    /// Picks the leaders. `doubles` are in order of key, and `chosen` has the cards of those that the query takes.
     pub fn new(doubles: &[Double], chosen: &BTreeMap<Row, Summary>) -> Self {
         let mut parts = BTreeMap::new();
         for group in doubles.chunk_by(|a, b| a.facts.key == b.facts.key) {
-            let mut group =
-                Vec::from_iter(group.iter().filter(|double| chosen.contains_key(&double.row)));
+            let mut group: Vec<_> =
+                group.iter().filter(|double| chosen.contains_key(&double.row)).collect();
             group.sort_by_key(|double| double.precedence());
             let mut leaders: Vec<(&Double, Summary)> = Vec::new();
             for double in group {
@@ -66,9 +67,9 @@ impl Merger {
                     None => leaders.push((double, own)),
                 }
             }
-            parts.extend(
-                leaders.into_iter().map(|(leader, summary)| (leader.row, Part::Leads(summary))),
-            );
+            for (leader, summary) in leaders {
+                parts.insert(leader.row, Part::Leads(summary));
+            }
         }
         Self(parts)
     }

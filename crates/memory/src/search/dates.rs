@@ -15,75 +15,106 @@ const MONTHS: [&str; 12] = [
     "january", "february", "march", "april", "may", "june", "july", "august", "september", "october",
     "november", "december",
 ];
-/// A month with no year is looked for in at most this many.
-const YEARS: usize = 30;
+/// A month with no year is looked for in at most this many years.
+const MAX_YEARS: usize = 30;
 const MAX_PERIODS: usize = 64;
+/// The numbers that are taken for years.
+const YEARS: Range<i16> = 1970..2200;
 
-/// The periods that `query` names. A month with no year is that of each year in `held`.
-pub(super) fn named(
+/// A month that a query names, with the day and year that stand beside it.
+struct NamedMonth {
+    /// From 1 to 12.
+    month: i8,
+    day: Option<i8>,
+    year: Option<i16>,
+}
+
+fn parse_year(word: &str) -> Option<i16> {
+    word.parse().ok().filter(|year| YEARS.contains(year))
+}
+
+/// Reads a day of the month, such as "3" or "3rd".
+fn parse_day(word: &str) -> Option<i8> {
+    let digits = word.trim_end_matches(char::is_alphabetic);
+    digits.parse().ok().filter(|day| (1..=31).contains(day))
+}
+
+/// The word that is `steps` after the one at `at`, or "" if there is none.
+fn word_near<'a>(words: &[&'a str], at: usize, steps: isize) -> &'a str {
+    words.get(at.wrapping_add_signed(steps)).copied().unwrap_or_default()
+}
+
+/// The month that the word at `at` names, if it names one.
+fn month_at(words: &[&str], at: usize) -> Option<NamedMonth> {
+    let word = words[at];
+    let is_named = |month: &&str| *month == word || (word.len() == 3 && month.starts_with(word));
+    let index = MONTHS.iter().position(is_named)?;
+    let before = word_near(words, at, -1);
+    let after = word_near(words, at, 1);
+    let mut day = parse_day(before).or(parse_day(after));
+    if day.is_none() && before == "of" {
+        // As in "the 3rd of May".
+        day = parse_day(word_near(words, at, -2));
+    }
+    // "May", "march" and "Jan" are other words too, so a short name needs some sign of a date.
+    let follows_preposition = ["in", "of", "during"].contains(&before) && word == MONTHS[index];
+    let is_month =
+        day.is_some() || parse_year(after).is_some() || word.len() > 5 || follows_preposition;
+    if !is_month {
+        return None;
+    }
+    let year = parse_year(after).or(parse_year(word_near(words, at, 2)));
+    Some(NamedMonth { month: index as i8 + 1, day, year })
+}
+
+/// The periods that `query` names. A month with no year is that of each year in `held`, the span of
+/// the memories that are searched.
+pub(super) fn periods_in(
     query: &str,
     held: &Range<Time>,
     now: Time,
     zone: fn() -> TimeZone,
 ) -> Vec<Range<Time>> {
+    // Finding the zone reads files, and most queries name no time.
     let zone = &LazyCell::new(zone);
-    let query = query.to_lowercase();
-    let words = Vec::from_iter(
-        query.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| !word.is_empty()),
-    );
-    let word = |at: usize| words.get(at).copied().unwrap_or_default();
-    let year = |word: &str| word.parse::<i16>().ok().filter(|year| (1970..2200).contains(year));
-    let day = |word: &str| {
-        word.trim_end_matches(char::is_alphabetic)
-            .parse::<i8>()
-            .ok()
-            .filter(|day| (1..=31).contains(day))
-    };
     let year_of = |time| zone.to_datetime(timestamp::instant(time)).year();
-    let (stated_year, mut periods) = (words.iter().find_map(|word| year(word)), Vec::new());
-    for (at, &this) in words.iter().enumerate() {
-        let (before, after) = (word(at.wrapping_sub(1)), word(at + 1));
-        periods.extend(match this {
-            "today" | "yesterday" => relative(this, now, zone),
-            "this" | "last" => relative(&format!("{this} {after}"), now, zone),
-            _ => None,
-        });
-        periods.extend(
-            this.parse::<Date>()
-                .ok()
-                .filter(|_| this.contains('-'))
-                .and_then(|day| days_from(day, 1.day(), zone)),
-        );
-        let Some(month) = MONTHS
-            .iter()
-            .position(|month| *month == this || this.len() == 3 && month.starts_with(this))
-        else {
-            continue;
-        };
-        let day =
-            day(before).or(day(after)).or(day(word(at.wrapping_sub(2))).filter(|_| before == "of"));
-        // "May", "march" and "Jan" are other words too.
-        if day.is_some()
-            || year(after).is_some()
-            || this.len() > 5
-            || ["in", "of", "during"].contains(&before) && this == MONTHS[month]
+    let query = query.to_lowercase();
+    let is_separator = |c: char| !c.is_alphanumeric() && c != '-';
+    let words: Vec<&str> = query.split(is_separator).filter(|word| !word.is_empty()).collect();
+    let first_year = words.iter().find_map(|word| parse_year(word));
+
+    let mut periods = Vec::new();
+    for (at, &word) in words.iter().enumerate() {
+        match word {
+            "today" | "yesterday" => periods.extend(relative(word, now, zone)),
+            "this" | "last" => {
+                let phrase = format!("{word} {}", word_near(&words, at, 1));
+                periods.extend(relative(&phrase, now, zone));
+            }
+            _ => {}
+        }
+        if word.contains('-')
+            && let Ok(date) = word.parse::<Date>()
         {
-            let near = year(after).or(year(word(at + 2))).or(stated_year);
-            let years =
-                near.map_or_else(|| year_of(held.start)..=year_of(held.end), |year| year..=year);
-            let firsts = years
-                .rev()
-                .take(YEARS)
-                .flat_map(|year| Date::new(year, month as i8 + 1, day.unwrap_or(1)));
-            periods.extend(firsts.filter_map(|first| {
-                days_from(first, if day.is_some() { 1.day() } else { 1.month() }, zone)
-            }));
+            periods.extend(days_from(date, 1.day(), zone));
+        }
+        let Some(NamedMonth { month, day, year }) = month_at(&words, at) else { continue };
+        let years = match year.or(first_year) {
+            Some(year) => year..=year,
+            None => year_of(held.start)..=year_of(held.end),
+        };
+        let length = if day.is_some() { 1.day() } else { 1.month() };
+        for year in years.rev().take(MAX_YEARS) {
+            if let Ok(first_day) = Date::new(year, month, day.unwrap_or(1)) {
+                periods.extend(days_from(first_day, length, zone));
+            }
         }
     }
-    if periods.is_empty() {
-        periods.extend(
-            stated_year.and_then(|year| days_from(Date::new(year, 1, 1).ok()?, 1.year(), zone)),
-        );
+    if periods.is_empty()
+        && let Some(year) = first_year
+        && let Ok(first_day) = Date::new(year, 1, 1)
+    {
+        periods.extend(days_from(first_day, 1.year(), zone));
     }
     periods.truncate(MAX_PERIODS);
     periods

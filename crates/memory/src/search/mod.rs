@@ -1,14 +1,21 @@
 //! Ranked search by words, in any script, and by meaning when the model is there.
+//!
+//! A search selects its `candidates`, scores them by their words (`bm25`) and their `meaning`,
+//! reads the query's `cues`, and combines all of that in `rank`.
 
+mod bm25;
+mod candidates;
+mod cues;
 mod dates;
 mod meaning;
 mod query;
 mod rank;
-mod shelf;
 
+use candidates::Candidates;
 use jiff::tz::TimeZone;
 pub use meaning::{Meaning, embed_backlog};
 pub use rank::{Explanation, WordScore};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Error, Filter, Reader, Record, Result};
@@ -19,13 +26,13 @@ pub const MAX_QUERY_BYTES: usize = 8 << 10;
 /// What to search for.
 #[derive(Debug, Clone)]
 pub struct Query {
-    /// Only ever words, never syntax.
+    /// The words to look for. No character is query syntax.
     pub text: String,
     /// The most results to give.
     pub limit: u32,
     /// Which memories to search.
     pub filter: Filter,
-    /// Where the days that the text names begin. It is asked only if there are any.
+    /// Gives the time zone of the dates in the text. It is called only if there are any.
     pub zone: fn() -> TimeZone,
     /// Whether to say why each result ranked.
     pub explains: bool,
@@ -45,14 +52,14 @@ impl Query {
 }
 
 /// A search result.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Hit {
     /// The memory.
     #[serde(flatten)]
     pub record: Record,
     /// Higher is better. Scores of different searches do not compare.
     pub score: f64,
-    /// Why, if that was asked.
+    /// Why it has that score, if the query asked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Explanation>,
 }
@@ -71,10 +78,11 @@ pub fn search_and_count(
     if query.text.len() > MAX_QUERY_BYTES {
         return Err(Error::QueryTooLong);
     }
-    let (shelf, mut hits) = (shelf::Shelf::of(reader, &query.filter)?, Vec::new());
-    let ranking = rank::best(reader, &shelf, query, meaning)?;
+    let candidates = Candidates::select(reader, &query.filter)?;
+    let ranking = rank::rank(reader, &candidates, query, meaning)?;
     let left_out = ranking.matches - ranking.best.len();
-    for (row, score, explanation) in ranking.best {
+    let mut hits = Vec::new();
+    for rank::Ranked { row, score, explanation } in ranking.best {
         if let Some(entry) = reader.at(row)? {
             hits.push(Hit {
                 record: reader.record(entry)?,

@@ -8,29 +8,55 @@ use crate::index::{
     words,
 };
 
-/// The sets of tokens to try in turn, until one finds something: what carries the query's
-/// meaning, or else its common words, or else its symbols.
-pub(super) fn attempts(query: &str) -> [BTreeSet<String>; 2] {
-    let [mut telling, mut common, mut symbols, mut letters] = [(); 4].map(|()| BTreeSet::new());
+/// The tokens to look for, each list sorted and without repeats.
+pub(super) struct QueryTokens {
+    /// The tokens that carry the query's meaning, or else its stop words, or else its symbols.
+    pub preferred: Vec<String>,
+    /// Single ideographs, to try if the preferred tokens find nothing.
+    pub fallback: Vec<String>,
+}
+
+/// Cuts `query` into the tokens to look for.
+pub(super) fn tokens_of(query: &str) -> QueryTokens {
+    let mut meaningful = BTreeSet::new();
+    let mut common = BTreeSet::new();
+    let mut symbols = BTreeSet::new();
+    let mut ideographs = BTreeSet::new();
     for chunk in query.split_whitespace() {
-        let (mut pairs, mut singles) = (0, Vec::new());
+        let mut pairs = 0;
+        let mut letters = Vec::new();
         words(chunk, |token, class| {
+            let token = token.to_owned();
             match class {
-                Class::Word if stop_words::contains(token) => common.insert(token.to_owned()),
-                Class::Symbol => symbols.insert(token.to_owned()),
-                Class::Letter => return singles.push(token.to_owned()),
-                _ => telling.insert(token.to_owned()),
-            };
-            pairs += usize::from(class == Class::Pair);
+                Class::Word if stop_words::contains(&token) => {
+                    common.insert(token);
+                }
+                Class::Symbol => {
+                    symbols.insert(token);
+                }
+                Class::Letter => letters.push(token),
+                _ => {
+                    meaningful.insert(token);
+                }
+            }
+            if class == Class::Pair {
+                pairs += 1;
+            }
         });
-        // Two letters are one word, but a longer run may hold a word of one letter.
+        // In a script without spaces, two letters are one word, but a longer run may hold a word
+        // of one letter.
         match pairs {
-            0 => telling.extend(singles),
+            0 => meaningful.extend(letters),
             1 => {}
-            _ => letters
-                .extend(singles.into_iter().filter(|letter| letter.chars().all(is_ideograph))),
+            _ => {
+                letters.retain(|letter| letter.chars().all(is_ideograph));
+                ideographs.extend(letters);
+            }
         }
     }
-    let first = [telling, common, symbols].into_iter().find(|terms| !terms.is_empty());
-    [first.unwrap_or_default(), letters]
+    let preferred = [meaningful, common, symbols].into_iter().find(|tokens| !tokens.is_empty());
+    QueryTokens {
+        preferred: preferred.unwrap_or_default().into_iter().collect(),
+        fallback: ideographs.into_iter().collect(),
+    }
 }

@@ -4,13 +4,69 @@ use meshnode_proto::{EntityId, IdPrefix};
 
 use super::{Author, Changed, Edit};
 use crate::{
-    Entry, Error, Field, Invalid, Kind, Memory, Result, Value, Values, index,
+    Entry, Error, Field, Invalid, Kind, Memory, Reader, Result, Value, Values, index,
     model::rules::{Create, Declare},
     trust::Gate,
 };
 
 /// The source types that claim that a memory was made from others.
 const DERIVED: [&str; 3] = ["inference", "consolidation", "processing"];
+
+/// Checks the limits that hold for a new memory, but not for one that has merged with others.
+fn check_new(new: &Memory) -> Result<()> {
+    for (&field, value) in &new.fields {
+        if value.texts().len() > field.shape().max_written_items() {
+            return Err(Invalid::TooMany(field).into());
+        }
+    }
+    if let Some(source_type) = new.word(Field::SourceType)
+        && DERIVED.contains(&source_type)
+        && !new.has(Field::DerivedFrom)
+    {
+        return Err(Invalid::NoSources(source_type.to_owned()).into());
+    }
+    Ok(())
+}
+
+/// The tests of [`Author::twin_of`], for a `new` memory and an `other` with its text or name.
+impl Reader<'_> {
+    /// Whether both are in one stack, or in stacks that share their names.
+    fn shares_scope(&self, new: &Memory, other: &Memory) -> Result<bool> {
+        if other.stack == new.stack {
+            return Ok(true);
+        }
+        // A name means one thing in all stacks that are in view everywhere.
+        Ok(new.kind.is_named()
+            && new.kind != Kind::Narrative
+            && !self.is_project(new.stack)?
+            && !self.is_project(other.stack)?)
+    }
+
+    /// Whether nothing besides the text tells the two apart.
+    fn is_same_statement(&self, new: &Memory, other: &Memory) -> bool {
+        let agree_on =
+            |field| !new.has(field) || !other.has(field) || other.items(field) == new.items(field);
+        if other.has(Field::Thread)
+            || ![Field::Subjects, Field::Name, Field::Source].into_iter().all(agree_on)
+        {
+            return false;
+        }
+        // What has no source must not go into a record whose source is distrusted.
+        let is_trusted = new.has(Field::Source)
+            || self.pass(Some(Gate::Suggest), other.word(Field::Source), other).is_ok();
+        is_trusted && !index::card::of(other, |card| card.is(index::Mark::Closed))
+    }
+
+    /// Whether adding `new` to `other` shows nothing to a privacy context that it was not written in.
+    fn is_as_private(&self, new: &Memory, other: &Memory) -> bool {
+        match self.lens.context.as_deref() {
+            None => !other.has(Field::WrittenIn),
+            Some(context) => {
+                other.audience().all(|name| name == context) || new.gist() == other.gist()
+            }
+        }
+    }
+}
 
 impl Author<'_, '_> {
     /// Saves a memory in the lens's first stack. If that stack has one that says the same, or
@@ -23,19 +79,7 @@ impl Author<'_, '_> {
         if let Some(context) = &self.lens.context {
             new.mark_written_in(context);
         }
-        if let Some((&field, _)) = new
-            .fields
-            .iter()
-            .find(|(field, value)| value.texts().len() > field.shape().max_items().0)
-        {
-            return Err(Invalid::TooMany(field).into());
-        }
-        if let Some(how) = new
-            .word(Field::SourceType)
-            .filter(|how| DERIVED.contains(how) && !new.has(Field::DerivedFrom))
-        {
-            return Err(Invalid::NoSources(how.to_owned()).into());
-        }
+        check_new(&new)?;
         if let Some(same) = self.twin_of(&new)? {
             return self.add_to(same, new.fields);
         }
@@ -48,14 +92,16 @@ impl Author<'_, '_> {
         }
         self.reader().pass(Gate::of_adding(kind), new.word(Field::Source), &new)?;
         let sources: Vec<_> = new.links(Field::DerivedFrom).collect();
-        if self.derive(kind, &sources)? {
+        let is_local_only = self.derive(kind, &sources)?;
+        if is_local_only {
             new.put(Field::LocalOnly, Some(Value::SET));
         }
         if !new.has(Field::SourceType) && !sources.is_empty() {
             let how = if Kind::CONCLUSIONS.contains(&kind) { "inference" } else { "processing" };
             new.put(Field::SourceType, Some(how.into()));
         }
-        let (similar, awaits_consent) = (self.reader().similar_to(&new)?, awaits_consent(&new));
+        let similar = self.reader().similar_to(&new)?;
+        let awaits_consent = awaits_consent(&new);
         let (id, event) = if kind.is_named() {
             let id = self.id_for_name(&new)?;
             (id, self.writer.commit(id, &Declare(new))?)
@@ -68,76 +114,59 @@ impl Author<'_, '_> {
 
     /// The stack that takes a new memory. Trust in a source holds in every project.
     pub(crate) fn stack_for(&self, kind: Kind) -> Result<EntityId> {
-        for &stack in self.lens.stacks.iter().filter(|_| kind == Kind::Trust) {
-            if !self.reader().is_project(stack)? {
-                return Ok(stack);
+        if kind == Kind::Trust {
+            for &stack in &self.lens.stacks {
+                if !self.reader().is_project(stack)? {
+                    return Ok(stack);
+                }
             }
         }
         Ok(self.lens.stacks[0])
     }
 
-    /// The memory that `new` would double. It would not show what `new` adds to a project or a context
-    /// that it was not written for, or pass off what is external as the agent's own.
+    /// The memory that `new` would duplicate, and that can take its fields instead.
+    ///
+    /// That must not show what `new` adds to a project or a context that it was not written for, or
+    /// pass off what is external as the agent's own.
     pub(crate) fn twin_of(&self, new: &Memory) -> Result<Option<Entry>> {
         // In a conversation, "yes" said twice is two turns.
-        if !new.kind.is_timeless() || new.has(Field::Thread) && !new.kind.is_named() {
+        let is_a_turn = new.has(Field::Thread) && !new.kind.is_named();
+        if !new.kind.is_timeless() || is_a_turn {
             return Ok(None);
         }
         let reader = self.reader();
         for entry in reader.same_as(new)? {
             let other = &entry.memory;
-            let agree_on = |field| {
-                !new.has(field) || !other.has(field) || other.items(field) == new.items(field)
-            };
-            // A name means one thing in all stacks that are in view everywhere.
-            let is_near = other.stack == new.stack
-                || new.kind.is_named()
-                    && new.kind != Kind::Narrative
-                    && !reader.is_project(new.stack)?
-                    && !reader.is_project(other.stack)?;
-            let is_alike = new.kind.is_named()
-                || !other.has(Field::Thread)
-                    && agree_on(Field::Subjects)
-                    && agree_on(Field::Name)
-                    && agree_on(Field::Source)
-                    && (new.has(Field::Source)
-                        || reader
-                            .pass(Some(Gate::Suggest), other.word(Field::Source), other)
-                            .is_ok())
-                    && !index::card::of(other, |card| card.is(index::Mark::Closed));
-            let is_as_private = match self.lens.context.as_deref() {
-                None => !other.has(Field::WrittenIn),
-                Some(context) => {
-                    other.audience().all(|name| name == context) || new.gist() == other.gist()
-                }
-            };
-            if is_near && is_alike && is_as_private && other.is_external() == new.is_external() {
+            if reader.shares_scope(new, other)?
+                && (new.kind.is_named() || reader.is_same_statement(new, other))
+                && reader.is_as_private(new, other)
+                && other.is_external() == new.is_external()
+            {
                 return Ok(Some(entry));
             }
         }
         Ok(None)
     }
 
+    /// Gives the memory `same` the `values` of a new one that would have duplicated it.
     fn add_to(&mut self, same: Entry, mut values: Values) -> Result<Changed> {
-        let (mut clear, mut recovery) = (Vec::new(), None);
         if same.memory.kind != Kind::Narrative {
             values.remove(&Field::Text);
         }
-        // Said once for good, it is there for good.
-        match (same.memory.has(Field::Expires), values.contains_key(&Field::Expires)) {
-            (false, true) => drop(values.remove(&Field::Expires)),
-            (true, false) => clear.push(Field::Expires),
-            _ => {}
+        // If either of the two has no expiry, the memory is there for good.
+        let mut clear = Vec::new();
+        if !same.memory.has(Field::Expires) {
+            values.remove(&Field::Expires);
+        } else if !values.contains_key(&Field::Expires) {
+            clear.push(Field::Expires);
         }
         // Whoever said it first stays its source.
         let asked_by = values.remove(&Field::Source).map(|source| source.texts().concat());
         values.retain(|field, _| ![Field::SourceType, Field::WrittenIn].contains(field));
+        let mut recovery = None;
         if same.memory.has(Field::Forgotten) {
-            self.reader().pass(
-                Gate::of_changing(&same.memory),
-                asked_by.as_deref(),
-                &same.memory,
-            )?;
+            let gate = Gate::of_changing(&same.memory);
+            self.reader().pass(gate, asked_by.as_deref(), &same.memory)?;
             recovery = self.recover(&same.id.into())?.event;
         }
         let is_named = same.memory.kind.is_named();
@@ -147,11 +176,12 @@ impl Author<'_, '_> {
             clear.clear();
         }
         let restatement = if is_named { None } else { self.restate(&same)? };
-        let shared_with = Vec::from_iter(same.memory.audience());
-        let changed =
-            self.change_with_twins(same, Edit { values, clear, asked_by, ..Edit::default() })?;
-        let is_told = changed.event.is_some() && self.lens.context.is_none();
-        let shared_with = if is_told { shared_with } else { Vec::new() };
+        let audience = same.memory.audience().collect();
+        let edit = Edit { values, clear, asked_by, ..Edit::default() };
+        let changed = self.change_with_twins(same, edit)?;
+        // A writer inside a privacy context is not told who else can read the memory.
+        let reports_audience = changed.event.is_some() && self.lens.context.is_none();
+        let shared_with = if reports_audience { audience } else { Vec::new() };
         Ok(Changed {
             existed: true,
             event: changed.event.or(recovery).or(restatement),
@@ -165,13 +195,8 @@ impl Author<'_, '_> {
     fn id_for_name(&self, new: &Memory) -> Result<EntityId> {
         let name = index::Term::name_of(new);
         for generation in 0_u32.. {
-            let id = self.writer.keyed_id::<Memory>(&(
-                new.stack,
-                new.kind,
-                &name,
-                &self.lens.context,
-                generation,
-            ));
+            let key = (new.stack, new.kind, &name, &self.lens.context, generation);
+            let id = self.writer.keyed_id::<Memory>(&key);
             if self.writer.entity(id)?.is_none() {
                 return Ok(id);
             }
@@ -180,7 +205,7 @@ impl Author<'_, '_> {
     }
 
     /// Checks that a memory of `kind` can be made from `sources`, and marks the raw captures
-    /// among them as dealt with. Says whether any is local-only, which it then must be too.
+    /// among them as dealt with. Returns whether any is local-only, as the memory must then be.
     pub(super) fn derive(&mut self, kind: Kind, sources: &[EntityId]) -> Result<bool> {
         let mut is_local_only = false;
         for &id in sources {
@@ -207,7 +232,9 @@ impl Author<'_, '_> {
         for epoch in self.reader().current(Kind::Epoch, usize::MAX)?.into_iter().rev() {
             if !epoch.memory.has(Field::End) && epoch.memory.stack == self.lens.stacks[0] {
                 let mut edit = Edit::setting(Field::End, self.now().into());
-                edit.values.extend(summary.map(|summary| (Field::Description, summary.into())));
+                if let Some(summary) = summary {
+                    edit.values.insert(Field::Description, summary.into());
+                }
                 closed = Some(self.edit(&epoch.id.into(), edit)?);
             }
         }
@@ -215,6 +242,7 @@ impl Author<'_, '_> {
     }
 }
 
+/// Whether some grant of `memory` has no effect until its subjects agree.
 pub(super) fn awaits_consent(memory: &Memory) -> bool {
     memory.audience().count() < memory.items(Field::Grants).len()
 }

@@ -18,7 +18,8 @@ impl Author<'_, '_> {
     pub(super) fn time_of_writing(&self) -> Result<Time> {
         if let Some(given) = self.time {
             return Ok(given);
-        } else if self.now() >= EARLIEST_CLOCK {
+        }
+        if self.now() >= EARLIEST_CLOCK {
             return Ok(self.now());
         }
         let stack = self.writer.state::<Stack>(self.lens.stacks[0])?;
@@ -39,6 +40,7 @@ impl Author<'_, '_> {
             }
         })?;
         if latest > new.time {
+            // A checkpoint's position is its place in seconds. See `Card::claimed_place`.
             let seconds = (latest.0 / 1000 + 1).min(u32::MAX.into());
             new.put(Field::Position, Some(Value::Number(seconds)));
         }
@@ -54,7 +56,8 @@ impl Author<'_, '_> {
             return Ok(None);
         }
         let last = memory.last_said();
-        if self.time.is_none() && last <= time && time < last.plus(HOUR) {
+        let is_within_the_hour = last <= time && time < last.plus(HOUR);
+        if self.time.is_none() && is_within_the_hour {
             let stack = stack_key(memory.stack);
             let mut newest = None;
             self.reader().cards(|card| {

@@ -10,8 +10,10 @@ use crate::{
 };
 
 impl Reader<'_> {
-    /// The memories that `filter` would make `forgotten`, or not, and the protected ones that it
-    /// would pass over. A filter that would take everything is refused.
+    /// What forgetting by `filter` would do, or recovering if `forgotten` is false. Returns the
+    /// memories that would change, and then the protected ones that would be passed over.
+    ///
+    /// A filter that would take everything is refused.
     pub fn sweep(&self, filter: &Filter, forgotten: bool) -> Result<(Vec<Entry>, Vec<Entry>)> {
         let mut names = filter.keys.iter().map(|(_, key)| key).chain(&filter.about);
         if *filter == Filter::default() || names.any(|name| name.trim().is_empty()) {
@@ -19,7 +21,8 @@ impl Reader<'_> {
         }
         let mut chosen = self.newest(filter, !forgotten, usize::MAX)?;
         chosen.retain(|entry| self.lens.stacks.contains(&entry.memory.stack));
-        Ok(chosen.into_iter().partition(|entry| !(forgotten && entry.memory.has(Field::Protected))))
+        let is_passed_over = |entry: &Entry| forgotten && entry.memory.has(Field::Protected);
+        Ok(chosen.into_iter().partition(|entry| !is_passed_over(entry)))
     }
 }
 
@@ -45,13 +48,14 @@ impl Author<'_, '_> {
 
     /// Writes the events that forget `entry` and its twins.
     pub(super) fn hide(&mut self, entry: &Entry) -> Result<Changed> {
-        let along = Vec::from_iter(self.twins(entry)?.iter().map(|twin| twin.id));
+        let along: Vec<_> = self.twins(entry)?.iter().map(|twin| twin.id).collect();
         for &twin in &along {
             self.writer.commit(twin, &Forget {})?;
         }
         let event = self.writer.commit(entry.id, &Forget {})?;
         if self.lens.is_owner() {
-            let lost = Vec::from_iter(entry.memory.prose().map(String::as_str)).join("\n");
+            let texts: Vec<_> = entry.memory.prose().map(String::as_str).collect();
+            let lost = texts.join("\n");
             for &id in along.iter().chain([&entry.id]) {
                 self.withdrawals.push(Withdrawal { id, lost: lost.clone(), kept: None });
             }

@@ -2,6 +2,8 @@
 //! shows.
 
 mod add;
+mod assess;
+mod change;
 mod dating;
 mod edit;
 mod forget;
@@ -17,6 +19,7 @@ use jiff::{civil, tz::TimeZone};
 use meshnode_proto::{EntityId, EventId, IdPrefix, Time};
 use meshnode_store::Writer;
 use originals::Masking;
+use schemars::JsonSchema;
 use serde::Serialize;
 pub use sight::{Rewording, Sight, Sighting, Splice};
 pub use similar::Similar;
@@ -26,8 +29,10 @@ use crate::{
     model::rules::Open, read::authorship, timestamp,
 };
 
+const DAY: i64 = 24 * 60 * 60 * 1000;
+
 /// The result of a write.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Changed {
     /// The memory.
     pub id: EntityId,
@@ -59,17 +64,16 @@ pub struct Changed {
 impl Changed {
     /// A change that has nothing else to report.
     pub fn new(id: EntityId, event: Option<EventId>) -> Self {
-        let (existed, masked, similar, awaits_consent, shared_with, along) = Default::default();
         Self {
             id,
             event,
-            existed,
-            masked,
+            existed: false,
+            masked: BTreeSet::new(),
             original_kept: false,
-            similar,
-            awaits_consent,
-            shared_with,
-            along,
+            similar: Vec::new(),
+            awaits_consent: false,
+            shared_with: Vec::new(),
+            along: Vec::new(),
         }
     }
 }
@@ -91,9 +95,9 @@ pub struct Author<'a, 'w> {
     pub(crate) lens: &'a Lens,
     /// Whether credentials are masked. Only the owner may turn that off.
     pub masks: bool,
-    /// When new memories are from, if not from now.
+    /// The time to give new memories, in place of the present.
     pub time: Option<Time>,
-    /// Where its dates were typed.
+    /// The time zone in which its dates were typed.
     pub zone: TimeZone,
     /// What the owner has withdrawn through it. Answers that repeat those words must be held back.
     pub withdrawals: Vec<Withdrawal>,
@@ -131,7 +135,7 @@ impl<'a, 'w> Author<'a, 'w> {
         Reader::new(self.writer, self.lens, self.now())
     }
 
-    /// A memory that it may change.
+    /// Finds a memory, and fails unless this author may change it.
     fn own(&self, id: &IdPrefix) -> Result<Entry> {
         let entry = self.reader().find(id)?;
         if self.may_change(&entry.memory) { Ok(entry) } else { Err(Error::OnlyShared(entry.id)) }
@@ -164,6 +168,7 @@ impl<'a, 'w> Author<'a, 'w> {
         self.lens.reaches_all || self.lens.stacks.contains(&memory.stack)
     }
 
+    /// The result of a write, with the kinds of credential that were masked for it.
     pub(crate) fn changed(&mut self, id: EntityId, event: Option<EventId>) -> Changed {
         Changed { masked: self.masking.kinds.clone(), ..Changed::new(id, event) }
     }
@@ -176,6 +181,7 @@ impl<'a, 'w> Author<'a, 'w> {
 
     /// Checks a caller's `values` for a memory of `kind`, masks them, and completes their ids.
     fn prepare(&mut self, kind: Kind, values: &mut Values) -> Result<()> {
+        // A blank value counts as not given, but a blank text stays so that it is refused.
         values.retain(|&field, value| match value {
             Value::Text(text) => field == Field::Text || !text.trim_ascii().is_empty(),
             _ => *value != Value::List(Vec::new()),
@@ -185,11 +191,7 @@ impl<'a, 'w> Author<'a, 'w> {
                 return Err(Invalid::NoSuchField(kind, field).into());
             }
             if field.shape() == Shape::Links {
-                let find = |id: &String| {
-                    Ok(self.reader().find(&id.parse().map_err(|_| Invalid::Shape(field))?)?.id)
-                };
-                let ids = value.texts().iter().map(find).collect::<Result<Vec<_>>>()?;
-                *value = field.list(ids.iter().map(EntityId::to_string));
+                *value = self.resolve_links(field, value)?;
             }
             field.check(value)?;
             if let (Field::Type, Value::Text(sort)) = (field, &mut *value) {
@@ -205,20 +207,30 @@ impl<'a, 'w> Author<'a, 'w> {
         Ok(())
     }
 
+    /// The links in `value`, each completed from its first digits to a whole id.
+    fn resolve_links(&self, field: Field, value: &Value) -> Result<Value> {
+        let mut ids = Vec::new();
+        for typed in value.texts() {
+            let prefix = typed.parse().map_err(|_| Invalid::Shape(field))?;
+            ids.push(self.reader().find(&prefix)?.id.to_string());
+        }
+        Ok(field.list(ids))
+    }
+
     /// Refuses an end before the start, if `given` has either. The other may be among the `held`.
     fn check_span(&self, given: &Values, held: &Values) -> Result<()> {
-        const DAY: i64 = 24 * 60 * 60 * 1000;
-        let ends = [Field::Start, Field::End];
-        if let [Some(&Value::Number(start)), Some(&Value::Number(end))] =
-            ends.map(|field| given.get(&field).or(held.get(&field)))
-            && ends.iter().any(|field| given.contains_key(field))
-        {
-            // An end with no time of day is held as that day's start, and means all of it.
-            let is_a_day =
-                self.zone.to_datetime(timestamp::instant(Time(end))).time() == civil::Time::MIN;
-            if end.saturating_add(if is_a_day { DAY - 1 } else { 0 }) < start {
-                return Err(Invalid::Backwards.into());
-            }
+        if !given.contains_key(&Field::Start) && !given.contains_key(&Field::End) {
+            return Ok(());
+        }
+        let value_of = |field| given.get(&field).or(held.get(&field));
+        let Some(&Value::Number(start)) = value_of(Field::Start) else { return Ok(()) };
+        let Some(&Value::Number(end)) = value_of(Field::End) else { return Ok(()) };
+        // An end with no time of day is held as that day's start, and means all of it.
+        let is_a_day =
+            self.zone.to_datetime(timestamp::instant(Time(end))).time() == civil::Time::MIN;
+        let last_moment = if is_a_day { end.saturating_add(DAY - 1) } else { end };
+        if last_moment < start {
+            return Err(Invalid::Backwards.into());
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use meshnode_proto::{EntityId, IdPrefix, Time};
 use meshnode_store::Writer;
 use serde::{Deserialize, Serialize};
 
-use super::{Author, Changed, Edit, mask::mask_reversibly};
+use super::{Author, Changed, DAY, Edit, mask::mask_reversibly};
 use crate::{Field, Result, Shape, Value, Values};
 
 /// How many days an original is kept.
@@ -33,7 +33,7 @@ pub struct Original {
 pub(crate) struct Masking {
     /// The kinds of credential that were masked.
     pub kinds: BTreeSet<&'static str>,
-    /// The texts with an uncertain match. Their time starts when they are kept.
+    /// The texts with an uncertain match. Their expiry is set when they are kept.
     originals: Vec<Original>,
 }
 
@@ -70,7 +70,7 @@ impl Masking {
 
     /// Keeps the originals as those of the memory `id`.
     pub fn keep(&self, writer: &Writer, id: EntityId) -> Result<()> {
-        let expires = writer.now().plus(ORIGINAL_DAYS * 24 * 60 * 60 * 1000);
+        let expires = writer.now().plus(ORIGINAL_DAYS * DAY);
         for original in &self.originals {
             writer.add_temporary(id, expires, &Original { expires, ..original.clone() })?;
         }
@@ -94,9 +94,10 @@ impl Author<'_, '_> {
         let mut edit = Edit::default();
         for (&field, value) in &entry.memory.fields {
             let restored = |text: &String| {
-                let is_its =
-                    |original: &&Original| original.field == field && original.masked == *text;
-                originals.iter().find(is_its).map_or(text, |original| &original.text).clone()
+                let original = originals
+                    .iter()
+                    .find(|original| original.field == field && original.masked == *text);
+                original.map_or(text, |original| &original.text).clone()
             };
             let unmasked = match value {
                 Value::Text(text) => Value::Text(restored(text)),
@@ -105,7 +106,9 @@ impl Author<'_, '_> {
             };
             if unmasked != *value {
                 // A set would otherwise keep its masked items too.
-                edit.clear.extend(field.shape().is_set().then_some(field));
+                if field.shape().is_set() {
+                    edit.clear.push(field);
+                }
                 edit.values.insert(field, unmasked);
             }
         }

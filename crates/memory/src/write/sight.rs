@@ -15,7 +15,7 @@ const MAX_QUOTED_BYTES: usize = 1200;
 /// A new text that has this many of the old one's last characters was not made from a cut copy.
 const ENDING_CHARACTERS: usize = 40;
 
-/// The fields in words that an edit replaces whole. Sets merge, so they lose nothing.
+/// The prose fields that an edit replaces whole. Sets merge, so they lose nothing.
 fn replaceable() -> impl Iterator<Item = Field> {
     Field::ALL.iter().copied().filter(|field| field.is_prose() && !field.shape().is_set())
 }
@@ -23,6 +23,7 @@ fn replaceable() -> impl Iterator<Item = Field> {
 /// A version of a memory that a caller was shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Sighting {
+    /// A hash of the words that it had.
     words: u64,
     /// Whether the caller's last look at it took in the whole text.
     pub is_whole: bool,
@@ -89,6 +90,7 @@ pub enum Splice {
 }
 
 impl Splice {
+    /// The text that this makes of that of `entry`.
     pub(super) fn applied_to(&self, entry: &Entry) -> Result<String> {
         let text = entry.memory.text();
         match self {
@@ -110,22 +112,31 @@ impl Splice {
     }
 }
 
-fn unseen(Entry { id, memory, .. }: &Entry) -> Error {
-    let fields = replaceable().filter_map(|field| {
-        let spelt = field.spell(memory.fields.get(&field)?);
-        Some(format!("{field} {}", quoted_within(&spelt, &mut { MAX_QUOTED_BYTES })))
-    });
-    let present = Vec::from_iter(fields).join(", ");
-    let present = (present.len() <= MAX_QUOTED_BYTES).then(|| (present, Sighting::of(memory)));
-    Error::Unseen(*id, present)
+/// The error for an edit of words that its caller has not seen. It quotes them if they are short.
+fn unseen(entry: &Entry) -> Error {
+    let memory = &entry.memory;
+    let mut quotes = Vec::new();
+    for field in replaceable() {
+        if let Some(value) = memory.fields.get(&field) {
+            let mut room = MAX_QUOTED_BYTES;
+            quotes.push(format!("{field} {}", quoted_within(&field.spell(value), &mut room)));
+        }
+    }
+    let quoted = quotes.join(", ");
+    if quoted.len() > MAX_QUOTED_BYTES {
+        return Error::Unseen(entry.id, None);
+    }
+    Error::Unseen(entry.id, Some((quoted, Sighting::of(memory))))
 }
 
 /// Whether replacing `old` with `new` could drop an end that a list or a brief had cut off.
 fn drops_the_end(old: &str, new: &str) -> bool {
     let old = old.trim_end();
     let start_of_ending = old.char_indices().rev().nth(ENDING_CHARACTERS).map_or(0, |(at, _)| at);
-    let keeps_the_end = new.contains(&old[start_of_ending..]) && 10 * new.len() >= 9 * old.len();
-    old.chars().nth(MAX_CHARACTERS).is_some() && !keeps_the_end
+    let is_nearly_as_long = 10 * new.len() >= 9 * old.len();
+    let keeps_the_end = new.contains(&old[start_of_ending..]) && is_nearly_as_long;
+    let may_have_been_cut = old.chars().nth(MAX_CHARACTERS).is_some();
+    may_have_been_cut && !keeps_the_end
 }
 
 impl Author<'_, '_> {

@@ -4,6 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use meshnode_proto::EntityId;
+use meshnode_store::Row;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -11,15 +13,16 @@ use crate::{
     index::{self, Term, stop_words},
 };
 
-/// The longest words of a text, which tend to be its rarest, find the candidates.
-const CLUES: usize = 5;
-const CANDIDATES: usize = 12;
-const SHOWN: usize = 3;
+/// Candidates are found by this many of a text's longest words, which tend to be its rarest.
+const MAX_CLUES: usize = 5;
+/// The most memories that are read and compared.
+const MAX_CANDIDATES: usize = 12;
+const MAX_SHOWN: usize = 3;
 /// Longer texts are documents, not facts.
 const MAX_BYTES: usize = 2 << 10;
 
 /// A memory that shares most of its words with a new one.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Similar {
     /// Its id.
     pub id: EntityId,
@@ -27,48 +30,69 @@ pub struct Similar {
     pub text: String,
 }
 
-/// The stems of the telling words of `text`, each with its length and term.
-fn stems(text: &str) -> BTreeMap<u64, (usize, Term)> {
-    let mut stems = BTreeMap::new();
+/// A word of a text. Words sort by their length first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Word {
+    length: usize,
+    term: Term,
+}
+
+/// The words of `text` that are no stop words, by their stems.
+fn words_by_stem(text: &str) -> BTreeMap<u64, Word> {
+    let mut words = BTreeMap::new();
     index::words(text, |word, _| {
-        let term = Some(word).filter(|word| !stop_words::contains(word)).map(Term::of_word);
-        stems.extend(term.map(|term| (term.stem(), (word.len(), term))));
+        if !stop_words::contains(word) {
+            let term = Term::of_word(word);
+            words.insert(term.stem(), Word { length: word.len(), term });
+        }
     });
-    stems
+    words
 }
 
 impl Reader<'_> {
-    /// The memories of its kind that share at least half of their words and `new`'s together.
+    /// The rows that hold at least half of the longest of `words`. Those with the most come first.
+    fn rows_sharing(&self, words: &BTreeMap<u64, Word>) -> Result<Vec<Row>> {
+        let by_length: BTreeSet<&Word> = words.values().collect();
+        let clue_count = words.len().min(MAX_CLUES);
+        let mut hits = Vec::new();
+        for clue in by_length.into_iter().rev().take(clue_count) {
+            self.postings(clue.term, |posting| hits.push(posting.row))?;
+        }
+        hits.sort();
+        let mut counted = Vec::new();
+        for hits_of_row in hits.chunk_by(|a, b| a == b) {
+            if 2 * hits_of_row.len() >= clue_count {
+                counted.push((hits_of_row.len(), hits_of_row[0]));
+            }
+        }
+        counted.sort_unstable();
+        Ok(counted.into_iter().rev().take(MAX_CANDIDATES).map(|(_, row)| row).collect())
+    }
+
+    /// The memories of the kind of `new` whose words are mostly the same as its words.
     pub(super) fn similar_to(&self, new: &Memory) -> Result<Vec<Similar>> {
         if !new.kind.is_timeless() || new.kind.is_named() || new.text().len() > MAX_BYTES {
             return Ok(Vec::new());
         }
-        let own = stems(new.text());
-        let (clues, mut rows) = (BTreeSet::from_iter(own.values()), Vec::new());
-        for (_, term) in clues.into_iter().rev().take(CLUES) {
-            self.postings(*term, |posting| rows.push(posting.row))?;
-        }
-        rows.sort();
-        let counted = rows.chunk_by(|a, b| a == b).map(|rows| (rows.len(), rows[0]));
-        let mut counted =
-            Vec::from_iter(counted.filter(|(shared, _)| 2 * shared >= own.len().min(CLUES)));
-        counted.sort_unstable();
+        let own = words_by_stem(new.text());
         let mut similar = Vec::new();
-        for other in self.all_at(counted.into_iter().rev().take(CANDIDATES).map(|(_, row)| row))? {
-            let (text, stack) = (other.memory.text(), other.memory.stack);
-            if other.memory.kind == new.kind
+        for other in self.all_at(self.rows_sharing(&own)?)? {
+            let text = other.memory.text();
+            let is_comparable = other.memory.kind == new.kind
                 && !other.memory.has(Field::Forgotten)
-                && self.lens.stacks.contains(&stack)
-                && text.len() <= 2 * MAX_BYTES
-            {
-                let theirs = stems(text);
-                let shared = theirs.keys().filter(|stem| own.contains_key(stem)).count();
-                if 3 * shared >= own.len() + theirs.len() {
-                    similar.push(Similar { id: other.id, text: text.to_owned() });
-                }
+                && self.lens.stacks.contains(&other.memory.stack)
+                && text.len() <= 2 * MAX_BYTES;
+            if !is_comparable {
+                continue;
+            }
+            let theirs = words_by_stem(text);
+            let shared = theirs.keys().filter(|stem| own.contains_key(stem)).count();
+            let in_either = own.len() + theirs.len() - shared;
+            if 2 * shared >= in_either {
+                similar.push(Similar { id: other.id, text: text.to_owned() });
             }
         }
-        similar.truncate(SHOWN);
+        similar.truncate(MAX_SHOWN);
         Ok(similar)
     }
 }

@@ -15,6 +15,7 @@ use crate::seed::{Head, SeedWriter};
 pub(super) struct Audience {
     recipients: Vec<String>,
     pub certificates: Vec<Certificate>,
+    /// Whether the seed is a notice, which tells one device of its removal and holds no events.
     pub is_notice: bool,
 }
 
@@ -22,29 +23,31 @@ impl Audience {
     /// The members and the recovery key.
     pub fn household(membership: &Membership) -> Self {
         let members = membership.members().map(|device| device.recipient.clone());
+        let recovery = membership.charter().map(|charter| charter.recovery.clone());
         Self {
-            recipients: members.chain(membership.charter().map(|c| c.recovery.clone())).collect(),
+            recipients: members.chain(recovery).collect(),
             certificates: membership.certificates().cloned().collect(),
             is_notice: false,
         }
     }
 
-    /// Each device that is out, with what shows it so.
+    /// One audience for each removed device, with the certificates that prove its removal.
     pub fn notices(membership: &Membership) -> impl Iterator<Item = Self> {
-        let out = membership
-            .devices()
-            .filter(|d| !membership.is_member(d.id) && !membership.has_retired(d.id));
-        out.filter(|device| device.recipient.parse::<Recipient>().is_ok()).map(|device| Self {
+        let removed = membership.devices().filter(|device| {
+            !membership.is_member(device.id) && !membership.has_retired(device.id)
+        });
+        let addressable = removed.filter(|device| device.recipient.parse::<Recipient>().is_ok());
+        addressable.map(|device| Self {
             recipients: vec![device.recipient.clone()],
             certificates: membership.notice_for(device.id),
             is_notice: true,
         })
     }
 
-    /// The hash of who it is, and for a notice, of what they are told.
+    /// The hash of the recipients and, for a notice, of its certificates.
     pub fn digest(&self) -> ShortDigest {
-        let said = self.is_notice.then_some(&self.certificates);
-        Domain::new("audience").short_hash(&[&cbor::encode(&(&self.recipients, said))])
+        let notice = self.is_notice.then_some(&self.certificates);
+        Domain::new("audience").short_hash(&[&cbor::encode(&(&self.recipients, notice))])
     }
 
     /// Writes all of a seed that comes before its events, the last of which will be `ends`.
@@ -57,11 +60,13 @@ impl Audience {
         ends: Vec<EventId>,
     ) -> io::Result<SeedWriter<W>> {
         let household = view.membership.household();
-        let (held, tips) =
-            if self.is_notice { (0, Vec::new()) } else { (view.event_count(), view.chains.tips()) };
+        // A removed device learns nothing of what is held here.
+        let held = if self.is_notice { 0 } else { view.event_count() };
+        let tips = if self.is_notice { Vec::new() } else { view.chains.tips() };
         let head = Head { version: VERSION, household, writer: key.public(), time, held, ends };
         // A member could be admitted with a recipient that is no key. That costs only itself.
-        let recipients: Vec<_> = self.recipients.iter().filter_map(|r| r.parse().ok()).collect();
+        let recipients: Vec<_> =
+            self.recipients.iter().filter_map(|text| text.parse().ok()).collect();
         let mut seed = SeedWriter::new(out, &recipients, key.clone(), &head)?;
         seed.write(&Message::Hello(Hello { household, certificates: self.certificates.clone() }))?;
         seed.write(&Message::Have(Have { tips, wanted: Vec::new(), fetch: false }))?;

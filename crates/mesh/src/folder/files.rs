@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use meshnode_proto::DeviceId;
+use meshnode_proto::{DeviceId, Time};
 use meshnode_store::{Error, Result, View};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
@@ -16,13 +16,15 @@ use super::Folder;
 
 /// Hex digits of a device's id that name its subfolder.
 const SUBFOLDER_DIGITS: usize = 16;
-/// Syncthing leaves names of the form `.syncthing.NAME.tmp` alone.
+/// The prefix and the suffix of a temporary file's name. Syncthing leaves such names alone.
 const TEMPORARY: (&str, &str) = (".syncthing.", ".tmp");
 
-/// Changes whenever a file's content does, but for damage and its repair.
+/// A file's size and modification time. They change whenever its content does, except by damage
+/// and its repair.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Stamp {
     pub size: u64,
+    /// Seconds since 1970, and nanoseconds.
     pub modified: (i64, i64),
 }
 
@@ -32,8 +34,21 @@ impl Stamp {
         let file = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
         Some(Self { size: file.len(), modified: (file.mtime(), file.mtime_nsec()) })
     }
+
+    /// The modification time, to the millisecond.
+    pub fn modified_time(&self) -> Time {
+        let (seconds, nanoseconds) = self.modified;
+        Time(seconds * 1000 + nanoseconds / 1_000_000)
+    }
+
+    /// The modification time, rounded down to a whole second.
+    pub fn modified_second(&self) -> Time {
+        let (seconds, _) = self.modified;
+        Time(seconds * 1000)
+    }
 }
 
+/// The name of the subfolder in which `device` writes.
 pub(crate) fn subfolder(device: DeviceId) -> String {
     device.to_string()[..SUBFOLDER_DIGITS].to_owned()
 }
@@ -47,7 +62,9 @@ pub(crate) fn is_subfolder(name: &str) -> bool {
 fn names_in(directory: &Path) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in fs::read_dir(directory)? {
-        names.extend(entry?.file_name().into_string());
+        if let Ok(name) = entry?.file_name().into_string() {
+            names.push(name);
+        }
     }
     names.retain(|name| !name.starts_with('.') && !name.contains(".sync-conflict-"));
     names.sort();
@@ -80,26 +97,31 @@ impl Folder {
         for directory in names_in(&self.root).map_err(Error::at(&self.root))? {
             files.extend(self.list_in(&directory, suffix));
         }
-        files.sort_by(|a, b| a.0.cmp(&b.0));
+        files.sort_by(|(a, _), (b, _)| a.cmp(b));
         Ok(files)
     }
 
     /// Like [`Folder::list`] for one subfolder. What is not a readable directory has no files.
     pub(super) fn list_in(&self, directory: &str, suffix: &str) -> Vec<(String, Stamp)> {
-        let names = self
-            .real_directory(directory)
-            .and_then(|directory| names_in(&directory).ok())
-            .unwrap_or_default()
-            .into_iter();
-        let names =
-            names.filter(|name| name.ends_with(suffix)).map(|name| format!("{directory}/{name}"));
-        names.filter_map(|name| Stamp::of(&self.path(&name)).map(|stamp| (name, stamp))).collect()
+        let Some(path) = self.real_directory(directory) else { return Vec::new() };
+        let mut files = Vec::new();
+        for name in names_in(&path).unwrap_or_default() {
+            if !name.ends_with(suffix) {
+                continue;
+            }
+            let name = format!("{directory}/{name}");
+            if let Some(stamp) = Stamp::of(&self.path(&name)) {
+                files.push((name, stamp));
+            }
+        }
+        files
     }
 
     /// The subfolder, unless it is missing or a link that would lead out of the folder.
     fn real_directory(&self, name: &str) -> Option<PathBuf> {
-        Some(self.path(name))
-            .filter(|path| fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()))
+        let path = self.path(name);
+        let is_directory = fs::symlink_metadata(&path).is_ok_and(|found| found.is_dir());
+        is_directory.then_some(path)
     }
 
     /// A new, empty file in `device`'s subfolder, which is deleted unless it is given a name.
@@ -149,19 +171,13 @@ impl Folder {
     }
 
     /// Deletes what a killed process left half written in `device`'s subfolder.
-    pub(super) fn sweep(&self, device: DeviceId) {
-        for entry in self
-            .real_directory(&subfolder(device))
-            .into_iter()
-            .flat_map(fs::read_dir)
-            .flatten()
-            .flatten()
-        {
-            let name = entry.file_name();
-            if name
-                .to_str()
-                .is_some_and(|name| name.starts_with(TEMPORARY.0) && name.ends_with(TEMPORARY.1))
-            {
+    pub(super) fn delete_temporaries(&self, device: DeviceId) {
+        let Some(directory) = self.real_directory(&subfolder(device)) else { return };
+        let Ok(entries) = fs::read_dir(directory) else { return };
+        let (prefix, suffix) = TEMPORARY;
+        let is_temporary = |name: &str| name.starts_with(prefix) && name.ends_with(suffix);
+        for entry in entries.flatten() {
+            if entry.file_name().to_str().is_some_and(is_temporary) {
                 let _ = fs::remove_file(entry.path());
             }
         }

@@ -50,16 +50,17 @@ impl Folder {
         Self { root: root.to_owned() }
     }
 
-    /// The local records of the files that this device has read there.
+    /// The key space of the local records of the files that this device has read there.
     fn read_space(&self) -> String {
         format!("read {}", self.root.display())
     }
 
-    /// The local records of the seeds that this device has written there.
+    /// The key space of the local records of the seeds that this device has written there.
     fn written_space(&self) -> String {
         format!("written {}", self.root.display())
     }
 
+    /// Drops this device's records of what it has read and written here.
     pub(crate) fn forget(&self, writer: &Writer) -> Result<()> {
         writer.clear_locals(&self.read_space())?;
         writer.clear_locals(&self.written_space())
@@ -70,34 +71,35 @@ impl Folder {
     }
 
     pub(crate) fn has_unread_seeds(&self, view: &View) -> Result<bool> {
-        let records = self.records(view)?;
+        let records = self.read_records(view)?;
         let others = view.membership.members().filter(|member| member.id != view.device);
         let mut seeds = others.flat_map(|other| self.list_in(&subfolder(other.id), name::SUFFIX));
         Ok(seeds.any(|(name, _)| !records.contains_key(&name)))
     }
 
     pub(crate) fn backlog(&self, view: &View) -> Result<Backlog> {
-        let pushed = self
-            .written(view)?
-            .iter()
-            .filter(|(name, _)| self.path(name).exists())
-            .map(|(_, seed)| seed.last)
-            .max()
-            .unwrap_or(0);
+        let written = self.written(view)?;
+        let present = written.iter().filter(|(name, _)| self.path(name).exists());
+        let pushed = present.map(|(_, seed)| seed.last).max().unwrap_or(0);
         let mut backlog = Backlog { unpushed: view.event_count() - pushed, ..Backlog::default() };
-        let records = self.records(view)?;
+
+        let records = self.read_records(view)?;
         for member in view.membership.members().filter(|member| member.id != view.device) {
-            let mut own = records
-                .iter()
-                .filter(|(name, _)| name.starts_with(&subfolder(member.id)))
-                .peekable();
-            if own.peek().is_some() && own.all(|(_, record)| record.is_closed()) {
+            let directory = subfolder(member.id);
+            let mut seeds =
+                records.iter().filter(|(name, _)| name.starts_with(&directory)).peekable();
+            let has_seeds = seeds.peek().is_some();
+            if has_seeds && seeds.all(|(_, record)| record.is_for_others()) {
                 backlog.closed.insert(member.id);
             }
         }
         for (name, record) in records {
-            backlog.early_seeds += usize::from(record.outcome == pull::Outcome::Early);
-            backlog.troubles.extend(self.trouble(&name, &record.outcome));
+            if record.outcome == pull::Outcome::Early {
+                backlog.early_seeds += 1;
+            }
+            if let Some(trouble) = self.trouble(&name, &record.outcome) {
+                backlog.troubles.push(trouble);
+            }
         }
         Ok(backlog)
     }

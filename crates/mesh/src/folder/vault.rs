@@ -15,14 +15,21 @@ use meshnode_proto::{
 use meshnode_store::{DeviceKey, Error as StoreError, Home, Progress, Store};
 use tempfile::TempPath;
 
-use super::{Folder, audience::Audience, files::subfolder, name, pull::identities};
+use super::{
+    Folder,
+    audience::Audience,
+    files::{Stamp, subfolder},
+    name,
+    pull::identities,
+};
 use crate::{
     Error, Result,
     seed::{Head, SeedError, SeedReader},
 };
 
 const SUFFIX: &str = ".vault";
-/// Far beyond what text compresses by, so only a file built to exhaust its reader passes it.
+/// How many times its size a vault may expand to. This is far beyond what text compresses by, so
+/// only a file that was built to exhaust its reader passes it.
 const MAX_EXPANSION: u64 = 20_000;
 
 /// A vault in a folder.
@@ -40,6 +47,11 @@ fn open(file: &Path, keys: &[Identity]) -> Result<SeedReader<'static>, SeedError
     let file = File::open(file)?;
     let limit = file.metadata()?.len().saturating_mul(MAX_EXPANSION);
     SeedReader::open(file, keys, limit)
+}
+
+/// The number with which the vault `subfolder/NUMBER-...` is named.
+fn number_of(name: &str) -> Option<u32> {
+    name.split(['/', '-']).nth(1)?.parse().ok()
 }
 
 /// Reads a whole vault without keeping any of it, and returns its head.
@@ -100,16 +112,19 @@ pub(crate) fn merge_vault(
     let keys = identities(store.home(), recovery)?;
     let head = check_vault(file, &keys, store.membership()?.household())?;
     let bad = |why| Error::BadVault(file.to_owned(), why);
-    let (mut vault, mut inbound, mut read) =
-        (open(file, &keys).map_err(bad)?, Inbound::new(head.writer), 0);
+    let mut vault = open(file, &keys).map_err(bad)?;
+    let mut inbound = Inbound::new(head.writer);
+    let mut events_read = 0;
     while !inbound.done {
         let message = vault.read().map_err(bad)?;
-        read += if let Message::Events(events) = &message { events.len() as u64 } else { 0 };
+        if let Message::Events(events) = &message {
+            events_read += events.len() as u64;
+        }
         inbound.handle(message, store).map_err(|error| match error {
             SyncError::Replica(error) => error.into(),
             _ => bad(SeedError::Damaged),
         })?;
-        progress(read, head.held);
+        progress(events_read, head.held);
     }
     Ok(inbound.intake)
 }
@@ -124,10 +139,10 @@ impl Folder {
 
     /// Every device's vaults here. Each device's are in the order in which it made them.
     pub fn vaults(&self) -> Result<Vec<Vault>> {
-        let vault = |(name, stamp): (String, super::files::Stamp)| Vault {
+        let vault = |(name, stamp): (String, Stamp)| Vault {
             file: self.path(&name),
             size: stamp.size,
-            modified: Time(stamp.modified.0 * 1000 + stamp.modified.1 / 1_000_000),
+            modified: stamp.modified_time(),
         };
         Ok(self.list(SUFFIX)?.into_iter().map(vault).collect())
     }
@@ -139,10 +154,12 @@ impl Folder {
 
     /// Writes all that `store` holds to a temporary file in its subfolder.
     pub fn draft_vault(&self, store: &mut Store, progress: Progress) -> Result<TempPath> {
+        // Reading the membership brings the store's key up to date.
         store.membership()?;
-        self.sweep(store.device());
-        let (file, key, now) =
-            (self.temporary(store.device())?, store.key().signing(), store.ambient.now());
+        self.delete_temporaries(store.device());
+        let file = self.temporary(store.device())?;
+        let key = store.key().signing();
+        let now = store.ambient.now();
         let failed = |error: io::Error| StoreError::at(&self.root)(error);
         store.read(|view| {
             if !view.membership.is_member(view.device) {
@@ -153,16 +170,19 @@ impl Folder {
             let mut vault = Audience::household(&view.membership)
                 .start_seed(out, view, &key, now, ends)
                 .map_err(failed)?;
-            let (mut position, total) = (0, view.event_count());
+            let total = view.event_count();
+            let mut position = 0;
             while position < total {
                 let batch = view.events_after(position, total, BATCH_BYTES)?;
                 position = batch.last().map_or(total, |logged| logged.position);
-                vault
-                    .write(&Message::Events(batch.into_iter().map(|logged| logged.raw).collect()))
-                    .map_err(failed)?;
+                let events = batch.into_iter().map(|logged| logged.raw).collect();
+                vault.write(&Message::Events(events)).map_err(failed)?;
                 progress(position, total);
             }
-            vault.finish().and_then(|out| Ok(out.into_inner()?)).map(drop).map_err(failed)
+            let out = vault.finish().map_err(failed)?;
+            // This writes what is still buffered.
+            out.into_inner().map_err(|error| failed(error.into()))?;
+            Ok(())
         })?;
         Ok(file)
     }
@@ -180,24 +200,16 @@ impl Folder {
         check_vault(&file, &identities(store.home(), None)?, household)?;
         let older = self.list_in(&subfolder(device), SUFFIX);
         // Numbered and not dated, so that a wrong clock cannot make the newest look old.
-        let numbers =
-            older.iter().filter_map(|(name, _)| name.split(['/', '-']).nth(1)?.parse::<u32>().ok());
-        let mut hasher = blake3::Hasher::new();
-        File::open(&file)
-            .and_then(|file| hasher.update_reader(file).map(drop))
-            .map_err(StoreError::at(&file))?;
-        let stem = name::stem(
-            numbers.max().map_or(1, |last| u64::from(last) + 1),
-            hasher.count(),
-            hasher.finalize(),
-            household,
-        );
+        let last_number = older.iter().filter_map(|(name, _)| number_of(name)).max();
+        let number = last_number.map_or(1, |last| u64::from(last) + 1);
+        let (hash, size) =
+            File::open(&file).and_then(name::hash_and_size).map_err(StoreError::at(&file))?;
+        let stem = name::stem(number, size, hash, household);
         let name = self.finish(file, device, &(stem + SUFFIX))?;
-        older
-            .iter()
-            .rev()
-            .skip(keep.saturating_sub(1))
-            .try_for_each(|(name, _)| self.delete(name))?;
+        // The new vault is one of the `keep`.
+        for (old_name, _) in older.iter().rev().skip(keep.saturating_sub(1)) {
+            self.delete(old_name)?;
+        }
         Ok(self.path(&name))
     }
 }

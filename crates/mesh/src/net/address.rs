@@ -11,6 +11,10 @@ use meshnode_proto::{DeviceId, PublicKey, Ticket};
 
 /// The port that a daemon takes, for both QUIC and TCP, if it is free.
 pub const DEFAULT_PORT: u16 = 7747;
+/// How many ports, from the default up, a daemon tries.
+const PORTS_TRIED: u16 = 16;
+/// How many of a name's IP addresses are dialled.
+const MAX_RESOLVED: usize = 3;
 
 /// Where a member can be found, as its owner wrote it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,7 +22,13 @@ pub struct Address {
     host: String,
     port: u16,
     /// A multiaddr names one transport. A plain name stands for both.
-    quic: Option<bool>,
+    transport: Option<Transport>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Transport {
+    Quic,
+    Tcp,
 }
 
 /// The text is not an address.
@@ -33,30 +43,7 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, BadAddress> {
         let text = text.trim();
-        if text.starts_with('/') {
-            let address: Multiaddr = text.parse().map_err(|_| BadAddress)?;
-            let host = match address.iter().next() {
-                Some(Protocol::Dns(name) | Protocol::Dns4(name) | Protocol::Dns6(name)) => {
-                    name.into_owned()
-                }
-                _ => ip_of(&address).ok_or(BadAddress)?.to_string(),
-            };
-            return match address.iter().nth(1) {
-                Some(Protocol::Udp(port)) => Ok(Self { host, port, quic: Some(true) }),
-                Some(Protocol::Tcp(port)) => Ok(Self { host, port, quic: Some(false) }),
-                _ => Err(BadAddress),
-            };
-        }
-        let (host, port) = match text.rsplit_once(':').filter(|_| text.parse::<Ipv6Addr>().is_err())
-        {
-            Some((host, port)) => {
-                (host.trim_matches(['[', ']']), port.parse().map_err(|_| BadAddress)?)
-            }
-            None => (text, DEFAULT_PORT),
-        };
-        let is_host =
-            !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || ".-_:".contains(c));
-        is_host.then(|| Self { host: host.to_owned(), port, quic: None }).ok_or(BadAddress)
+        if text.starts_with('/') { Self::from_multiaddr(text) } else { Self::from_host(text) }
     }
 }
 
@@ -67,19 +54,59 @@ impl fmt::Display for Address {
 }
 
 impl Address {
+    /// Parses a multiaddr, such as `/dns4/server/tcp/9`.
+    fn from_multiaddr(text: &str) -> Result<Self, BadAddress> {
+        let address: Multiaddr = text.parse().map_err(|_| BadAddress)?;
+        let host = match address.iter().next() {
+            Some(Protocol::Dns(name) | Protocol::Dns4(name) | Protocol::Dns6(name)) => {
+                name.into_owned()
+            }
+            _ => ip_of(&address).ok_or(BadAddress)?.to_string(),
+        };
+        match address.iter().nth(1) {
+            Some(Protocol::Udp(port)) => Ok(Self { host, port, transport: Some(Transport::Quic) }),
+            Some(Protocol::Tcp(port)) => Ok(Self { host, port, transport: Some(Transport::Tcp) }),
+            _ => Err(BadAddress),
+        }
+    }
+
+    /// Parses `HOST` or `HOST:PORT`.
+    fn from_host(text: &str) -> Result<Self, BadAddress> {
+        // The last colon of a bare IPv6 address does not start a port.
+        let is_bare_ipv6 = text.parse::<Ipv6Addr>().is_ok();
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, port)) if !is_bare_ipv6 => {
+                let port = port.parse().map_err(|_| BadAddress)?;
+                (host.trim_matches(['[', ']']), port)
+            }
+            _ => (text, DEFAULT_PORT),
+        };
+        let is_host_character = |c: char| c.is_alphanumeric() || ".-_:".contains(c);
+        if host.is_empty() || !host.chars().all(is_host_character) {
+            return Err(BadAddress);
+        }
+        Ok(Self { host: host.to_owned(), port, transport: None })
+    }
+
     /// Asks the system's resolver, which also knows a VPN's names and `/etc/hosts`.
     pub(super) async fn resolve(self) -> Vec<Multiaddr> {
-        let found = tokio::net::lookup_host((&*self.host, self.port)).await.into_iter().flatten();
-        let both = found
-            .take(3)
-            .flat_map(|socket| transports(socket.ip(), self.port).into_iter().zip([true, false]));
-        both.filter(|&(_, quic)| self.quic.is_none_or(|only| only == quic))
-            .map(|(address, _)| address)
-            .collect()
+        let mut addresses = Vec::new();
+        let Ok(found) = tokio::net::lookup_host((&*self.host, self.port)).await else {
+            return addresses;
+        };
+        for socket in found.take(MAX_RESOLVED) {
+            let [quic, tcp] = transports(socket.ip(), self.port);
+            match self.transport {
+                Some(Transport::Quic) => addresses.push(quic),
+                Some(Transport::Tcp) => addresses.push(tcp),
+                None => addresses.extend([quic, tcp]),
+            }
+        }
+        addresses
     }
 }
 
-/// QUIC, and then TCP.
+/// The addresses of `ip` and `port` on QUIC, and then on TCP.
 fn transports(ip: IpAddr, port: u16) -> [Multiaddr; 2] {
     let host = Multiaddr::from(ip);
     [host.clone().with(Protocol::Udp(port)).with(Protocol::QuicV1), host.with(Protocol::Tcp(port))]
@@ -92,7 +119,8 @@ pub fn default_listeners() -> Vec<Multiaddr> {
         UdpSocket::bind((Ipv4Addr::UNSPECIFIED, *port)).is_ok()
             && TcpListener::bind((Ipv4Addr::UNSPECIFIED, *port)).is_ok()
     };
-    let port = (DEFAULT_PORT..DEFAULT_PORT + 16).find(is_free).unwrap_or(0);
+    // With port 0, the system picks one.
+    let port = (DEFAULT_PORT..DEFAULT_PORT + PORTS_TRIED).find(is_free).unwrap_or(0);
     [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()]
         .into_iter()
         .flat_map(|ip| transports(ip, port))
@@ -109,7 +137,9 @@ pub(super) fn ip_of(address: &Multiaddr) -> Option<IpAddr> {
 
 /// Where `ticket` says that its inviter listens.
 pub fn addresses_in(ticket: &Ticket) -> Vec<Multiaddr> {
-    ticket.addresses.iter().filter_map(|bytes| dialable(&bytes.to_vec().try_into().ok()?)).collect()
+    let parsed =
+        ticket.addresses.iter().filter_map(|bytes| Multiaddr::try_from(bytes.to_vec()).ok());
+    parsed.filter_map(|address| dialable(&address)).collect()
 }
 
 /// Whether only this machine can reach `address`.
@@ -136,8 +166,10 @@ pub(super) fn dialable(address: &Multiaddr) -> Option<Multiaddr> {
         ip => !ip.is_unspecified(),
     };
     let is_direct = !address.iter().any(|part| part == Protocol::P2pCircuit);
-    (is_usable && is_direct)
-        .then(|| address.iter().filter(|part| !matches!(part, Protocol::P2p(_))).collect())
+    if !is_usable || !is_direct {
+        return None;
+    }
+    Some(address.iter().filter(|part| !matches!(part, Protocol::P2p(_))).collect())
 }
 
 /// The innermost cause of `error`. libp2p's own layers add nothing that a person can use.
@@ -149,12 +181,11 @@ pub(super) fn cause(error: &dyn std::error::Error) -> String {
 
 /// A device's libp2p identity is its own key.
 pub(super) fn peer_of(device: DeviceId) -> Option<PeerId> {
-    Some(
-        identity::PublicKey::from(identity::ed25519::PublicKey::try_from_bytes(&device.0).ok()?)
-            .to_peer_id(),
-    )
+    let key = identity::ed25519::PublicKey::try_from_bytes(&device.0).ok()?;
+    Some(identity::PublicKey::from(key).to_peer_id())
 }
 
+/// The inverse of [`peer_of`]. The id of an Ed25519 peer holds its whole key.
 pub(super) fn device_of(peer: &PeerId) -> Option<DeviceId> {
     let key = identity::PublicKey::try_decode_protobuf(peer.as_ref().digest()).ok()?;
     Some(PublicKey(key.try_into_ed25519().ok()?.to_bytes()))
@@ -166,15 +197,18 @@ mod tests {
 
     #[test]
     fn addresses_are_read_as_people_write_them() {
-        for (text, host, port, quic) in [
+        for (text, host, port, transport) in [
             ("server", "server", DEFAULT_PORT, None),
             (" server.tail1.example:9 ", "server.tail1.example", 9, None),
             ("[2001:db8::1]:9", "2001:db8::1", 9, None),
             ("2001:db8::1", "2001:db8::1", DEFAULT_PORT, None),
-            ("/dns4/server/tcp/9", "server", 9, Some(false)),
-            ("/ip4/192.0.2.1/udp/9/quic-v1", "192.0.2.1", 9, Some(true)),
+            ("/dns4/server/tcp/9", "server", 9, Some(Transport::Tcp)),
+            ("/ip4/192.0.2.1/udp/9/quic-v1", "192.0.2.1", 9, Some(Transport::Quic)),
         ] {
-            assert_eq!(text.parse::<Address>().unwrap(), Address { host: host.into(), port, quic });
+            assert_eq!(
+                text.parse::<Address>().unwrap(),
+                Address { host: host.into(), port, transport }
+            );
         }
         assert!(
             ["", "http://server/", "server:port", "/ip4/192.0.2.1"]

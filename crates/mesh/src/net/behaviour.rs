@@ -15,6 +15,10 @@ use super::{DIAL_TIME, Settings, gate::Gate, pool::Pool, streams::Streams};
 use crate::{Error, Result};
 
 pub(super) const PAIRING: &str = "/meshnode/pairing/1";
+const MDNS_QUERY_INTERVAL: Duration = Duration::from_secs(60);
+/// This is long, since gossipsub's upkeep is all that would wake an idle device often.
+const GOSSIP_UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
+const MAX_PENDING_INCOMING: u32 = 128;
 
 /// All that a member's device runs.
 #[derive(NetworkBehaviour)]
@@ -63,10 +67,14 @@ pub(super) fn swarm<B: NetworkBehaviour>(
     Ok(builder.with_swarm_config(|config| config).with_connection_timeout(DIAL_TIME).build())
 }
 
+/// Discovery by mDNS, which is switched off unless it is `wanted`.
 pub(super) fn discovery(key: &Keypair, wanted: bool) -> Result<Toggle<mdns::tokio::Behaviour>> {
-    let config = mdns::Config { query_interval: Duration::from_secs(60), ..Default::default() };
-    let mdns = wanted.then(|| mdns::tokio::Behaviour::new(config, key.public().to_peer_id()));
-    Ok(mdns.transpose().map_err(failed)?.into())
+    let config = mdns::Config { query_interval: MDNS_QUERY_INTERVAL, ..Default::default() };
+    if !wanted {
+        return Ok(Toggle::from(None));
+    }
+    let mdns = mdns::tokio::Behaviour::new(config, key.public().to_peer_id()).map_err(failed)?;
+    Ok(Toggle::from(Some(mdns)))
 }
 
 impl Behaviour {
@@ -78,8 +86,7 @@ impl Behaviour {
     ) -> Result<Self> {
         let peer = key.public().to_peer_id();
         let mut gossip = gossipsub::ConfigBuilder::default();
-        // Its upkeep is all that would wake an idle device often.
-        gossip.heartbeat_interval(Duration::from_secs(10)).validate_messages().flood_publish(true);
+        gossip.heartbeat_interval(GOSSIP_UPKEEP_INTERVAL).validate_messages().flood_publish(true);
         let signed = gossipsub::MessageAuthenticity::Signed(key.clone());
         let identify = identify::Config::new("/meshnode/1".to_owned(), key.public());
         let members = Members {
@@ -93,8 +100,8 @@ impl Behaviour {
             relayed,
             hole_punching: dcutr::Behaviour::new(peer),
         };
-        let limits =
-            connection_limits::ConnectionLimits::default().with_max_pending_incoming(Some(128));
+        let limits = connection_limits::ConnectionLimits::default()
+            .with_max_pending_incoming(Some(MAX_PENDING_INCOMING));
         Ok(Self {
             limits: connection_limits::Behaviour::new(limits),
             mdns: discovery(key, settings.mdns)?,
@@ -111,6 +118,7 @@ fn unlimited_relay() -> relay::Config {
         max_circuits: 4096,
         max_circuits_per_peer: 256,
         max_circuit_duration: Duration::from_secs(7 * 24 * 60 * 60),
+        // Zero means no limit.
         max_circuit_bytes: 0,
         reservation_rate_limiters: Vec::new(),
         circuit_src_rate_limiters: Vec::new(),

@@ -22,6 +22,7 @@ pub(super) async fn read(
     limit: usize,
 ) -> io::Result<Option<Vec<u8>>> {
     let mut length = [0; 4];
+    // The first byte is read alone, to tell a clean close from a frame that is cut short.
     if stream.read(&mut length[..1]).await? == 0 {
         return Ok(None);
     }
@@ -35,12 +36,14 @@ pub(super) async fn read(
     Ok(Some(bytes))
 }
 
+/// Writes one frame, and flushes it.
 pub(super) async fn write(stream: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<()> {
     let length = u32::try_from(bytes.len()).map_err(io::Error::other)?;
     stream.write_all(&[&length.to_be_bytes(), bytes].concat()).await?;
     stream.flush().await
 }
 
+/// Reads one frame of at most `limit` bytes, and decodes it as CBOR.
 pub(super) async fn receive<T: DeserializeOwned>(
     stream: &mut (impl AsyncRead + Unpin),
     limit: usize,
@@ -51,6 +54,7 @@ pub(super) async fn receive<T: DeserializeOwned>(
     cbor::decode_own(&bytes).map_err(io::Error::other)
 }
 
+/// Writes `value` as one frame of CBOR.
 pub(super) async fn send(
     stream: &mut (impl AsyncWrite + Unpin),
     value: &impl Serialize,

@@ -30,10 +30,12 @@ impl<B> Gate<B> {
         Self { inner, pool, open: BTreeSet::new() }
     }
 
+    /// Whether `inner` runs on `connection`.
     pub fn is_open(&self, connection: ConnectionId) -> bool {
         self.open.contains(&connection)
     }
 
+    /// Opens the gate for `connection` if its peer is another member, and returns whether it did.
     fn admits(&mut self, connection: ConnectionId, peer: &PeerId) -> bool {
         let is_member =
             |device| device != self.pool.device() && self.pool.membership().is_member(device);
@@ -92,6 +94,7 @@ impl<B: NetworkBehaviour> NetworkBehaviour for Gate<B> {
         id: ConnectionId,
         event: THandlerOutEvent<Self>,
     ) {
+        // The dummy handler has no events.
         let Either::Left(event) = event;
         self.inner.on_connection_handler_event(peer, id, event);
     }

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use super::{
     Path, address,
-    driver::{Done, Driver},
+    driver::{Driver, TaskResult},
 };
 use crate::{Peer, Result};
 
@@ -27,11 +27,15 @@ pub(super) const SILENCE: Duration = Duration::from_secs(50);
 const MAX_TIPS: usize = 512;
 const MAX_ATTENDED: usize = 256;
 
+/// What a device tells the household about itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize_tuple, Deserialize_tuple)]
 pub(super) struct Heartbeat {
+    /// The version of its program.
     pub version: String,
+    /// How many events it holds.
     pub held: u64,
     pub tips: Vec<Tip>,
+    /// The hash of the ids of the certificates that it holds.
     certificates: ShortDigest,
     /// Goes up when it regains or destroys a body.
     bodies: u64,
@@ -46,15 +50,31 @@ pub(super) struct Heard {
     pub at: Instant,
     /// The member that passed it on.
     pub from: DeviceId,
+    /// Whether the store has what it says.
     pub is_stored: bool,
 }
 
+impl Heard {
+    pub fn has_expired(&self, now: Instant) -> bool {
+        now > self.at + SILENCE
+    }
+}
+
+/// Which of the members' heartbeats to store.
+pub(super) enum Heartbeats {
+    /// Those that say something new.
+    Unstored,
+    /// All, so that the time at which each member was heard is current too.
+    All,
+}
+
+/// The gossip topic on which a household's heartbeats go.
 pub(super) fn topic(household: HouseholdId) -> IdentTopic {
     IdentTopic::new(Domain::new("topic").short_hash(&[&household.0]).to_string())
 }
 
 impl Heartbeat {
-    /// This device's, without its addresses.
+    /// This device's heartbeat, without its addresses.
     pub fn of(store: &mut Store) -> Result<Self> {
         let attended = store.home().attended().into_iter().take(MAX_ATTENDED).collect();
         store.read(|view| {
@@ -87,97 +107,111 @@ impl Heartbeat {
 
 impl Driver {
     /// Tells the household what this device holds.
-    pub(super) fn beat(&mut self) {
-        let Some(own) = self.own.as_ref().filter(|_| self.serves()) else { return };
+    pub(super) fn send_heartbeat(&mut self) {
+        if !self.is_daemon() {
+            return;
+        }
+        let Some(own) = &self.own else { return };
         let addresses = self.listening.iter().map(ToString::to_string).collect();
-        let (beat, topic) =
-            (Heartbeat { addresses, ..own.clone() }, topic(self.pool.membership().household()));
+        let beat = Heartbeat { addresses, ..own.clone() };
+        let topic = topic(self.pool.membership().household());
         // This fails only while nobody is connected.
         let _ = self.members().gossip.publish(topic, cbor::encode(&beat));
     }
 
+    /// Handles a heartbeat that the neighbour `from` has passed on.
     pub(super) fn on_gossip(&mut self, from: PeerId, id: &MessageId, message: Message) {
         let member = |peer: &PeerId| {
             address::device_of(peer).filter(|device| self.links.contains_key(device))
         };
-        let (sender, neighbour) = (message.source.as_ref().and_then(member), member(&from));
+        let sender = message.source.as_ref().and_then(member);
+        let neighbour = member(&from);
+        // Gossipsub passes on only the messages that are accepted.
         let verdict =
             if sender.is_some() { MessageAcceptance::Accept } else { MessageAcceptance::Ignore };
         self.members().gossip.report_message_validation_result(id, &from, verdict);
-        let (Some(sender), Some(from), Ok(beat)) =
-            (sender, neighbour, cbor::decode_own::<Heartbeat>(&message.data))
-        else {
-            return;
-        };
+        let Some(sender) = sender else { return };
+        let Some(neighbour) = neighbour else { return };
+        let Ok(beat) = cbor::decode_own::<Heartbeat>(&message.data) else { return };
 
         self.learn(sender, beat.addresses.iter().filter_map(|address| address.parse().ok()));
         let is_connected = self.connection_to(sender).is_some();
         let Some(link) = self.links.get_mut(&sender) else { return };
         let now = Instant::now();
-        if link.heard.as_ref().is_none_or(|heard| now > heard.at + SILENCE) {
+        if link.heard.as_ref().is_none_or(|heard| heard.has_expired(now)) {
+            // The member has just come online.
             link.dial.hurry();
         }
         let is_stored =
             link.heard.as_ref().is_some_and(|heard| heard.is_stored && heard.beat == beat);
-        link.heard = Some(Heard { beat: beat.clone(), at: now, from, is_stored });
-        if is_connected && self.serves() {
+        link.heard = Some(Heard { beat: beat.clone(), at: now, from: neighbour, is_stored });
+        if is_connected && self.is_daemon() {
             let pool = self.pool.clone();
             self.tasks.spawn(async move {
-                Done::Compared(sender, pool.run(move |store| beat.has_news_for(store)).await)
+                let has_news = pool.run(move |store| beat.has_news_for(store)).await;
+                TaskResult::Compared { device: sender, has_news }
             });
         }
     }
 
     /// How `device` is reached, if it is online.
     pub(super) fn path_to(&self, device: DeviceId) -> Option<Path> {
-        let heard =
-            self.links.get(&device)?.heard.as_ref().filter(|heard| heard.at.elapsed() < SILENCE);
-        let through = heard
-            .map(|heard| heard.from)
-            .filter(|&from| from != device && self.connection_to(from).is_some());
-        self.connection_to(device)
-            .map(|(_, connection)| connection.path())
-            .or(through.map(Path::Through))
+        let link = self.links.get(&device)?;
+        if let Some((_, connection)) = self.connection_to(device) {
+            return Some(connection.path());
+        }
+        let heard = link.heard.as_ref()?;
+        let is_recent = heard.at.elapsed() < SILENCE;
+        let has_neighbour = heard.from != device && self.connection_to(heard.from).is_some();
+        (is_recent && has_neighbour).then_some(Path::Through(heard.from))
     }
 
     /// The entities that each member that is online acts for.
     pub(super) fn attended(&self) -> BTreeMap<DeviceId, Vec<EntityId>> {
-        let online = self.links.iter().filter(|(device, _)| self.path_to(**device).is_some());
-        online
-            .filter_map(|(&device, link)| {
-                Some((device, link.heard.as_ref()?.beat.attended.clone()))
-            })
-            .collect()
+        let mut attended = BTreeMap::new();
+        for (&device, link) in &self.links {
+            if self.path_to(device).is_some()
+                && let Some(heard) = &link.heard
+            {
+                attended.insert(device, heard.beat.attended.clone());
+            }
+        }
+        attended
     }
 
-    /// Work that stores the heartbeats that say something new, or `all` of them, so that
-    /// commands can tell what each member has when no daemon runs.
+    /// Returns work that stores members' heartbeats, so that commands can tell what each member
+    /// has when no daemon runs.
     pub(super) fn store_heartbeats(
         &mut self,
-        all: bool,
+        which: Heartbeats,
     ) -> impl Future<Output = Result<()>> + use<> {
-        let mut news = Vec::new();
+        let mut due = Vec::new();
         for (&device, link) in &mut self.links {
-            if let Some(heard) = link.heard.as_mut().filter(|heard| all || !heard.is_stored) {
+            let Some(heard) = &mut link.heard else { continue };
+            if matches!(which, Heartbeats::All) || !heard.is_stored {
                 heard.is_stored = true;
-                news.push((device, heard.beat.clone(), heard.at.elapsed().as_millis() as i64));
+                due.push((device, heard.beat.clone(), heard.at.elapsed()));
             }
         }
         let pool = self.pool.clone();
         async move {
-            if news.is_empty() {
+            if due.is_empty() {
                 return Ok(());
             }
-            let store = |store: &mut Store| {
-                store.write("sync", |writer| {
-                    news.into_iter().try_for_each(|(device, beat, age)| {
-                        Peer { heard: writer.now().plus(-age), held: beat.held, tips: beat.tips }
-                            .record(writer, device)?;
-                        Ok(Peer::remember_addresses(writer, device, beat.addresses)?)
-                    })
-                })
-            };
-            pool.run(store).await
+            pool.run(|store| record_heartbeats(store, due)).await
         }
     }
+}
+
+/// Writes each heartbeat, which is given with its sender and its age, to the local records.
+fn record_heartbeats(store: &mut Store, beats: Vec<(DeviceId, Heartbeat, Duration)>) -> Result<()> {
+    store.write("sync", |writer| {
+        for (device, beat, age) in beats {
+            let heard = writer.now().plus(-(age.as_millis() as i64));
+            let peer = Peer { heard, held: beat.held, tips: beat.tips };
+            peer.record(writer, device)?;
+            Peer::remember_addresses(writer, device, beat.addresses)?;
+        }
+        Ok(())
+    })
 }

@@ -11,31 +11,38 @@ use libp2p::{
 use meshnode_store::DeviceKey;
 
 use super::{
-    Address, behaviour,
-    door::{self, STRANGER_TIME},
-    frames,
+    Address, behaviour, frames,
+    pairing::{self, STRANGER_TIME},
     streams::Streams,
 };
 use crate::{Error, Result};
 
 pub(super) const PROTOCOL: &str = "/meshnode/message/1";
 const MAX_BYTES: usize = 1 << 20;
+/// The answer is one boolean.
+const MAX_ANSWER_BYTES: usize = 16;
 
-/// Says whether it has stored an envelope. It may block.
+/// A function that is given an envelope, and returns whether it has stored it. It may block.
 pub type Letterbox = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;
 
+/// Reads one envelope, hands it to `letterbox`, and tells the sender whether it was taken.
 pub(super) async fn take(mut stream: Stream, letterbox: Option<Letterbox>) -> std::io::Result<()> {
     let letter = frames::within(STRANGER_TIME, frames::read(&mut stream, MAX_BYTES)).await?;
-    let store = move || letterbox.zip(letter).is_some_and(|(letterbox, letter)| letterbox(&letter));
+    let store = move || match (letterbox, letter) {
+        (Some(letterbox), Some(letter)) => letterbox(&letter),
+        _ => false,
+    };
     frames::within(STRANGER_TIME, async {
-        frames::send(&mut stream, &tokio::task::spawn_blocking(store).await?).await?;
+        let was_taken = tokio::task::spawn_blocking(store).await?;
+        frames::send(&mut stream, &was_taken).await?;
         stream.close().await
     })
     .await
 }
 
+/// All that runs while one envelope is sent.
 #[derive(NetworkBehaviour)]
-struct Courier {
+struct SenderBehaviour {
     letters: Streams,
     /// Unused, but the transport needs it alive.
     relayed: libp2p::relay::client::Behaviour,
@@ -45,15 +52,14 @@ struct Courier {
 /// be used for nothing else.
 pub async fn post(key: &DeviceKey, address: Address, letter: &[u8]) -> Result<bool> {
     let mut swarm = behaviour::swarm(key, |_, relayed| {
-        Ok(Courier { letters: Streams::new(PROTOCOL), relayed })
+        Ok(SenderBehaviour { letters: Streams::new(PROTOCOL), relayed })
     })?;
-    let mut dialling = address
-        .clone()
-        .resolve()
-        .await
-        .into_iter()
-        .filter(|it| swarm.dial(it.clone()).is_ok())
-        .count();
+    let mut dialling = 0;
+    for resolved in address.clone().resolve().await {
+        if swarm.dial(resolved).is_ok() {
+            dialling += 1;
+        }
+    }
     let (peer, connection) = loop {
         if dialling == 0 {
             return Err(Error::Network(format!("nothing answers at {address}")));
@@ -70,7 +76,7 @@ pub async fn post(key: &DeviceKey, address: Address, letter: &[u8]) -> Result<bo
     let call = async {
         let mut stream = stream.await?;
         frames::write(&mut stream, letter).await?;
-        Ok(frames::receive(&mut stream, 16).await?)
+        Ok(frames::receive(&mut stream, MAX_ANSWER_BYTES).await?)
     };
-    door::call_and_hang_up(swarm, peer, call).await
+    pairing::call_and_hang_up(swarm, peer, call).await
 }

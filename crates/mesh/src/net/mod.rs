@@ -8,7 +8,6 @@ mod address;
 mod behaviour;
 mod connections;
 mod dialing;
-mod door;
 mod driver;
 mod frames;
 mod gate;
@@ -16,9 +15,11 @@ mod heap;
 mod heartbeat;
 mod knock;
 mod letters;
+mod pairing;
 mod pool;
+mod rate_limit;
 mod round;
-mod rounds;
+mod schedule;
 mod streams;
 mod transfer;
 
@@ -41,6 +42,9 @@ use crate::{Error, Result};
 /// How long a dial may take, handshake included.
 const DIAL_TIME: Duration = Duration::from_secs(3);
 
+/// How long a device waits for its connections to close before it stops.
+const CLOSE_TIME: Duration = Duration::from_millis(375);
+
 /// How a device takes part in the network.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Settings {
@@ -59,7 +63,7 @@ pub struct Settings {
 /// What the network reports as it runs. None of it holds content.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum News {
-    /// It listens at these addresses now.
+    /// This device listens at these addresses now.
     Listening(Vec<Multiaddr>),
     /// A member was reached, or reached this device.
     Connected(DeviceId, Path),
@@ -67,7 +71,7 @@ pub enum News {
     Disconnected(DeviceId),
     /// A ticket admitted this device.
     Admitted(DeviceId),
-    /// Of the events coming in from one member, so many have arrived, out of about so many.
+    /// Progress of a round: how many events have arrived from one member, and about how many will.
     Receiving(u64, u64),
     /// Something failed, and will be tried again.
     Trouble(String),
@@ -91,7 +95,7 @@ pub struct Overview {
     pub listen: Vec<String>,
     /// The members that are online, with their path and, once they have said it, their version.
     pub online: BTreeMap<DeviceId, (Path, Option<String>)>,
-    /// The entities that the processes of each of those act for.
+    /// The entities that the processes of each online member act for.
     pub attended: BTreeMap<DeviceId, Vec<EntityId>>,
 }
 
@@ -104,7 +108,7 @@ pub struct Rounds {
     pub sent: u64,
     /// The members with which a round was completed.
     pub reached: Vec<DeviceId>,
-    /// Those with which one broke off, and why.
+    /// The members with which a round broke off, and why.
     pub broken: Vec<(DeviceId, String)>,
 }
 
@@ -113,10 +117,12 @@ pub struct Rounds {
 pub enum Transfer {
     /// Have the member keep this file.
     Put(PathBuf),
-    /// Write a vault that the member keeps to this file: the newest but for so many.
+    /// Write a vault that the member keeps to this file. The number says how many newer vaults to
+    /// skip, so 0 asks for the newest.
     Get(PathBuf, usize),
 }
 
+/// What a [`Handle`] asks of the driver. Each is described at the method that sends it.
 enum Command {
     Changed,
     Letterbox(Letterbox),
@@ -142,10 +148,9 @@ pub fn start(
     report: impl Fn(News) + Send + Sync + 'static,
 ) -> (Handle, impl Future<Output = Result<()>>) {
     let (commands, received) = mpsc::unbounded_channel();
-    (
-        Handle { device: store.key().id(), commands },
-        driver::run(store, settings, Arc::new(report), received),
-    )
+    let handle = Handle { device: store.key().id(), commands };
+    let running = driver::run(store, settings, Arc::new(report), received);
+    (handle, running)
 }
 
 impl Handle {
@@ -164,13 +169,14 @@ impl Handle {
         let _ = self.commands.send(Command::Hints(hints));
     }
 
+    /// Sends a command that carries a reply channel, and waits for the reply.
     async fn ask<T>(&self, command: impl FnOnce(oneshot::Sender<T>) -> Command) -> Result<T> {
         let (reply, answer) = oneshot::channel();
         let _ = self.commands.send(command(reply));
         answer.await.map_err(|_| Error::Network("the network is restarting".to_owned()))
     }
 
-    /// Tries every member once.
+    /// Tries one round with every member.
     pub async fn sync(&self, direction: Direction) -> Result<Rounds> {
         self.ask(|reply| Command::Sync(direction, reply)).await
     }

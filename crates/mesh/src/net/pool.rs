@@ -18,7 +18,7 @@ struct Inner {
     device: DeviceId,
     home: Home,
     membership: Mutex<Arc<Membership>>,
-    /// Only ever used to open others.
+    /// A handle that is only ever used to open others.
     template: Mutex<Store>,
     idle: Mutex<Vec<Store>>,
 }
@@ -29,13 +29,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Pool {
     pub fn new(mut store: Store) -> Result<Self> {
-        let (membership, device, home) =
-            (store.membership()?.into(), store.device(), store.home().clone());
+        let membership = Mutex::new(store.membership()?);
+        let device = store.device();
+        let home = store.home().clone();
         Ok(Self(Arc::new(Inner {
             device,
             home,
             membership,
-            template: store.into(),
+            template: Mutex::new(store),
             idle: Mutex::default(),
         })))
     }
@@ -60,8 +61,12 @@ impl Pool {
         let pool = self.0.clone();
         let blocking = tokio::task::spawn_blocking(move || {
             let idle = lock(&pool.idle).pop();
-            let mut store = idle.map_or_else(|| lock(&pool.template).reopen(), Ok)?;
-            // The connections speak for one key, and must not carry another's log.
+            let mut store = match idle {
+                Some(store) => store,
+                None => lock(&pool.template).reopen()?,
+            };
+            // The connections speak for one key, and must not carry another's log. Reading the
+            // membership brings the handle's key up to date.
             store.membership()?;
             if store.device() != pool.device {
                 return Err(Error::Rekeyed);
@@ -69,6 +74,7 @@ impl Pool {
             let output = work(&mut store);
             let latest = store.membership()?;
             let mut known = lock(&pool.membership);
+            // Certificates are only ever added, so the membership with more is the later.
             if latest.certificates().len() > known.certificates().len() {
                 *known = latest;
             }
@@ -82,7 +88,7 @@ impl Pool {
     }
 
     /// Gives the system back the memory that idle handles have cached, and what rounds have freed.
-    pub fn rest(&self) {
+    pub fn release_memory(&self) {
         lock(&self.0.idle).iter().for_each(Store::release_memory);
         super::heap::trim();
     }

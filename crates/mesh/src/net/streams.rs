@@ -16,6 +16,7 @@ use libp2p::{
 };
 use tokio::sync::oneshot;
 
+/// A request to open a stream, which is answered with the stream.
 type Request = oneshot::Sender<Stream>;
 
 /// A stream that a peer opened.
@@ -25,6 +26,7 @@ pub(super) struct Opened {
     pub stream: Stream,
 }
 
+/// The behaviour for one protocol. Its events are the streams that peers open.
 pub(super) struct Streams {
     protocol: StreamProtocol,
     actions: VecDeque<ToSwarm<Opened, Request>>,
@@ -48,7 +50,9 @@ impl Streams {
             handler: NotifyHandler::One(connection),
             event,
         });
-        self.waker.take().into_iter().for_each(Waker::wake);
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
+        }
         async { stream.await.map_err(|_| io::Error::other("the connection was closed or refused")) }
     }
 
@@ -96,6 +100,7 @@ impl NetworkBehaviour for Streams {
 
 type Upgrade = ReadyUpgrade<StreamProtocol>;
 
+/// The part of [`Streams`] that runs on one connection.
 pub(super) struct Handler {
     protocol: StreamProtocol,
     events: VecDeque<ConnectionHandlerEvent<Upgrade, Request, Stream>>,
@@ -113,7 +118,7 @@ impl ConnectionHandler for Handler {
         SubstreamProtocol::new(ReadyUpgrade::new(self.protocol.clone()), ())
     }
 
-    /// The driver decides when a connection has outstayed its welcome.
+    /// The driver decides when a connection is closed.
     fn connection_keep_alive(&self) -> bool {
         true
     }
@@ -136,7 +141,8 @@ impl ConnectionHandler for Handler {
                 self.events.push_back(ConnectionHandlerEvent::NotifyBehaviour(inbound.protocol));
             }
             ConnectionEvent::FullyNegotiatedOutbound(outbound) => {
-                drop(outbound.info.send(outbound.protocol))
+                let request = outbound.info;
+                let _ = request.send(outbound.protocol);
             }
             _ => {}
         }

@@ -17,8 +17,12 @@ use super::{Transfer, frames, pool::Pool};
 use crate::{Error, Folder, Result, folder::subfolder};
 
 const CHUNK_BYTES: usize = 256 << 10;
+/// The longest wait for one frame to arrive or leave.
 const STALL: Duration = Duration::from_secs(120);
+const MAX_ASK_BYTES: usize = 16;
+const MAX_VERDICT_BYTES: usize = 4096;
 
+/// The first frame of a transfer. See [`Transfer`].
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Ask {
@@ -26,10 +30,10 @@ enum Ask {
     Get(usize),
 }
 
-/// A file goes as frames, and an empty one ends it.
+/// Sends a file as frames, and then an empty frame that ends it.
 async fn send_file(stream: &mut Stream, path: &Path) -> Result<()> {
-    let (mut file, mut chunk) =
-        (File::open(path).map_err(StoreError::at(path))?, vec![0; CHUNK_BYTES]);
+    let mut file = File::open(path).map_err(StoreError::at(path))?;
+    let mut chunk = vec![0; CHUNK_BYTES];
     loop {
         let length = file.read(&mut chunk).map_err(StoreError::at(path))?;
         frames::within(STALL, frames::write(stream, &chunk[..length])).await?;
@@ -50,12 +54,17 @@ async fn receive_file(stream: &mut Stream, path: &Path) -> Result<()> {
     }
 }
 
-/// The keeper's word: nothing, or what went wrong.
+/// Reads the keeper's verdict, which is nothing on success, and otherwise what went wrong.
 async fn verdict(stream: &mut Stream) -> Result<()> {
-    let problem: Option<String> = frames::within(STALL, frames::receive(stream, 4096)).await?;
-    problem.map_or(Ok(()), |problem| Err(Error::Network(problem)))
+    let problem: Option<String> =
+        frames::within(STALL, frames::receive(stream, MAX_VERDICT_BYTES)).await?;
+    match problem {
+        None => Ok(()),
+        Some(problem) => Err(Error::Network(problem)),
+    }
 }
 
+/// Runs a transfer from the side that asked for it.
 pub(super) async fn ask(mut stream: Stream, transfer: Transfer) -> Result<()> {
     match transfer {
         Transfer::Put(path) => {
@@ -63,41 +72,43 @@ pub(super) async fn ask(mut stream: Stream, transfer: Transfer) -> Result<()> {
             send_file(&mut stream, &path).await?;
             verdict(&mut stream).await
         }
-        Transfer::Get(path, age) => {
-            frames::send(&mut stream, &Ask::Get(age)).await?;
+        Transfer::Get(path, skip) => {
+            frames::send(&mut stream, &Ask::Get(skip)).await?;
             verdict(&mut stream).await?;
             receive_file(&mut stream, &path).await
         }
     }
 }
 
+/// Runs a transfer from the side that keeps the vaults, `keep` of them for each member.
 pub(super) async fn serve(
     mut stream: Stream,
     member: DeviceId,
     keep: usize,
     pool: Pool,
 ) -> Result<()> {
-    let shelf = Folder::kept_vaults(pool.home())?;
-    match frames::within(STALL, frames::receive(&mut stream, 16)).await? {
+    let kept = Folder::kept_vaults(pool.home())?;
+    match frames::within(STALL, frames::receive(&mut stream, MAX_ASK_BYTES)).await? {
         Ask::Put => {
-            let file = shelf.temporary(member)?;
+            let file = kept.temporary(member)?;
             receive_file(&mut stream, &file).await?;
-            let shelved = pool.run(move |store| shelf.shelve(store, file, member, keep)).await;
-            frames::send(&mut stream, &shelved.err().map(|error| error.to_string())).await?;
+            let shelved = pool.run(move |store| kept.shelve(store, file, member, keep)).await;
+            let problem = shelved.err().map(|error| error.to_string());
+            frames::send(&mut stream, &problem).await?;
         }
-        Ask::Get(age) => {
-            let (mut vaults, membership) = (shelf.vaults()?, pool.membership());
-            let is_members = |file: &Path| {
-                membership.members().any(|m| file.with_file_name("").ends_with(subfolder(m.id)))
+        Ask::Get(skip) => {
+            let mut vaults = kept.vaults()?;
+            let membership = pool.membership();
+            let is_from_member = |file: &Path| {
+                let directory = file.with_file_name("");
+                membership.members().any(|member| directory.ends_with(subfolder(member.id)))
             };
-            vaults.sort_by_key(|vault| (is_members(&vault.file), vault.modified));
-            let newest = vaults.into_iter().rev().nth(age);
-            frames::send(
-                &mut stream,
-                &newest.is_none().then_some("that device keeps no vault yet"),
-            )
-            .await?;
-            if let Some(vault) = newest {
+            // Any member's vault is preferred to a removed device's.
+            vaults.sort_by_key(|vault| (is_from_member(&vault.file), vault.modified));
+            let chosen = vaults.into_iter().rev().nth(skip);
+            let problem = chosen.is_none().then_some("that device keeps no vault yet");
+            frames::send(&mut stream, &problem).await?;
+            if let Some(vault) = chosen {
                 send_file(&mut stream, &vault.file).await?;
             }
         }

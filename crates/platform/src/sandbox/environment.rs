@@ -1,8 +1,9 @@
 //! The sandbox's private home, and the variables that point each tool to what it needs.
 
-use std::{collections::BTreeMap, env, ffi::OsString, fs, io, os::unix::fs::symlink, path::Path};
+use std::{collections::BTreeMap, env, ffi::OsString, fs, io, path::Path};
 
 use super::toolchains::{CARGO, NPM, READ_IN_PLACE};
+use crate::file::symlink;
 
 /// The caller's variables that are passed on. They choose toolchains, and hold no secret.
 #[rustfmt::skip]

@@ -17,13 +17,14 @@ use std::{
     ffi::OsString,
     fs,
     io::{self, Write},
-    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{self, Command, Stdio},
     sync::atomic::{AtomicBool, Ordering},
 };
 
 use serde::{Deserialize, Serialize};
+
+use crate::process::SHELL;
 
 const LAUNCH_FLAG: &str = "--launch-in-sandbox";
 /// What a shell exits with when it cannot start a command.
@@ -116,7 +117,8 @@ impl Sandbox {
         let mut launcher = Command::new(&self.launcher);
         launcher.arg(LAUNCH_FLAG).arg(&self.policy_file).arg(shell_command);
         launcher.env_clear().envs(&self.variables);
-        launcher.current_dir(&self.folder).process_group(0);
+        launcher.current_dir(&self.folder);
+        crate::process::lead_new_group(&mut launcher);
         launcher
     }
 
@@ -160,7 +162,7 @@ fn run_confined(policy_file: &Path, command: &OsString) -> io::Result<i32> {
     // In a process namespace, everything ends when the first process does. The outer shell stays
     // that process, so that the command cannot take it out of the group that gets killed.
     let outer_shell = r#"/bin/sh -c "$0"; exit $?"#;
-    let status = Command::new("/bin/sh").args(["-c", outer_shell]).arg(command).status()?;
+    let status = Command::new(SHELL).args(["-c", outer_shell]).arg(command).status()?;
     Ok(status.code().unwrap_or(1))
 }
 

@@ -7,7 +7,6 @@
 use std::{
     collections::BTreeSet,
     env, fs,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -186,7 +185,7 @@ impl Search {
     /// Adds a program, and the installation that it belongs to.
     fn add_program(&mut self, program: &Path) {
         let is_executable = fs::metadata(program)
-            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+            .is_ok_and(|file| file.is_file() && crate::file::mode(&file) & 0o111 != 0);
         if !is_executable {
             return;
         }

@@ -16,7 +16,10 @@ impl View<'_> {
             let mut select = self.states.prepare("SELECT n FROM states ORDER BY n")?;
             Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
         };
-        rows()?.into_iter().try_for_each(|row| visit(self.entity_at(row)?))
+        for row in rows()? {
+            visit(self.entity_at(row)?)?;
+        }
+        Ok(())
     }
 
     /// The spaces that hold local records, but for the store's own.
@@ -37,6 +40,7 @@ impl Writer<'_> {
         let now = std::mem::replace(&mut self.now, time);
         let written = write(self);
         self.now = now;
+        // The events claim `time`, but they arrived now.
         let record_arrival = || -> Result<usize> {
             let mut update =
                 self.log.prepare_cached("UPDATE events SET received = ? WHERE n > ?")?;
@@ -85,7 +89,7 @@ impl Writer<'_> {
     /// Stores `entity` as the fold of `parents` and their ancestors alone.
     fn rewind(&mut self, entity: Entity, parents: &[EventId]) -> Result<()> {
         let mut events = refold::load(self, entity.row, 0)?;
-        let mut ancestors = BTreeSet::from_iter(parents.iter().copied());
+        let mut ancestors: BTreeSet<_> = parents.iter().copied().collect();
         for event in events.iter().rev() {
             if ancestors.contains(&event.id) {
                 ancestors.extend(&event.header.parents);

@@ -7,10 +7,10 @@ use std::{
     path::PathBuf,
 };
 
-use meshnode_proto::{DeviceId, EntityId, IdKey};
+use meshnode_proto::{DeviceId, EntityId, IdKey, Kind};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Home, Kind, Result, View, Writer, database, write_atomically};
+use crate::{Error, Home, Result, View, Writer, database, write_atomically};
 
 const SPACE: &str = "former households";
 
@@ -49,10 +49,13 @@ impl View<'_> {
         owner: EntityId,
         name: impl Fn(EntityId) -> N,
     ) -> Result<Vec<EntityId>> {
-        let id_in = |household: FormerHousehold| {
-            Some(household.keyed_id::<K>(&name(*household.ids.get(&owner)?)))
-        };
-        Ok(self.former_households()?.into_iter().filter_map(id_in).collect())
+        let mut ids = Vec::new();
+        for household in self.former_households()? {
+            if let Some(&former_owner) = household.ids.get(&owner) {
+                ids.push(household.keyed_id::<K>(&name(former_owner)));
+            }
+        }
+        Ok(ids)
     }
 }
 

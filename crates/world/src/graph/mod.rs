@@ -1,7 +1,11 @@
 //! The calls between a project's symbols.
+//!
+//! `linking` builds a [`Graph`] from [`Sources`], using `resolve` for names and `modules` for imports.
+//! `lookup`, `questions` and `contracts` query it.
 
 mod contracts;
 mod linking;
+mod lookup;
 mod modules;
 mod questions;
 mod resolve;
@@ -14,6 +18,9 @@ pub use sources::{Ref, Sources};
 
 use crate::outline::{Call, Language};
 
+/// Bases may form a cycle, so a chain of overrides is followed only this far.
+const MAX_OVERRIDES: usize = 20;
+
 /// One call whose callee is in the project.
 #[derive(Debug, Clone, Copy)]
 pub struct Edge {
@@ -21,11 +28,11 @@ pub struct Edge {
     pub from: Ref,
     /// The callee.
     pub to: Ref,
-    /// The call's place among its file's.
+    /// The index of the call in the caller's outline.
     pub call: u32,
-    /// Whether it goes only by a name that one method has.
+    /// Whether the callee is only likely, such as the one method of its name.
     pub is_guess: bool,
-    /// How many of the callee's parameters are given unwritten.
+    /// How many of the callee's parameters are given without being written, such as Python's `self`.
     implied: u8,
 }
 
@@ -33,15 +40,16 @@ pub struct Edge {
 pub struct Graph {
     /// The code.
     pub sources: Sources,
-    /// In order of caller.
+    /// The calls, in order of caller.
     pub edges: Vec<Edge>,
-    /// The places of those, in order of callee.
+    /// The indices of the edges, in order of callee.
     incoming: Vec<u32>,
-    /// Each method that stands in for another, and that one.
+    /// For each method that overrides or implements another, that other method.
     overrides: BTreeMap<Ref, Ref>,
-    /// Which file imports which, as it is loaded.
+    /// Each file, paired with each file that it imports as it is loaded.
     imports: Vec<(u32, u32)>,
-    names: Vec<String>,
+    /// The name of each file as a module.
+    module_names: Vec<String>,
 }
 
 impl Graph {
@@ -52,41 +60,49 @@ impl Graph {
 
     /// The calls that `symbol` makes.
     pub fn calls_from(&self, symbol: Ref) -> &[Edge] {
-        let rest = &self.edges[self.edges.partition_point(|it| it.from < symbol)..];
-        &rest[..rest.partition_point(|it| it.from == symbol)]
+        let start = self.edges.partition_point(|edge| edge.from < symbol);
+        let rest = &self.edges[start..];
+        &rest[..rest.partition_point(|edge| edge.from == symbol)]
     }
 
-    /// The calls of `symbol`. That of a method which it stands in for may reach it, and is given as a guess.
+    /// The edges that lead to `callee` itself.
+    fn direct_calls_to(&self, callee: Ref) -> impl Iterator<Item = Edge> {
+        let edge_at = |index: &u32| self.edges[*index as usize];
+        let start = self.incoming.partition_point(|index| edge_at(index).to < callee);
+        self.incoming[start..].iter().map(edge_at).take_while(move |edge| edge.to == callee)
+    }
+
+    /// The calls of `symbol`. A call of a method that it overrides may reach it too, and is given as a guess.
     pub fn calls_to(&self, symbol: Ref) -> impl Iterator<Item = Edge> {
-        std::iter::successors(Some(symbol), |it| self.overrides.get(it).copied()).take(20).flat_map(
-            move |callee| {
-                let rest = &self.incoming
-                    [self.incoming.partition_point(|it| self.edges[*it as usize].to < callee)..];
-                let own = rest
-                    .iter()
-                    .map(|it| self.edges[*it as usize])
-                    .take_while(move |it| it.to == callee);
-                let reaches =
-                    move |it: &Edge| callee == symbol || !self.call(it).callee.starts_with('^');
-                own.filter(reaches)
-                    .map(move |it| Edge { is_guess: it.is_guess || callee != symbol, ..it })
-            },
-        )
+        let with_overridden =
+            std::iter::successors(Some(symbol), |method| self.overrides.get(method).copied());
+        let calls = with_overridden.take(MAX_OVERRIDES).flat_map(|to| self.direct_calls_to(to));
+        calls.filter_map(move |edge| {
+            if edge.to == symbol {
+                return Some(edge);
+            }
+            // A call through `super` never reaches an override.
+            let is_through_super = self.call(&edge).callee.starts_with('^');
+            (!is_through_super).then_some(Edge { is_guess: true, ..edge })
+        })
     }
 
-    /// How many calls were resolved.
+    /// How many calls were resolved. A call of an inherited constructor has two edges, and counts once.
     pub fn resolved(&self) -> usize {
-        self.edges.chunk_by(|a, b| (a.from, a.call) == (b.from, b.call)).count()
+        self.edges.chunk_by(|a, b| a.from == b.from && a.call == b.call).count()
     }
 
     /// The full name of `symbol`.
     pub fn name(&self, symbol: Ref) -> String {
-        let joint = if self.sources.language(symbol) == Language::Rust { "::" } else { "." };
-        let mut parts = Vec::from_iter(
-            self.sources.lineage(symbol).map(|it| self.sources[it].name.trim_start_matches("$#")),
-        );
-        parts.push(&self.names[symbol.file as usize]);
+        let separator = if self.sources.language(symbol) == Language::Rust { "::" } else { "." };
+        // An outline marks a script's private names with `$#`.
+        let own_name = |part: Ref| self.sources[part].name.trim_start_matches("$#");
+        let mut parts: Vec<&str> = self.sources.lineage(symbol).map(own_name).collect();
+        parts.push(&self.module_names[symbol.file as usize]);
         parts.reverse();
-        parts.join(joint)
+        parts.join(separator)
     }
 }
+
+#[cfg(test)]
+mod tests;

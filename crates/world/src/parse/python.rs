@@ -1,35 +1,91 @@
-//! Python.
+//! Outlining Python.
 
 use tree_sitter::Node;
 
 use super::{
-    Builder, MAX_EXPRESSION, Place, children, field,
+    Builder, Context, MAX_EXPRESSION_DEPTH, children, external, field, field_children,
+    parent_of_kind,
     types::{is_among, value_of},
+    unknown,
 };
-use crate::outline::{BY_NAME_ONLY, OPTIONAL, REST, Sort};
+use crate::outline::{Arguments, BY_NAME_ONLY, OPTIONAL, Parameter, REST, Sort};
 
+/// The kinds of node that are names in a pattern.
+const NAME_KINDS: [&str; 1] = ["identifier"];
 /// Decorators that leave a function's parameters as they are.
-const PLAIN: &str =
+const TRANSPARENT_DECORATORS: &str =
     "staticmethod classmethod abstractmethod override final lru_cache cache contextmanager";
+/// A class decorator with one of these in its text generates a constructor.
+const CONSTRUCTOR_DECORATORS: [&str; 3] = ["dataclass", "define", "attr"];
 
-fn expression(b: &Builder, node: Node, depth: u32) -> String {
-    let inner = |node: Option<Node>| {
-        node.filter(|_| depth < MAX_EXPRESSION)
-            .map_or("?".to_owned(), |it| expression(b, it, depth + 1))
-    };
+/// What a method's first parameter is given.
+#[derive(Clone, Copy, PartialEq)]
+enum Receiver {
+    Instance,
+    Class,
+}
+
+/// Records one node. See [`super::Visit`].
+pub(super) fn visit(builder: &mut Builder, node: Node, at: Context) -> Option<Context> {
     match node.kind() {
-        "identifier" => b.text(node).to_owned(),
-        "attribute" => {
-            format!("{} {}", inner(field(node, "object")), b.field_text(node, "attribute"))
-        }
-        "call" => match (b.field_text(node, "function"), || {
-            field(node, "arguments").and_then(|it| children(it).first().copied())
-        }) {
-            ("super", _) => "^".to_owned(),
-            ("cast" | "typing.cast" | "t.cast", first) => {
-                first().map_or("?".to_owned(), |it| value_of(b.text(it)))
+        "identifier" | "comment" | "string_content" => return None,
+        "function_definition" => return function(builder, node, at),
+        "class_definition" => return Some(class(builder, node, at)),
+        "for_statement" | "for_in_clause" => return for_loop(builder, node, at),
+        "import_statement" | "import_from_statement" => import(builder, node, at),
+        "assignment" | "named_expression" => assignment(builder, node, at)?,
+        "as_pattern" => as_pattern(builder, node, at)?,
+        "call" => call(builder, node, at)?,
+        "lambda" => {
+            if let Some(parameters) = field(node, "parameters") {
+                builder.shadow(parameters, &NAME_KINDS, node.start_byte(), at.until_end_of(node));
             }
-            ("list" | "sorted" | "reversed" | "iter" | "tuple", first) => inner(first()) + " [] *",
+        }
+        "return_statement" => {
+            for value in children(node) {
+                builder.infer_result(expression(builder, value), at);
+            }
+        }
+        "if_statement"
+        | "elif_clause"
+        | "while_statement"
+        | "except_clause"
+        | "conditional_expression"
+        | "if_clause"
+        | "boolean_operator"
+        | "case_clause" => return Some(builder.branch(at)),
+        // An assertion adds to the complexity, but the calls in it always run.
+        "assert_statement" => {
+            builder.branch(at);
+        }
+        _ => {}
+    }
+    Some(at)
+}
+
+/// The value of `node`, as an outline's expression.
+fn expression(builder: &Builder, node: Node) -> String {
+    nested_expression(builder, node, 0)
+}
+
+fn nested_expression(builder: &Builder, node: Node, depth: u32) -> String {
+    let inner = |child: Option<Node>| match child {
+        Some(child) if depth < MAX_EXPRESSION_DEPTH => nested_expression(builder, child, depth + 1),
+        _ => unknown(),
+    };
+    let first_argument = || field_children(node, "arguments").first().copied();
+    match node.kind() {
+        "identifier" => builder.text(node).to_owned(),
+        "attribute" => {
+            format!("{} {}", inner(field(node, "object")), builder.field_text(node, "attribute"))
+        }
+        "call" => match builder.field_text(node, "function") {
+            "super" => "^".to_owned(),
+            "cast" | "typing.cast" | "t.cast" => {
+                first_argument().map_or_else(unknown, |target| value_of(builder.text(target)))
+            }
+            // These return a collection of their argument's elements.
+            "list" | "sorted" | "reversed" | "iter" | "tuple" => inner(first_argument()) + " [] *",
             _ => inner(field(node, "function")) + " ()",
         },
         "subscript" => inner(field(node, "value")) + " []",
@@ -48,238 +104,252 @@ fn expression(b: &Builder, node: Node, depth: u32) -> String {
         | "tuple"
         | "list_comprehension"
         | "dictionary_comprehension"
-        | "set_comprehension" => "!".to_owned(),
-        _ => "?".to_owned(),
+        | "set_comprehension" => external(),
+        _ => unknown(),
     }
 }
 
-/// The values that `node` may have, but for `None`.
+/// The values that `node` may have, other than `None`. The leftmost comes last, since the last binding wins.
 fn alternatives(node: Node) -> Vec<Node> {
-    let all = match (node.kind(), &children(node)[..]) {
+    let mut values = match (node.kind(), &children(node)[..]) {
         ("boolean_operator", &[left, right]) | ("conditional_expression", &[left, _, right]) => {
             vec![right, left]
         }
         ("parenthesized_expression", &[only]) if only.kind() != node.kind() => alternatives(only),
         _ => vec![node],
     };
-    all.into_iter().filter(|it| it.kind() != "none").collect()
+    values.retain(|value| value.kind() != "none");
+    values
 }
 
-fn assign(b: &mut Builder, target: Node, value: String, from: usize, at: Place) {
-    match (target.kind(), b.class_of(at.scope)) {
-        ("identifier", _) => b.bind(b.text(target), value, from, at),
-        ("attribute", Some(class)) if b.field_text(target, "object") == "self" => {
-            b.bind_in(class, b.field_text(target, "attribute"), value, from, at)
+/// Binds `target` to `value`. A target such as `self.name` becomes a member of the class.
+fn assign(builder: &mut Builder, target: Node, value: String, from: usize, at: Context) {
+    match (target.kind(), builder.class_of(at.scope)) {
+        ("identifier", _) => builder.bind(builder.text(target), value, from, at),
+        ("attribute", Some(class)) if builder.field_text(target, "object") == "self" => {
+            builder.bind_in(class, builder.field_text(target, "attribute"), value, from, at)
         }
-        _ => b.hide(target, &["identifier"], from, at),
+        _ => builder.shadow(target, &NAME_KINDS, from, at),
     }
 }
 
-/// Counts the decorators of `node` as its own text, and each bare one as its call.
-fn decorate(b: &mut Builder, node: Node, inside: Place) {
-    let Some(whole) = node.parent().filter(|it| it.kind() == "decorated_definition") else {
-        return;
-    };
-    b.ranges[inside.scope as usize].start = whole.start_byte();
-    for it in children(whole)
-        .into_iter()
-        .filter(|it| it.kind() == "decorator")
-        .filter_map(|it| it.named_child(0))
+fn assignment(builder: &mut Builder, node: Node, at: Context) -> Option<()> {
+    let target = field(node, "left").or(field(node, "name"))?;
+    if let Some(value) = field(node, "right").or(field(node, "value")) {
+        for alternative in alternatives(value) {
+            assign(builder, target, expression(builder, alternative), node.end_byte(), at);
+        }
+    }
+    // The annotation is bound last, so that it wins. But `Callable` says less than the function itself.
+    if let Some(annotation) = field(node, "type")
+        && !builder.text(annotation).contains("Callable")
     {
-        if it.kind() != "call" {
-            b.call(expression(b, it, 0), it, None, inside);
+        assign(builder, target, value_of(builder.text(annotation)), node.end_byte(), at);
+    }
+    Some(())
+}
+
+/// Binds the variable of a `for` statement, or of a comprehension's `for` clause.
+fn for_loop(builder: &mut Builder, node: Node, at: Context) -> Option<Context> {
+    let iterable = field(node, "right")?;
+    let target = field(node, "left")?;
+    let element = expression(builder, iterable) + " []";
+    if node.kind() == "for_statement" {
+        assign(builder, target, element, iterable.end_byte(), at);
+        return Some(builder.branch(at));
+    }
+    // A comprehension uses its variable before the clause, and the clause itself always runs.
+    let comprehension = node.parent()?;
+    assign(builder, target, element, comprehension.start_byte(), at.until_end_of(comprehension));
+    builder.branch(at);
+    Some(at)
+}
+
+/// Binds the name in `with … as name` or `except … as name`.
+fn as_pattern(builder: &mut Builder, node: Node, at: Context) -> Option<()> {
+    let steps = if node.parent()?.kind() == "with_item" { " __enter__ ()" } else { " :" };
+    if let Some(target) = field(node, "alias").and_then(|alias| alias.named_child(0)) {
+        let value = expression(builder, node.named_child(0)?) + steps;
+        assign(builder, target, value, node.end_byte(), at);
+    }
+    Some(())
+}
+
+fn call(builder: &mut Builder, node: Node, at: Context) -> Option<()> {
+    let callee = field(node, "function")?;
+    let list = field(node, "arguments")?;
+    // In `f(x for x in xs)`, the generator takes the place of the list.
+    let given = if list.kind() == "argument_list" { children(list) } else { vec![list] };
+    let named: Vec<String> = given
+        .iter()
+        .filter(|argument| argument.kind() == "keyword_argument")
+        .map(|argument| builder.field_text(*argument, "name").to_owned())
+        .collect();
+    let has_splat = given.iter().any(|argument| argument.kind().ends_with("_splat"));
+    let arguments = if has_splat { None } else { Arguments::new(given.len() - named.len(), named) };
+    let name = field(callee, "attribute").unwrap_or(callee);
+    builder.call(expression(builder, callee), name, arguments, at);
+    Some(())
+}
+
+fn decorators(definition: Node) -> Vec<Node> {
+    let decorated = parent_of_kind(definition, "decorated_definition");
+    let mut parts = decorated.map(children).unwrap_or_default();
+    parts.retain(|part| part.kind() == "decorator");
+    parts
+}
+
+/// The last word of a decorator's path: `cache` for `@functools.cache(1)`.
+fn decorator_name(text: &str) -> Option<&str> {
+    let path = text.split('(').next()?;
+    path.rsplit(['.', '@']).next()
+}
+
+/// Counts the decorators of `definition` as its own text, and each bare one as a call that it makes.
+fn decorate(builder: &mut Builder, definition: Node, inside: Context) {
+    let Some(decorated) = parent_of_kind(definition, "decorated_definition") else { return };
+    builder.ranges[inside.scope as usize].start = decorated.start_byte();
+    for decorator in decorators(definition) {
+        let Some(applied) = decorator.named_child(0) else { continue };
+        // The walk finds a decorator with arguments by itself, as an ordinary call.
+        if applied.kind() != "call" {
+            builder.call(expression(builder, applied), applied, None, inside);
         }
-        // These write a constructor.
-        if node.kind() == "class_definition"
-            && ["dataclass", "define", "attr"].iter().any(|name| b.text(it).contains(name))
+        if definition.kind() == "class_definition"
+            && CONSTRUCTOR_DECORATORS.iter().any(|name| builder.text(applied).contains(name))
         {
-            b.bind("__init__", "!".to_owned(), 0, inside);
+            builder.bind("__init__", external(), 0, inside);
         }
     }
 }
 
-fn function(b: &mut Builder, node: Node, at: Place) -> Option<Place> {
-    let above = node
-        .parent()
-        .filter(|it| it.kind() == "decorated_definition")
-        .map(children)
-        .unwrap_or_default();
-    let last_name = |it: &Node| b.text(*it).split('(').next()?.rsplit(['.', '@']).next();
-    let decorators =
-        Vec::from_iter(above.iter().filter(|it| it.kind() == "decorator").filter_map(last_name));
-    let (has, name) = (|name| decorators.contains(&name), b.field_text(node, "name"));
-    let is_member = b.symbol(at.scope).sort == Sort::Class && !has("staticmethod");
-    let is_of_class = is_member && (has("classmethod") || name == "__new__");
-    let sort = match () {
-        () if has("overload") => return None,
-        () if has("property") || has("cached_property") || has("setter") => Sort::Property,
-        () if is_member && !is_of_class => Sort::Method,
-        () => Sort::Function,
-    };
-    let (inside, mut takes, mut by_name) = (b.declare(node, name, sort, at), Vec::new(), 0);
-    decorate(b, node, inside);
-    for (place, parameter) in children(field(node, "parameters")?).into_iter().enumerate() {
-        let core = field(parameter, "name")
-            .or(parameter.named_child(0).filter(|_| parameter.kind() == "typed_parameter"))
-            .unwrap_or(parameter);
-        let (name, mut value) = (
-            b.text(core).trim_start_matches('*'),
-            field(parameter, "type").map_or("?".to_owned(), |it| value_of(b.text(it))),
-        );
-        let flags = match core.kind() {
-            "positional_separator" => continue,
-            "keyword_separator" => {
-                by_name = BY_NAME_ONLY;
-                continue;
-            }
-            "list_splat_pattern" => {
-                (by_name, value) = (BY_NAME_ONLY, value + " *");
-                REST | OPTIONAL
-            }
-            "dictionary_splat_pattern" => {
-                value = "!".to_owned();
-                REST | OPTIONAL | BY_NAME_ONLY
-            }
-            _ => by_name | if field(parameter, "value").is_some() { OPTIONAL } else { 0 },
-        };
-        let is_receiver = place == 0 && is_member && flags & REST == 0;
-        b.bind(
-            name,
-            if is_receiver { if is_of_class { "@" } else { "@ :" }.to_owned() } else { value },
-            0,
-            inside,
-        );
-        takes.extend((!(is_receiver && is_of_class)).then(|| (name.to_owned(), flags)));
+fn class(builder: &mut Builder, node: Node, at: Context) -> Context {
+    // A generic base, `Base[T]`, looks like an element of `Base`.
+    let bases = field_children(node, "superclasses")
+        .into_iter()
+        .filter(|base| base.kind() != "keyword_argument")
+        .map(|base| expression(builder, base).trim_end_matches(" []").to_owned())
+        .collect();
+    let inside = builder.declare(node, builder.field_text(node, "name"), Sort::Class, at);
+    builder.symbol(inside.scope).bases = bases;
+    decorate(builder, node, inside);
+    inside
+}
+
+fn function(builder: &mut Builder, node: Node, at: Context) -> Option<Context> {
+    let decorator_names: Vec<&str> = decorators(node)
+        .into_iter()
+        .filter_map(|decorator| decorator_name(builder.text(decorator)))
+        .collect();
+    let has = |decorator| decorator_names.contains(&decorator);
+    // An overload is followed by the function itself.
+    if has("overload") {
+        return None;
     }
-    let gives = field(node, "return_type").map(|it| value_of(b.text(it))).unwrap_or_default();
+    let name = builder.field_text(node, "name");
+    let receiver = if !builder.is_in_class(at) || has("staticmethod") {
+        None
+    } else if has("classmethod") || name == "__new__" {
+        Some(Receiver::Class)
+    } else {
+        Some(Receiver::Instance)
+    };
+    let sort = if has("property") || has("cached_property") || has("setter") {
+        Sort::Property
+    } else if receiver == Some(Receiver::Instance) {
+        Sort::Method
+    } else {
+        Sort::Function
+    };
+
+    let inside = builder.declare(node, name, sort, at);
+    decorate(builder, node, inside);
+    let parameters = bind_parameters(builder, field(node, "parameters")?, receiver, inside);
+    if let Some(annotation) = field(node, "return_type") {
+        builder.symbol(inside.scope).returns = value_of(builder.text(annotation));
+    }
+
     // An enum is called with a value, and not with what its constructor takes.
-    let is_of_enum = name == "__init__"
-        && b.symbol(at.scope).bases.iter().any(|it| it.ends_with("Enum") || it.ends_with("Flag"));
-    let symbol = b.symbol(inside.scope);
-    symbol.gives = gives;
-    symbol.takes =
-        Some(takes).filter(|_| !is_of_enum && decorators.iter().all(|it| is_among(it, PLAIN)));
+    let is_enum = |base: &String| base.ends_with("Enum") || base.ends_with("Flag");
+    let constructs_enum = name == "__init__" && builder.symbol(at.scope).bases.iter().any(is_enum);
+    let keeps_signature = decorator_names.iter().all(|name| is_among(name, TRANSPARENT_DECORATORS));
+    if keeps_signature && !constructs_enum {
+        builder.symbol(inside.scope).parameters = Some(parameters);
+    }
     Some(inside)
 }
 
-fn import(b: &mut Builder, node: Node, at: Place) {
-    let module = field(node, "module_name").map(|it| b.text(it).replace(' ', ""));
-    for item in children(node).into_iter().skip(usize::from(module.is_some())) {
-        let (path, alias) = (
-            b.text(field(item, "name").unwrap_or(item)),
-            field(item, "alias").map(|it| b.text(it)),
-        );
-        let top = path.split('.').next().unwrap_or_default();
-        match (&module, alias) {
-            (Some(module), _) if path == "*" => b.bind("*", format!("<{module}"), 0, at),
-            (Some(module), _) => b.bind(alias.unwrap_or(path), format!("<{module} {path}"), 0, at),
-            (None, Some(alias)) => b.bind(alias, format!("<{path}"), 0, at),
-            (None, None) => b.bind(top, format!("<{top}"), 0, at),
+/// Binds each parameter in `list`, and returns those that a call must fit.
+fn bind_parameters(
+    builder: &mut Builder,
+    list: Node,
+    receiver: Option<Receiver>,
+    inside: Context,
+) -> Vec<Parameter> {
+    let mut parameters = Vec::new();
+    // After `*` or `*args`, every parameter has the flag `BY_NAME_ONLY`.
+    let mut common_flags = 0;
+    for (index, parameter) in children(list).into_iter().enumerate() {
+        let pattern = match field(parameter, "name") {
+            Some(name) => name,
+            None if parameter.kind() == "typed_parameter" => {
+                parameter.named_child(0).unwrap_or(parameter)
+            }
+            None => parameter,
+        };
+        let name = builder.text(pattern).trim_start_matches('*');
+        let annotation = field(parameter, "type");
+        let mut value = annotation.map_or_else(unknown, |node| value_of(builder.text(node)));
+        let flags = match pattern.kind() {
+            "positional_separator" => continue,
+            "keyword_separator" => {
+                common_flags = BY_NAME_ONLY;
+                continue;
+            }
+            "list_splat_pattern" => {
+                common_flags = BY_NAME_ONLY;
+                value += " *";
+                REST | OPTIONAL
+            }
+            "dictionary_splat_pattern" => {
+                value = external();
+                REST | OPTIONAL | BY_NAME_ONLY
+            }
+            _ if field(parameter, "value").is_some() => common_flags | OPTIONAL,
+            _ => common_flags,
+        };
+        let receives = if index == 0 && flags & REST == 0 { receiver } else { None };
+        let value = match receives {
+            Some(Receiver::Class) => "@".to_owned(),
+            Some(Receiver::Instance) => "@ :".to_owned(),
+            None => value,
+        };
+        builder.bind(name, value, 0, inside);
+        // No caller writes `cls`, whereas `Class.method(instance)` does write `self`.
+        if receives != Some(Receiver::Class) {
+            parameters.push(Parameter { name: name.to_owned(), flags });
         }
     }
+    parameters
 }
 
-pub(super) fn visit(b: &mut Builder, node: Node, at: Place) -> Option<Place> {
-    match node.kind() {
-        "identifier" | "comment" | "string_content" => return None,
-        "function_definition" => return function(b, node, at),
-        "class_definition" => {
-            let bases = field(node, "superclasses")
-                .map(children)
-                .unwrap_or_default()
-                .into_iter()
-                .filter(|it| it.kind() != "keyword_argument");
-            let bases =
-                bases.map(|it| expression(b, it, 0).trim_end_matches(" []").to_owned()).collect();
-            let inside = b.declare(node, b.field_text(node, "name"), Sort::Class, at);
-            b.symbol(inside.scope).bases = bases;
-            decorate(b, node, inside);
-            return Some(inside);
-        }
-        "import_statement" | "import_from_statement" => import(b, node, at),
-        "assignment" | "named_expression" => {
-            let (target, value) = (
-                field(node, "left").or(field(node, "name"))?,
-                field(node, "right").or(field(node, "value")),
-            );
-            let mut values = Vec::from_iter(
-                value
-                    .map(alternatives)
-                    .unwrap_or_default()
-                    .into_iter()
-                    .map(|it| expression(b, it, 0)),
-            );
-            // Of a function that is given a name, the value says more than the type.
-            let written =
-                field(node, "type").map(|it| b.text(it)).filter(|it| !it.contains("Callable"));
-            values.extend(written.map(value_of));
-            values.into_iter().for_each(|value| assign(b, target, value, node.end_byte(), at));
-        }
-        "for_statement" | "for_in_clause" => {
-            let (list, is_clause) = (field(node, "right")?, node.kind() == "for_in_clause");
-            let from = if is_clause { node.parent()?.start_byte() } else { list.end_byte() };
-            let until = if is_clause { node.parent()?.end_byte() as u32 } else { at.until };
-            assign(
-                b,
-                field(node, "left")?,
-                expression(b, list, 0) + " []",
-                from,
-                Place { until, ..at },
-            );
-            return b.branch(at).map(|inside| if is_clause { at } else { inside });
-        }
-        "as_pattern" => {
-            let steps = if node.parent()?.kind() == "with_item" { " __enter__ ()" } else { " :" };
-            if let Some(target) = field(node, "alias").and_then(|it| it.named_child(0)) {
-                assign(
-                    b,
-                    target,
-                    expression(b, node.named_child(0)?, 0) + steps,
-                    node.end_byte(),
-                    at,
-                );
+fn import(builder: &mut Builder, node: Node, at: Context) {
+    let module = field(node, "module_name").map(|name| builder.text(name).replace(' ', ""));
+    // In `from module import …`, the first child is the module.
+    for item in children(node).into_iter().skip(usize::from(module.is_some())) {
+        let path = builder.text(field(item, "name").unwrap_or(item));
+        let alias = field(item, "alias").map(|alias| builder.text(alias));
+        match (&module, alias) {
+            (Some(module), _) if path == "*" => builder.bind("*", format!("<{module}"), 0, at),
+            (Some(module), _) => {
+                builder.bind(alias.unwrap_or(path), format!("<{module} {path}"), 0, at)
+            }
+            (None, Some(alias)) => builder.bind(alias, format!("<{path}"), 0, at),
+            // `import a.b` binds only `a`.
+            (None, None) => {
+                let package = path.split('.').next().unwrap_or_default();
+                builder.bind(package, format!("<{package}"), 0, at);
             }
         }
-        "lambda" => field(node, "parameters").into_iter().for_each(|it| {
-            b.hide(
-                it,
-                &["identifier"],
-                node.start_byte(),
-                Place { until: node.end_byte() as u32, ..at },
-            )
-        }),
-        "return_statement" => {
-            children(node).into_iter().for_each(|it| b.returns(expression(b, it, 0), at))
-        }
-        "call" => {
-            let (callee, list) = (field(node, "function")?, field(node, "arguments")?);
-            let all = if list.kind() == "argument_list" { children(list) } else { vec![list] };
-            let named = Vec::from_iter(
-                all.iter()
-                    .filter(|it| it.kind() == "keyword_argument")
-                    .map(|it| b.field_text(*it, "name").to_owned()),
-            );
-            let gives = all
-                .iter()
-                .all(|it| !it.kind().ends_with("_splat"))
-                .then(|| (all.len() - named.len(), named));
-            b.call(
-                expression(b, callee, 0),
-                field(callee, "attribute").unwrap_or(callee),
-                gives,
-                at,
-            );
-        }
-        "if_statement"
-        | "elif_clause"
-        | "while_statement"
-        | "except_clause"
-        | "conditional_expression"
-        | "if_clause"
-        | "boolean_operator"
-        | "case_clause" => return b.branch(at),
-        "assert_statement" => drop(b.branch(at)),
-        _ => {}
     }
-    Some(at)
 }

@@ -1,288 +1,22 @@
-//! TypeScript and JavaScript.
+//! Outlining TypeScript and JavaScript.
 
 use tree_sitter::Node;
 
 use super::{
-    Builder, MAX_EXPRESSION, Place, children, field,
+    Builder, Context, MAX_EXPRESSION_DEPTH, MAX_PARAMETER_CHARS, MAX_TEXT_BYTES, children,
+    external, field, parent_of_kind,
     types::{class_of, value_of},
+    unknown,
 };
-use crate::outline::{Language, OPTIONAL, REST, Sort};
+use crate::outline::{Arguments, Language, OPTIONAL, Parameter, REST, Sort, UNKNOWN};
 
-const NAMES: [&str; 2] = ["identifier", "shorthand_property_identifier_pattern"];
-const FUNCTIONS: [&str; 3] = ["arrow_function", "function_expression", "generator_function"];
+/// The kinds of node that are names in a pattern.
+const NAME_KINDS: [&str; 2] = ["identifier", "shorthand_property_identifier_pattern"];
+/// How many of the latest symbols are searched for the object that a property belongs to.
+const MAX_LOOKBACK: usize = 1000;
 
-fn module(b: &Builder, path: Node) -> String {
-    let path = b.text(path).trim_matches(['"', '\'', '`']);
-    if path.len() > 500 { "?".to_owned() } else { format!("<{}", path.replace(' ', "%20")) }
-}
-
-fn expression(b: &Builder, node: Node, depth: u32) -> String {
-    let inner = |node: Option<Node>| {
-        node.filter(|_| depth < MAX_EXPRESSION)
-            .map_or("?".to_owned(), |it| expression(b, it, depth + 1))
-    };
-    match node.kind() {
-        "identifier" | "shorthand_property_identifier" => b.text(node).to_owned(),
-        "this" => "@ :".to_owned(),
-        "super" => "^".to_owned(),
-        "member_expression" => format!(
-            "{} {}",
-            inner(field(node, "object")),
-            b.field_text(node, "property").replace('#', "$#")
-        ),
-        "call_expression" => match (
-            b.field_text(node, "function"),
-            field(node, "arguments").and_then(|it| it.named_child(0)),
-        ) {
-            ("require" | "import", Some(path)) if path.kind() == "string" => module(b, path),
-            _ => inner(field(node, "function")) + " ()",
-        },
-        "new_expression" => inner(field(node, "constructor")) + " ()",
-        "subscript_expression" => inner(field(node, "object")) + " []",
-        "as_expression" => children(node)
-            .get(1)
-            .map_or_else(|| inner(node.named_child(0)), |it| value_of(b.text(*it))),
-        "await_expression"
-        | "parenthesized_expression"
-        | "non_null_expression"
-        | "satisfies_expression" => inner(node.named_child(0)),
-        "assignment_expression" | "binary_expression" => inner(field(node, "right")),
-        "ternary_expression" => inner(field(node, "consequence")),
-        "string" | "template_string" | "number" | "array" | "regex" | "true" | "false" => {
-            "!".to_owned()
-        }
-        _ => "?".to_owned(),
-    }
-}
-
-fn assign(b: &mut Builder, pattern: Node, value: String, from: usize, at: Place) {
-    match pattern.kind() {
-        "identifier" => b.bind(b.text(pattern), value, from, at),
-        "object_pattern" => {
-            for part in children(pattern) {
-                match (part.kind(), field(part, "value").filter(|it| it.kind() == "identifier")) {
-                    ("shorthand_property_identifier_pattern", _) => {
-                        b.bind(b.text(part), format!("{value} {}", b.text(part)), from, at)
-                    }
-                    ("pair_pattern", Some(name)) => b.bind(
-                        b.text(name),
-                        format!("{value} {}", b.field_text(part, "key")),
-                        from,
-                        at,
-                    ),
-                    _ => b.hide(part, &NAMES, from, at),
-                }
-            }
-        }
-        _ => b.hide(pattern, &NAMES, from, at),
-    }
-}
-
-/// What the function or class `node` is known as, and whether it is a member of the class at hand or of the exports.
-fn name_of<'a>(b: &Builder<'a>, node: Node) -> Option<&'a str> {
-    let holder = node.parent()?;
-    let name = match holder.kind() {
-        _ if !["class", "object"].contains(&node.kind()) && !FUNCTIONS.contains(&node.kind()) => {
-            field(node, "name")
-        }
-        "variable_declarator" | "public_field_definition" => {
-            field(holder, "name").filter(|it| it.kind().ends_with("identifier"))
-        }
-        "pair"
-            if b.ranges
-                .iter()
-                .rev()
-                .take(1000)
-                .any(|it| Some(it) == holder.parent().map(|it| it.byte_range()).as_ref()) =>
-        {
-            field(holder, "key")
-        }
-        // Such as `const Button = memo(() => …)`, at the top of a file.
-        "arguments" if FUNCTIONS.contains(&node.kind()) && holder.named_child(0) == Some(node) => {
-            let (call, declarator) =
-                holder.parent().and_then(|call| Some((call, call.parent()?)))?;
-            let is_wrapper =
-                !b.field_text(call, "function").trim_start_matches("React.").contains('.')
-                    && call.kind() == "call_expression";
-            let is_at_top =
-                ["program", "export_statement"].contains(&declarator.parent()?.parent()?.kind());
-            field(declarator, "name")
-                .filter(|it| is_wrapper && is_at_top && it.kind() == "identifier")
-        }
-        "export_statement" => return Some("default"),
-        "assignment_expression" => {
-            let target = b.field_text(holder, "left").trim_start_matches("module.");
-            return (target == "exports").then_some("default").or(target.strip_prefix("exports."));
-        }
-        _ => None,
-    };
-    Some(b.text(name?).trim_matches(['"', '\'']))
-}
-
-fn function(b: &mut Builder, node: Node, at: Place) -> Option<Place> {
-    let is_member = b.symbol(at.scope).sort == Sort::Class;
-    let name = name_of(b, node).filter(|_| node.kind() != "method_definition" || is_member);
-    let is_read =
-        node.children(&mut node.walk()).take(4).any(|it| ["get", "set"].contains(&it.kind()));
-    let inside = match name {
-        Some(name) => b.declare(
-            node,
-            &name.replace('#', "$#"),
-            if is_read { Sort::Property } else { Sort::Function },
-            at,
-        ),
-        None => Place { until: node.end_byte() as u32, ..at },
-    };
-    let (mut takes, all) = (
-        Vec::new(),
-        field(node, "parameters").map(children).unwrap_or(Vec::from_iter(field(node, "parameter"))),
-    );
-    let called = node.parent().filter(|it| it.kind() == "arguments").and_then(|it| it.parent());
-    let callee = called
-        .and_then(|it| field(it, "function").or(field(it, "constructor")))
-        .map(|it| expression(b, it, 0));
-    for (place, parameter) in all.into_iter().enumerate() {
-        // What a function says that it gives its callback.
-        let callback = field(parameter, "type")
-            .and_then(|it| field(it.named_child(0)?, "parameters"))
-            .map(children)
-            .unwrap_or_default();
-        for (place, it) in
-            Vec::from_iter(callback.into_iter().filter(|it| b.field_text(*it, "pattern") != "this"))
-                .into_iter()
-                .enumerate()
-        {
-            b.bind(&format!("|{place}"), value_of(b.field_text(it, "type")), 0, inside);
-        }
-        let pattern = field(parameter, "pattern").unwrap_or(parameter);
-        let value = field(parameter, "type")
-            .map(|it| value_of(b.text(it)))
-            .or(field(parameter, "value").map(|it| expression(b, it, 0)));
-        let value =
-            value.or(callee.as_ref().map(|it| format!("{it} |{place}"))).unwrap_or("?".to_owned());
-        // A constructor's parameter with a modifier is a field too.
-        if pattern.start_byte() > parameter.start_byte()
-            && let Some(class) = b.class_of(inside.scope)
-        {
-            b.bind_in(class, b.text(pattern), value.clone(), 0, inside);
-        }
-        assign(b, pattern, value, node.start_byte(), inside);
-        let is_optional = parameter.kind() == "optional_parameter"
-            || field(parameter, "value").is_some()
-            || b.field_text(parameter, "type").contains("void");
-        let flags = if pattern.kind() == "rest_pattern" {
-            REST | OPTIONAL
-        } else if is_optional {
-            OPTIONAL
-        } else {
-            0
-        };
-        takes.extend(
-            (pattern.kind() != "this").then(|| (b.text(pattern).chars().take(40).collect(), flags)),
-        );
-    }
-    if name.is_some() {
-        let body = field(node, "body")
-            .filter(|it| it.kind() != "statement_block")
-            .map(|it| expression(b, it, 0));
-        let gives =
-            field(node, "return_type").map(|it| value_of(b.text(it))).or(body).unwrap_or_default();
-        // JavaScript takes any arguments, and a variable's written type is what its callers go by.
-        let is_checked = b.outline.language != Language::JavaScript
-            && node
-                .parent()
-                .is_none_or(|it| field(it, "type").is_none() && it.kind() != "arguments");
-        let symbol = b.symbol(inside.scope);
-        (symbol.gives, symbol.takes) = (gives, Some(takes).filter(|_| is_checked));
-    }
-    Some(inside)
-}
-
-fn class(b: &mut Builder, node: Node, at: Place) -> Option<Place> {
-    let mut bases = Vec::new();
-    for part in children(node)
-        .into_iter()
-        .filter(|it| ["class_heritage", "extends_type_clause"].contains(&it.kind()))
-        .flat_map(children)
-    {
-        match part.kind() {
-            "extends_clause" => bases.extend(field(part, "value").map(|it| expression(b, it, 0))),
-            "implements_clause" => {
-                bases.extend(children(part).into_iter().map(|it| class_of(b.text(it))))
-            }
-            _ => bases.push(class_of(b.text(part))),
-        }
-    }
-    let inside = b.declare(
-        node,
-        name_of(b, node)
-            .or(Some(b.field_text(node, "name")).filter(|it| !it.is_empty()))
-            .unwrap_or("class"),
-        Sort::Class,
-        at,
-    );
-    b.symbol(inside.scope).bases = bases;
-    Some(inside)
-}
-
-/// The names that an `import` or an `export` brings in or gives out.
-fn import(b: &mut Builder, node: Node, at: Place) {
-    let (source, mut left) = (field(node, "source").map(|it| module(b, it)), children(node));
-    // Types are gone when the code runs, so they close no cycle.
-    let at = Place { is_conditional: node.child(1).is_some_and(|it| it.kind() == "type"), ..at };
-    let member =
-        |name: &str| source.as_ref().map_or(name.to_owned(), |source| format!("{source} {name}"));
-    if let Some(source) =
-        source.clone().filter(|_| left.len() == 1 && node.kind() == "export_statement")
-    {
-        b.bind("*", source, 0, at);
-    }
-    if node.child(1).is_some_and(|it| it.kind() == "default") {
-        let name = field(node, "declaration").map(|it| b.field_text(it, "name").to_owned());
-        b.bind(
-            "default",
-            name.or(field(node, "value").map(|it| expression(b, it, 0))).unwrap_or_default(),
-            0,
-            at,
-        );
-        return;
-    }
-    while let Some(part) = left.pop() {
-        match part.kind() {
-            "import_clause" | "named_imports" | "export_clause" => left.extend(children(part)),
-            "identifier" => b.bind(b.text(part), member("default"), 0, at),
-            "namespace_import" | "namespace_export" => children(part)
-                .into_iter()
-                .for_each(|it| b.bind(b.text(it), source.clone().unwrap_or_default(), 0, at)),
-            "import_specifier" | "export_specifier" => {
-                let name = b.field_text(part, "name");
-                b.bind(field(part, "alias").map_or(name, |it| b.text(it)), member(name), 0, at);
-            }
-            _ => {}
-        }
-    }
-}
-
-fn assignment(b: &mut Builder, node: Node, at: Place) -> Option<()> {
-    let (target, value) = (field(node, "left")?, expression(b, field(node, "right")?, 0));
-    match (b.text(target).trim_start_matches("module."), b.class_of(at.scope)) {
-        ("exports", _) => b.bind_in(0, "default", value, 0, at),
-        (name, _) if name.starts_with("exports.") => {
-            b.bind_in(0, &name["exports.".len()..], value, 0, at)
-        }
-        (_, Some(class)) if b.field_text(target, "object") == "this" => {
-            b.bind_in(class, &b.field_text(target, "property").replace('#', "$#"), value, 0, at)
-        }
-        (name, _) if target.kind() == "identifier" && value != "?" => {
-            b.bind(name, value, node.end_byte(), at)
-        }
-        _ => {}
-    }
-    None
-}
-
-pub(super) fn visit(b: &mut Builder, node: Node, at: Place) -> Option<Place> {
-    let is_in_class = b.symbol(at.scope).sort == Sort::Class;
+/// Records one node. See [`super::Visit`].
+pub(super) fn visit(builder: &mut Builder, node: Node, at: Context) -> Option<Context> {
     match node.kind() {
         "identifier" | "comment" | "string" | "type_annotation" => return None,
         // An overload is followed by the function itself.
@@ -294,102 +28,456 @@ pub(super) fn visit(b: &mut Builder, node: Node, at: Place) -> Option<Place> {
         | "abstract_method_signature"
         | "arrow_function"
         | "function_expression"
-        | "generator_function" => return function(b, node, at),
+        | "generator_function" => return Some(function(builder, node, at)),
         "class_declaration" | "abstract_class_declaration" | "interface_declaration" | "class" => {
-            return class(b, node, at);
+            return Some(class(builder, node, at));
         }
         "type_alias_declaration" => {
-            b.bind(b.field_text(node, "name"), class_of(b.field_text(node, "value")), 0, at);
+            let value = class_of(builder.field_text(node, "value"));
+            builder.bind(builder.field_text(node, "name"), value, 0, at);
             return None;
         }
         "internal_module" => {
-            return Some(b.declare(node, b.field_text(node, "name"), Sort::Module, at));
+            return Some(builder.declare(node, builder.field_text(node, "name"), Sort::Module, at));
         }
-        "object" => {
-            let has_method = |it: &Node| {
-                it.kind() == "method_definition"
-                    || field(*it, "value").is_some_and(|it| FUNCTIONS.contains(&it.kind()))
-            };
-            if let Some(name) = name_of(b, node)
-                .filter(|name| *name == "default" || children(node).iter().any(has_method))
-            {
-                return Some(b.declare(node, name, Sort::Class, at));
-            }
+        "object" => return Some(object(builder, node, at)),
+        "shorthand_property_identifier" if builder.is_in_class(at) => {
+            let name = builder.text(node);
+            builder.bind(name, name.to_owned(), 0, at);
         }
-        "shorthand_property_identifier" if is_in_class => {
-            b.bind(b.text(node), b.text(node).to_owned(), 0, at)
+        "pair" if builder.is_in_class(at) => {
+            let value = expression(builder, field(node, "value")?);
+            builder.bind(builder.field_text(node, "key"), value, 0, at);
         }
-        "pair" if is_in_class => {
-            b.bind(b.field_text(node, "key"), expression(b, field(node, "value")?, 0), 0, at)
-        }
-        "import_statement" | "export_statement" => import(b, node, at),
-        "statement_block" => return Some(Place { until: node.end_byte() as u32, ..at }),
+        "import_statement" | "export_statement" => import_or_export(builder, node, at),
+        "statement_block" => return Some(at.until_end_of(node)),
         "variable_declarator" | "public_field_definition" | "property_signature" => {
-            let (name, value) = (field(node, "name")?, field(node, "value"));
-            if value.is_none_or(|it| !FUNCTIONS.contains(&it.kind())) {
-                let value = field(node, "type")
-                    .map(|it| value_of(b.text(it)))
-                    .or(value.map(|it| expression(b, it, 0)))
-                    .unwrap_or("?".to_owned());
-                match is_in_class && node.kind() != "variable_declarator" {
-                    true => b.bind(&b.text(name).replace('#', "$#"), value, 0, at),
-                    false => assign(b, name, value, 0, at),
-                }
-            }
+            variable_or_field(builder, node, at)?
         }
         "catch_clause" => {
-            field(node, "parameter").into_iter().for_each(|it| {
-                b.hide(it, &NAMES, node.start_byte(), Place { until: node.end_byte() as u32, ..at })
-            });
-            return b.branch(at);
+            if let Some(parameter) = field(node, "parameter") {
+                builder.shadow(parameter, &NAME_KINDS, node.start_byte(), at.until_end_of(node));
+            }
+            return Some(builder.branch(at));
         }
-        "assignment_expression" => drop(assignment(b, node, at)),
-        "return_statement"
-            if node.parent().is_some_and(|it| {
-                it.parent().map(|it| it.byte_range()).as_ref() == b.ranges.get(at.scope as usize)
-            }) =>
-        {
-            children(node).into_iter().for_each(|it| b.returns(expression(b, it, 0), at));
+        "assignment_expression" => assignment(builder, node, at),
+        "return_statement" if is_directly_in_body(builder, node, at) => {
+            for value in children(node) {
+                builder.infer_result(expression(builder, value), at);
+            }
         }
         "for_in_statement" => {
-            let value = expression(b, field(node, "right")?, 0) + " []";
-            assign(
-                b,
-                field(node, "left")?,
-                value,
-                node.start_byte(),
-                Place { until: node.end_byte() as u32, ..at },
-            );
-            return b.branch(at);
+            let element = expression(builder, field(node, "right")?) + " []";
+            let pattern = field(node, "left")?;
+            assign(builder, pattern, element, node.start_byte(), at.until_end_of(node));
+            return Some(builder.branch(at));
         }
-        "call_expression" | "new_expression" => {
-            let (callee, list) =
-                (field(node, "function").or(field(node, "constructor"))?, field(node, "arguments"));
-            let all = list
-                .filter(|it| it.kind() == "arguments" && b.outline.language != Language::JavaScript)
-                .map(children);
-            let gives = all
-                .filter(|all| all.iter().all(|it| it.kind() != "spread_element"))
-                .map(|all| (all.len(), Vec::new()));
-            b.call(
-                expression(b, callee, 0),
-                field(callee, "property").unwrap_or(callee),
-                gives,
-                at,
-            );
-        }
-        "jsx_opening_element" | "jsx_self_closing_element" => {
-            let component = field(node, "name").filter(|it| {
-                b.text(*it).starts_with(char::is_uppercase) || it.kind() == "member_expression"
-            });
-            component.into_iter().for_each(|it| b.call(expression(b, it, 0), it, None, at));
-        }
+        "call_expression" | "new_expression" => call(builder, node, at)?,
+        "jsx_opening_element" | "jsx_self_closing_element" => jsx_element(builder, node, at),
         "if_statement" | "for_statement" | "while_statement" | "do_statement"
-        | "ternary_expression" | "switch_case" => return b.branch(at),
-        "binary_expression" if ["&&", "||", "??"].contains(&b.field_text(node, "operator")) => {
-            return b.branch(at);
+        | "ternary_expression" | "switch_case" => return Some(builder.branch(at)),
+        "binary_expression"
+            if ["&&", "||", "??"].contains(&builder.field_text(node, "operator")) =>
+        {
+            return Some(builder.branch(at));
         }
         _ => {}
     }
     Some(at)
+}
+
+fn is_function_expression(node: Node) -> bool {
+    matches!(node.kind(), "arrow_function" | "function_expression" | "generator_function")
+}
+
+/// Whether `statement` is directly in the body of the current symbol, and not in a block or a callback.
+fn is_directly_in_body(builder: &Builder, statement: Node, at: Context) -> bool {
+    let owner = statement.parent().and_then(|body| body.parent());
+    owner.is_some_and(|owner| owner.byte_range() == builder.ranges[at.scope as usize])
+}
+
+/// Escapes a private name such as `#count`, since an expression that starts with `#` is a symbol's index.
+fn escape_private(name: &str) -> String {
+    name.replace('#', "$#")
+}
+
+/// The expression for the module that the string `path` names.
+fn module(builder: &Builder, path: Node) -> String {
+    let path = builder.text(path).trim_matches(['"', '\'', '`']);
+    if path.len() > MAX_TEXT_BYTES {
+        return unknown();
+    }
+    // A space would separate the steps of the expression.
+    format!("<{}", path.replace(' ', "%20"))
+}
+
+/// The value of `node`, as an outline's expression.
+fn expression(builder: &Builder, node: Node) -> String {
+    nested_expression(builder, node, 0)
+}
+
+fn nested_expression(builder: &Builder, node: Node, depth: u32) -> String {
+    let inner = |child: Option<Node>| match child {
+        Some(child) if depth < MAX_EXPRESSION_DEPTH => nested_expression(builder, child, depth + 1),
+        _ => unknown(),
+    };
+    match node.kind() {
+        "identifier" | "shorthand_property_identifier" => builder.text(node).to_owned(),
+        "this" => "@ :".to_owned(),
+        "super" => "^".to_owned(),
+        "member_expression" => {
+            let property = escape_private(builder.field_text(node, "property"));
+            format!("{} {property}", inner(field(node, "object")))
+        }
+        "call_expression" => {
+            let first_argument = field(node, "arguments").and_then(|list| list.named_child(0));
+            match (builder.field_text(node, "function"), first_argument) {
+                ("require" | "import", Some(path)) if path.kind() == "string" => {
+                    module(builder, path)
+                }
+                _ => inner(field(node, "function")) + " ()",
+            }
+        }
+        "new_expression" => inner(field(node, "constructor")) + " ()",
+        "subscript_expression" => inner(field(node, "object")) + " []",
+        "as_expression" => match children(node).get(1) {
+            Some(target) => value_of(builder.text(*target)),
+            // `as const` names no type.
+            None => inner(node.named_child(0)),
+        },
+        "await_expression"
+        | "parenthesized_expression"
+        | "non_null_expression"
+        | "satisfies_expression" => inner(node.named_child(0)),
+        "assignment_expression" | "binary_expression" => inner(field(node, "right")),
+        "ternary_expression" => inner(field(node, "consequence")),
+        "string" | "template_string" | "number" | "array" | "regex" | "true" | "false" => {
+            external()
+        }
+        _ => unknown(),
+    }
+}
+
+/// The value of a variable, field or parameter: by its type, or else by its initial value.
+fn declared_value(builder: &Builder, node: Node) -> Option<String> {
+    match field(node, "type") {
+        Some(annotation) => Some(value_of(builder.text(annotation))),
+        None => field(node, "value").map(|value| expression(builder, value)),
+    }
+}
+
+/// Binds the names in `pattern` to their parts of `value`.
+fn assign(builder: &mut Builder, pattern: Node, value: String, from: usize, at: Context) {
+    match pattern.kind() {
+        "identifier" => builder.bind(builder.text(pattern), value, from, at),
+        "object_pattern" => {
+            for part in children(pattern) {
+                match (part.kind(), field(part, "value")) {
+                    ("shorthand_property_identifier_pattern", _) => {
+                        let name = builder.text(part);
+                        builder.bind(name, format!("{value} {name}"), from, at);
+                    }
+                    ("pair_pattern", Some(name)) if name.kind() == "identifier" => {
+                        let key = builder.field_text(part, "key");
+                        builder.bind(builder.text(name), format!("{value} {key}"), from, at);
+                    }
+                    _ => builder.shadow(part, &NAME_KINDS, from, at),
+                }
+            }
+        }
+        _ => builder.shadow(pattern, &NAME_KINDS, from, at),
+    }
+}
+
+fn variable_or_field(builder: &mut Builder, node: Node, at: Context) -> Option<()> {
+    let name = field(node, "name")?;
+    // A function takes the variable's name when the walk reaches it.
+    if field(node, "value").is_some_and(is_function_expression) {
+        return Some(());
+    }
+    let value = declared_value(builder, node).unwrap_or_else(unknown);
+    if builder.is_in_class(at) && node.kind() != "variable_declarator" {
+        builder.bind(&escape_private(builder.text(name)), value, 0, at);
+    } else {
+        assign(builder, name, value, 0, at);
+    }
+    Some(())
+}
+
+/// The name under which an assignment to `target` exports its value, in CommonJS.
+fn exported_name(target: &str) -> Option<&str> {
+    match target.trim_start_matches("module.") {
+        "exports" => Some("default"),
+        other => other.strip_prefix("exports."),
+    }
+}
+
+fn assignment(builder: &mut Builder, node: Node, at: Context) {
+    let Some(target) = field(node, "left") else { return };
+    let Some(source) = field(node, "right") else { return };
+    let value = expression(builder, source);
+    if let Some(name) = exported_name(builder.text(target)) {
+        // An export belongs to the file, which is symbol 0.
+        builder.bind_in(0, name, value, 0, at);
+    } else if let Some(class) = builder.class_of(at.scope)
+        && builder.field_text(target, "object") == "this"
+    {
+        let name = escape_private(builder.field_text(target, "property"));
+        builder.bind_in(class, &name, value, 0, at);
+    } else if target.kind() == "identifier" && value != UNKNOWN {
+        builder.bind(builder.text(target), value, node.end_byte(), at);
+    }
+}
+
+/// The name of a function, class or object. An expression takes the name of whatever holds it.
+fn name_of<'a>(builder: &Builder<'a>, node: Node) -> Option<&'a str> {
+    let holder = node.parent()?;
+    let is_expression = matches!(node.kind(), "class" | "object") || is_function_expression(node);
+    let name = match holder.kind() {
+        _ if !is_expression => field(node, "name")?,
+        "variable_declarator" | "public_field_definition" => {
+            field(holder, "name").filter(|name| name.kind().ends_with("identifier"))?
+        }
+        "pair" if is_symbol(builder, holder.parent()?) => field(holder, "key")?,
+        "arguments" if is_function_expression(node) && holder.named_child(0) == Some(node) => {
+            name_of_wrapper(builder, holder.parent()?)?
+        }
+        "export_statement" => return Some("default"),
+        "assignment_expression" => return exported_name(builder.field_text(holder, "left")),
+        _ => return None,
+    };
+    Some(builder.text(name).trim_matches(['"', '\'']))
+}
+
+/// Whether `object` was declared as a symbol.
+fn is_symbol(builder: &Builder, object: Node) -> bool {
+    let bytes = object.byte_range();
+    builder.ranges.iter().rev().take(MAX_LOOKBACK).any(|range| *range == bytes)
+}
+
+/// The variable that holds `call`, if that is like `const Button = memo(() => …)` at the top of a file.
+fn name_of_wrapper<'t>(builder: &Builder, call: Node<'t>) -> Option<Node<'t>> {
+    let declarator = call.parent()?;
+    let callee = builder.field_text(call, "function").trim_start_matches("React.");
+    let is_wrapper = call.kind() == "call_expression" && !callee.contains('.');
+    let declaration = declarator.parent()?;
+    let is_at_top = matches!(declaration.parent()?.kind(), "program" | "export_statement");
+    let name = field(declarator, "name")?;
+    (is_wrapper && is_at_top && name.kind() == "identifier").then_some(name)
+}
+
+fn function(builder: &mut Builder, node: Node, at: Context) -> Context {
+    let is_stray_method = node.kind() == "method_definition" && !builder.is_in_class(at);
+    let name = if is_stray_method { None } else { name_of(builder, node) };
+    let Some(name) = name else {
+        // An anonymous function is no symbol: its calls count as those of the symbol around it.
+        let inside = at.until_end_of(node);
+        bind_parameters(builder, node, inside);
+        return inside;
+    };
+
+    // Up to three modifiers may come before `get` or `set`.
+    let is_accessor =
+        node.children(&mut node.walk()).take(4).any(|word| matches!(word.kind(), "get" | "set"));
+    let sort = if is_accessor { Sort::Property } else { Sort::Function };
+    let inside = builder.declare(node, &escape_private(name), sort, at);
+    let parameters = bind_parameters(builder, node, inside);
+    let returns = match (field(node, "return_type"), field(node, "body")) {
+        (Some(annotation), _) => value_of(builder.text(annotation)),
+        (None, Some(body)) if body.kind() != "statement_block" => expression(builder, body),
+        _ => String::new(),
+    };
+    // JavaScript takes any arguments. And callers go by the type of the variable or the wrapper, if any.
+    let has_other_signature = node
+        .parent()
+        .is_some_and(|holder| field(holder, "type").is_some() || holder.kind() == "arguments");
+    let is_checked = builder.language() != Language::JavaScript && !has_other_signature;
+    let symbol = builder.symbol(inside.scope);
+    symbol.returns = returns;
+    symbol.parameters = is_checked.then_some(parameters);
+    inside
+}
+
+/// What a call or a `new` expression calls.
+fn callee_of(call: Node) -> Option<Node> {
+    field(call, "function").or(field(call, "constructor"))
+}
+
+/// Binds each parameter of `function`, and returns those that a call must fit.
+fn bind_parameters(builder: &mut Builder, function: Node, inside: Context) -> Vec<Parameter> {
+    let declared = match field(function, "parameters") {
+        Some(list) => children(list),
+        // `x => …` has no list.
+        None => field(function, "parameter").into_iter().collect(),
+    };
+    // If this function is a callback, an untyped parameter is whatever its taker passes.
+    let outer_call = parent_of_kind(function, "arguments").and_then(|list| list.parent());
+    let taker = outer_call.and_then(callee_of).map(|callee| expression(builder, callee));
+
+    let mut parameters = Vec::new();
+    for (index, parameter) in declared.into_iter().enumerate() {
+        bind_callback_arguments(builder, parameter, inside);
+        let pattern = field(parameter, "pattern").unwrap_or(parameter);
+        let value = match (declared_value(builder, parameter), &taker) {
+            (Some(value), _) => value,
+            (None, Some(taker)) => format!("{taker} |{index}"),
+            (None, None) => unknown(),
+        };
+        // A constructor's parameter with a modifier is a field too.
+        let has_modifier = pattern.start_byte() > parameter.start_byte();
+        if has_modifier && let Some(class) = builder.class_of(inside.scope) {
+            builder.bind_in(class, builder.text(pattern), value.clone(), 0, inside);
+        }
+        assign(builder, pattern, value, function.start_byte(), inside);
+        if pattern.kind() != "this" {
+            let name = builder.text(pattern).chars().take(MAX_PARAMETER_CHARS).collect();
+            parameters.push(Parameter { name, flags: flags_of(builder, parameter, pattern) });
+        }
+    }
+    parameters
+}
+
+fn flags_of(builder: &Builder, parameter: Node, pattern: Node) -> u8 {
+    if pattern.kind() == "rest_pattern" {
+        return REST | OPTIONAL;
+    }
+    let is_optional = parameter.kind() == "optional_parameter"
+        || field(parameter, "value").is_some()
+        || builder.field_text(parameter, "type").contains("void");
+    if is_optional { OPTIONAL } else { 0 }
+}
+
+/// If `parameter` has a function type, binds `|0`, `|1` and so on to what that callback is passed.
+fn bind_callback_arguments(builder: &mut Builder, parameter: Node, inside: Context) {
+    let function_type = field(parameter, "type").and_then(|annotation| annotation.named_child(0));
+    let Some(list) = function_type.and_then(|node| field(node, "parameters")) else { return };
+    let mut passed = children(list);
+    passed.retain(|argument| builder.field_text(*argument, "pattern") != "this");
+    for (index, argument) in passed.into_iter().enumerate() {
+        let value = value_of(builder.field_text(argument, "type"));
+        builder.bind(&format!("|{index}"), value, 0, inside);
+    }
+}
+
+/// The expressions for all that a class or an interface extends or implements.
+fn bases_of(builder: &Builder, class: Node) -> Vec<String> {
+    let mut heritage = children(class);
+    heritage.retain(|part| matches!(part.kind(), "class_heritage" | "extends_type_clause"));
+    let mut bases = Vec::new();
+    for clause in heritage.into_iter().flat_map(children) {
+        match clause.kind() {
+            "extends_clause" => {
+                if let Some(base) = field(clause, "value") {
+                    bases.push(expression(builder, base));
+                }
+            }
+            "implements_clause" => {
+                bases.extend(children(clause).into_iter().map(|base| class_of(builder.text(base))))
+            }
+            _ => bases.push(class_of(builder.text(clause))),
+        }
+    }
+    bases
+}
+
+fn class(builder: &mut Builder, node: Node, at: Context) -> Context {
+    let own_name = match builder.field_text(node, "name") {
+        "" => "class",
+        name => name,
+    };
+    let name = name_of(builder, node).unwrap_or(own_name);
+    let inside = builder.declare(node, name, Sort::Class, at);
+    builder.symbol(inside.scope).bases = bases_of(builder, node);
+    inside
+}
+
+/// Declares an object as a class, if it is the default export, or has a name and a method.
+fn object(builder: &mut Builder, node: Node, at: Context) -> Context {
+    let is_method = |member: Node| {
+        member.kind() == "method_definition"
+            || field(member, "value").is_some_and(is_function_expression)
+    };
+    match name_of(builder, node) {
+        Some(name) if name == "default" || children(node).into_iter().any(is_method) => {
+            builder.declare(node, name, Sort::Class, at)
+        }
+        _ => at,
+    }
+}
+
+/// Binds the names that an `import` brings in, or that an `export` gives out.
+fn import_or_export(builder: &mut Builder, node: Node, at: Context) {
+    let source = field(node, "source").map(|path| module(builder, path));
+    let second_word = node.child(1).map(|word| word.kind());
+    // Types are gone when the code runs, so `import type` closes no cycle.
+    let at = Context { is_conditional: second_word == Some("type"), ..at };
+    let mut pending = children(node);
+
+    // In `export * from "…"`, the source is the only child.
+    if let Some(source) = &source
+        && node.kind() == "export_statement"
+        && pending.len() == 1
+    {
+        builder.bind("*", source.clone(), 0, at);
+    }
+    if second_word == Some("default") {
+        let value = match (field(node, "declaration"), field(node, "value")) {
+            (Some(declaration), _) => builder.field_text(declaration, "name").to_owned(),
+            (None, Some(value)) => expression(builder, value),
+            (None, None) => String::new(),
+        };
+        builder.bind("default", value, 0, at);
+        return;
+    }
+
+    let member = |name: &str| match &source {
+        Some(source) => format!("{source} {name}"),
+        None => name.to_owned(),
+    };
+    while let Some(part) = pending.pop() {
+        match part.kind() {
+            "import_clause" | "named_imports" | "export_clause" => pending.extend(children(part)),
+            "identifier" => builder.bind(builder.text(part), member("default"), 0, at),
+            "namespace_import" | "namespace_export" => {
+                for name in children(part) {
+                    builder.bind(builder.text(name), source.clone().unwrap_or_default(), 0, at);
+                }
+            }
+            "import_specifier" | "export_specifier" => {
+                let name = builder.field_text(part, "name");
+                let alias = field(part, "alias").map_or(name, |alias| builder.text(alias));
+                builder.bind(alias, member(name), 0, at);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The arguments of `call`, if they can be checked against a signature.
+fn arguments_of(builder: &Builder, call: Node) -> Option<Arguments> {
+    let list = field(call, "arguments")?;
+    // A tagged template has a string in place of the list.
+    if list.kind() != "arguments" || builder.language() == Language::JavaScript {
+        return None;
+    }
+    let given = children(list);
+    if given.iter().any(|argument| argument.kind() == "spread_element") {
+        return None;
+    }
+    Arguments::new(given.len(), Vec::new())
+}
+
+fn call(builder: &mut Builder, node: Node, at: Context) -> Option<()> {
+    let callee = callee_of(node)?;
+    let name = field(callee, "property").unwrap_or(callee);
+    builder.call(expression(builder, callee), name, arguments_of(builder, node), at);
+    Some(())
+}
+
+/// Counts the use of a component as a call. A name in lower case is an HTML tag.
+fn jsx_element(builder: &mut Builder, node: Node, at: Context) {
+    let Some(name) = field(node, "name") else { return };
+    if builder.text(name).starts_with(char::is_uppercase) || name.kind() == "member_expression" {
+        builder.call(expression(builder, name), name, None, at);
+    }
 }

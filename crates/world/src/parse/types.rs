@@ -1,72 +1,103 @@
-//! What a written type says of a value, in any of the languages.
+//! Turning a type annotation, in any of the languages, into an outline's expression.
 
-/// Types that are used as what they hold.
+use super::{MAX_TEXT_BYTES, external, unknown};
+
+/// Generic types that are treated as their first argument.
 const WRAPPERS: &str = "Optional Union Final ClassVar Annotated Awaitable Option Result Box Arc Rc Cow Pin Mutex MutexGuard \
     RwLock RefCell LazyLock Promise Readonly Partial Required NonNullable";
+/// Generic types that hold many of their first argument.
 const COLLECTIONS: &str = "list List set Set frozenset Sequence MutableSequence Iterable Iterator Generator Collection deque Deque \
     Vec VecDeque BTreeSet HashSet IntoIterator Array ReadonlyArray";
 
+/// Words before a type that make no difference to its members.
+const MODIFIERS: [&str; 7] = ["&", "mut ", "dyn ", "impl ", "readonly ", "Item = ", "Item="];
+
+/// Whether `word` is in `list`, whose words are separated by spaces.
 pub(crate) fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|other| other == word)
 }
 
-/// `text` cut at each of `marks` that is in no brackets.
-fn parts<'a>(text: &'a str, marks: &'a str) -> impl Iterator<Item = &'a str> {
+/// Splits `text` at each of the `separators` that is outside all brackets.
+fn split_outside_brackets<'a>(text: &'a str, separators: &'a str) -> impl Iterator<Item = &'a str> {
     let mut depth = 0_i32;
     text.split(move |c| {
-        depth += i32::from("[<({".contains(c)) - i32::from("]>)}".contains(c));
-        depth == 0 && marks.contains(c)
+        match c {
+            '[' | '<' | '(' | '{' => depth += 1,
+            ']' | '>' | ')' | '}' => depth -= 1,
+            _ => {}
+        }
+        depth == 0 && separators.contains(c)
     })
+}
+
+/// The text between `open` and `close`, if `text` starts and ends with them.
+fn between(text: &str, open: char, close: char) -> Option<&str> {
+    text.strip_prefix(open)?.strip_suffix(close)
+}
+
+/// The first type in a union or a list that is neither null nor a lifetime.
+fn first_type(text: &str) -> Option<&str> {
+    let is_type = |part: &&str| {
+        let is_null = ["", "None", "null", "undefined"].contains(part);
+        let is_lifetime = part.starts_with('\'') && !part.ends_with('\'');
+        !is_null && !is_lifetime
+    };
+    split_outside_brackets(text, "|+,;").map(str::trim).find(is_type)
+}
+
+fn without_modifiers(mut text: &str) -> &str {
+    while let Some(rest) = MODIFIERS.iter().find_map(|modifier| text.strip_prefix(modifier)) {
+        text = rest.trim_start();
+        // Skip the lifetime in `&'a T`.
+        if text.starts_with('\'')
+            && let Some((_lifetime, after)) = text.split_once(' ')
+        {
+            text = after;
+        }
+    }
+    text
 }
 
 /// The expression for a value of the type `text`.
 pub(super) fn value_of(text: &str) -> String {
-    let is_something = |part: &&str| !["", "None", "null", "undefined"].contains(part);
-    let mut text = text.trim_matches([':', ' ', '"']);
-    if text.len() > 500 {
-        return "?".to_owned();
-    } else if text.contains("=>") || text.contains("->") && !text.contains('<') {
-        return "!".to_owned();
+    let text = text.trim_matches([':', ' ', '"']);
+    if text.len() > MAX_TEXT_BYTES {
+        return unknown();
     }
-    text = text.strip_prefix('\'').and_then(|it| it.strip_suffix('\'')).unwrap_or(text);
-    text = parts(text, "|+,;")
-        .map(str::trim)
-        .find(|it| is_something(it) && !it.starts_with('\'') || it.ends_with('\''))
-        .unwrap_or("!");
-    while let Some(rest) = ["&", "mut ", "dyn ", "impl ", "readonly ", "Item = ", "Item="]
-        .iter()
-        .find_map(|it| text.strip_prefix(it))
-    {
-        let rest = rest.trim_start();
-        text = if rest.starts_with('\'') {
-            rest.split_once(' ').map_or(rest, |(_, after)| after)
-        } else {
-            rest
-        };
+    let is_function = text.contains("=>") || (text.contains("->") && !text.contains('<'));
+    if is_function {
+        return external();
     }
-    let is_quoted = text.len() > 1
-        && ['"', '\''].iter().any(|mark| text.starts_with(*mark) && text.ends_with(*mark));
-    if is_quoted {
-        return value_of(&text[1..text.len() - 1]);
-    } else if let Some(element) =
-        text.strip_suffix("[]").or(text.strip_prefix('[').and_then(|it| it.strip_suffix(']')))
-    {
+    // Python may quote a whole annotation, and also any type in it.
+    let text = between(text, '\'', '\'').unwrap_or(text);
+    let Some(text) = first_type(text) else { return external() };
+    let text = without_modifiers(text);
+    if let Some(quoted) = between(text, '"', '"').or(between(text, '\'', '\'')) {
+        return value_of(quoted);
+    }
+    if let Some(element) = text.strip_suffix("[]").or(between(text, '[', ']')) {
         return value_of(element) + " *";
     }
+    value_of_named(text)
+}
+
+/// Like [`value_of`], for a path that may have generic arguments.
+fn value_of_named(text: &str) -> String {
     let (path, rest) = text.split_once(['[', '<']).unwrap_or((text, ""));
-    let (path, inner) = (
-        path.trim().replace("::", " ").replace('.', " "),
-        rest.get(..rest.len().saturating_sub(1)).unwrap_or_default(),
-    );
+    let path = path.trim().replace("::", " ").replace('.', " ");
+    let is_path = path.chars().all(|c| c.is_alphanumeric() || "_$ ".contains(c));
+    if path.is_empty() || !is_path {
+        return external();
+    }
+    // Drop the closing bracket.
+    let arguments = rest.get(..rest.len().saturating_sub(1)).unwrap_or_default();
+    let is_generic = !arguments.is_empty();
     match path.rsplit(' ').next().unwrap_or_default() {
-        _ if !path.chars().all(|c| c.is_alphanumeric() || "_$ ".contains(c)) || path.is_empty() => {
-            "!".to_owned()
-        }
-        "Any" | "any" | "object" | "unknown" | "_" => "?".to_owned(),
+        "Any" | "any" | "object" | "unknown" | "_" => unknown(),
         "Self" | "this" => "@ :".to_owned(),
-        "Type" | "type" if !inner.is_empty() => value_of(inner).trim_end_matches(" :").to_owned(),
-        name if !inner.is_empty() && is_among(name, WRAPPERS) => value_of(inner),
-        name if !inner.is_empty() && is_among(name, COLLECTIONS) => value_of(inner) + " *",
+        "Type" | "type" if is_generic => class_of(arguments),
+        name if is_generic && is_among(name, WRAPPERS) => value_of(arguments),
+        name if is_generic && is_among(name, COLLECTIONS) => value_of(arguments) + " *",
         _ => path.trim_start().to_owned() + " :",
     }
 }

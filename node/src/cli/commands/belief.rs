@@ -1,11 +1,9 @@
 use meshnode_memory::Verdict;
+use meshnode_operations::ops::{Assess, Plant, Revise, Show};
+use meshnode_session::Session;
 
 use super::{Done, memories};
-use crate::{
-    Node,
-    cli::{Ui, text, ui::fill_from_stdin},
-    ops::{Assess, Plant, Revise, Show},
-};
+use crate::cli::{Ui, text, ui::fill_from_stdin};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -21,7 +19,7 @@ pub enum Command {
     Seed(Plant),
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     let (verb, verdict, input) = match command {
         Command::Verify(input) => ("Verified", Verdict::Verified, input),
         Command::Reinforce(input) => ("Reinforced", Verdict::Reinforced, input),
@@ -30,18 +28,18 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             super::refuse_flag(&input.text)?;
             fill_from_stdin(&mut input.text)?;
             let done = "Revised ID. `meshnode history ID` has what it said before.";
-            return memories::changed(ui, &node.call(input)?, done, "ID already says that.");
+            return memories::changed(ui, &session.call(input)?, done, "ID already says that.");
         }
         Command::Seed(input) => {
-            return ui.result(&node.call(input)?, |ui, seeds| {
+            return ui.result(&session.call(input)?, |ui, seeds| {
                 let planted = text::count(seeds.iter().filter(|seed| !seed.existed).count() as u64, "seed belief");
                 ui.advise(format!("Planted {planted}. `meshnode belief list` shows them, and `belief revise` changes one."))
             });
         }
     };
-    let assessed = node.call(Assess { verdict, ..input })?;
+    let assessed = session.call(Assess { verdict, ..input })?;
     let confidence =
-        node.call(Show { id: assessed.id.into(), peek: true, at: None })?.record.confidence;
+        session.call(Show { id: assessed.id.into(), peek: true, at: None })?.record.confidence;
     memories::changed(
         ui,
         &assessed,

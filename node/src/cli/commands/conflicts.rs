@@ -1,12 +1,13 @@
 use meshnode_memory::{Field, Written};
-use meshnode_proto::IdPrefix;
-
-use super::{Done, memories};
-use crate::{
-    Error, Node,
-    cli::{Ui, text},
+use meshnode_operations::{
+    Legacy,
     ops::{ConflictEntry, Conflicts, Settle, VersionEntry},
 };
+use meshnode_proto::IdPrefix;
+use meshnode_session::Session;
+
+use super::{Done, memories};
+use crate::cli::{Ui, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,8 +62,8 @@ fn gist(conflict: &ConflictEntry, version: &VersionEntry) -> String {
     format!("{}{}: {start}", title(conflict), detail.unwrap_or_default())
 }
 
-fn list(node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(Conflicts)?, |ui, conflicts| {
+fn list(session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(Conflicts)?, |ui, conflicts| {
         let rows = conflicts.iter().flat_map(|conflict| {
             conflict.versions.iter().enumerate().map(move |(index, version)| {
                 [
@@ -83,11 +84,11 @@ fn list(node: &mut Node, ui: &mut Ui) -> Done {
     })
 }
 
-fn show(id: &IdPrefix, node: &mut Node, ui: &mut Ui) -> Done {
-    let mut conflicts = node.call(Conflicts)?;
+fn show(id: &IdPrefix, session: &mut Session, ui: &mut Ui) -> Done {
+    let mut conflicts = session.call(Conflicts)?;
     conflicts.retain(|conflict| id.matches(&conflict.id));
     if conflicts.is_empty() {
-        return Err(Error::NoSuchId("conflict", id.clone(), "conflicts").into());
+        return Err(Legacy::NoSuchId("conflict", id.clone(), "conflicts").into());
     }
     ui.result(&conflicts, |ui, conflicts| {
         for conflict in conflicts {
@@ -106,12 +107,12 @@ fn show(id: &IdPrefix, node: &mut Node, ui: &mut Ui) -> Done {
     })
 }
 
-pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
     match args.command {
-        None | Some(Command::List) => list(node, ui),
-        Some(Command::Show { id }) => show(&id, node, ui),
+        None | Some(Command::List) => list(session, ui),
+        Some(Command::Show { id }) => show(&id, session, ui),
         Some(Command::Settle(input)) => {
-            memories::changed(ui, &node.call(input)?, "Settled ID.", "ID was already settled.")
+            memories::changed(ui, &session.call(input)?, "Settled ID.", "ID was already settled.")
         }
     }
 }

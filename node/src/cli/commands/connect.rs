@@ -1,13 +1,11 @@
+use meshnode_clients::Client;
 use meshnode_identity::Access;
+use meshnode_operations::ops::{Connect, Connected, ConnectionEntry, Connections, Disconnect};
+use meshnode_session::Session;
 use serde_json::json;
 
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, text},
-    clients::Client,
-    ops::{Connect, Connected, ConnectionEntry, Connections, Disconnect},
-};
+use crate::cli::{Ui, text};
 
 #[derive(clap::Args)]
 #[command(mut_arg("client", |client| client.required(false).required_unless_present("list")))]
@@ -79,10 +77,10 @@ fn report(ui: &mut Ui, connected: &Connected, is_dry: bool, [done, already]: [&s
     })
 }
 
-pub(super) fn connect(Args(input): Args, node: &mut Node, ui: &mut Ui) -> Done {
-    let Some(input) = input else { return list(node, ui) };
+pub(super) fn connect(Args(input): Args, session: &mut Session, ui: &mut Ui) -> Done {
+    let Some(input) = input else { return list(session, ui) };
     let (is_dry, client) = (input.place.dry_run, input.place.client);
-    let connected = node.call(input)?;
+    let connected = session.call(input)?;
     let done = match connected.hooks.is_empty() {
         true => "Connected CLIENT. Restart it, and it has the memory as tools.",
         false => "Connected CLIENT. Restart it, and each conversation starts with your memories.",
@@ -99,7 +97,7 @@ pub(super) fn connect(Args(input): Args, node: &mut Node, ui: &mut Ui) -> Done {
     Ok(())
 }
 
-pub(super) fn disconnect(input: Disconnect, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn disconnect(input: Disconnect, session: &mut Session, ui: &mut Ui) -> Done {
     let is_dry = input.place.dry_run;
     let already = match input.place.project {
         Some(_) => "CLIENT is not connected in that project.",
@@ -107,19 +105,19 @@ pub(super) fn disconnect(input: Disconnect, node: &mut Node, ui: &mut Ui) -> Don
     };
     report(
         ui,
-        &node.call(input)?,
+        &session.call(input)?,
         is_dry,
         ["Disconnected CLIENT. Restart it to stop its server.", already],
     )
 }
 
-fn list(node: &mut Node, ui: &mut Ui) -> Done {
+fn list(session: &mut Session, ui: &mut Ui) -> Done {
     let row = |ConnectionEntry { device, access, since, in_settings }: &ConnectionEntry| {
         let gone = if *in_settings == Some(false) { "; no longer in its settings" } else { "" };
         let gives = format!("{}{}{gone}", access.authority, limits(access));
         [device.clone(), access.client.clone(), access.agent.clone(), text::local(*since), gives]
     };
-    ui.result(&node.call(Connections)?, |ui, entries| {
+    ui.result(&session.call(Connections)?, |ui, entries| {
         let if_none = "Nothing is connected. Try `meshnode connect claude-code`.";
         ui.list(if_none, ["DEVICE", "CLIENT", "AGENT", "SINCE", "ACCESS"], entries.iter().map(row))
     })

@@ -1,11 +1,11 @@
 use std::io;
 
 use meshnode_memory::timestamp;
+use meshnode_session::Session;
 use serde_json::json;
 
 use super::Done;
 use crate::{
-    Node,
     cli::{Ui, text},
     daemon::{self, Flags, Running, Service},
 };
@@ -57,7 +57,7 @@ impl Command {
     }
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Run { flags, detach } => {
             if detach {
@@ -65,10 +65,10 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 rustix::process::setsid().map_err(io::Error::from)?;
             }
             // The lock goes with the process, so that a stopped daemon touches the home no more.
-            Ok(daemon::run(node, flags, !detach).map(std::mem::forget)?)
+            Ok(daemon::run(session, flags, !detach).map(std::mem::forget)?)
         }
         Command::Start(flags) => {
-            let (running, is_new) = daemon::start(node, &flags)?;
+            let (running, is_new) = daemon::start(session, &flags)?;
             report(
                 ui,
                 Some(running),
@@ -76,7 +76,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             )
         }
         Command::Stop => {
-            let was_running = daemon::stop(&node.home)?;
+            let was_running = daemon::stop(&session.home)?;
             report(
                 ui,
                 None,
@@ -84,9 +84,9 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             )
         }
         Command::Restart(flags) => {
-            report(ui, Some(daemon::restart(node, flags)?), "Restarted the daemon.")
+            report(ui, Some(daemon::restart(session, flags)?), "Restarted the daemon.")
         }
-        Command::Status => match daemon::status(&node.home)? {
+        Command::Status => match daemon::status(&session.home)? {
             None => {
                 report(ui, None, "The daemon is not running. `meshnode daemon start` starts it.")
             }
@@ -94,7 +94,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
         },
         Command::Logs { lines, .. } if ui.json => {
             let mut all = Vec::new();
-            let left_out = daemon::read_log(&node.home, lines, false, |line| {
+            let left_out = daemon::read_log(&session.home, lines, false, |line| {
                 all.push(line.to_owned());
                 Ok(())
             })?;
@@ -103,26 +103,26 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             Ok(())
         }
         Command::Logs { lines, follow } => {
-            let left_out = daemon::read_log(&node.home, lines, follow, |line| {
+            let left_out = daemon::read_log(&session.home, lines, follow, |line| {
                 ui.say(line).and_then(|()| ui.flush())
             })?;
             ui.left_out(left_out);
             Ok(())
         }
         Command::Install { flags, dry_run: true } => {
-            let service = Service::of(&node.home)?;
+            let service = Service::of(&session.home)?;
             let definition = service.definition(&flags)?;
             ui.note(&format!("This would go in {}:", service.file.display()));
             ui.result(&json!({ "file": service.file, "definition": definition }), |ui, _| {
                 ui.block(&definition)
             })
         }
-        Command::Install { flags, .. } => install(&flags, node, ui),
+        Command::Install { flags, .. } => install(&flags, session, ui),
         Command::Uninstall => {
-            let was_installed = Service::of(&node.home)?.uninstall()?;
+            let was_installed = Service::of(&session.home)?.uninstall()?;
             report(
                 ui,
-                daemon::status(&node.home)?,
+                daemon::status(&session.home)?,
                 if was_installed {
                     "Uninstalled the daemon."
                 } else {
@@ -133,9 +133,9 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
     }
 }
 
-fn install(flags: &Flags, node: &mut Node, ui: &mut Ui) -> Done {
-    node.store()?;
-    let service = Service::of(&node.home)?;
+fn install(flags: &Flags, session: &mut Session, ui: &mut Ui) -> Done {
+    session.store()?;
+    let service = Service::of(&session.home)?;
     let (running, lingers) = service.install(flags)?;
     report(
         ui,
@@ -149,8 +149,8 @@ fn install(flags: &Flags, node: &mut Node, ui: &mut Ui) -> Done {
 }
 
 /// Offers a person who has just set up this device to keep it in sync.
-pub(super) fn offer(node: &mut Node, ui: &mut Ui) -> Done {
-    if !ui.is_attended() || daemon::is_running(&node.home) {
+pub(super) fn offer(session: &mut Session, ui: &mut Ui) -> Done {
+    if !ui.is_attended() || daemon::is_running(&session.home) {
         return Ok(());
     }
     ui.line("")?;
@@ -163,7 +163,7 @@ pub(super) fn offer(node: &mut Node, ui: &mut Ui) -> Done {
         )?);
     }
     // The device is set up, whatever comes of this.
-    if let Err(failure) = install(&Flags::default(), node, ui) {
+    if let Err(failure) = install(&Flags::default(), session, ui) {
         failure.report(ui);
     }
     Ok(())

@@ -1,7 +1,10 @@
 use std::process::{Command, Stdio};
 
+use meshnode_operations::ops::DashboardLink;
+use meshnode_session::Session;
+
 use super::Done;
-use crate::{Node, cli::Ui, ops::DashboardLink};
+use crate::cli::Ui;
 
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 
@@ -12,8 +15,8 @@ pub struct Args {
     no_open: bool,
 }
 
-pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(DashboardLink)?, |ui, link| {
+pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(DashboardLink)?, |ui, link| {
         if link.started {
             ui.note("Started the daemon. `meshnode daemon stop` stops it.");
         }

@@ -203,7 +203,7 @@ fn ensure(holds: bool, otherwise: &str) -> Done {
 
 pub(super) fn run(args: Args, ui: &mut Ui) -> Done {
     let file = args.file.map(|file| file.canonicalize().map_err(meshnode_store::Error::at(&file)));
-    let file = file.transpose().map_err(crate::Error::from)?;
+    let file = file.transpose().map_err(meshnode_error::Error::from)?;
     let scratch = tempfile::Builder::new().prefix("meshnode-demo-").tempdir()?;
     let mut tour = Tour { ui, scratch: &scratch.path().canonicalize()? };
     tour.show(

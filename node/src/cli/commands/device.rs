@@ -3,15 +3,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use meshnode_operations::ops::{
+    self, Dependant, DeviceEntry, Devices, Reach, RemoveDevice, Removed, RenameDevice,
+};
 use meshnode_proto::{IdPrefix, Time};
+use meshnode_session::{Session, When};
 use serde_json::json;
 
 use super::{Done, sync};
-use crate::{
-    Node, When,
-    cli::{Ui, text},
-    ops::{self, Dependant, DeviceEntry, Devices, Reach, RemoveDevice, Removed, RenameDevice},
-};
+use crate::cli::{Ui, text};
 
 /// The most of a removed device's changes that are listed.
 const LISTED: usize = 10;
@@ -51,23 +51,23 @@ pub struct RemoveArgs {
     phrase_file: Option<PathBuf>,
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::List => {
-            let now = node.ambient.now();
+            let now = session.ambient.now();
             let headings = ["NAME", "ID", "INVITED BY", "VERSION", "BEHIND", "STATE"];
-            ui.result(&node.call(Devices)?, |ui, devices| {
+            ui.result(&session.call(Devices)?, |ui, devices| {
                 ui.table(headings, devices.iter().map(|device| row(device, now)))
             })
         }
         Command::Rename(input) => {
             let name = input.new_name.trim().to_owned();
-            let id = node.call(input)?;
+            let id = session.call(input)?;
             ui.result(&json!({ "id": id, "name": name }), |ui, _| {
                 ui.say(format!("Renamed {} to {name}.", id.short()))
             })
         }
-        Command::Remove(args) => remove(args, node, ui),
+        Command::Remove(args) => remove(args, session, ui),
     }
 }
 
@@ -93,19 +93,19 @@ fn row(device: &DeviceEntry, now: Time) -> [String; 6] {
     ]
 }
 
-fn remove(args: RemoveArgs, node: &mut Node, ui: &mut Ui) -> Done {
+fn remove(args: RemoveArgs, session: &mut Session, ui: &mut Ui) -> Done {
     let RemoveArgs { name, mut keep, since, undo, phrase_file } = args;
     let phrase = phrase_file.as_deref().map(ops::read_phrase).transpose()?;
     let may_ask = ui.is_attended() && !ui.yes;
     if may_ask {
-        ask_which_to_keep(&name, &mut keep, node, ui)?;
+        ask_which_to_keep(&name, &mut keep, session, ui)?;
         ui.require(&format!("Remove {name}?"))?;
     }
     let is_undoing = undo.is_some();
     let removal = RemoveDevice { name: name.clone(), keep, since, phrase };
     let removed = match undo {
-        Some(first) => node.call(removal.undoing_from(first))?,
-        None => node.call(removal)?,
+        Some(first) => session.call(removal.undoing_from(first))?,
+        None => session.call(removal)?,
     };
     report(&name, &removed, ui)?;
     if ui.json || is_undoing {
@@ -125,7 +125,7 @@ fn remove(args: RemoveArgs, node: &mut Node, ui: &mut Ui) -> Done {
         }
         let phrase = phrase_file.as_deref().map(ops::read_phrase).transpose()?;
         let removal = RemoveDevice { name: name.clone(), keep: Vec::new(), since: None, phrase };
-        let undone = node.call(removal.undoing_from(undo.from.into()))?;
+        let undone = session.call(removal.undoing_from(undo.from.into()))?;
         return report(&name, &undone, ui);
     }
     let mut command = undo.command.clone();
@@ -137,8 +137,13 @@ fn remove(args: RemoveArgs, node: &mut Node, ui: &mut Ui) -> Done {
 }
 
 /// Asks about each device whose standing depends on `name`, and adds those that stay to `keep`.
-fn ask_which_to_keep(name: &str, keep: &mut Vec<String>, node: &mut Node, ui: &mut Ui) -> Done {
-    for Dependant { id, name: other, is_member } in node.call(Reach(name.to_owned()))? {
+fn ask_which_to_keep(
+    name: &str,
+    keep: &mut Vec<String>,
+    session: &mut Session,
+    ui: &mut Ui,
+) -> Done {
+    for Dependant { id, name: other, is_member } in session.call(Reach(name.to_owned()))? {
         let question = match is_member {
             true => format!(
                 "{other} ({}) joined through {name}. Is it yours, and safe to keep?",

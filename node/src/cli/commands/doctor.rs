@@ -1,17 +1,16 @@
+use meshnode_operations::ops::{Doctor, Health};
+use meshnode_session::Session;
+
 use super::Done;
-use crate::{
-    Node,
-    cli::{
-        Failure, Ui,
-        help::as_called,
-        text,
-        ui::{ERROR, GOOD, WARNING},
-    },
-    ops::{Doctor, Health},
+use crate::cli::{
+    Failure, Ui,
+    help::as_called,
+    text,
+    ui::{ERROR, GOOD, WARNING},
 };
 
-pub(super) fn run(node: &mut Node, ui: &mut Ui) -> Done {
-    let examined = node.call(Doctor)?;
+pub(super) fn run(session: &mut Session, ui: &mut Ui) -> Done {
+    let examined = session.call(Doctor)?;
     ui.result(&examined, |ui, examined| {
         for check in &examined.checks {
             let (style, state) = match check.state {

@@ -1,13 +1,11 @@
 use std::io;
 
 use meshnode_memory::Record;
+use meshnode_operations::ops::{Dump, Which};
+use meshnode_session::Session;
 
 use super::{Done, reading};
-use crate::{
-    Node,
-    cli::{Ui, text, ui::BOLD},
-    ops::{Dump, Which},
-};
+use crate::cli::{Ui, text, ui::BOLD};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +50,7 @@ fn as_markdown(ui: &mut Ui, record: &Record) -> io::Result<()> {
     })
 }
 
-pub(super) fn run(Args { markdown, which }: Args, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(Args { markdown, which }: Args, session: &mut Session, ui: &mut Ui) -> Done {
     let mut last = None;
     let sink = &mut |record: Record| {
         let kind = record.entry.memory.kind;
@@ -76,7 +74,7 @@ pub(super) fn run(Args { markdown, which }: Args, node: &mut Node, ui: &mut Ui) 
             reading::print(ui, &record, None).and_then(|()| ui.line(""))
         }
     };
-    node.call(Dump { which, sink })?;
+    session.call(Dump { which, sink })?;
     match (last, ui.json) {
         (None, true) => ui.line("[]")?,
         (_, true) => ui.line("]")?,

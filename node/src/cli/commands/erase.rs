@@ -4,18 +4,16 @@ use std::{
 };
 
 use meshnode_memory::Error as MemoryError;
+use meshnode_operations::ops::{
+    self, ConfirmErases, Erasable, Erase, ErasedAlong, HeldEntry, HeldErases, History, Related,
+    Show, Synced,
+};
 use meshnode_proto::IdPrefix;
+use meshnode_session::Session;
 use serde_json::json;
 
 use super::{Done, sync};
-use crate::{
-    Error, Node,
-    cli::{Ui, text},
-    ops::{
-        self, ConfirmErases, Erasable, Erase, ErasedAlong, HeldEntry, HeldErases, History, Related,
-        Show, Synced,
-    },
-};
+use crate::cli::{Ui, text};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).args(["id", "held", "confirm"]))]
@@ -33,36 +31,36 @@ pub struct Args {
     phrase_file: Option<PathBuf>,
 }
 
-pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
     let Some(id) = args.id else {
         return if args.held {
-            held(node, ui)
+            held(session, ui)
         } else {
-            confirm(args.phrase_file.as_deref(), node, ui)
+            confirm(args.phrase_file.as_deref(), session, ui)
         };
     };
-    let shown = match node.call(Erasable(id.clone()))? {
+    let shown = match session.call(Erasable(id.clone()))? {
         Some((_, text)) => Ok(text),
-        None => node
+        None => session
             .call(Show { id: id.clone(), peek: true, at: None })
             .map(|shown| shown.record.entry.memory.text().to_owned()),
     };
     match shown {
         Ok(shown) => {
-            let along = if ui.yes { Vec::new() } else { node.call(ErasedAlong(id.clone()))? };
+            let along = if ui.yes { Vec::new() } else { session.call(ErasedAlong(id.clone()))? };
             if ui.is_attended() && !along.is_empty() {
                 ui.note("These repeat it, and would go with it:");
                 related(ui, &along)?;
             }
             ui.require(&format!("Erase \"{}\" for good, on every device?", text::cut(&shown, 50)))?
         }
-        Err(Error::Memory(MemoryError::Erased(_))) => {}
+        Err(error) if matches!(error.find(), Some(MemoryError::Erased(_))) => {}
         // What is void or incomplete has no text to show, but may have content to destroy.
-        Err(_) => node
+        Err(_) => session
             .call(History { id: id.clone() })
             .map(|_| ui.require(&format!("Erase {id} for good, on every device?")))??,
     }
-    let erased = node.call(Erase(id))?;
+    let erased = session.call(Erase(id))?;
     ui.result(&erased, |ui, erased| {
         ui.say(format!("{} is erased.", erased.id.short()))?;
         if !erased.along.is_empty() {
@@ -108,8 +106,8 @@ fn warn(synced: &Synced, ui: &mut Ui) {
         .for_each(|failure| ui.warn(&format!("a later sync must finish the job: {failure}")));
 }
 
-fn held(node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(HeldErases)?, |ui, held| {
+fn held(session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(HeldErases)?, |ui, held| {
         let row = |entry: &HeldEntry| [entry.id.short(), entry.device.clone().unwrap_or_default(), text::local(entry.due)];
         ui.table(["ID", "ERASED BY", "DESTROYED AT"], held.iter().map(row))?;
         ui.note(match held.is_empty() {
@@ -120,10 +118,10 @@ fn held(node: &mut Node, ui: &mut Ui) -> Done {
     })
 }
 
-fn confirm(phrase_file: Option<&Path>, node: &mut Node, ui: &mut Ui) -> Done {
+fn confirm(phrase_file: Option<&Path>, session: &mut Session, ui: &mut Ui) -> Done {
     let (count, synced) = match phrase_file {
-        Some(file) => node.call(ConfirmErases::with_phrase(ops::read_phrase(file)?))?,
-        None => node.call(ConfirmErases)?,
+        Some(file) => session.call(ConfirmErases::with_phrase(ops::read_phrase(file)?))?,
+        None => session.call(ConfirmErases)?,
     };
     warn(&synced, ui);
     ui.result(&json!({ "erased": count }), |ui, _| {

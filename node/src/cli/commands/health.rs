@@ -1,14 +1,12 @@
+use meshnode_operations::ops::{Anxiety, Diagnose, Measured};
 use meshnode_proto::EntityId;
+use meshnode_session::Session;
 
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, help, ui::BOLD},
-    ops::{Anxiety, Diagnose, Measured},
-};
+use crate::cli::{Ui, help, ui::BOLD};
 
-pub(super) fn anxiety(input: Anxiety, node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(input)?, |ui, Measured { anxiety, checkpoint }| {
+pub(super) fn anxiety(input: Anxiety, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(input)?, |ui, Measured { anxiety, checkpoint }| {
         ui.line(format!(
             "{BOLD}{} of 100: {}{BOLD:#}\n",
             anxiety.score,
@@ -37,8 +35,8 @@ pub(super) fn anxiety(input: Anxiety, node: &mut Node, ui: &mut Ui) -> Done {
     })
 }
 
-pub(super) fn diagnose(input: Diagnose, node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(input)?, |ui, report| {
+pub(super) fn diagnose(input: Diagnose, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(input)?, |ui, report| {
         let rows = report.findings.iter().map(|finding| {
             [
                 finding.count.to_string(),

@@ -1,12 +1,11 @@
-use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, text},
-    ops::{History, HistoryEntry},
-};
+use meshnode_operations::ops::{History, HistoryEntry};
+use meshnode_session::Session;
 
-pub(super) fn run(input: History, node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(input)?, |ui, entries| {
+use super::Done;
+use crate::cli::{Ui, text};
+
+pub(super) fn run(input: History, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(input)?, |ui, entries| {
         let row = |entry: &HistoryEntry| {
             let change = format!("{}{}", if entry.void { "(void) " } else { "" }, entry.summary);
             let device = match entry.written_by.as_deref().filter(|by| by.contains(':')) {

@@ -1,62 +1,67 @@
 use std::io;
 
+use meshnode_operations::{
+    Legacy,
+    ops::{DiscardPhrase, Init, KeptPhrase},
+};
 use meshnode_platform::output;
 use meshnode_proto::Digest;
+use meshnode_session::Session;
 use serde_json::json;
 
 use super::{Done, daemon, pairing};
-use crate::{
-    Error, Node,
-    cli::{Ui, ui::BOLD},
-    ops::{DiscardPhrase, Init, KeptPhrase},
-};
+use crate::cli::{Ui, ui::BOLD};
 
-pub(super) fn init(input: Init, node: &mut Node, ui: &mut Ui) -> Done {
-    let asks = ui.is_attended() && !ui.yes && !node.home.exists();
+pub(super) fn init(input: Init, session: &mut Session, ui: &mut Ui) -> Done {
+    let asks = ui.is_attended() && !ui.yes && !session.home.exists();
     if asks && ui.confirm("Do you already use meshnode on another device?", false)? {
         ui.advise(
             "Run `meshnode invite` there. If all of your devices are gone, use `meshnode restore`.",
         )?;
         let mut args = pairing::JoinArgs::default();
         (args.input.ticket, args.input.device) = (ui.ask("Ticket:")?, input.device);
-        return pairing::join(args, node, ui);
+        return pairing::join(args, session, ui);
     }
-    let founded = node.call(input)?;
+    let founded = session.call(input)?;
     if ui.json {
-        return hand_over(&founded.recovery_phrase, node, ui, |ui| ui.json(&founded));
+        return hand_over(&founded.recovery_phrase, session, ui, |ui| ui.json(&founded));
     }
-    ui.say(format!("Created household {} in {}.", founded.household, node.home.path().display()))?;
+    ui.say(format!(
+        "Created household {} in {}.",
+        founded.household,
+        session.home.path().display()
+    ))?;
     ui.say(format!(
         "This device is {}, and its first agent is {}.",
         founded.device, founded.agent
     ))?;
     ui.line("")?;
     if !ui.is_attended() || ui.confirm("Write down the recovery phrase now?", true)? {
-        hand_over(&founded.recovery_phrase, node, ui, |ui| show(ui, &founded.recovery_phrase))?;
+        hand_over(&founded.recovery_phrase, session, ui, |ui| show(ui, &founded.recovery_phrase))?;
     } else {
         ui.advise(
             "It stays on this device until you run `meshnode phrase` or invite another device.",
         )?;
     }
-    daemon::offer(node, ui)?;
+    daemon::offer(session, ui)?;
     ui.line("")?;
     Ok(ui.advise(
         "Next: `meshnode connect claude-code`, or `meshnode remember \"something worth keeping\"`",
     )?)
 }
 
-pub(super) fn phrase(node: &mut Node, ui: &mut Ui) -> Done {
-    let phrase = node.call(KeptPhrase)?.ok_or(Error::NoPhrase)?;
-    hand_over(&phrase, node, ui, |ui| {
+pub(super) fn phrase(session: &mut Session, ui: &mut Ui) -> Done {
+    let phrase = session.call(KeptPhrase)?.ok_or(Legacy::NoPhrase)?;
+    hand_over(&phrase, session, ui, |ui| {
         if ui.json { ui.json(&json!({ "recovery_phrase": phrase })) } else { show(ui, &phrase) }
     })
 }
 
 /// Makes sure that the owner has the phrase, before the household starts to depend on it.
-pub(super) fn remind(node: &mut Node, ui: &mut Ui) -> Done {
-    match node.call(KeptPhrase)? {
+pub(super) fn remind(session: &mut Session, ui: &mut Ui) -> Done {
+    match session.call(KeptPhrase)? {
         Some(phrase) if ui.is_attended() => {
-            hand_over(&phrase, node, ui, |ui| show(ui, &phrase))?;
+            hand_over(&phrase, session, ui, |ui| show(ui, &phrase))?;
             Ok(ui.line("")?)
         }
         Some(_) => {
@@ -70,7 +75,7 @@ pub(super) fn remind(node: &mut Node, ui: &mut Ui) -> Done {
 /// Has `print` show the phrase, and destroys the home's copy only once the owner has it.
 fn hand_over(
     phrase: &str,
-    node: &mut Node,
+    session: &mut Session,
     ui: &mut Ui,
     print: impl FnOnce(&mut Ui) -> io::Result<()>,
 ) -> Done {
@@ -83,22 +88,22 @@ fn hand_over(
         received?;
         return Ok(());
     }
-    if ui.is_attended() && !ui.yes && !is_written_down(phrase, node, ui)? {
+    if ui.is_attended() && !ui.yes && !is_written_down(phrase, session, ui)? {
         return Ok(
             ui.advise("It stays on this device for now, and `meshnode phrase` shows it again.")?
         );
     }
-    Ok(node.call(DiscardPhrase)?)
+    Ok(session.call(DiscardPhrase)?)
 }
 
 /// Asks for one word from each half of the phrase. An empty answer puts the matter off.
-fn is_written_down(phrase: &str, node: &mut Node, ui: &mut Ui) -> io::Result<bool> {
+fn is_written_down(phrase: &str, session: &mut Session, ui: &mut Ui) -> io::Result<bool> {
     ui.line(
         "\nOnce you have written it down, check your copy. Enter alone leaves that for later.",
     )?;
     let words: Vec<&str> = phrase.split(' ').collect();
     let half = words.len() / 2;
-    let [first, second, ..] = Digest::random(&mut node.ambient.rng).0.map(usize::from);
+    let [first, second, ..] = Digest::random(&mut session.ambient.rng).0.map(usize::from);
     for index in [first % half, half + second % half] {
         loop {
             let answer = ui.ask(&format!("Word {}:", index + 1))?;

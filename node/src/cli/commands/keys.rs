@@ -3,14 +3,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use meshnode_error::Error;
+use meshnode_operations::ops::{Keys, Protect};
+use meshnode_session::Session;
 use meshnode_store::{ExposeSecret, Passphrase, Protection};
 
 use super::Done;
-use crate::{
-    Error, Node,
-    cli::{Failure, Ui},
-    ops::{Keys, Protect},
-};
+use crate::cli::{Failure, Ui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,12 +75,12 @@ fn new_passphrase(file: Option<PathBuf>, ui: &Ui) -> Result<Passphrase, Failure>
     }
 }
 
-pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
     let state = match args.command {
-        None => node.call(Keys)?,
+        None => session.call(Keys)?,
         Some(Command::Protect { with, passphrase_file }) => {
-            node.store()?;
-            node.call(match with {
+            session.store()?;
+            session.call(match with {
                 With::File => Protect(Protection::File, None),
                 With::Keyring => Protect(Protection::Keyring, None),
                 With::Passphrase => {

@@ -3,14 +3,14 @@
 
 use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
 use meshnode_memory::{Field, Kind};
+use meshnode_operations::ops::{
+    CloseEpoch, CountUse, Diagnose, Edit, Fields, List, Remember, Show,
+};
 use meshnode_proto::IdPrefix;
+use meshnode_session::Session;
 
 use super::{Done, Worded, belief, health, memories, reading, trust};
-use crate::{
-    Node,
-    cli::Ui,
-    ops::{CloseEpoch, CountUse, Diagnose, Edit, Fields, List, Remember, Show},
-};
+use crate::cli::Ui;
 
 /// The verb that writes a kind, what its text is, and an example of the rest of the command.
 #[rustfmt::skip]
@@ -136,37 +136,42 @@ fn parsed<T: FromArgMatches>(matches: &ArgMatches) -> T {
     T::from_arg_matches(matches).unwrap_or_else(|error| error.exit())
 }
 
-pub(super) fn run(Typed(kind, matches): Typed, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(Typed(kind, matches): Typed, session: &mut Session, ui: &mut Ui) -> Done {
     let (verb, rest) = matches.subcommand().expect("a verb is required");
     match (kind, verb) {
         (_, "list") => {
             let mut list: List = parsed(rest);
             list.which.kinds = vec![kind];
-            reading::list(list, node, ui)
+            reading::list(list, session, ui)
         }
-        (Kind::Trust, _) => trust::run(parsed(&matches), node, ui),
-        (Kind::Diagnostic, _) => health::diagnose(parsed(rest), node, ui),
+        (Kind::Trust, _) => trust::run(parsed(&matches), session, ui),
+        (Kind::Diagnostic, _) => health::diagnose(parsed(rest), session, ui),
         _ if verb == writing(kind).0 => {
             let input = parsed::<Worded<Remember>>(rest).joined(|input| &mut input.text)?;
-            memories::remember(Remember { kind, ..input }, node, ui)
+            memories::remember(Remember { kind, ..input }, session, ui)
         }
-        (Kind::Belief, _) => belief::run(parsed(&matches), node, ui),
+        (Kind::Belief, _) => belief::run(parsed(&matches), session, ui),
         (Kind::Goal, _) => {
             let id = parsed::<Completed>(rest).id;
-            let found = node.call(Show { id: id.clone(), peek: true, at: None })?.record.entry;
+            let found = session.call(Show { id: id.clone(), peek: true, at: None })?.record.entry;
             if found.memory.kind != kind {
                 let other = meshnode_memory::Error::OtherKind(found.id, found.memory.kind, kind);
-                return Err(crate::Error::from(other).into());
+                return Err(meshnode_error::Error::from(other).into());
             }
             let edit = Edit::setting(id, [(Field::Status, "completed".into())]);
-            memories::changed(ui, &node.call(edit)?, "Completed ID.", "ID was already completed.")
+            memories::changed(
+                ui,
+                &session.call(edit)?,
+                "Completed ID.",
+                "ID was already completed.",
+            )
         }
         (Kind::Epoch, _) => {
-            memories::changed(ui, &node.call(parsed::<CloseEpoch>(rest))?, "Closed ID.", "")
+            memories::changed(ui, &session.call(parsed::<CloseEpoch>(rest))?, "Closed ID.", "")
         }
         _ => memories::changed(
             ui,
-            &node.call(CountUse { kind, ..parsed(rest) })?,
+            &session.call(CountUse { kind, ..parsed(rest) })?,
             "Counted for ID.",
             "",
         ),

@@ -1,16 +1,14 @@
 use std::io;
 
 use meshnode_memory::{Field, Link};
+use meshnode_operations::ops::{Edit, LineageStep, Orphans, Why};
 use meshnode_proto::IdPrefix;
+use meshnode_session::Session;
 
 use super::{Done, memories, reading::gist};
-use crate::{
-    Node,
-    cli::{
-        Ui, text,
-        ui::{BOLD, DIM, ID},
-    },
-    ops::{Edit, LineageStep, Orphans, Why},
+use crate::cli::{
+    Ui, text,
+    ui::{BOLD, DIM, ID},
 };
 
 /// Draws `step` after `branch`, and what is beyond it after `indent`.
@@ -64,8 +62,8 @@ fn draw_all(ui: &mut Ui, steps: &[LineageStep], indent: &str) -> io::Result<()> 
     })
 }
 
-pub(super) fn why(input: Why, node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(input)?, |ui, lineage| {
+pub(super) fn why(input: Why, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(input)?, |ui, lineage| {
         draw(ui, &lineage.root, "", "")?;
         if !lineage.dependants.is_empty() {
             ui.line(format!("\n{BOLD}What rests on it{BOLD:#}"))?;
@@ -93,8 +91,8 @@ pub(super) fn why(input: Why, node: &mut Node, ui: &mut Ui) -> Done {
     })
 }
 
-pub(super) fn orphans(input: Orphans, node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(input)?, |ui, orphans| {
+pub(super) fn orphans(input: Orphans, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(input)?, |ui, orphans| {
         let rows = orphans.iter().map(|orphan| {
             let likely = orphan.likely_source.as_ref().map(|source| source.entry.id.short());
             [orphan.record.entry.id.short(), text::or_dash(likely), gist(&orphan.record)]
@@ -124,14 +122,14 @@ pub struct LinkArgs {
 
 pub(super) fn link(
     LinkArgs { id, from, evidence }: LinkArgs,
-    node: &mut Node,
+    session: &mut Session,
     ui: &mut Ui,
 ) -> Done {
     let links = [(Field::DerivedFrom, from), (Field::Evidence, evidence)];
     let links = links.map(|(field, ids)| (field, field.list(ids.iter().map(IdPrefix::to_string))));
     memories::changed(
         ui,
-        &node.call(Edit::setting(id, links))?,
+        &session.call(Edit::setting(id, links))?,
         "Linked ID.",
         "ID was already linked so.",
     )

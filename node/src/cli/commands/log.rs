@@ -1,9 +1,8 @@
+use meshnode_operations::ops::{Log, LogEntry};
+use meshnode_session::Session;
+
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, text},
-    ops::{Log, LogEntry},
-};
+use crate::cli::{Ui, text};
 
 const HEADINGS: [&str; 5] = ["HASH", "TIME", "DEVICE", "RULE", "ABOUT"];
 
@@ -24,14 +23,14 @@ fn row(entry: LogEntry) -> [String; 5] {
 }
 
 /// A whole log may be long, so it is streamed wherever it need not be aligned.
-pub(super) fn run(Args { limit, skip }: Args, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(Args { limit, skip }: Args, session: &mut Session, ui: &mut Ui) -> Done {
     if ui.json {
         let mut before = '[';
         let sink = &mut |entry| {
             let separator = std::mem::replace(&mut before, ',');
             ui.line(text::inert_json(format!("{separator}{}", serde_json::to_string(&entry)?)))
         };
-        node.call(Log { skip, limit, sink })?;
+        session.call(Log { skip, limit, sink })?;
         Ok(ui.line(if before == '[' { "[]" } else { "]" })?)
     } else if ui.width.is_some() {
         let mut rows = Vec::new();
@@ -39,9 +38,13 @@ pub(super) fn run(Args { limit, skip }: Args, node: &mut Node, ui: &mut Ui) -> D
             rows.push(row(entry));
             Ok(())
         };
-        node.call(Log { skip, limit: limit.or(Some(30)), sink })?;
+        session.call(Log { skip, limit: limit.or(Some(30)), sink })?;
         Ok(ui.table(HEADINGS, rows)?)
     } else {
-        Ok(node.call(Log { skip, limit, sink: &mut |entry| ui.table(HEADINGS, [row(entry)]) })?)
+        Ok(session.call(Log {
+            skip,
+            limit,
+            sink: &mut |entry| ui.table(HEADINGS, [row(entry)]),
+        })?)
     }
 }

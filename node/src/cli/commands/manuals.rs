@@ -30,7 +30,7 @@ pub(super) fn man(Man { dir }: Man, ui: &mut Ui) -> Done {
     fs::create_dir_all(&dir)
         .and_then(|()| clap_mangen::generate_to(help::command(), &dir))
         .map_err(meshnode_store::Error::at(&dir))
-        .map_err(crate::Error::from)?;
+        .map_err(meshnode_error::Error::from)?;
     ui.result(&json!({ "dir": dir.to_string_lossy() }), |ui, _| {
         ui.say(format!("Wrote a page for each command in {}.", dir.display()))
     })

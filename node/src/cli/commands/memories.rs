@@ -1,14 +1,12 @@
 //! The commands that write one memory, or sweep many.
 
 use meshnode_memory::{Changed, Field, Value};
+use meshnode_operations::ops::{Edit, Forget, Recover, Remember, Sweep, Which};
 use meshnode_proto::IdPrefix;
+use meshnode_session::Session;
 
 use super::{Done, reading};
-use crate::{
-    Node,
-    cli::{Failure, Ui, text, ui::fill_from_stdin},
-    ops::{Edit, Forget, Recover, Remember, Sweep, Which},
-};
+use crate::cli::{Failure, Ui, text, ui::fill_from_stdin};
 
 /// How many of the memories that a sweep would take are shown before it asks.
 const PREVIEWED: usize = 10;
@@ -47,14 +45,14 @@ pub(super) fn changed(ui: &mut Ui, changed: &Changed, done: &str, already: &str)
     Ok(())
 }
 
-pub(super) fn remember(input: Remember, node: &mut Node, ui: &mut Ui) -> Done {
-    let saved = node.call(input)?;
+pub(super) fn remember(input: Remember, session: &mut Session, ui: &mut Ui) -> Done {
+    let saved = session.call(input)?;
     let done =
         if saved.existed { "Updated ID, which was already there." } else { "Remembered as ID." };
     changed(ui, &saved, done, "Already remembered as ID.")
 }
 
-pub(super) fn edit(mut input: Edit, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn edit(mut input: Edit, session: &mut Session, ui: &mut Ui) -> Done {
     if input.is_empty() {
         return Err(Failure::misuse(
             "there is nothing to change",
@@ -65,7 +63,7 @@ pub(super) fn edit(mut input: Edit, node: &mut Node, ui: &mut Ui) -> Done {
         .text
         .iter_mut()
         .try_for_each(|text| super::refuse_flag(text).and_then(|()| fill_from_stdin(text)))?;
-    changed(ui, &node.call(input)?, "Changed ID.", "ID already says that.")
+    changed(ui, &session.call(input)?, "Changed ID.", "ID already says that.")
 }
 
 #[derive(clap::Args)]
@@ -77,19 +75,23 @@ pub struct ProtectArgs {
     off: bool,
 }
 
-pub(super) fn protect(ProtectArgs { id, off }: ProtectArgs, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn protect(
+    ProtectArgs { id, off }: ProtectArgs,
+    session: &mut Session,
+    ui: &mut Ui,
+) -> Done {
     if off {
         let edit = Edit { clear: vec![Field::Protected], ..Edit::setting(id, []) };
         return changed(
             ui,
-            &node.call(edit)?,
+            &session.call(edit)?,
             "ID is no longer protected.",
             "ID was not protected.",
         );
     }
     changed(
         ui,
-        &node.call(Edit::setting(id, [(Field::Protected, Value::SET)]))?,
+        &session.call(Edit::setting(id, [(Field::Protected, Value::SET)]))?,
         "Protected ID.",
         "ID was already protected.",
     )
@@ -134,36 +136,36 @@ impl RecoverArgs {
 
 pub(super) fn forget(
     ForgetArgs { asked_by, chosen }: ForgetArgs,
-    node: &mut Node,
+    session: &mut Session,
     ui: &mut Ui,
 ) -> Done {
     let Some(id) = chosen.id()? else {
         return sweep(
             Sweep { which: chosen.which, forgets: true, asked_by, dry_run: chosen.dry_run },
-            node,
+            session,
             ui,
         );
     };
     changed(
         ui,
-        &node.call(Forget { id, asked_by })?,
+        &session.call(Forget { id, asked_by })?,
         "Forgot ID. `meshnode recover ID` brings it back.",
         "ID was already forgotten.",
     )
 }
 
-pub(super) fn recover(args: RecoverArgs, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn recover(args: RecoverArgs, session: &mut Session, ui: &mut Ui) -> Done {
     let Some(id) = args.id()? else {
         return sweep(
             Sweep { which: args.which, forgets: false, asked_by: None, dry_run: args.dry_run },
-            node,
+            session,
             ui,
         );
     };
-    changed(ui, &node.call(Recover(id))?, "Recovered ID.", "ID was not forgotten.")
+    changed(ui, &session.call(Recover(id))?, "Recovered ID.", "ID was not forgotten.")
 }
 
-fn sweep(input: Sweep, node: &mut Node, ui: &mut Ui) -> Done {
+fn sweep(input: Sweep, session: &mut Session, ui: &mut Ui) -> Done {
     let (verb, advice) = match (input.forgets, input.dry_run) {
         (true, true) => ("Would forget", ""),
         (true, false) => ("Forgot", " `meshnode recover` takes an id or the same filters."),
@@ -171,7 +173,7 @@ fn sweep(input: Sweep, node: &mut Node, ui: &mut Ui) -> Done {
         (false, false) => ("Recovered", ""),
     };
     if !input.dry_run && !ui.yes && ui.is_attended() {
-        let chosen = node.call(Sweep { dry_run: true, ..input.clone() })?.memories;
+        let chosen = session.call(Sweep { dry_run: true, ..input.clone() })?.memories;
         if !chosen.is_empty() {
             reading::table(ui, chosen.iter().take(PREVIEWED))?;
             let verb = if input.forgets { "Forget" } else { "Recover" };
@@ -182,7 +184,7 @@ fn sweep(input: Sweep, node: &mut Node, ui: &mut Ui) -> Done {
             ui.require(&format!("{verb} {}?", text::count(chosen.len() as u64, "memory")))?;
         }
     }
-    let swept = node.call(input)?;
+    let swept = session.call(input)?;
     let advice = if swept.memories.is_empty() { "" } else { advice };
     ui.result(&swept, |ui, swept| {
         reading::table(ui, &swept.memories)?;

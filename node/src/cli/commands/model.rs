@@ -1,14 +1,16 @@
 use std::{io, path::PathBuf};
 
-use super::{Done, Worded};
-use crate::{
-    Error, Node,
-    cli::{Failure, Ui, files::read_text, text},
+use meshnode_operations::{
+    Legacy,
     ops::{
         AddModel, Embedded, IndexMemories, ModelEntry, ModelTested, Models, PullModel, RemoveModel,
         RouteMessage, TestModel,
     },
 };
+use meshnode_session::Session;
+
+use super::{Done, Worded};
+use crate::cli::{Failure, Ui, files::read_text, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -58,13 +60,16 @@ fn embedded(ui: &mut Ui, state: &Embedded) -> io::Result<()> {
     ))
 }
 
-fn add(mut input: AddModel, key_file: Option<PathBuf>, node: &mut Node, ui: &mut Ui) -> Done {
+fn add(mut input: AddModel, key_file: Option<PathBuf>, session: &mut Session, ui: &mut Ui) -> Done {
     input.key = key_file.map(|file| read_text(&file, 16 << 10)).transpose()?;
-    let added = match node.call(input.clone()) {
-        Err(Error::NeedsKey(provider)) if ui.is_attended() => {
+    let added = match session.call(input.clone()) {
+        Err(ref error)
+            if let Some(Legacy::NeedsKey(provider)) = error.find()
+                && ui.is_attended() =>
+        {
             let key =
                 rpassword::prompt_password(format!("Your {provider} key, which is not shown: "))?;
-            node.call(AddModel { key: Some(key), ..input })
+            session.call(AddModel { key: Some(key), ..input })
         }
         added => added,
     };
@@ -77,7 +82,7 @@ fn add(mut input: AddModel, key_file: Option<PathBuf>, node: &mut Node, ui: &mut
     })
 }
 
-fn list(node: &mut Node, ui: &mut Ui) -> Done {
+fn list(session: &mut Session, ui: &mut Ui) -> Done {
     let row = |it: &ModelEntry| {
         let tiers = Vec::from_iter(it.tiers.iter().map(ToString::to_string)).join(",");
         let source = format!("{}{}", it.url, if it.found { " (found)" } else { "" });
@@ -92,17 +97,17 @@ fn list(node: &mut Node, ui: &mut Ui) -> Done {
     };
     let if_none =
         "There is no model. Start Ollama and pull one, or see `meshnode model add --help`.";
-    ui.result(&node.call(Models)?, |ui, all| {
+    ui.result(&session.call(Models)?, |ui, all| {
         ui.list(if_none, ["NAME", "TIERS", "LOCAL", "TOKENS TODAY", "SERVER"], all.iter().map(row))
     })
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Add { input, key_file } => add(input, key_file, node, ui),
-        Command::List => list(node, ui),
+        Command::Add { input, key_file } => add(input, key_file, session, ui),
+        Command::List => list(session, ui),
         Command::Remove(input) => {
-            ui.result(&node.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))
+            ui.result(&session.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))
         }
         Command::Test(input) => {
             let row = |it: &ModelTested| {
@@ -113,14 +118,14 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                     it.detail.clone(),
                 ]
             };
-            let all = node.call(input)?;
+            let all = session.call(input)?;
             let gap = if ui.width.is_some() { "  " } else { "\t" };
             let line = |it: &ModelTested| row(it).map(|cell| text::inert(&cell)).join(gap);
             ui.result(&all, |ui, all| all.iter().try_for_each(|it| ui.line(line(it))))?;
             if all.iter().all(|it| it.ok) { Ok(()) } else { Err(Failure::Reported) }
         }
         Command::Route(args) => {
-            ui.result(&node.call(args.joined(|input| &mut input.text)?)?, |ui, route| {
+            ui.result(&session.call(args.joined(|input| &mut input.text)?)?, |ui, route| {
                 let mut fields = vec![
                     ("Tier", format!("{}, since {}", route.tier, route.reason)),
                     ("Tags", route.tags.join(", ")),
@@ -140,7 +145,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 ui.fields(&fields)
             })
         }
-        Command::Pull(input) => ui.result(&node.call(input)?, embedded),
-        Command::Index(input) => ui.result(&node.call(input)?, embedded),
+        Command::Pull(input) => ui.result(&session.call(input)?, embedded),
+        Command::Index(input) => ui.result(&session.call(input)?, embedded),
     }
 }

@@ -1,18 +1,21 @@
 use std::{io, thread, time::Duration};
 
+use meshnode_operations::{
+    Legacy,
+    ops::{CancelJoin, Invite, Invited, Join, Sync, SyncStatus},
+};
 use meshnode_proto::sync::Direction;
+use meshnode_session::Session;
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use serde_json::json;
 
 use super::{Done, daemon, init, sync};
 use crate::{
-    Error, Node,
     cli::{
         Ui, help, text,
         ui::{BOLD, fill_from_stdin},
     },
     daemon::{Temporary, is_running},
-    ops::{CancelJoin, Invite, Invited, Join, Sync, SyncStatus},
 };
 
 /// How often a waiting command looks for the other device.
@@ -65,13 +68,13 @@ fn show_ticket(ui: &mut Ui, invited: &Invited) -> io::Result<()> {
     ))
 }
 
-pub(super) fn invite(args: InviteArgs, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn invite(args: InviteArgs, session: &mut Session, ui: &mut Ui) -> Done {
     let waits = ui.is_attended() && !args.no_wait;
-    let needs_listener = waits && args.input.folder.is_none() && !is_running(&node.home);
-    let _listener = needs_listener.then(|| Temporary::start(node)).transpose()?;
-    let known: Vec<_> = node.call(SyncStatus)?.devices.iter().map(|device| device.id).collect();
-    let invited = node.call(args.input)?;
-    init::remind(node, ui)?;
+    let needs_listener = waits && args.input.folder.is_none() && !is_running(&session.home);
+    let _listener = needs_listener.then(|| Temporary::start(session)).transpose()?;
+    let known: Vec<_> = session.call(SyncStatus)?.devices.iter().map(|device| device.id).collect();
+    let invited = session.call(args.input)?;
+    init::remind(session, ui)?;
     ui.result(&invited, show_ticket)?;
     if !waits {
         match (invited.listening, &invited.folder) {
@@ -83,15 +86,15 @@ pub(super) fn invite(args: InviteArgs, node: &mut Node, ui: &mut Ui) -> Done {
     }
     ui.note("Waiting for it. Ctrl-C stops the wait, and the ticket stays good.");
     let mut told = std::collections::BTreeSet::new();
-    while node.ambient.now() <= invited.expires {
+    while session.ambient.now() <= invited.expires {
         if !invited.listening {
-            let mut synced = node.call(Sync(Direction::Both))?;
+            let mut synced = session.call(Sync(Direction::Both))?;
             synced.skipped.retain(|it| told.insert(it.file.clone()));
             sync::conclude(synced, ui)?;
         }
         // A listener of this command's own must stay until the new device has everything.
         let is_served = |behind| !needs_listener || behind == 0;
-        if let Some(new) = node
+        if let Some(new) = session
             .call(SyncStatus)?
             .devices
             .iter()
@@ -101,22 +104,22 @@ pub(super) fn invite(args: InviteArgs, node: &mut Node, ui: &mut Ui) -> Done {
         }
         thread::sleep(PATIENCE);
     }
-    Err(Error::TicketExpired.into())
+    Err(Legacy::TicketExpired.into())
 }
 
-pub(super) fn join(mut args: JoinArgs, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn join(mut args: JoinArgs, session: &mut Session, ui: &mut Ui) -> Done {
     if args.cancel {
-        let cancelled = node.call(CancelJoin)?;
+        let cancelled = session.call(CancelJoin)?;
         return ui.result(&json!({ "cancelled": cancelled }), |ui, _| {
             ui.line(if cancelled { "Gave up the join." } else { "No join was under way." })
         });
     }
     fill_from_stdin(&mut args.input.ticket)?;
-    let mut joined = match node.call(Join { may_leave: ui.yes, ..args.input.clone() }) {
-        Err(error @ Error::WouldLeave(_)) if ui.is_attended() => {
+    let mut joined = match session.call(Join { may_leave: ui.yes, ..args.input.clone() }) {
+        Err(error) if matches!(error.find(), Some(Legacy::WouldLeave(_))) && ui.is_attended() => {
             ui.warn(&error.to_string());
             ui.require("Go on?")?;
-            node.call(Join { may_leave: true, ..args.input })?
+            session.call(Join { may_leave: true, ..args.input })?
         }
         joined => joined?,
     };
@@ -128,7 +131,7 @@ pub(super) fn join(mut args: JoinArgs, node: &mut Node, ui: &mut Ui) -> Done {
         ui.note("Waiting for the inviting device. If you stop with Ctrl-C, a later `meshnode sync` completes it.");
         while !joined.synced.joined && joined.synced.failures.is_empty() {
             thread::sleep(PATIENCE);
-            joined.synced = node.call(Sync(Direction::Both))?;
+            joined.synced = session.call(Sync(Direction::Both))?;
         }
     }
     ui.result(&joined, |ui, joined| match &joined.synced {
@@ -139,5 +142,5 @@ pub(super) fn join(mut args: JoinArgs, node: &mut Node, ui: &mut Ui) -> Done {
     })?;
     let is_in = joined.synced.joined;
     sync::conclude(joined.synced, ui)?;
-    if is_in { daemon::offer(node, ui) } else { Ok(()) }
+    if is_in { daemon::offer(session, ui) } else { Ok(()) }
 }

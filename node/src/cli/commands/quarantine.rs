@@ -1,11 +1,9 @@
+use meshnode_operations::ops::{Adopt, Quarantine, VoidEntry};
+use meshnode_session::Session;
 use serde_json::json;
 
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, text},
-    ops::{Adopt, Quarantine, VoidEntry},
-};
+use crate::cli::{Ui, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,14 +22,14 @@ enum Command {
     Adopt(Adopt),
 }
 
-pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
     if let Some(Command::Adopt(input)) = args.command {
-        let adopted = node.call(input)?;
+        let adopted = session.call(input)?;
         return ui.result(&json!({ "adopted": adopted }), |ui, _| {
             ui.say(format!("Adopted {}.", text::count(adopted.len() as u64, "change")))
         });
     }
-    ui.result(&node.call(Quarantine)?, |ui, entries| {
+    ui.result(&session.call(Quarantine)?, |ui, entries| {
         let row = |entry: &VoidEntry| {
             let change = entry.summary.clone();
             [

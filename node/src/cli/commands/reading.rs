@@ -3,14 +3,12 @@
 use std::io;
 
 use meshnode_memory::{Field, Kind, Record, Shape, Value, search::Hit};
+use meshnode_operations::ops::{List, Search, Show, Stacks, Which};
 use meshnode_proto::Time;
+use meshnode_session::Session;
 
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, help::as_called, text, ui::DIM},
-    ops::{List, Search, Show, Stacks, Which},
-};
+use crate::cli::{Ui, help::as_called, text, ui::DIM};
 
 /// A memory on one line: its kind unless it is a note, its text, and what its kind is read for.
 pub(super) fn gist(record: &Record) -> String {
@@ -70,15 +68,15 @@ pub(super) fn table<'a>(
 }
 
 /// Says that nothing was found, and where else there is to look.
-fn found_none(what: &str, node: &mut Node, ui: &mut Ui) -> Done {
+fn found_none(what: &str, session: &mut Session, ui: &mut Ui) -> Done {
     // With a limit of 0, there may be some after all.
-    let left_out = node.take_left_out();
+    let left_out = session.take_left_out();
     if left_out > 0 {
         ui.left_out(left_out);
         return Ok(());
     }
     let has_more =
-        !ui.json && node.call(Stacks)?.iter().any(|stack| !stack.loaded && stack.memories > 0);
+        !ui.json && session.call(Stacks)?.iter().any(|stack| !stack.loaded && stack.memories > 0);
     ui.note(&format!(
         "{what}{}",
         if has_more {
@@ -106,19 +104,19 @@ fn explain(ui: &mut Ui, hit: &Hit) -> io::Result<()> {
         .try_for_each(|(cause, factor)| ui.line(format!("  {DIM}× {factor}, since {cause}{DIM:#}")))
 }
 
-pub(super) fn search(input: Search, node: &mut Node, ui: &mut Ui) -> Done {
-    let (explains, hits) = (input.explain, node.call(input)?);
+pub(super) fn search(input: Search, session: &mut Session, ui: &mut Ui) -> Done {
+    let (explains, hits) = (input.explain, session.call(input)?);
     ui.result(&hits, |ui, hits| match explains {
         true => hits.iter().try_for_each(|hit| explain(ui, hit)),
         false => table(ui, hits.iter().map(|hit| &hit.record)),
     })?;
-    if hits.is_empty() { found_none("No memory matches.", node, ui) } else { Ok(()) }
+    if hits.is_empty() { found_none("No memory matches.", session, ui) } else { Ok(()) }
 }
 
-pub(super) fn list(input: List, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn list(input: List, session: &mut Session, ui: &mut Ui) -> Done {
     let (rest, kinds) =
         (Which { kinds: Vec::new(), ..input.which.clone() }, &input.which.kinds[..]);
-    let if_none = match (&node.config.context, kinds) {
+    let if_none = match (&session.caller().context, kinds) {
         _ if input.forgotten => "No memory is forgotten.".to_owned(),
         _ if rest != Default::default() || input.at.is_some() => "No memory matches.".to_owned(),
         (Some(context), _) => {
@@ -131,9 +129,9 @@ pub(super) fn list(input: List, node: &mut Node, ui: &mut Ui) -> Done {
         ),
         (None, _) => "No memory matches.".to_owned(),
     };
-    let records = node.call(input)?;
+    let records = session.call(input)?;
     ui.result(&records, |ui, records| table(ui, records))?;
-    if records.is_empty() { found_none(&if_none, node, ui) } else { Ok(()) }
+    if records.is_empty() { found_none(&if_none, session, ui) } else { Ok(()) }
 }
 
 /// Everything about a memory but its text, each under a label. A list of sentences takes a line
@@ -204,6 +202,6 @@ pub(super) fn print(ui: &mut Ui, record: &Record, read_only: Option<&str>) -> io
     ui.fields(&Vec::from_iter(labelled.chain(read_only.map(|why| ("Read-only", why.to_owned())))))
 }
 
-pub(super) fn show(input: Show, node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(input)?, |ui, shown| print(ui, &shown.record, shown.read_only))
+pub(super) fn show(input: Show, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(input)?, |ui, shown| print(ui, &shown.record, shown.read_only))
 }

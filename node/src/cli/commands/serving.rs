@@ -6,19 +6,20 @@ use std::{
 };
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
+use meshnode_clients::{Client, Tools};
+use meshnode_daemon::mcp;
+use meshnode_operations::{
+    Legacy,
+    api::{self, Answer},
+    background::Background,
+    ops::{Load, NoteCompaction, bound_to_project},
+};
+use meshnode_session::{Authority, Caller, Session, names};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use super::Done;
-use crate::{
-    Authority, Error, Node,
-    api::{self, Answer, Tools},
-    background::Background,
-    cli::Ui,
-    clients::Client,
-    mcp, names,
-    ops::{Load, NoteCompaction},
-};
+use crate::cli::Ui;
 
 /// Claude Code and Codex cut what a hook adds at 10,000 characters. This is 9,230 bytes.
 const HOOK_BUDGET: usize = 3000;
@@ -40,7 +41,7 @@ pub struct McpArgs {
 
 pub(super) fn serve_mcp(
     McpArgs { tools, project, client }: McpArgs,
-    node: &mut Node,
+    session: &mut Session,
     ui: &mut Ui,
 ) -> Done {
     if io::stdin().is_terminal() {
@@ -51,13 +52,19 @@ pub(super) fn serve_mcp(
     if let Some(gone) = project.iter().filter(is_given).find(|folder| !folder.exists()) {
         ui.warn(&format!("there is no {}, so the current folder is the project", gone.display()));
     }
-    work_in(node, project);
-    client.map(|client| node.defer_to_project(client)).transpose()?;
-    Ok(mcp::serve(node, tools.unwrap_or_default())?)
+    let mut caller = working_in(session.caller(), project);
+    if let Some(client) = client
+        && let Some(bound) = bound_to_project(session, &caller, client)?
+    {
+        caller = bound.caller;
+    }
+    Ok(session.acting_as(caller, |session| mcp::serve(session, tools.unwrap_or_default()))?)
 }
 
-fn work_in(node: &mut Node, folder: Option<PathBuf>) {
-    node.directory = folder.and_then(|folder| folder.canonicalize().ok()).or(node.directory.take());
+/// `caller`, working in `folder` if there is such a folder.
+fn working_in(caller: &Caller, folder: Option<PathBuf>) -> Caller {
+    let folder = folder.and_then(|folder| folder.canonicalize().ok());
+    Caller { directory: folder.or(caller.directory.clone()), ..caller.clone() }
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -89,7 +96,7 @@ struct Told {
 
 pub(super) fn hook(
     HookArgs { moment, client, project }: HookArgs,
-    node: &mut Node,
+    session: &mut Session,
     ui: &mut Ui,
 ) -> Done {
     let mut input = serde_json::Deserializer::from_reader(io::stdin().lock().take(MAX_INPUT_BYTES));
@@ -100,23 +107,33 @@ pub(super) fn hook(
     // Claude Code's `cwd` follows its shell, which may have left the project.
     let started_in =
         std::env::var_os("CLAUDE_PROJECT_DIR").filter(|_| is_claude_s).map(PathBuf::from);
-    work_in(node, project.or(started_in).or(workspace_roots.into_iter().next()).or(cwd));
+    let folder = project.or(started_in).or(workspace_roots.into_iter().next()).or(cwd);
+    let mut caller = working_in(session.caller(), folder);
     // Cursor and Copilot run Claude Code's hooks too, and were not given what it was.
     let is_borrowed = is_claude_s && cursor_version.or(timestamp).is_some();
-    let deferred = if is_user_s { node.defer_to_project(client)? } else { None };
-    if is_borrowed || deferred.is_some() && deferred == node.directory {
+    let mut project_has_own_hook = false;
+    if is_user_s && let Some(bound) = bound_to_project(session, &caller, client)? {
+        project_has_own_hook = Some(&bound.project) == caller.directory.as_ref();
+        caller = bound.caller;
+    }
+    if is_borrowed || project_has_own_hook {
         return Ok(ui.json(&json!({}))?);
     }
-    (node.caller, node.front) = (Authority::Agent, format!("hook:{}", client.name()));
+    let caller =
+        Caller { authority: Authority::Agent, front: format!("hook:{}", client.name()), ..caller };
+    session.acting_as(caller, |session| answer_hook(moment, client, session, ui))
+}
+
+fn answer_hook(moment: Moment, client: Client, session: &mut Session, ui: &mut Ui) -> Done {
     if moment == Moment::Compact {
         // Gemini CLI runs this before every turn, and waits for it.
-        if node.call(NoteCompaction)?.event.is_some() {
-            Background::start(node).finish();
+        if session.call(NoteCompaction)?.event.is_some() {
+            Background::start(session).finish();
         }
         return Ok(ui.json(&json!({}))?);
     }
-    Background::start(node).finish();
-    let brief = node.call(Load { budget: HOOK_BUDGET, ..Load::default() })?;
+    Background::start(session).finish();
+    let brief = session.call(Load { budget: HOOK_BUDGET, ..Load::default() })?;
     let text = format!("{}\n\n{}", mcp::INSTRUCTIONS, brief.text);
     Ok(ui.json(&match client {
         Client::Cursor => json!({ "additional_context": text }),
@@ -145,28 +162,37 @@ struct Call {
 pub(super) fn call(
     CallArgs { owner, client }: CallArgs,
     has_stack_flag: bool,
-    node: &mut Node,
+    session: &mut Session,
     ui: &mut Ui,
 ) -> Done {
-    node.caller = if owner { Authority::Owner } else { Authority::Agent };
-    (node.front, ui.width) = (format!("call:{}", names::checked(&client)?), None);
-    let _running = (!owner).then(|| node.attend());
+    let caller = Caller {
+        authority: if owner { Authority::Owner } else { Authority::Agent },
+        front: format!("call:{}", names::checked(&client)?),
+        ..session.caller().clone()
+    };
+    ui.width = None;
+    session.acting_as(caller, |session| answer_calls(has_stack_flag, session, ui))
+}
+
+fn answer_calls(has_stack_flag: bool, session: &mut Session, ui: &mut Ui) -> Done {
+    let owner = session.caller().is_owner();
+    let _running = (!owner).then(|| session.attend());
     let (background, mut input, mut line) =
-        (Background::start(node), io::stdin().lock(), Vec::new());
+        (Background::start(session), io::stdin().lock(), Vec::new());
     while input.by_ref().take(MAX_INPUT_BYTES).read_until(b'\n', &mut line)? > 0 {
         if line.len() as u64 == MAX_INPUT_BYTES && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
         }
         if !line.trim_ascii().is_empty() {
             let call = serde_json::from_slice(&line).map_err(|why| {
-                Error::BadInput(format!("the line is not a call of up to 16 MiB: {why}"))
+                Legacy::BadInput(format!("the line is not a call of up to 16 MiB: {why}")).into()
             });
             let output = call.and_then(|Call { operation, input }| {
                 let entry = api::find(&operation)?;
                 if has_stack_flag && owner {
                     entry.check_chosen_stack()?;
                 }
-                background.call(entry, node, input)
+                background.call(entry, session, input)
             });
             ui.json(&match output {
                 Ok(Answer { output, left_out: 0 }) => json!({ "output": output }),

@@ -1,9 +1,8 @@
+use meshnode_operations::ops::{AddStack, StackEntry, Stacks};
+use meshnode_session::Session;
+
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, text},
-    ops::{AddStack, StackEntry, Stacks},
-};
+use crate::cli::{Ui, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -20,9 +19,9 @@ fn projects(stack: &StackEntry) -> String {
     Vec::from_iter(stack.projects.iter().map(String::as_str)).join(", ")
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Add(input) => ui.result(&node.call(input)?, |ui, stack| {
+        Command::Add(input) => ui.result(&session.call(input)?, |ui, stack| {
             ui.say(match stack.projects.is_empty() {
                 true => format!(
                     "The stack {:?} is read everywhere. Write to it with --stack.",
@@ -35,7 +34,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 ),
             })
         }),
-        Command::List => ui.result(&node.call(Stacks)?, |ui, stacks| {
+        Command::List => ui.result(&session.call(Stacks)?, |ui, stacks| {
             let row = |stack: &StackEntry| {
                 let here = if stack.written {
                     "written"

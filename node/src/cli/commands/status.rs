@@ -1,17 +1,16 @@
+use meshnode_operations::ops::{Pillar, Replay, Status};
+use meshnode_session::Session;
+
 use super::Done;
-use crate::{
-    Node,
-    cli::{
-        Ui,
-        help::as_called,
-        text::{count, number},
-        ui::BOLD,
-    },
-    ops::{Pillar, Replay, Status},
+use crate::cli::{
+    Ui,
+    help::as_called,
+    text::{count, number},
+    ui::BOLD,
 };
 
-pub(super) fn status(node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(Status)?, |ui, status| {
+pub(super) fn status(session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(Status)?, |ui, status| {
         let scope = Option::zip(status.agent.as_ref(), status.stack.as_ref());
         ui.fields(&[
             ("Household", status.household.to_string()),
@@ -51,8 +50,8 @@ pub(super) fn status(node: &mut Node, ui: &mut Ui) -> Done {
     })
 }
 
-pub(super) fn replay(input: Replay, node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(input)?, |ui, replayed| {
+pub(super) fn replay(input: Replay, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(input)?, |ui, replayed| {
         let (events, memories) =
             (count(replayed.events, "event"), count(replayed.memories, "memory"));
         ui.say(match replayed.rebuilt {

@@ -1,16 +1,17 @@
 use std::io;
 
+use meshnode_error::Error;
+use meshnode_operations::ops::{
+    AddBackend, PeerState, RemoveBackend, Sync, SyncState, SyncStatus, Synced,
+};
 use meshnode_proto::{Time, sync::Direction};
+use meshnode_session::Session;
 use serde_json::json;
 
 use super::{Done, vault};
-use crate::{
-    Error, Node,
-    cli::{
-        Failure, Ui,
-        text::{self, count},
-    },
-    ops::{AddBackend, PeerState, RemoveBackend, Sync, SyncState, SyncStatus, Synced},
+use crate::cli::{
+    Failure, Ui,
+    text::{self, count},
 };
 
 #[derive(clap::Args)]
@@ -43,20 +44,20 @@ enum Command {
     Vault(vault::Command),
 }
 
-pub(super) fn run(args: Args, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
     match args.command {
-        Some(Command::Vault(command)) => vault::run(command, node, ui),
-        None => report(node.call(Sync(Direction::Both))?, ui),
-        Some(Command::Push) => report(node.call(Sync(Direction::Push))?, ui),
-        Some(Command::Pull) => report(node.call(Sync(Direction::Pull))?, ui),
-        Some(Command::Status) => {
-            ui.result(&node.call(SyncStatus)?, |ui, state| status(ui, state, node.ambient.now()))
-        }
+        Some(Command::Vault(command)) => vault::run(command, session, ui),
+        None => report(session.call(Sync(Direction::Both))?, ui),
+        Some(Command::Push) => report(session.call(Sync(Direction::Push))?, ui),
+        Some(Command::Pull) => report(session.call(Sync(Direction::Pull))?, ui),
+        Some(Command::Status) => ui.result(&session.call(SyncStatus)?, |ui, state| {
+            status(ui, state, session.ambient.now())
+        }),
         Some(Command::AddBackend(input)) => {
-            report_place(ui, &node.call(input)?, "`meshnode sync` now goes through")
+            report_place(ui, &session.call(input)?, "`meshnode sync` now goes through")
         }
         Some(Command::RemoveBackend(input)) => {
-            report_place(ui, &node.call(input)?, "`meshnode sync` no longer goes through")
+            report_place(ui, &session.call(input)?, "`meshnode sync` no longer goes through")
         }
     }
 }

@@ -1,21 +1,19 @@
 use meshnode_memory::{Kind, ORIGINAL_DAYS};
+use meshnode_operations::ops::{Export, Import};
+use meshnode_session::{Session, When};
 
 use super::Done;
-use crate::{
-    Node, When,
-    cli::{
-        Failure, Ui,
-        text::{self, count, number},
-    },
-    ops::{Export, Import},
+use crate::cli::{
+    Failure, Ui,
+    text::{self, count, number},
 };
 
 /// More skipped lines than this are listed only in JSON.
 const SHOWN_SKIPS: usize = 20;
 
-pub(super) fn import(input: Import, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn import(input: Import, session: &mut Session, ui: &mut Ui) -> Done {
     let verb = if input.dry_run { "Would import" } else { "Imported" };
-    let report = node.call(input)?;
+    let report = session.call(input)?;
     ui.result(&report, |ui, report| {
         let new = Vec::from_iter(report.also.iter().map(|(what, &n)| count(n, what))).join(", ");
         if report.also.contains_key("job") {
@@ -94,6 +92,6 @@ pub struct ExportArgs {
     at: Option<When>,
 }
 
-pub(super) fn export(args: ExportArgs, node: &mut Node, ui: &mut Ui) -> Done {
-    Ok(node.call(Export { at: args.at, sink: &mut |line| ui.line(text::inert_json(line)) })?)
+pub(super) fn export(args: ExportArgs, session: &mut Session, ui: &mut Ui) -> Done {
+    Ok(session.call(Export { at: args.at, sink: &mut |line| ui.line(text::inert_json(line)) })?)
 }

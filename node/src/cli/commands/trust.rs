@@ -1,9 +1,8 @@
+use meshnode_operations::ops::{SetTrust, ShowTrust, TrustChain};
+use meshnode_session::Session;
+
 use super::{Done, memories};
-use crate::{
-    Node,
-    cli::Ui,
-    ops::{SetTrust, ShowTrust, TrustChain},
-};
+use crate::cli::Ui;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -16,19 +15,24 @@ pub enum Command {
     Chain(TrustChain),
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Set(input) => {
             let (show, score) =
                 (ShowTrust { name: input.name.clone(), domain: input.domain.clone() }, input.score);
-            memories::changed(ui, &node.call(input)?, "Assessed, in ID.", "ID already says that.")?;
-            let counts = node.call(show)?.score;
+            memories::changed(
+                ui,
+                &session.call(input)?,
+                "Assessed, in ID.",
+                "ID already says that.",
+            )?;
+            let counts = session.call(show)?.score;
             if score.is_some_and(|score| counts < score - 0.001) {
                 ui.warn(&format!("another assessment gives {counts:.2}, and the lower counts; `meshnode trust list` shows both"));
             }
             Ok(())
         }
-        Command::Show(input) => ui.result(&node.call(input)?, |ui, trust| {
+        Command::Show(input) => ui.result(&session.call(input)?, |ui, trust| {
             ui.fields(&[
                 ("Source", trust.source.clone()),
                 (
@@ -54,7 +58,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 ),
             ])
         }),
-        Command::Chain(input) => ui.result(&node.call(input)?, |ui, chain| {
+        Command::Chain(input) => ui.result(&session.call(input)?, |ui, chain| {
             let links = Vec::from_iter(
                 chain.links.iter().map(|link| format!("{} ({:.2})", link.source, link.score)),
             );

@@ -1,14 +1,13 @@
 //! `unmask`: what a memory said before it was masked.
 
-use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, text},
-    ops::Unmask,
-};
+use meshnode_operations::ops::Unmask;
+use meshnode_session::Session;
 
-pub(super) fn run(input: Unmask, node: &mut Node, ui: &mut Ui) -> Done {
-    ui.result(&node.call(input)?, |ui, unmasked| {
+use super::Done;
+use crate::cli::{Ui, text};
+
+pub(super) fn run(input: Unmask, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(input)?, |ui, unmasked| {
         let id = unmasked.id.short();
         if unmasked.saved.is_some() {
             return ui.say(format!("{id} now says what was written."));

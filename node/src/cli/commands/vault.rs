@@ -1,19 +1,18 @@
 use std::path::PathBuf;
 
+use meshnode_error::Error;
 use meshnode_mesh::Trouble;
+use meshnode_operations::ops::{
+    self, AddVaultBackend, ExportBackup, PullVault, PushVault, RemoveBackend, RemoveVaultBackend,
+    Restore, VaultStatus,
+};
+use meshnode_session::Session;
 use meshnode_store::Phrase;
 
 use super::{Done, daemon, init, sync};
-use crate::{
-    Error, Node,
-    cli::{
-        Failure, Ui,
-        text::{self, count},
-    },
-    ops::{
-        self, AddVaultBackend, ExportBackup, PullVault, PushVault, RemoveBackend,
-        RemoveVaultBackend, Restore, VaultStatus,
-    },
+use crate::cli::{
+    Failure, Ui,
+    text::{self, count},
 };
 
 #[derive(clap::Subcommand)]
@@ -73,7 +72,7 @@ fn phrase(file: Option<PathBuf>, ui: &Ui) -> Result<Phrase, Failure> {
         None if ui.is_attended() => {
             Ok(rpassword::prompt_password("The 24 words of the recovery phrase: ")?
                 .parse()
-                .map_err(Error::Phrase)?)
+                .map_err(Error::from)?)
         }
         None => Err(Failure::misuse("this needs the recovery phrase", "give --phrase-file FILE")),
     }
@@ -85,11 +84,11 @@ fn warn(skipped: &[Trouble], ui: &mut Ui) {
     });
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Push => {
-            let result = node.call(PushVault { only_if_due: false })?;
-            init::remind(node, ui)?;
+            let result = session.call(PushVault { only_if_due: false })?;
+            init::remind(session, ui)?;
             ui.result(&result, |ui, result| {
                 result
                     .pushed
@@ -99,7 +98,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             sync::fail_on(&result.failures, ui)
         }
         Command::Pull { from, phrase_file } => {
-            let pulled = node.call(PullVault {
+            let pulled = session.call(PullVault {
                 from,
                 phrase: phrase_file.as_deref().map(ops::read_phrase).transpose()?,
             })?;
@@ -121,8 +120,8 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             })
         }
         Command::Status => {
-            let now = node.ambient.now();
-            ui.result(&node.call(VaultStatus)?, |ui, places| {
+            let now = session.ambient.now();
+            ui.result(&session.call(VaultStatus)?, |ui, places| {
                 if places.is_empty() {
                     ui.advise(
                         "There is no place for vaults. `meshnode sync vault add-backend` adds one.",
@@ -148,17 +147,19 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             })
         }
         Command::AddBackend(input) => {
-            let place = node.call(input)?;
-            init::remind(node, ui)?;
+            let place = session.call(input)?;
+            init::remind(session, ui)?;
             sync::report_place(
                 ui,
                 &place,
                 "The daemon, and `meshnode sync vault push`, now put vaults in",
             )
         }
-        Command::RemoveBackend(input) => {
-            sync::report_place(ui, &node.call(RemoveVaultBackend(input))?, "Vaults no longer go to")
-        }
+        Command::RemoveBackend(input) => sync::report_place(
+            ui,
+            &session.call(RemoveVaultBackend(input))?,
+            "Vaults no longer go to",
+        ),
         Command::Export { from, phrase_file } => {
             let phrase = phrase(phrase_file, ui)?;
             let skipped = ExportBackup {
@@ -175,10 +176,10 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
 
 pub(super) fn restore(
     RestoreArgs { from, git, phrase_file, device }: RestoreArgs,
-    node: &mut Node,
+    session: &mut Session,
     ui: &mut Ui,
 ) -> Done {
-    let restored = node.call(Restore { from, git, phrase: phrase(phrase_file, ui)?, device })?;
+    let restored = session.call(Restore { from, git, phrase: phrase(phrase_file, ui)?, device })?;
     ui.result(&restored, |ui, restored| {
         ui.say(format!("Restored {} from {}. This device is {}.", count(restored.memories, "memory"), count(restored.events, "event"), restored.device))?;
         ui.fields(&[
@@ -192,5 +193,5 @@ pub(super) fn restore(
     if restored.waiting > 0 {
         ui.warn("some seeds are missing or cut short; once they are there, run `meshnode sync vault pull FOLDER --phrase-file FILE`");
     }
-    daemon::offer(node, ui)
+    daemon::offer(session, ui)
 }

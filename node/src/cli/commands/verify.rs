@@ -1,16 +1,14 @@
 use std::{io, path::PathBuf};
 
+use meshnode_operations::ops::{EventVerdict, HomeVerdict, VerifyEvent, VerifyHome, VerifyProof};
 use meshnode_proto::{EventId, HouseholdId, IdPrefix};
 
 use super::{Done, identity::vector};
-use crate::{
-    cli::{
-        Failure, Ui,
-        args::Global,
-        text::{self, count},
-        ui::GOOD,
-    },
-    ops::{EventVerdict, HomeVerdict, VerifyEvent, VerifyHome, VerifyProof},
+use crate::cli::{
+    Failure, Ui,
+    args::Global,
+    text::{self, count},
+    ui::GOOD,
 };
 
 #[derive(clap::Args)]
@@ -44,10 +42,12 @@ pub(super) fn run(args: Args, global: &Global, ui: &mut Ui) -> Done {
                 None => verdict,
             }
         }
-        (None, Some(id)) => {
-            global.node(ui)?.call(VerifyEvent { id, export: args.export, redact: args.redact })?
-        }
-        (None, None) => return home(global.node(ui)?.call(VerifyHome)?, ui),
+        (None, Some(id)) => global.session(ui)?.call(VerifyEvent {
+            id,
+            export: args.export,
+            redact: args.redact,
+        })?,
+        (None, None) => return home(global.session(ui)?.call(VerifyHome)?, ui),
     };
     ui.result(&verdict, envelope)?;
     verdict.problem.map_or(Ok(()), |problem| {

@@ -4,14 +4,13 @@ use std::{
 };
 
 use clap::{Args, FromArgMatches};
+use meshnode_error::Error;
+use meshnode_operations::ops::{Bounds, Choice, DraftPlan, RunGoal, RunTask, Runs, WorkEntry};
+use meshnode_session::Session;
 use meshnode_world::{git, plan::Plan, work::Step};
 
 use super::Done;
-use crate::{
-    Error, Node,
-    cli::{Failure, Ui, files::read_text, text, ui::fill_from_stdin},
-    ops::{Bounds, Choice, DraftPlan, RunGoal, RunTask, Runs, WorkEntry},
-};
+use crate::cli::{Failure, Ui, files::read_text, text, ui::fill_from_stdin};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -45,12 +44,12 @@ fn watched(bounds: Bounds, ui: &Ui) -> Bounds {
     Bounds { watcher: ui.is_attended().then_some(watcher), ..bounds }
 }
 
-fn consent(bounds: &Bounds, node: &mut Node, ui: &mut Ui) -> Done {
-    node.store()?;
-    let changes = node
-        .directory
-        .as_ref()
-        .and_then(|here| git::run(here, &["status", "--porcelain", "--untracked-files=no"]).ok());
+fn consent(bounds: &Bounds, session: &mut Session, ui: &mut Ui) -> Done {
+    session.store()?;
+    let changes =
+        session.caller().directory.as_ref().and_then(|here| {
+            git::run(here, &["status", "--porcelain", "--untracked-files=no"]).ok()
+        });
     changes.filter(|it| !it.is_empty()).inspect(|_| {
         ui.warn("it starts from the last commit, without what you have changed since")
     });
@@ -90,19 +89,19 @@ fn report(it: &WorkEntry, ui: &mut Ui) -> Done {
         .map_or(Ok(()), |why| Err(Failure::new(format!("the run failed: {why}"), &hint)))
 }
 
-pub(super) fn run(Run { task, plan, bounds }: Run, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(Run { task, plan, bounds }: Run, session: &mut Session, ui: &mut Ui) -> Done {
     let plan = plan.map(|file| read_text(&file, 64 << 10)).transpose()?;
     let plan = plan.as_deref().map(Plan::read).transpose().map_err(Error::from)?;
     let mut task = task.join(" ");
     fill_from_stdin(&mut task)?;
     let task = plan.as_ref().filter(|_| task.is_empty()).map_or(task, |plan| plan.task.clone());
-    consent(&bounds, node, ui)?;
-    report(&node.call(RunTask { task, plan, bounds: watched(bounds, ui) })?, ui)
+    consent(&bounds, session, ui)?;
+    report(&session.call(RunTask { task, plan, bounds: watched(bounds, ui) })?, ui)
 }
 
-pub(super) fn run_goal(input: RunGoal, node: &mut Node, ui: &mut Ui) -> Done {
-    consent(&input.bounds, node, ui)?;
-    match node.call(RunGoal { bounds: watched(input.bounds, ui), ..input })? {
+pub(super) fn run_goal(input: RunGoal, session: &mut Session, ui: &mut Ui) -> Done {
+    consent(&input.bounds, session, ui)?;
+    match session.call(RunGoal { bounds: watched(input.bounds, ui), ..input })? {
         Some(it) => report(&it, ui),
         None => ui.result(&(), |ui, ()| ui.line("No goal may run unasked here.")),
     }
@@ -118,15 +117,15 @@ pub(super) fn typed(task: &str, choice: &Choice) -> Result<Run, Failure> {
     Ok(it)
 }
 
-pub(super) fn spec(Spec { task, bounds }: Spec, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn spec(Spec { task, bounds }: Spec, session: &mut Session, ui: &mut Ui) -> Done {
     let mut task = task.join(" ");
     fill_from_stdin(&mut task)?;
-    ui.result(&node.call(DraftPlan { task, bounds: watched(bounds, ui) })?, |ui, it| {
+    ui.result(&session.call(DraftPlan { task, bounds: watched(bounds, ui) })?, |ui, it| {
         ui.block(it.plan.trim_end())
     })
 }
 
-pub(super) fn list(input: Runs, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn list(input: Runs, session: &mut Session, ui: &mut Ui) -> Done {
     let row = |it: &WorkEntry| {
         [
             it.id.short(),
@@ -136,7 +135,7 @@ pub(super) fn list(input: Runs, node: &mut Node, ui: &mut Ui) -> Done {
             text::cut(&it.task, 200),
         ]
     };
-    ui.result(&node.call(input)?, |ui, all| {
+    ui.result(&session.call(input)?, |ui, all| {
         ui.list(
             "There are no runs. `meshnode agent run TASK` starts one.",
             ["ID", "TIME", "PROJECT", "STATUS", "TASK"],

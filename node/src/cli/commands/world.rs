@@ -1,20 +1,18 @@
 use std::io;
 
+use meshnode_operations::ops::{
+    BelieveOfCode, CallEntry, Calls, CodeBeliefEntry, CodeBeliefs, CodeGoals, Cycle, Cycles,
+    DecideGoal, Draw, Gap, Gaps, GoalEntry, HotSpot, HotSpots, Impact, Impacted, Misfit, Misfits,
+    ProjectEntry, Projects, ReadReport, RemoveProject, RunGoal, ScanWorld, SetProject, Spot,
+    Touched, WeighCodeBelief,
+};
+use meshnode_session::Session;
 use serde::Serialize;
 
 use super::{Done, working};
-use crate::{
-    Node,
-    cli::{
-        Ui, text,
-        ui::{DIM, ID},
-    },
-    ops::{
-        BelieveOfCode, CallEntry, Calls, CodeBeliefEntry, CodeBeliefs, CodeGoals, Cycle, Cycles,
-        DecideGoal, Draw, Gap, Gaps, GoalEntry, HotSpot, HotSpots, Impact, Impacted, Misfit,
-        Misfits, ProjectEntry, Projects, ReadReport, RemoveProject, RunGoal, ScanWorld, SetProject,
-        Spot, Touched, WeighCodeBelief,
-    },
+use crate::cli::{
+    Ui, text,
+    ui::{DIM, ID},
 };
 
 #[derive(clap::Subcommand)]
@@ -146,8 +144,8 @@ pub(super) fn goals(ui: &mut Ui, all: &[GoalEntry]) -> io::Result<()> {
     Ok(())
 }
 
-fn scan(input: ScanWorld, node: &mut Node, ui: &mut Ui) -> Done {
-    let it = node.call(input)?;
+fn scan(input: ScanWorld, session: &mut Session, ui: &mut Ui) -> Done {
+    let it = session.call(input)?;
     it.skipped.iter().take(20).for_each(|it| ui.warn(&format!("{}: {}", it.file, it.reason)));
     (it.skipped.len() > 20).then(|| {
         ui.warn(&format!("--json lists all {} files that were passed over", it.skipped.len()))
@@ -172,8 +170,8 @@ fn scan(input: ScanWorld, node: &mut Node, ui: &mut Ui) -> Done {
     })
 }
 
-fn read(input: ReadReport, node: &mut Node, ui: &mut Ui) -> Done {
-    let it = node.call(input)?;
+fn read(input: ReadReport, session: &mut Session, ui: &mut Ui) -> Done {
+    let it = session.call(input)?;
     it.stale.iter().take(20).for_each(|file| {
         ui.warn(&format!("{file} has changed since that report, and is left out"))
     });
@@ -210,7 +208,7 @@ fn project(it: &ProjectEntry) -> [String; 4] {
     cells.map(text::or_dash)
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     let call = |it: &CallEntry| [place(&it.spot), marked(&it.spot, it.guess, false)];
     let belief = |it: &CodeBeliefEntry| {
         [it.id.short(), format!("{:.2}", it.confidence), it.symbol.clone(), it.text.clone()]
@@ -225,29 +223,29 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
     };
     let decided = |ui: &mut Ui, it: &GoalEntry| goals(ui, std::slice::from_ref(it));
     match command {
-        Command::Scan(input) => scan(input, node, ui),
-        Command::Read(input) => read(input, node, ui),
+        Command::Scan(input) => scan(input, session, ui),
+        Command::Read(input) => read(input, session, ui),
         Command::Callers(input) => {
-            listed(ui, node.call(input)?, ["CALL", "CALLER"], call, "No call of it was found.")
+            listed(ui, session.call(input)?, ["CALL", "CALLER"], call, "No call of it was found.")
         }
         Command::Callees(input) => listed(
             ui,
-            node.call(Calls { is_caller: true, ..input })?,
+            session.call(Calls { is_caller: true, ..input })?,
             ["DEFINED", "CALLEE"],
             call,
             "It calls nothing in the project.",
         ),
-        Command::Impact(input) => ui.result(&node.call(input)?, impact),
+        Command::Impact(input) => ui.result(&session.call(input)?, impact),
         Command::Contracts(input) => listed(
             ui,
-            node.call(input)?,
+            session.call(input)?,
             ["CALL", "CALLEE", "PROBLEM"],
             misfit,
             "Every call that can be checked fits.",
         ),
         Command::Cycles(input) => listed(
             ui,
-            node.call(input)?,
+            session.call(input)?,
             ["OF", "SYMBOLS"],
             |it: &Cycle| [it.kind.to_owned(), it.symbols.join(", ")],
             "There are none.",
@@ -264,7 +262,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             };
             listed(
                 ui,
-                node.call(input)?,
+                session.call(input)?,
                 ["DEFINED", "COMPLEXITY", "CALLERS", "COMMITS", "FUNCTION"],
                 row,
                 "There are no functions.",
@@ -274,46 +272,46 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             let row = |it: &Gap| [place(&it.spot), it.kind.to_owned(), it.spot.symbol.clone()];
             listed(
                 ui,
-                node.call(input)?,
+                session.call(input)?,
                 ["DEFINED", "IS", "FUNCTION"],
                 row,
                 "Every function and branch was seen to run.",
             )
         }
         Command::Graph(input) => {
-            ui.result(&node.call(input)?, |ui, it| ui.line(it.graph.trim_end()))
+            ui.result(&session.call(input)?, |ui, it| ui.line(it.graph.trim_end()))
         }
-        Command::Believe(input) => ui.result(&node.call(input)?, weighed),
+        Command::Believe(input) => ui.result(&session.call(input)?, weighed),
         Command::Reinforce(input) => {
-            ui.result(&node.call(WeighCodeBelief { holds: true, ..input })?, weighed)
+            ui.result(&session.call(WeighCodeBelief { holds: true, ..input })?, weighed)
         }
-        Command::Contradict(input) => ui.result(&node.call(input)?, weighed),
+        Command::Contradict(input) => ui.result(&session.call(input)?, weighed),
         Command::Beliefs(input) => listed(
             ui,
-            node.call(input)?,
+            session.call(input)?,
             ["ID", "SURE", "SYMBOL", "BELIEF"],
             belief,
             "There are none.",
         ),
         Command::Goals(input) => {
-            let all = node.call(input)?;
+            let all = session.call(input)?;
             ui.result(&all, |ui, all| goals(ui, all))?;
             ui.note(if all.is_empty() { "There are no goals." } else { "`meshnode world run ID` has the agent work on one, and `world dismiss ID` hides it." });
             Ok(())
         }
         Command::Accept(input) => {
-            ui.result(&node.call(DecideGoal { accepts: true, ..input })?, decided)
+            ui.result(&session.call(DecideGoal { accepts: true, ..input })?, decided)
         }
-        Command::Dismiss(input) => ui.result(&node.call(input)?, decided),
-        Command::Run(input) => working::run_goal(input, node, ui),
+        Command::Dismiss(input) => ui.result(&session.call(input)?, decided),
+        Command::Run(input) => working::run_goal(input, session, ui),
         Command::List => listed(
             ui,
-            node.call(Projects)?,
+            session.call(Projects)?,
             ["NAME", "STACK", "REPOSITORY", "BRANCHES"],
             project,
             "There are none. `meshnode world scan DIR` maps one.",
         ),
-        Command::Set(input) => ui.result(&node.call(input)?, |ui, it| {
+        Command::Set(input) => ui.result(&session.call(input)?, |ui, it| {
             let autonomy = if it.autonomy {
                 "on: an hourly job runs the goals that have earned it"
             } else {
@@ -325,7 +323,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 ("Autonomy", autonomy.to_owned()),
             ])
         }),
-        Command::Remove(input) => ui.result(&node.call(input)?, |ui, it| {
+        Command::Remove(input) => ui.result(&session.call(input)?, |ui, it| {
             ui.say(format!("Took {} off the list. Its stack stays.", it.name))
         }),
     }

@@ -11,11 +11,26 @@ use crate::{
     import::{
         Place,
         foreign::{self, Foreign, spelt},
-        importer::{Importer, Lifetime, origin},
+        importer::{Importer, Lifetime, SourceLink, origin},
     },
     trust::Score,
 };
 
+/// The confidence that Kernle gives a record when nobody has chosen one.
+const DEFAULT_CONFIDENCE: f64 = 0.8;
+/// The shortest start of an id that is taken to name a record.
+const MIN_ID_PREFIX: usize = 8;
+
+/// What is known of the database or export that a record is from.
+pub(super) struct Source<'a> {
+    /// The stack of the records that name none.
+    pub default_stack: Option<&'a str>,
+    pub lifetime: Lifetime,
+    /// The ids of all of its records.
+    pub ids: BTreeSet<String>,
+}
+
+/// Fields, each with the names that its column may have.
 type Columns = &'static [(Field, &'static [&'static str])];
 
 /// A table, by its names in the database and in exports, with the columns of its own fields.
@@ -55,6 +70,7 @@ pub(super) const TABLES: &[Table] = &[
     table(&["checkpoint"], Kind::Checkpoint, &[(Text, &["current_task"]), (Description, &["context"]), (Pending, &["pending"])]),
 ];
 
+/// The columns that any table may have.
 #[rustfmt::skip]
 const COMMON: Columns = &[
     (Tags, &["tags"]), (Confidence, &["confidence"]), (Protected, &["is_protected"]),
@@ -65,12 +81,13 @@ const COMMON: Columns = &[
     (Verifications, &["verification_count"]), (Reinforcements, &["times_reinforced"]),
 ];
 
-/// Columns of Kernle's own workings, and links whose other end says the same.
+/// Kernle's internal columns, and links whose other end says the same.
 #[rustfmt::skip]
-const WORKINGS: &[&str] = &[
+const IGNORED_COLUMNS: &[&str] = &[
     "local_updated_at", "cloud_synced_at", "updated_at", "version", "source", "processed", "processed_into",
     "superseded_by", "epoch_id", "epoch_number", "forgotten_at", "session_id",
 ];
+/// Columns that are dropped when they have Kernle's default value.
 const DEFAULTS: [(&str, &str); 4] = [
     ("abstraction_level", "specific"),
     ("mastery_level", "novice"),
@@ -82,102 +99,13 @@ fn origin_of(id: &str) -> EntityId {
     origin(&("kernle", id))
 }
 
-/// Takes the columns that are not simply a field.
-fn read_particular(row: &mut Foreign, kind: Kind, time: Option<Time>) {
-    let change = |change: &Json| {
-        format!(
-            "{}: {} to {}; {}",
-            spelt(&change["timestamp"]),
-            change["old"],
-            change["new"],
-            change["reason"].as_str().unwrap_or("no reason given")
-        )
-    };
-    let history = Vec::from_iter(row.take_list(&["confidence_history"]).iter().map(change));
-    row.set(EarlierConfidence, &history.into());
-    match kind {
-        Kind::Goal => {
-            let status = row.take(&["status"]).unwrap_or_default();
-            row.set(Status, &status);
-            // A status that is not known here is not "active".
-            if !status.is_null() && !row.values.contains_key(&Status) {
-                row.set(Status, &json!("paused"));
-            }
-        }
-        Kind::Playbook => {
-            let step = |step: &Json| match step.as_object() {
-                Some(parts) => {
-                    Vec::from_iter(parts.values().filter(|part| !part.is_null()).map(spelt))
-                        .join(": ")
-                }
-                None => spelt(step),
-            };
-            let steps = Vec::from_iter(row.take_list(&["steps"]).iter().map(step));
-            row.set(Steps, &steps.into());
-            if let (Some(rate), Some(&Value::Number(uses))) =
-                (row.take(&["success_rate"]).and_then(|rate| rate.as_f64()), row.values.get(&Uses))
-            {
-                row.set(Successes, &json!((rate * uses as f64).round() as i64));
-            }
-        }
-        Kind::Trust => {
-            let time = row.take_time(&["last_updated"]).or(time).unwrap_or_default();
-            let dimensions = row.take_parsed(&["dimensions"]).unwrap_or_default();
-            let scores =
-                dimensions.as_object().into_iter().flatten().filter_map(|(domain, about)| {
-                    Some(
-                        Score {
-                            domain: domain.clone(),
-                            score: about["score"].as_f64()?.clamp(0.0, 1.0),
-                            time,
-                        }
-                        .to_item(),
-                    )
-                });
-            row.set(Scores, &Vec::from_iter(scores).into());
-        }
-        Kind::Diagnostic => {
-            let findings = Vec::from_iter(row.take_list(&["findings"]).iter().map(spelt));
-            row.set(Findings, &findings.into());
-            row.values.entry(Text).or_insert_with(|| "Kernle diagnostic report".into());
-        }
-        _ => {}
-    }
-}
-
-/// Takes the links. Each is `kind:id`, and the id may be cut short. Any other is an annotation.
-fn read_links(row: &mut Foreign, ids: &BTreeSet<String>) -> Vec<(Field, EntityId)> {
-    let mut links = Vec::new();
-    for (field, column) in [
-        (DerivedFrom, "derived_from"),
-        (DerivedFrom, "supersedes"),
-        (Evidence, "source_episodes"),
-        (Evidence, "evidence_episode_ids"),
-    ] {
-        for link in row.take_list(&[column]) {
-            let spelt = spelt(&link);
-            let (kind, id) = spelt.split_once(':').unwrap_or(("note", &spelt));
-            let whole = ids
-                .range(id.to_owned()..)
-                .next()
-                .filter(|whole| id.len() >= 8 && whole.starts_with(id));
-            match kind.parse::<Kind>() {
-                Ok(_) => links.push((field, origin_of(whole.map_or(id, String::as_str)))),
-                Err(_) => row.detail(column, &link),
-            }
-        }
-    }
-    links
-}
-
-/// Imports one `row` of `table`, which is called `name` here. `ids` are those of all records.
+/// Imports one `row` of `table`, which this source calls `name`.
 pub(super) fn read(
     importer: &mut Importer,
+    source: &Source,
     table: &Table,
     name: &str,
     row: Json,
-    (stack, lifetime): (Option<&str>, Lifetime),
-    ids: &BTreeSet<String>,
 ) -> Result<()> {
     let Json::Object(columns) = row else {
         importer.skip(Place::Record(name.to_owned()), "one of its records is not a JSON object");
@@ -186,44 +114,151 @@ pub(super) fn read(
     let mut row = Foreign::new(columns);
     let stack = row
         .take_text(&["stack_id"])
-        .or(stack.map(str::to_owned))
+        .or(source.default_stack.map(str::to_owned))
         .filter(|stack| stack != "default");
-    let (id, time) = (
-        row.take_text(&["id"]),
-        row.take_time(&["started_at", "captured_at", "created_at", "timestamp"]),
-    );
-    row.map(table.columns);
-    // A checkpoint has no id.
-    let origin = id
-        .as_deref()
-        .map_or_else(|| origin(&("kernle", name, time, row.values.get(&Text))), origin_of);
+    let id = row.take_text(&["id"]);
+    let time = row.take_time(&["started_at", "captured_at", "created_at", "timestamp"]);
+    row.set_from_columns(table.columns);
+    let origin = match &id {
+        Some(id) => origin_of(id),
+        // A checkpoint has no id.
+        None => origin(&("kernle", name, time, row.values.get(&Text))),
+    };
     if row.take_flag(&["deleted"]) {
         return foreign::deleted(importer, stack.as_deref(), origin);
     }
-    row.map(COMMON);
-    row.values.retain(|&field, value| {
-        field != Confidence || table.kind != Kind::Raw && *value != Value::fraction(0.8)
-    });
-    let is_forgotten = row.take_flag(&["is_forgotten"])
-        | row.take(&["strength"]).is_some_and(|strength| strength.as_f64() == Some(0.0));
-    let is_superseded =
-        row.take(&["is_active"]).is_some_and(|is_active| is_active == 0 || is_active == false);
-    row.values.extend(
-        is_forgotten
-            .then_some((Forgotten, Value::SET))
-            .into_iter()
-            .chain(is_superseded.then_some((Superseded, Value::SET))),
-    );
-    row.values.extend(id.as_deref().map(|id| (Ref, id.into())));
-    read_particular(&mut row, table.kind, time);
-    let links = read_links(&mut row, ids);
-    row.take(WORKINGS);
-    DEFAULTS.into_iter().for_each(|(name, default)| row.drop_if(name, default));
+
+    read_common(&mut row, table.kind);
+    if let Some(id) = id.as_deref() {
+        row.values.insert(Ref, id.into());
+    }
+    read_confidence_history(&mut row);
+    match table.kind {
+        Kind::Goal => read_goal(&mut row),
+        Kind::Playbook => read_playbook(&mut row),
+        Kind::Trust => read_trust(&mut row, time),
+        Kind::Diagnostic => read_diagnostic(&mut row),
+        _ => {}
+    }
+    let links = read_links(&mut row, stack.as_deref(), &source.ids);
+    row.take(IGNORED_COLUMNS);
+    for (column, default) in DEFAULTS {
+        row.drop_if(column, default);
+    }
+
     let place = Place::Record(format!("{name} {}", id.unwrap_or_default()));
     let Some(mut draft) = row.finish(importer, place, table.kind, time, origin) else {
         return Ok(());
     };
-    draft.links = links.into_iter().map(|(field, origin)| (field, stack.clone(), origin)).collect();
-    (draft.stack, draft.lifetime) = (stack, lifetime);
-    importer.take(draft)
+    draft.links = links;
+    draft.stack = stack;
+    draft.lifetime = source.lifetime;
+    importer.add(draft)
+}
+
+/// Takes the columns that any table may have.
+fn read_common(row: &mut Foreign, kind: Kind) {
+    row.set_from_columns(COMMON);
+    let is_default = row.values.get(&Confidence) == Some(&Value::fraction(DEFAULT_CONFIDENCE));
+    if kind == Kind::Raw || is_default {
+        row.values.remove(&Confidence);
+    }
+    let is_forgotten = row.take_flag(&["is_forgotten"]);
+    let has_faded = row.take(&["strength"]).is_some_and(|strength| strength.as_f64() == Some(0.0));
+    if is_forgotten || has_faded {
+        row.values.insert(Forgotten, Value::SET);
+    }
+    if row.take(&["is_active"]).is_some_and(|is_active| is_active == 0 || is_active == false) {
+        row.values.insert(Superseded, Value::SET);
+    }
+}
+
+fn read_confidence_history(row: &mut Foreign) {
+    let describe = |change: &Json| {
+        format!(
+            "{}: {} to {}; {}",
+            spelt(&change["timestamp"]),
+            change["old"],
+            change["new"],
+            change["reason"].as_str().unwrap_or("no reason given")
+        )
+    };
+    let history: Json = row.take_list(&["confidence_history"]).iter().map(describe).collect();
+    row.set(EarlierConfidence, &history);
+}
+
+fn read_goal(row: &mut Foreign) {
+    let status = row.take(&["status"]).unwrap_or_default();
+    row.set(Status, &status);
+    // A goal with no status counts as active, which one with an unknown status should not.
+    if !status.is_null() && !row.values.contains_key(&Status) {
+        row.set(Status, &json!("paused"));
+    }
+}
+
+fn read_playbook(row: &mut Foreign) {
+    let describe = |step: &Json| match step.as_object() {
+        Some(parts) => {
+            let parts: Vec<_> = parts.values().filter(|part| !part.is_null()).map(spelt).collect();
+            parts.join(": ")
+        }
+        None => spelt(step),
+    };
+    let steps: Json = row.take_list(&["steps"]).iter().map(describe).collect();
+    row.set(Steps, &steps);
+    if let Some(rate) = row.take(&["success_rate"]).and_then(|rate| rate.as_f64())
+        && let Some(&Value::Number(uses)) = row.values.get(&Uses)
+    {
+        row.set(Successes, &json!((rate * uses as f64).round() as i64));
+    }
+}
+
+fn read_trust(row: &mut Foreign, created: Option<Time>) {
+    let time = row.take_time(&["last_updated"]).or(created).unwrap_or_default();
+    let mut scores = Vec::new();
+    if let Some(Json::Object(dimensions)) = row.take_parsed(&["dimensions"]) {
+        for (domain, dimension) in dimensions {
+            if let Some(score) = dimension["score"].as_f64() {
+                scores.push(Score { domain, score: score.clamp(0.0, 1.0), time }.to_item());
+            }
+        }
+    }
+    row.set(Scores, &scores.into());
+}
+
+fn read_diagnostic(row: &mut Foreign) {
+    let findings: Json = row.take_list(&["findings"]).iter().map(spelt).collect();
+    row.set(Findings, &findings);
+    row.values.entry(Text).or_insert_with(|| "Kernle diagnostic report".into());
+}
+
+/// Takes the links. Each is `kind:id` or a bare id. Anything else is kept among the details.
+fn read_links(row: &mut Foreign, stack: Option<&str>, ids: &BTreeSet<String>) -> Vec<SourceLink> {
+    let mut links = Vec::new();
+    for (field, column) in [
+        (DerivedFrom, "derived_from"),
+        (DerivedFrom, "supersedes"),
+        (Evidence, "source_episodes"),
+        (Evidence, "evidence_episode_ids"),
+    ] {
+        for link in row.take_list(&[column]) {
+            let text = spelt(&link);
+            let (kind, id) = text.split_once(':').unwrap_or(("note", &text));
+            if kind.parse::<Kind>().is_ok() {
+                let origin = origin_of(full_id(id, ids));
+                links.push(SourceLink { field, stack: stack.map(str::to_owned), origin });
+            } else {
+                row.detail(column, &link);
+            }
+        }
+    }
+    links
+}
+
+/// Completes `id` from `ids`, since a link may give only the start of one.
+fn full_id<'a>(id: &'a str, ids: &'a BTreeSet<String>) -> &'a str {
+    match ids.range(id.to_owned()..).next() {
+        Some(full) if id.len() >= MIN_ID_PREFIX && full.starts_with(id) => full,
+        _ => id,
+    }
 }

@@ -21,6 +21,9 @@ use super::{
 };
 use crate::{Error, Field, Result, Value, Values, timestamp};
 
+/// The headings that name a note are cut to this length.
+const MAX_HEADING_BYTES: usize = 900;
+
 /// Whether the file at `path` is read as Markdown.
 pub fn is_markdown(path: &Path) -> bool {
     let ending = path.file_name().and_then(|name| name.to_str()?.rsplit_once('.'));
@@ -28,14 +31,18 @@ pub fn is_markdown(path: &Path) -> bool {
     ending.is_some_and(|(_, ending)| known.iter().any(|known| ending.eq_ignore_ascii_case(known)))
 }
 
-/// Adds the Markdown files in and below `folder`, but for hidden ones and packages'.
+/// Adds the Markdown files in and below `folder`, except hidden ones and `node_modules`.
 fn find(importer: &mut Importer, folder: &Path, files: &mut BTreeSet<PathBuf>) -> Result<()> {
     for entry in fs::read_dir(folder).map_err(meshnode_store::Error::at(folder))?.flatten() {
-        let (name, path) = (entry.file_name(), entry.path());
+        let name = entry.file_name();
+        let path = entry.path();
         if name.as_encoded_bytes().starts_with(b".") || name == "node_modules" {
             continue;
-        } else if !path.is_dir() {
-            files.extend(is_markdown(&path).then_some(path));
+        }
+        if !path.is_dir() {
+            if is_markdown(&path) {
+                files.insert(path);
+            }
         } else if path.is_symlink() {
             let link =
                 format!("{}: a link to a folder, which can be imported by itself", path.display());
@@ -51,53 +58,70 @@ fn find(importer: &mut Importer, folder: &Path, files: &mut BTreeSet<PathBuf>) -
 fn date_in(text: &str) -> Option<Time> {
     let date = |text: &str| timestamp::parse(text, &TimeZone::UTC).ok();
     let is_year = |word: &str| word.len() == 4 && word.bytes().all(|b| b.is_ascii_digit());
-    let words =
-        Vec::from_iter(text.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()));
-    words.iter().any(|word| is_year(word)).then_some(())?;
-    date(text).or_else(|| {
-        words.windows(3).find_map(|three| match (is_year(three[0]), is_year(three[2])) {
-            (true, _) => date(&three.join("-")),
-            (_, true) => date(&three.join(" ")),
-            _ => None,
-        })
-    })
+    let words: Vec<_> =
+        text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if !words.iter().any(|word| is_year(word)) {
+        return None;
+    }
+    let date_of_three = |three: &[&str]| {
+        if is_year(three[0]) {
+            date(&three.join("-"))
+        } else if is_year(three[2]) {
+            date(&three.join(" "))
+        } else {
+            None
+        }
+    };
+    date(text).or_else(|| words.windows(3).find_map(date_of_three))
 }
 
+/// Ends every line of `text` with a bare `\n`, and no space before it.
+fn normalize_lines(text: &str) -> String {
+    let lines = text.split("\r\n").flat_map(|line| line.split(['\r', '\n']));
+    lines.map(str::trim_end).collect::<Vec<_>>().join("\n")
+}
+
+fn modified_time(file: &Path) -> Option<Time> {
+    let modified = file.metadata().ok()?.modified().ok()?;
+    let since_epoch = modified.duration_since(UNIX_EPOCH).ok()?;
+    Some(Time(since_epoch.as_millis() as i64))
+}
+
+/// Imports one `file`, which notes and messages call `name`.
 fn read_one(importer: &mut Importer, file: &Path, name: &str) -> Result<()> {
     let source = match read_file(file) {
-        Ok(source) => Vec::from_iter(
-            source.split("\r\n").flat_map(|line| line.split(['\r', '\n'])).map(str::trim_end),
-        )
-        .join("\n"),
+        Ok(source) => normalize_lines(&source),
         Err(why) => {
             importer.skip(Place::Record(name.to_owned()), why);
             return Ok(());
         }
     };
-    let rest = notes::after_front_matter(source.trim_start_matches('\n'));
-    if rest.is_some() {
-        importer.report().not_carried.insert("the front matter of Markdown files".to_owned());
-    }
-    let modified = file
-        .metadata()
-        .and_then(|about| about.modified())
-        .ok()
-        .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    let of_file = date_in(&file.file_stem().unwrap_or_default().to_string_lossy());
+    let body = match notes::after_front_matter(source.trim_start_matches('\n')) {
+        Some(body) => {
+            importer.report().not_carried.insert("the front matter of Markdown files".to_owned());
+            body
+        }
+        None => &source,
+    };
+    let modified = modified_time(file);
+    let date_in_name = date_in(&file.file_stem().unwrap_or_default().to_string_lossy());
+
     let mut drafts = Vec::new();
-    for (position, notes::Note { headings, text }) in (1..).zip(notes::of(rest.unwrap_or(&source)))
-    {
-        let stated = headings.iter().rev().find_map(|heading| date_in(heading)).or(of_file);
+    for (position, notes::Note { headings, text }) in (1..).zip(notes::split(body)) {
+        let stated_date =
+            headings.iter().rev().find_map(|heading| date_in(heading)).or(date_in_name);
         let heading = headings.join(" > ");
         let mut values = Values::from([(Field::Text, Value::Text(text))]);
-        values.extend(
-            (!heading.trim().is_empty())
-                .then(|| (Field::Name, heading[..heading.floor_char_boundary(900)].into())),
-        );
-        let time = stated.or(modified.map(|since| Time(since.as_millis() as i64)));
-        // Not the file's name, so that a note that was moved or copied is not doubled.
-        let mut draft =
-            importer.masked_note(values, time, |note| origin(&("markdown", &note.fields, stated)));
+        if !heading.trim().is_empty() {
+            values.insert(
+                Field::Name,
+                heading[..heading.floor_char_boundary(MAX_HEADING_BYTES)].into(),
+            );
+        }
+        // The origin leaves out the file's name, so that a moved or copied note is not doubled.
+        let mut draft = importer.masked_note(values, stated_date.or(modified), |note| {
+            origin(&("markdown", &note.fields, stated_date))
+        });
         draft.memory.fields.extend([
             (Field::Ref, name.into()),
             (Field::Position, Value::Number(position)),
@@ -107,7 +131,7 @@ fn read_one(importer: &mut Importer, file: &Path, name: &str) -> Result<()> {
     }
     // A new heading makes a new note, which must not bring back what was forgotten.
     importer.keep_forgotten(&mut drafts)?;
-    drafts.into_iter().try_for_each(|draft| importer.take(draft))
+    drafts.into_iter().try_for_each(|draft| importer.add(draft))
 }
 
 /// Imports one file, or every one in a folder.
@@ -125,9 +149,11 @@ pub(super) fn read(importer: &mut Importer, path: &Path) -> Result<()> {
         )));
     }
     let base = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-    files.iter().try_for_each(|file| {
-        read_one(importer, file, &file.strip_prefix(base).unwrap_or(file).to_string_lossy())
-    })
+    for file in &files {
+        let name = file.strip_prefix(base).unwrap_or(file).to_string_lossy();
+        read_one(importer, file, &name)?;
+    }
+    Ok(())
 }
 
 #[test]

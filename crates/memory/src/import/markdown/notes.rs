@@ -18,7 +18,10 @@ pub(super) fn after_front_matter(source: &str) -> Option<&str> {
     let (fence, rest) =
         source.split_once('\n').filter(|(first, _)| ["---", "+++"].contains(first))?;
     let (key, _) = rest.lines().next()?.split_once([':', '='])?;
-    key.trim_end().chars().all(|c| c.is_alphanumeric() || "_-".contains(c)).then_some(())?;
+    // Without a key on the next line, the fence is only a horizontal rule.
+    if !key.trim_end().chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) {
+        return None;
+    }
     let (_, rest) = rest.split_once(&format!("\n{fence}"))?;
     Some(rest)
 }
@@ -28,67 +31,86 @@ fn unmarked(item: &str) -> String {
     let text = item.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
     let text = text.get(1..).unwrap_or_default().trim_start();
     let indent = &" ".repeat(item.len() - text.len());
-    Vec::from_iter(text.lines().map(|line| line.strip_prefix(indent).unwrap_or(line))).join("\n")
+    let lines: Vec<_> =
+        text.lines().map(|line| line.strip_prefix(indent).unwrap_or(line)).collect();
+    lines.join("\n")
 }
 
+/// Removes the comments from `html`.
 fn uncommented(html: &str) -> String {
     let mut parts = html.split("<!--");
     let first = parts.next().unwrap_or_default();
     let others = parts.map(|part| part.split_once("-->").map_or(part, |(_, rest)| rest));
-    String::from_iter([first].into_iter().chain(others))
+    std::iter::once(first).chain(others).collect()
 }
 
-/// The end of a paragraph, if that introduces the list after it.
+/// The end of `paragraph` if that introduces the list after it, and otherwise nothing.
 fn lead(paragraph: &str) -> &str {
     let start = paragraph.ceil_char_boundary(paragraph.len().saturating_sub(MAX_LEAD_BYTES));
-    let lead = match (start, &paragraph[start..]) {
-        (0, all) => all,
-        (_, end) => end.split_once(". ").or(end.split_once(' ')).map_or(end, |(_, rest)| rest),
-    };
-    let points_on = |word: &str| {
+    let mut lead = &paragraph[start..];
+    // A lead that was cut starts at its first whole sentence, or else its first whole word.
+    if start > 0
+        && let Some((_, rest)) = lead.split_once(". ").or(lead.split_once(' '))
+    {
+        lead = rest;
+    }
+    let bears_on_list = |word: &str| {
         let words = ["following", "these", "below", "never", "not", "don", "avoid"];
         words.iter().any(|known| word.eq_ignore_ascii_case(known))
     };
     let is_sentence = lead.trim_end_matches(['*', '_']).ends_with(['.', '。']);
-    if !is_sentence || lead.split(|c: char| !c.is_alphabetic()).any(points_on) { lead } else { "" }
+    if !is_sentence || lead.split(|c: char| !c.is_alphabetic()).any(bears_on_list) {
+        lead
+    } else {
+        ""
+    }
 }
 
 /// One of a text's outermost blocks.
 struct Block<'a> {
     tag: Option<Tag<'a>>,
     span: Range<usize>,
-    /// Its items, if it is a list.
-    parts: Vec<&'a str>,
-    /// Its text without marks, and the addresses that it links to.
+    /// The block's items, if it is a list.
+    items: Vec<&'a str>,
+    /// The block's text without markup.
     words: String,
+    /// The addresses that the block links to, each in brackets.
     links: String,
 }
 
 fn blocks(source: &str) -> Vec<Block<'_>> {
-    let (mut blocks, mut depth) = (Vec::<Block>::new(), 0);
+    let mut blocks = Vec::<Block>::new();
+    let mut open_tags = 0;
     for (event, span) in Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter() {
-        let level = depth;
-        depth +=
-            i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
-        match (event, blocks.last_mut().filter(|_| level > 0)) {
-            (event, None) => {
-                let tag = if let Event::Start(tag) = event { Some(tag) } else { None };
-                let (parts, words, links) = Default::default();
-                blocks.push(Block { tag, span, parts, words, links });
-            }
-            (Event::Start(Tag::Item), Some(list)) if level == 1 => {
-                list.parts.push(source[span].trim_end())
-            }
-            (Event::Text(words) | Event::Code(words), Some(block)) => block.words += &words,
-            (Event::Start(Tag::Link { dest_url, .. }), Some(block)) => {
-                block.links += &format!(" ({dest_url})")
-            }
+        let depth = open_tags;
+        match event {
+            Event::Start(_) => open_tags += 1,
+            Event::End(_) => open_tags -= 1,
+            _ => {}
+        }
+        let enclosing = if depth > 0 { blocks.last_mut() } else { None };
+        let Some(block) = enclosing else {
+            let tag = if let Event::Start(tag) = event { Some(tag) } else { None };
+            blocks.push(Block {
+                tag,
+                span,
+                items: Vec::new(),
+                words: String::new(),
+                links: String::new(),
+            });
+            continue;
+        };
+        match event {
+            Event::Start(Tag::Item) if depth == 1 => block.items.push(source[span].trim_end()),
+            Event::Text(words) | Event::Code(words) => block.words += &words,
+            Event::Start(Tag::Link { dest_url, .. }) => block.links += &format!(" ({dest_url})"),
             _ => {}
         }
     }
     blocks
 }
 
+/// The notes so far, and the headings that the next one would be under.
 #[derive(Default)]
 struct Notes {
     all: Vec<Note>,
@@ -98,11 +120,23 @@ struct Notes {
 }
 
 impl Notes {
+    /// Adds a note of `text`, unless that is blank.
     fn push(&mut self, text: &str) {
         if !text.trim().is_empty() {
             let headings = self.headings.iter().map(|(_, heading)| heading.clone()).collect();
             self.all.push(Note { headings, text: text.trim_matches('\n').trim_end().to_owned() });
             self.is_bare = false;
+        }
+    }
+
+    /// Adds a note of an HTML block, unless it holds only comments or a lone tag.
+    fn push_html(&mut self, raw: &str) {
+        let html = uncommented(raw);
+        let html = html.trim();
+        let name = html.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+        let is_lone_tag = name.is_some_and(|name| !name.contains([' ', '<']));
+        if !is_lone_tag {
+            self.push(html);
         }
     }
 
@@ -115,32 +149,38 @@ impl Notes {
     }
 }
 
-pub(super) fn of(source: &str) -> Vec<Note> {
-    // The last paragraph or item waits for any code or table that belongs to it.
-    let (mut notes, mut end, mut last, mut may_lead) = (Notes::default(), 0, String::new(), false);
-    for Block { tag, span, parts, words, links } in blocks(source) {
+/// Cuts `source` into notes.
+pub(super) fn split(source: &str) -> Vec<Note> {
+    let mut notes = Notes::default();
+    let mut end = 0;
+    // The last paragraph or item waits here for any code or table that belongs to it.
+    let mut pending = String::new();
+    let mut follows_paragraph = false;
+    for Block { tag, span, items, words, links } in blocks(source) {
         // Definitions of links are in no block.
         let between = source[end.min(span.start)..span.start].trim();
         let raw = source[span.clone()].trim_end();
         end = span.end;
-        if matches!(tag, Some(Tag::CodeBlock(_) | Tag::Table(_))) && !last.is_empty() {
-            last.extend(["\n", raw]);
-            may_lead = false;
+        if matches!(tag, Some(Tag::CodeBlock(_) | Tag::Table(_))) && !pending.is_empty() {
+            pending.extend(["\n", raw]);
+            follows_paragraph = false;
             notes.push(between);
             continue;
         }
-        // Without "Never:" before it, an item would say the opposite.
-        let before = std::mem::take(&mut last);
-        let lead = if may_lead && !parts.is_empty() { lead(&before) } else { "" };
-        notes.push(if lead == before { "" } else { &before });
+        let previous = std::mem::take(&mut pending);
+        // Each item repeats its lead: without "Never:" before it, it would say the opposite.
+        let lead = if follows_paragraph && !items.is_empty() { lead(&previous) } else { "" };
+        if lead != previous {
+            notes.push(&previous);
+        }
         notes.push(between);
-        may_lead = tag == Some(Tag::Paragraph);
+        follows_paragraph = tag == Some(Tag::Paragraph);
         match tag {
-            Some(Tag::Paragraph) => last.push_str(raw),
+            Some(Tag::Paragraph) => pending.push_str(raw),
             Some(Tag::List(_)) => {
-                for item in parts.into_iter().map(unmarked) {
-                    let item = if lead.is_empty() { item } else { format!("{lead}\n- {item}") };
-                    notes.push(&std::mem::replace(&mut last, item));
+                for item in items.into_iter().map(unmarked) {
+                    notes.push(&pending);
+                    pending = if lead.is_empty() { item } else { format!("{lead}\n- {item}") };
                 }
             }
             Some(Tag::Heading { level, .. }) => {
@@ -148,17 +188,12 @@ pub(super) fn of(source: &str) -> Vec<Note> {
                 notes.headings.push((level, words + &links));
                 notes.is_bare = true;
             }
-            Some(Tag::HtmlBlock) => {
-                let html = uncommented(raw);
-                let name = html.trim().strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
-                let is_bare_tag = name.is_some_and(|name| !name.contains([' ', '<']));
-                notes.push(if is_bare_tag { "" } else { html.trim() });
-            }
+            Some(Tag::HtmlBlock) => notes.push_html(raw),
             Some(_) => notes.push(raw),
             None => {}
         }
     }
-    notes.push(&last);
+    notes.push(&pending);
     notes.push(source[end..].trim());
     notes.close(HeadingLevel::H1);
     notes.all
@@ -180,7 +215,7 @@ fn nothing_is_lost_and_no_item_loses_its_lead() {
             vec!["See [a].", "[a]: /one", "B", "[^1]: two"],
         ),
     ] {
-        assert_eq!(Vec::from_iter(of(source).into_iter().map(|note| note.text)), expected);
+        assert_eq!(split(source).into_iter().map(|note| note.text).collect::<Vec<_>>(), expected);
     }
     assert_eq!(after_front_matter("+++\ntitle = 'a'\n+++\nB"), Some("\nB"));
     assert_eq!(after_front_matter("---\n## Deploy: how\n---\nB"), None);

@@ -29,8 +29,10 @@ fn password_flag(program: &str) -> Option<(&'static str, Takes)> {
         | "7z" | "7za" | "rar" | "unrar" => ("-p", Takes::Joined),
         "sshpass" | "mongo" | "mongosh" | "mongodump" | "mongorestore" | "cqlsh"
         | "cypher-shell" => ("-p", Takes::Either),
-        "sqlcmd" | "bcp" | "zip" | "unzip" | "mosquitto_pub" | "mosquitto_sub" | "ipmitool"
-        | "ssh-keygen" => (if program == "ssh-keygen" { "-N" } else { "-P" }, Takes::Either),
+        "sqlcmd" | "bcp" | "zip" | "unzip" | "mosquitto_pub" | "mosquitto_sub" | "ipmitool" => {
+            ("-P", Takes::Either)
+        }
+        "ssh-keygen" => ("-N", Takes::Either),
         "redis-cli" | "valkey-cli" => ("-a", Takes::Either),
         "ldapsearch" | "ldapadd" | "ldapmodify" | "ldapwhoami" => ("-w", Takes::Either),
         "curl" => ("-u", Takes::WithUser),
@@ -49,6 +51,7 @@ const SETTERS: &str = "set setx setenv config --global --local -x -gx -Ux #defin
 /// What has been seen of one command.
 #[derive(Default)]
 struct Command<'a> {
+    /// The flag by which its program takes a password.
     flag: Option<(&'static str, Takes)>,
     /// Whether it is SQL that makes or changes an account, or `nmcli`, where `password` is a keyword.
     has_password_keyword: bool,
@@ -56,11 +59,14 @@ struct Command<'a> {
     earlier: [&'a str; 4],
 }
 
+/// Adds the secrets in the commands and statements of `text` to `found`.
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let mut command = Command::default();
     let mut end = 0;
     for line in text.lines() {
-        found.extend(pgpass_line(line, text).map(|place| Secret::likely(place, "password")));
+        if let Some(place) = pgpass_line(line, text) {
+            found.push(Secret::likely(place, "password"));
+        }
         for (index, word) in line.split_ascii_whitespace().enumerate() {
             if matches!(word, "|" | "&&" | "||" | ";") {
                 command.flag = None;
@@ -82,6 +88,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
 }
 
 impl<'a> Command<'a> {
+    /// Takes in the next word of the command.
     fn note(&mut self, word: &'a str) {
         let program = word.rsplit(['/', '`', '(', '"', '\'']).next().unwrap_or(word);
         // In `sshpass -p … mysql`, the later program takes the later flags.
@@ -98,7 +105,7 @@ impl<'a> Command<'a> {
         let is_sql_verb =
             ["create", "alter"].iter().any(|verb| self.earlier[0].eq_ignore_ascii_case(verb));
         self.has_password_keyword |=
-            program == "nmcli" || is_sql_verb && is_among(word, "user role login");
+            program == "nmcli" || (is_sql_verb && is_among(word, "user role login"));
         self.earlier.rotate_right(1);
         self.earlier[0] = word;
     }
@@ -118,9 +125,9 @@ impl<'a> Command<'a> {
         }
         // The password follows the user in `net user NAME …` and `htpasswd -b FILE NAME …`.
         let [previous, second, third, _] = self.earlier;
-        if second == "net" && previous == "user"
-            || third == "htpasswd" && second.starts_with('-') && second.contains('b')
-        {
+        let is_net_user = second == "net" && previous == "user";
+        let is_htpasswd = third == "htpasswd" && second.starts_with('-') && second.contains('b');
+        if is_net_user || is_htpasswd {
             return literal(text, &next());
         }
         if previous == "sqlplus" {
@@ -146,6 +153,7 @@ impl<'a> Command<'a> {
         self.after_name(text, word, starts_line)
     }
 
+    /// The password after `word`, if that is the flag by which this program takes one.
     fn after_program_flag(&self, text: &str, word: &str) -> Option<Range<usize>> {
         let (flag, takes) = self.flag?;
         let is_long_user = takes == Takes::WithUser && is_among(word, "--user --proxy-user --auth");
@@ -162,9 +170,9 @@ impl<'a> Command<'a> {
             return is_password.then(|| place_of(password, text).start..value.place(text).end);
         }
         // `docker run --name mysql -p3306:3306` publishes a port.
-        let is_port = value.text.contains(':')
+        let is_mapping = value.text.contains(':')
             && value.text.trim_end_matches("/tcp").split([':', '.']).all(is_number);
-        let is_port = is_port || is_number(value.text) && value.text.len() <= 5;
+        let is_port = is_mapping || (is_number(value.text) && value.text.len() <= 5);
         literal(text, &value).filter(|_| !is_port && !value.text.starts_with('-'))
     }
 
@@ -180,22 +188,24 @@ impl<'a> Command<'a> {
         let is_last = value.stands_alone() || value.rest.starts_with(['`', ';', '"']);
         let is_compound = parts(word).count() > 1 || is_capitals(word);
 
-        let is_netrc = word == "password"
-            && (second == "login" && (is_last || fourth == "machine" || third == "default")
-                || second == "machine"
-                    && (is_last && previous.contains('.')
-                        || value.rest.trim_start().starts_with("login ")));
+        // In `.netrc`, the password comes after the login or before it.
+        let follows_login =
+            second == "login" && (is_last || fourth == "machine" || third == "default");
+        let follows_machine = second == "machine"
+            && ((is_last && previous.contains('.'))
+                || value.rest.trim_start().starts_with("login "));
+        let is_netrc = word == "password" && (follows_login || follows_machine);
         let is_sql = word.eq_ignore_ascii_case("password")
             && if value.is_quoted() {
                 self.has_password_keyword || word == "PASSWORD"
             } else {
                 self.has_password_keyword && is_last && is_password_like(value.text)
             };
-        let is_set = previous.ends_with("ENV") && is_compound
-            || is_among(previous, SETTERS)
-                && (is_compound && is_last && !is_remark(value.text)
-                    || is_compound && second == "configure"
-                    || is_strong(value.text));
+        let is_docker_env = previous.ends_with("ENV") && is_compound;
+        let is_set = is_among(previous, SETTERS)
+            && ((is_compound && is_last && !is_remark(value.text))
+                || (is_compound && second == "configure")
+                || is_strong(value.text));
         let is_directive = is_among(word, "requirepass masterauth rootpw bindpw") && is_last;
         let is_quoted_password = name == Name::Password && value.is_quoted();
         let is_own_line = starts_line && is_last && (is_quoted_password || is_strong(value.text));
@@ -206,7 +216,8 @@ impl<'a> Command<'a> {
             return value.is_secret(name.weakened(), Syntax::Open).then(|| value.place(text));
         }
 
-        let is_setting = is_netrc || is_sql || is_set || is_directive || is_own_line;
+        let is_setting =
+            is_netrc || is_sql || is_docker_env || is_set || is_directive || is_own_line;
         (is_setting && value.is_secret(name, Syntax::Literal)).then(|| value.place(text))
     }
 }
@@ -244,7 +255,7 @@ fn pgpass_line(line: &str, text: &str) -> Option<Range<usize>> {
     let port = fields.nth(1)?;
     let user = fields.nth(1)?;
     let password = fields.next()?;
-    let is_entry = (port == "*" || port.len() == 4 && port.ends_with("432"))
+    let is_entry = (port == "*" || (port.len() == 4 && port.ends_with("432")))
         && user.starts_with(char::is_alphabetic)
         && !line.trim().contains(' ');
     (is_entry && password.len() >= 4 && !is_placeholder(password)).then(|| place_of(password, text))

@@ -6,6 +6,7 @@ use super::{
     values::{Syntax, Value, is_placeholder},
 };
 
+/// Adds the secrets in the XML and Kubernetes documents of `text` to `found`.
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     for (at, _) in text.match_indices("</") {
         found.extend(element_ending_at(text, at));
@@ -23,14 +24,20 @@ fn element_ending_at(text: &str, end: usize) -> Option<Secret> {
         leading(after(text, end + 2, 64), |c| c.is_ascii_alphanumeric() || "_-.:".contains(c));
     // The search stops at the tag before, so no stretch of text is read twice.
     let element = &text[..end];
-    let inner =
+    let in_cdata =
         element.strip_suffix("]]>").filter(|_| before(text, end, 4096).contains("<![CDATA["));
-    let opening = element.rfind('<')?;
-    let (opening, content) =
-        match inner.and_then(|inner| inner[opening..].strip_prefix("<![CDATA[")) {
-            Some(content) => (element[..opening].rfind('<')?, content),
-            None => (opening, element[opening..].split_once('>')?.1),
-        };
+    let mut opening = element.rfind('<')?;
+    let content = match in_cdata.and_then(|inner| inner[opening..].strip_prefix("<![CDATA[")) {
+        Some(content) => {
+            // That `<` opens the CDATA section, and the one before it opens the element.
+            opening = element[..opening].rfind('<')?;
+            content
+        }
+        None => {
+            let (_, content) = element[opening..].split_once('>')?;
+            content
+        }
+    };
     let attributes = element[opening + 1..].strip_prefix(tag).filter(|_| !tag.is_empty())?;
     let attributes = leading(after(attributes, 0, 200), |c| c != '>');
     let name = if is_among(tag, "value string") && attributes.is_empty() {
@@ -43,10 +50,10 @@ fn element_ending_at(text: &str, end: usize) -> Option<Secret> {
     let content = content.trim();
     let value = Value::at(text, place_of(content, text).start);
     let is_one_word = !content.is_empty() && !content.contains(char::is_whitespace);
-    (is_one_word
+    let is_secret = is_one_word
         && !is_placeholder(after(content, 0, 256))
-        && value.is_secret(name, Syntax::Literal))
-    .then(|| Secret::likely(place_of(content, text), "secret"))
+        && value.is_secret(name, Syntax::Literal);
+    is_secret.then(|| Secret::likely(place_of(content, text), "secret"))
 }
 
 /// Every value under `data` or `stringData`, whatever its name.

@@ -14,6 +14,7 @@ fn is_in_credential(c: char) -> bool {
     c.is_ascii_alphanumeric() || "._~+/=-:|%".contains(c)
 }
 
+/// Adds the secrets in the HTTP headers of `text` to `found`.
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let mut end = 0;
     for word in text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()) {
@@ -21,18 +22,19 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
         if place.start < end {
             continue;
         }
-        let count = found.len();
+        let is_curl_cookie_flag = |word| word == "b" && before(text, place.start, 2) == " -";
+        let found_before = found.len();
         if word.eq_ignore_ascii_case("authorization") {
             found.extend(authorization(text, place.end));
         } else if word.eq_ignore_ascii_case("bearer") {
             found.extend(bearer(text, place.end));
         } else if word.eq_ignore_ascii_case("cookie")
             || word.eq_ignore_ascii_case("cookies")
-            || word == "b" && before(text, place.start, 2) == " -"
+            || is_curl_cookie_flag(word)
         {
             end = cookies(text, place.end, found);
         }
-        if let Some(last) = found[count..].last() {
+        if let Some(last) = found[found_before..].last() {
             end = end.max(last.place.end);
         }
     }
@@ -45,15 +47,17 @@ fn credential(text: &str, start: usize, is_secret: impl Fn(&str) -> bool) -> Opt
     is_credential.then(|| leading(&text[start..], is_in_credential).trim_end_matches(['.', ':']))
 }
 
+/// The token after the word "Bearer", which ends at `start`.
 fn bearer(text: &str, start: usize) -> Option<Secret> {
     let gap = leading(after(text, start, 4), |c| c == ' ');
     let is_token = |word: &str| {
-        !gap.is_empty() && (is_random(word, 12) || word.len() >= 20 && parts(word).count() == 1)
+        !gap.is_empty() && (is_random(word, 12) || (word.len() >= 20 && parts(word).count() == 1))
     };
     let token = credential(text, start + gap.len(), is_token)?;
     Some(Secret::likely(place_of(token, text), "token"))
 }
 
+/// The credential after the word "Authorization", which ends at `start`.
 fn authorization(text: &str, start: usize) -> Option<Secret> {
     let gap = leading(after(text, start, 12), |c| " \"'\\]:=>,`".contains(c));
     if !gap.contains([':', '=', ',']) {
@@ -93,7 +97,7 @@ fn cookies(text: &str, start: usize, found: &mut Vec<Secret>) -> usize {
         let signs_in = parts(name).any(|part| is_among(part, SESSION_COOKIES))
             || names::of_identifier(name).is_some();
         let is_secret =
-            is_random(judged, 16) || signs_in && (is_password_like(judged) || judged.len() >= 16);
+            is_random(judged, 16) || (signs_in && (is_password_like(judged) || judged.len() >= 16));
         if is_secret && !is_placeholder(judged) && !is_among(name, "domain path expires") {
             found.push(Secret::likely(place_of(value, text), "secret"));
         }

@@ -55,6 +55,7 @@ const DOUBTFUL_ENDINGS: &[&str] = &[
     "geheimnis", "clé", "clé api", "jeton", "clave", "chave", "secreto", "segredo",
 ];
 
+// The words that settle what a following "key", "token" or "pass" means.
 const BEFORE_SECRET_KEY: &str = "api access secret private priv auth app application client consumer \
     master encryption signing license licence account subscription service admin shared preshared wifi wi-fi wlan wpa wpa2";
 const BEFORE_SECRET_TOKEN: &str = "api access auth oauth refresh bearer bot secret private personal \
@@ -105,7 +106,7 @@ pub(super) fn of_identifier(identifier: &str) -> Option<Name> {
     if !has_clue(identifier) {
         return None;
     }
-    let words = Vec::from_iter(parts(identifier).filter(|part| !is_number(part)));
+    let words: Vec<_> = parts(identifier).filter(|part| !is_number(part)).collect();
     let (last, earlier) = words.split_last()?;
     if let Some(name) = of_last_word(last, earlier.last().copied(), is_capitals(identifier)) {
         return Some(name);
@@ -124,6 +125,8 @@ pub(super) fn of_identifier(identifier: &str) -> Option<Name> {
     })
 }
 
+/// How surely a name that ends with the words `previous` and `last` is that of a secret.
+/// `is_variable` says that it is written in capitals, as an environment variable is.
 fn of_last_word(last: &str, previous: Option<&str>, is_variable: bool) -> Option<Name> {
     let last = last.to_ascii_lowercase();
     let follows = |list| previous.is_some_and(|previous| is_among(previous, list));
@@ -222,6 +225,7 @@ pub(super) fn of_qualified_label(label: &str) -> Option<Name> {
     if let Some(name) = label.strip_suffix(['是', '为', '為']) {
         return of_label(name);
     }
+    // Look back a few words for a preposition or a bracket that follows a name.
     let links =
         "lautet for of on at to is was für ist pour du de est para del es da do voor для от";
     let mut rest = label;

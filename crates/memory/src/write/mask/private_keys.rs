@@ -8,6 +8,7 @@ fn is_base64(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '=')
 }
 
+/// Adds the private keys in `text` to `found`.
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let mut end = 0;
     for (start, _) in text.match_indices("-----BEGIN ") {
@@ -55,7 +56,7 @@ fn armoured_end(text: &str, start: usize) -> Option<usize> {
         // Code and manuals name both lines, with no key between them.
         let body = &text[body_start..body_start + length];
         let holds_key = body.split(|c| !is_base64(c)).any(|run| run.len() >= 16)
-            || body.trim().chars().all(is_base64) && body.trim().len() >= 4;
+            || (body.trim().chars().all(is_base64) && body.trim().len() >= 4);
         return holds_key.then(|| place_of(end_label, text).end + "-----".len());
     }
     // One that is cut off has no last line, and an encrypted one starts with headers.

@@ -18,6 +18,7 @@ const SIGNS: [&str; 9] = ["=>", ":=", ":**", "：**", ":", "=", "：", "＝", "�
 const SECRET_PARAMETERS: &str = "code jwt sas session sid ticket otp";
 const SIGNATURES: &str = "sig signature x-amz-signature x-goog-signature hmac";
 
+/// Adds the secrets that follow a name in `text` to `found`.
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let mut end = 0;
     for (at, sign) in text.match_indices([':', '=', '：', '＝', '→', '(', ',']) {
@@ -39,7 +40,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
 fn setting_at(text: &str, at: usize) -> Option<Range<usize>> {
     let sign = SIGNS.into_iter().find(|sign| text[at..].starts_with(sign))?;
     let start = at + sign.len();
-    let is_operator = text[start..].starts_with([':', '=']) && !sign.ends_with('*')
+    let is_operator = (text[start..].starts_with([':', '=']) && !sign.ends_with('*'))
         || text[..at].ends_with([':', '=', '!', '<', '>']);
     if is_operator || text[start..].starts_with("//") {
         return None;
@@ -51,6 +52,7 @@ fn setting_at(text: &str, at: usize) -> Option<Range<usize>> {
     if sign == ":" && before_name.ends_with(':') && !text[start..].starts_with(' ') {
         return None;
     }
+    // As in `NAME=value`, with no space on either side.
     let is_tight = sign == "=" && !text[..at].ends_with(' ') && !text[start..].starts_with(' ');
     if is_tight && (before_name.ends_with(['?', '&']) || before_name.ends_with("&amp;")) {
         return parameter(text, identifier, start);
@@ -97,13 +99,7 @@ fn setting_at(text: &str, at: usize) -> Option<Range<usize>> {
         Name::Password if is_statement && !value.is_quoted() => Name::Doubtful,
         name => name,
     };
-    // A UUID or a commit's hash that is only called `key` mostly identifies something.
-    let is_commit =
-        value.text.len() == 40 && value.text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if identifier.eq_ignore_ascii_case("key")
-        && name == Name::Key
-        && (is_uuid(value.text) || is_commit)
-    {
+    if name == Name::Key && identifier.eq_ignore_ascii_case("key") && is_id(value.text) {
         return None;
     }
     if name == Name::Password
@@ -112,6 +108,12 @@ fn setting_at(text: &str, at: usize) -> Option<Range<usize>> {
         return Some(place);
     }
     value.is_secret(name, syntax).then(|| value.place(text))
+}
+
+/// Whether `value` is a UUID or a commit's hash. Called only `key`, that mostly identifies something.
+fn is_id(value: &str) -> bool {
+    let is_commit = value.len() == 40 && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_uuid(value) || is_commit
 }
 
 /// The value of an address's parameter, if it is secret.

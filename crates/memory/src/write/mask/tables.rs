@@ -36,8 +36,15 @@ fn name_in(cell: &str) -> Option<Name> {
     if is_short { names::of_qualified_label(label) } else { None }
 }
 
-/// The secret that fills `cell`. A plain word counts only where nothing else would be expected.
-fn secret_in(cell: &str, name: Name, takes_plain_word: bool, text: &str) -> Option<Secret> {
+/// Whether a plain word is taken for a password. It is only where nothing else would be expected.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PlainWord {
+    Counts,
+    IsIgnored,
+}
+
+/// The secret that fills `cell`, which `name` announces.
+fn secret_in(cell: &str, name: Name, plain_word: PlainWord, text: &str) -> Option<Secret> {
     let cell = cell.trim_matches(['`', '"']);
     let cell = cell.strip_prefix("**").and_then(|inner| inner.strip_suffix("**")).unwrap_or(cell);
     if cell.contains(char::is_whitespace) {
@@ -46,10 +53,13 @@ fn secret_in(cell: &str, name: Name, takes_plain_word: bool, text: &str) -> Opti
     let place = place_of(cell, text);
     let value = Value::at(&text[..place.end], place.start);
     let is_secret = value.is_secret(name, Syntax::Open)
-        && (takes_plain_word || name != Name::Password || is_password_like(value.text));
+        && (plain_word == PlainWord::Counts
+            || name != Name::Password
+            || is_password_like(value.text));
     is_secret.then(|| Secret::likely(place, "secret"))
 }
 
+/// Adds the secrets in the tables of `text` to `found`.
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let mut heading: Option<Heading> = None;
     let mut lines = text.lines().peekable();
@@ -61,7 +71,9 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
             let row = cells(line, *separator);
             if row.len() == columns.len() {
                 for (cell, name) in row.into_iter().zip(columns) {
-                    found.extend(name.and_then(|name| secret_in(cell, name, true, text)));
+                    if let Some(name) = *name {
+                        found.extend(secret_in(cell, name, PlainWord::Counts, text));
+                    }
                 }
             } else {
                 heading = None;
@@ -80,21 +92,25 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
             continue;
         }
         let row = cells(line, separator);
-        let names = Vec::from_iter(row.iter().map(|cell| name_in(cell)));
+        let names: Vec<_> = row.iter().map(|cell| name_in(cell)).collect();
         if names.iter().all(Option::is_none) {
             continue;
         }
         let is_ruled = lines.peek().is_some_and(|next| is_rule(next));
-        let count = found.len();
+        let found_before = found.len();
         if !is_csv {
-            let takes_plain_word =
+            let is_name_and_value =
                 row.len() == 2 && !is_ruled && line.trim().starts_with(separator);
+            let plain_word =
+                if is_name_and_value { PlainWord::Counts } else { PlainWord::IsIgnored };
             for (name, cell) in names.iter().zip(&row[1..]) {
-                found.extend(name.and_then(|name| secret_in(cell, name, takes_plain_word, text)));
+                if let Some(name) = *name {
+                    found.extend(secret_in(cell, name, plain_word, text));
+                }
             }
         }
         let could_be_heading = is_ruled || is_csv || separator == '\t';
-        if heading.is_none() && could_be_heading && found.len() == count {
+        if heading.is_none() && could_be_heading && found.len() == found_before {
             heading = Some(Heading { separator, columns: names });
         }
     }

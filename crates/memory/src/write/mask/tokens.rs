@@ -33,6 +33,7 @@ fn is_in_token(c: char) -> bool {
     is_in_word(c) || matches!(c, '.' | '+' | '/' | '=' | '~' | ':' | '%')
 }
 
+/// Adds the tokens in `text` to `found`.
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let mut end = 0;
     for stretch in text.split(|c| !is_in_token(c)).filter(|stretch| stretch.len() >= SHORTEST) {
@@ -52,6 +53,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     }
 }
 
+/// The token that starts at `start`, by the first form that fits.
 fn token_at(text: &str, start: usize) -> Option<Secret> {
     let finders = [ticket, web_token, aws_key, bot_token, vendor_token, unknown_token, named_token];
     finders.into_iter().find_map(|find| find(text, start))
@@ -73,7 +75,7 @@ fn ticket(text: &str, start: usize) -> Option<Secret> {
     while last_length >= 36 {
         let gap = leading(after(text, end, 12), |c| c.is_whitespace() || c == '>');
         let next = leading(&text[end + gap.len()..], is_base32);
-        if gap.is_empty() || next.len() < 20 && !is_mixed(next) {
+        if gap.is_empty() || (next.len() < 20 && !is_mixed(next)) {
             break;
         }
         end += gap.len() + next.len();
@@ -95,6 +97,7 @@ fn web_token(text: &str, start: usize) -> Option<Secret> {
     (token.matches('.').count() >= 2).then(|| Secret::certain(place_of(token, text), "token"))
 }
 
+/// The id of an AWS access key.
 fn aws_key(text: &str, start: usize) -> Option<Secret> {
     let word = leading(after(text, start, 21), |c| c.is_ascii_alphanumeric());
     let is_key = word.len() == 20
@@ -112,25 +115,27 @@ fn bot_token(text: &str, start: usize) -> Option<Secret> {
     }
     let is_telegram =
         token.starts_with("AA") && before(text, start, 9).strip_suffix(':').is_some_and(is_number);
+    let part_lengths: Vec<_> = token.split('.').map(str::len).collect();
     let is_discord =
-        matches!(Vec::from_iter(token.split('.').map(str::len))[..], [24..=26, 6, 27..=38])
-            && token.starts_with(['M', 'N', 'O']);
+        matches!(part_lengths[..], [24..=26, 6, 27..=38]) && token.starts_with(['M', 'N', 'O']);
     let is_terraform = token.get(14..23) == Some(".atlasv1.");
     let is_airtable = token.starts_with("pat") && token.len() == 82 && token.find('.') == Some(17);
     let is_azure = token.get(4..6) == Some("Q~") && token.len() <= 40;
     let is_mailchimp = token.len() <= 37 && token.find("-us") == Some(32);
     let is_known = is_discord || is_terraform || is_airtable || is_azure || is_mailchimp;
-    (is_telegram || is_known && is_random(token, 24))
-        .then(|| Secret::certain(place_of(token, text), "token"))
+    let is_token = is_telegram || (is_known && is_random(token, 24));
+    is_token.then(|| Secret::certain(place_of(token, text), "token"))
 }
 
+/// A token that starts with the prefix of a listed vendor.
 fn vendor_token(text: &str, start: usize) -> Option<Secret> {
     let word = &text[start..];
     FAMILIES.iter().find_map(|family| {
-        let starts_word = |prefix: &&&str| {
-            prefix.as_bytes().first() == word.as_bytes().first() && word.starts_with(**prefix)
+        let starts_word = |prefix: &str| {
+            prefix.as_bytes().first() == word.as_bytes().first() && word.starts_with(prefix)
         };
-        let body_start = start + family.prefixes.iter().find(starts_word)?.len();
+        let prefix = family.prefixes.iter().find(|prefix| starts_word(prefix))?;
+        let body_start = start + prefix.len();
         let is_in_body = |c: char| is_in_word(c) || family.punctuation.contains(c);
         let body = leading(after(text, body_start, JUDGED_BYTES), is_in_body);
         // `hf_hub_download_with_progress` is a function.
@@ -152,7 +157,8 @@ fn is_inside_data(text: &str, start: usize) -> bool {
     let earlier = before(text, start, 60);
     let line_above =
         earlier.strip_suffix('\n').map(|above| trailing(above.trim_end(), is_in_token));
-    earlier.ends_with(['/', '+', ',']) && !earlier.ends_with(" /")
+    let continues_data = earlier.ends_with(['/', '+', ',']) && !earlier.ends_with(" /");
+    continues_data
         || line_above
             .is_some_and(|above| above.len() >= 56 && !above.contains(['_', '-', '=', ':']))
 }
@@ -174,8 +180,8 @@ fn unknown_token(text: &str, start: usize) -> Option<Secret> {
     let is_announced = runs(prefix).any(|part| is_among(part, SECRET_PREFIXES));
     let tail = &word[prefix.len()..];
     // Hexadecimal digits after a word are mostly a hash, as in `build-3f9a…`.
-    let is_secret = is_announced && is_random(body, 20)
-        || tail.len() >= 30 && has_both_cases(body) && has_digit(tail) && is_jumbled(tail);
+    let is_secret = (is_announced && is_random(body, 20))
+        || (tail.len() >= 30 && has_both_cases(body) && has_digit(tail) && is_jumbled(tail));
     is_secret.then(|| Secret::likely(place_of(word, text), "token"))
 }
 
@@ -199,8 +205,10 @@ fn named_token(text: &str, start: usize) -> Option<Secret> {
         None => names::of_label(label)?,
     };
     let is_named = matches!(name, Name::Secret | Name::Doubtful)
-        || name == Name::Key && has_both_cases(word) && !label.ends_with("keys");
-    let whole = || leading(&text[start..], is_in_value).trim_end_matches('.');
-    (is_named && !word.trim_end_matches('=').contains('='))
-        .then(|| Secret::likely(place_of(whole(), text), "token"))
+        || (name == Name::Key && has_both_cases(word) && !label.ends_with("keys"));
+    if !is_named || word.trim_end_matches('=').contains('=') {
+        return None;
+    }
+    let whole = leading(&text[start..], is_in_value).trim_end_matches('.');
+    Some(Secret::likely(place_of(whole, text), "token"))
 }

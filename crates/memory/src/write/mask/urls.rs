@@ -20,6 +20,7 @@ const WEBHOOKS: [&str; 9] = [
     "maker.ifttt.com/use/",
 ];
 
+/// Adds the secrets in the addresses of `text` to `found`.
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     // Most texts have no address, and `contains` tells that far sooner than the searches below.
     if !["://", "@tcp(", ".com/"].iter().any(|sign| text.contains(sign)) {
@@ -38,7 +39,10 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
             found.push(Secret::likely(place_of(password, text), "password"));
         }
     }
-    for webhook in WEBHOOKS.into_iter().filter(|_| text.contains(".com/")) {
+    if !text.contains(".com/") {
+        return;
+    }
+    for webhook in WEBHOOKS {
         for (at, _) in text.match_indices(webhook) {
             let path = leading(after(text, at + webhook.len(), 400), |c| {
                 c.is_ascii_alphanumeric() || "/_-@".contains(c)
@@ -73,7 +77,7 @@ fn login_in(address: &str, text: &str) -> Option<Secret> {
     let host_end = first_at + leading(&rest[first_at..], |c| !matches!(c, '/' | '?')).len();
     let password = &rest[..rest[..host_end].rfind('@')?];
     // In `ssh://git@host:owner/repo@main`, the host has gone by already.
-    let is_path = user.contains('@') && password.contains('/') || password.contains("://");
+    let is_path = (user.contains('@') && password.contains('/')) || password.contains("://");
     (is_password(password) && !is_path)
         .then(|| Secret::likely(place_of(password, text), "password"))
 }

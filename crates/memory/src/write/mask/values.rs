@@ -100,7 +100,7 @@ fn bare_length(text: &str) -> usize {
 fn length(text: &str, closing_quote: Option<&str>) -> usize {
     let Some(quote) = closing_quote else { return bare_length(text) };
     let closes = |&(at, c): &(usize, char)| {
-        c == '\n' || text[at..].starts_with(quote) && !text[..at].ends_with('\\')
+        c == '\n' || (text[at..].starts_with(quote) && !text[..at].ends_with('\\'))
     };
     text.char_indices().find(closes).map_or(text.len(), |(at, _)| at)
 }
@@ -164,7 +164,7 @@ impl<'a> Value<'a> {
             Name::Password if is_literal => !(is_name && is_capitals(value)),
             Name::Password => {
                 let is_long_number = is_number(value) && value.len() >= 6;
-                is_password_like(value) || is_long_number || self.stands_alone() && !is_name
+                is_password_like(value) || is_long_number || (self.stands_alone() && !is_name)
             }
             Name::PasswordInProse => is_password_like(value) && !is_remark(value),
             Name::Secret if is_number(value) => is_literal && value.len() >= 10,
@@ -172,11 +172,11 @@ impl<'a> Value<'a> {
             Name::Secret => {
                 let is_long_word = value.len() >= 16 && value.chars().all(char::is_alphanumeric);
                 is_random(value, 10)
-                    || is_strong(value) && value.len() >= 8
-                    || is_password_like(value) && value.len() >= 12 && self.stands_alone()
-                    || is_long_word && parts(value).count() == 1
+                    || (is_strong(value) && value.len() >= 8)
+                    || (is_password_like(value) && value.len() >= 12 && self.stands_alone())
+                    || (is_long_word && parts(value).count() == 1)
             }
-            Name::Doubtful => is_random(value, 10) || is_strong(value) && value.len() >= 7,
+            Name::Doubtful => is_random(value, 10) || (is_strong(value) && value.len() >= 7),
             Name::Key => {
                 let is_whole =
                     !value.trim_end_matches('=').contains([' ', ':', '=']) && !has_extension(value);
@@ -190,7 +190,7 @@ impl<'a> Value<'a> {
 /// `color-blue-500` would not.
 pub(super) fn is_strong(value: &str) -> bool {
     let has_symbol = value.contains(['!', '@', '#', '$', '%', '^', '*']);
-    let is_test = value.contains('/') && has_extension(value)
+    let is_test = (value.contains('/') && has_extension(value))
         || value.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("test"));
     let is_address = value.contains('@') && has_extension(value);
     let is_word_and_number = |run: &str| run.len() >= 5 && is_mixed(run);
@@ -209,8 +209,8 @@ fn has_extension(value: &str) -> bool {
 pub(super) fn is_placeholder(value: &str) -> bool {
     let is_variable = |name: &str| {
         let name = leading(name, |c| !matches!(c, '/' | ':' | '[' | '-'));
-        is_identifier(name) && (!has_digit(name) || is_capitals(name) && !is_jumbled(name))
-            || is_number(name) && name.len() <= 2
+        (is_identifier(name) && (!has_digit(name) || (is_capitals(name) && !is_jumbled(name))))
+            || (is_number(name) && name.len() <= 2)
     };
     let is_wrapped = [('<', '>'), ('{', '}'), ('[', ']'), ('%', '%'), ('(', ')')]
         .iter()
@@ -277,7 +277,7 @@ fn is_code(value: &str) -> bool {
         tail.strip_prefix(sign).is_some_and(|next| {
             let word = leading(next, |c| c.is_ascii_alphanumeric() || c == '_');
             let is_argument = sign.ends_with(['(', '[', '<', ':']) && word.is_empty();
-            is_argument || is_identifier(word) && !is_jumbled(word) && !ends_in_number(word)
+            is_argument || (is_identifier(word) && !is_jumbled(word) && !ends_in_number(word))
         })
     };
     let is_expression =
@@ -286,7 +286,7 @@ fn is_code(value: &str) -> bool {
         && !ends_in_number(head)
         && parts(head).any(|part| is_among(part, CODE_WORDS))
         && tail.chars().all(|c| "!?]:".contains(c));
-    is_type && !tail.contains(['@', '#', '$', '-']) || is_expression || is_named_like_code
+    (is_type && !tail.contains(['@', '#', '$', '-'])) || is_expression || is_named_like_code
 }
 
 /// Whether `word` ends as `Summer2026` does, and not as `sha256` or `utf8` do.
@@ -304,9 +304,9 @@ pub(super) fn is_remark(value: &str) -> bool {
     // As in "8-character minimum", or a date.
     let is_measure = word.split_once(['-', '+']).is_some_and(|(number, rest)| {
         let is_date = number.len() == 4 && rest.len() == 5 && rest.split('-').all(is_number);
-        is_number(number) && (is_date || number.len() <= 3 && !is_mixed(rest) && rest.len() <= 12)
+        is_number(number) && (is_date || (number.len() <= 3 && !is_mixed(rest) && rest.len() <= 12))
     });
-    is_one_word && is_inflected && !is_jumbled(value)
+    (is_one_word && is_inflected && !is_jumbled(value))
         || is_measure
         || is_among(&word, STATES)
         || is_among(&word, SMALL_WORDS)
@@ -316,9 +316,9 @@ pub(super) fn is_remark(value: &str) -> bool {
 fn is_prose(value: &str) -> bool {
     let is_telling = |word: &str| is_among(word, SMALL_WORDS) || names::of_label(word).is_some();
     value.starts_with([' ', ')', ',', ';', ']', '}'])
-        || value.starts_with(['+', '.']) && value.ends_with(['+', '(', '.', ' '])
-        || value.contains(' ') && value.split([' ', ':', '.']).any(is_telling)
-        || !value.is_ascii() && names::of_label(value).is_some()
+        || (value.starts_with(['+', '.']) && value.ends_with(['+', '(', '.', ' ']))
+        || (value.contains(' ') && value.split([' ', ':', '.']).any(is_telling))
+        || (!value.is_ascii() && names::of_label(value).is_some())
         || is_among(value, "passwort kennwort senha wachtwoord")
 }
 

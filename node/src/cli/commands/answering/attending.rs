@@ -2,14 +2,15 @@
 
 use std::{io, path::PathBuf};
 
+use meshnode_error::{Noun, Result, UnknownName};
 use meshnode_inference::{Call, Tool};
-
-use crate::{
-    Node, Result,
-    cli::{Ui, text},
+use meshnode_operations::{
     ops::{Listener, News, Turn},
     toolbox::{Request, Toolbox},
 };
+use meshnode_session::Session;
+
+use crate::cli::{Ui, text};
 
 /// What the owner lends a model.
 #[derive(Clone, Default, clap::Args)]
@@ -36,16 +37,16 @@ pub(super) struct Attending<'a> {
 }
 
 impl Lending {
-    pub(super) fn open(&self, node: &mut Node) -> Result<Toolbox> {
+    pub(super) fn open(&self, session: &mut Session) -> Result<Toolbox> {
         let toolbox = if self.no_tools {
             Toolbox::default()
         } else {
-            Toolbox::open(node, self.project.as_deref())?
+            Toolbox::open(session, self.project.as_deref())?
         };
         let known = Vec::from_iter(toolbox.tools().into_iter().map(|tool| tool.name));
         match self.allow.iter().find(|name| !known.contains(name)) {
             Some(name) => {
-                Err(crate::Error::NoSuchName { what: "tool here", name: name.clone(), known })
+                Err(UnknownName { what: Noun::new("tool here"), name: name.clone(), known }.into())
             }
             None => Ok(toolbox),
         }
@@ -93,13 +94,13 @@ impl Lending {
 
 impl<'a> Attending<'a> {
     pub fn new(
-        node: &mut Node,
+        session: &mut Session,
         ui: &'a mut Ui,
         lending: &'a mut Lending,
         consensus: bool,
     ) -> Result<Self> {
         let is_live = !ui.json && ui.width.is_some() && !consensus;
-        Ok(Self { toolbox: lending.open(node)?, ui, lending, is_live, is_mid_line: false })
+        Ok(Self { toolbox: lending.open(session)?, ui, lending, is_live, is_mid_line: false })
     }
 
     pub fn end_line(&mut self) -> io::Result<()> {
@@ -128,10 +129,10 @@ impl Listener for Attending<'_> {
         self.toolbox.tools()
     }
 
-    fn serve(&mut self, node: &mut Node, call: &Call, turn: &Turn) -> Result<String> {
+    fn serve(&mut self, session: &mut Session, call: &Call, turn: &Turn) -> Result<String> {
         self.end_line()?;
         self.ui.note(&format!("{} calls {}.", turn.model.name, text::cut(&call.name, 64)));
-        self.toolbox.serve(node, call, turn, &mut |request| {
+        self.toolbox.serve(session, call, turn, &mut |request| {
             self.lending.consents(self.ui, &turn.model.name, request)
         })
     }

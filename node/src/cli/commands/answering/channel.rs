@@ -1,15 +1,16 @@
 use std::{io, os::fd::AsFd, path::PathBuf};
 
 use meshnode_consciousness::channel::{Deed, telegram};
-
-use super::{Done, message::note_daemon};
-use crate::{
-    Error, Node,
-    cli::{Ui, files::read_text, text},
+use meshnode_operations::{
+    Legacy,
     ops::{
         AddChannel, ChannelEntry, ChannelLog, Channels, NewPin, NoteEntry, PinMade, RemoveChannel,
     },
 };
+use meshnode_session::Session;
+
+use super::{Done, message::note_daemon};
+use crate::cli::{Ui, files::read_text, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -39,10 +40,10 @@ Examples:
 
 /// Runs the built-in adapter, on the socket that is standard input.
 pub(in crate::cli) fn adapt() -> Done {
-    Ok(telegram::serve(io::stdin().as_fd().try_clone_to_owned()?.into()).map_err(Error::Daemon)?)
+    Ok(telegram::serve(io::stdin().as_fd().try_clone_to_owned()?.into()).map_err(Legacy::Daemon)?)
 }
 
-fn tell_pin(it: PinMade, node: &Node, ui: &mut Ui) -> Done {
+fn tell_pin(it: PinMade, session: &Session, ui: &mut Ui) -> Done {
     ui.result(&it, |ui, PinMade { channel, pin, bot }| {
         let place =
             bot.as_ref().map_or(format!("on {}", channel.name), |bot| format!("with @{bot}"));
@@ -62,7 +63,7 @@ fn tell_pin(it: PinMade, node: &Node, ui: &mut Ui) -> Done {
         });
         public.iter().try_for_each(|line| ui.say(line))
     })?;
-    note_daemon(node, ui);
+    note_daemon(session, ui);
     Ok(())
 }
 
@@ -80,23 +81,25 @@ fn words(deed: Deed) -> &'static str {
     }
 }
 
-pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(in crate::cli) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Add { mut input, token_file } => {
             input.token = token_file.map(|file| read_text(&file, 16 << 10)).transpose()?;
-            let added = match node.call(input.clone()) {
-                Err(Error::NeedsToken) if ui.is_attended() => {
+            let added = match session.call(input.clone()) {
+                Err(error)
+                    if matches!(error.find(), Some(Legacy::NeedsToken)) && ui.is_attended() =>
+                {
                     let token = rpassword::prompt_password(
                         "The bot's token from @BotFather, which is not shown: ",
                     )?;
-                    node.call(AddChannel { token: Some(token), ..input })
+                    session.call(AddChannel { token: Some(token), ..input })
                 }
                 added => added,
             };
-            tell_pin(added?, node, ui)
+            tell_pin(added?, session, ui)
         }
-        Command::Pin(input) => tell_pin(node.call(input)?, node, ui),
-        Command::List => ui.result(&node.call(Channels)?, |ui, all| {
+        Command::Pin(input) => tell_pin(session.call(input)?, session, ui),
+        Command::List => ui.result(&session.call(Channels)?, |ui, all| {
             let row = |it: &ChannelEntry| {
                 let owner = it
                     .owner
@@ -117,7 +120,7 @@ pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Don
                 all.iter().map(row),
             )
         }),
-        Command::Log(input) => ui.result(&node.call(input)?, |ui, all| {
+        Command::Log(input) => ui.result(&session.call(input)?, |ui, all| {
             let row = |it: &NoteEntry| {
                 [
                     text::local(it.time),
@@ -133,7 +136,7 @@ pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Don
             )
         }),
         Command::Remove(input) => {
-            ui.result(&node.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))
+            ui.result(&session.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))
         }
         Command::TelegramAdapter => adapt(),
     }

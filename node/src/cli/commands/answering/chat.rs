@@ -4,18 +4,18 @@ use std::io;
 
 use clap::Parser;
 use meshnode_memory::{Field, Value};
+use meshnode_operations::ops::{
+    Ask, Choice, CodeGoals, Load, Remember, RouteMessage, ShowConversation, StaysLocal,
+};
+use meshnode_session::Session;
 use rustyline::{DefaultEditor, error::ReadlineError};
 
 use super::{Conversation, Done, Lending, ask_aloud, message, transcript};
-use crate::{
-    Node,
-    cli::{
-        Failure, Ui,
-        args::{Args, Command},
-        commands::{daemon, jobs, memories, model, status, working, world},
-        help, text,
-    },
-    ops::{Ask, Choice, CodeGoals, Load, Remember, RouteMessage, ShowConversation, StaysLocal},
+use crate::cli::{
+    Failure, Ui,
+    args::{Args, Command},
+    commands::{daemon, jobs, memories, model, status, working, world},
+    help, text,
 };
 
 const HELP: [(&str, &str); 16] = [
@@ -49,8 +49,8 @@ pub struct Chat {
 }
 
 /// Says how many goals the latest call left out.
-fn note_other_goals(node: &mut Node, ui: &mut Ui) {
-    let others = node.take_left_out();
+fn note_other_goals(session: &mut Session, ui: &mut Ui) {
+    let others = session.take_left_out();
     if others > 0 {
         ui.note(&format!("{others} more not shown. `meshnode world goals` has them."));
     }
@@ -61,15 +61,15 @@ fn goals(limit: usize) -> CodeGoals {
 }
 
 /// Runs a command of `job` or `daemon`, as the command line would.
-fn steer(name: &str, line: &str, node: &mut Node, ui: &mut Ui) -> Done {
+fn steer(name: &str, line: &str, session: &mut Session, ui: &mut Ui) -> Done {
     let words = shlex::split(line).ok_or(Failure::misuse("a quote is not closed", "close it"))?;
     let typed = [help::program(), name].map(str::to_owned).into_iter().chain(words);
     match Args::try_parse_from(typed).map(|args| args.command) {
-        Ok(Command::Job(command)) => jobs::run(command, node, ui),
+        Ok(Command::Job(command)) => jobs::run(command, session, ui),
         Ok(Command::Daemon(daemon::Command::Run { .. })) => {
             Err(Failure::misuse("the daemon needs a process of its own", "use /daemon start"))
         }
-        Ok(Command::Daemon(command)) => daemon::run(command, node, ui),
+        Ok(Command::Daemon(command)) => daemon::run(command, session, ui),
         Ok(_) => unreachable!("the first word is one of those"),
         Err(error) => {
             error.print()?;
@@ -79,9 +79,9 @@ fn steer(name: &str, line: &str, node: &mut Node, ui: &mut Ui) -> Done {
 }
 
 impl Chat {
-    fn recap(&self, limit: usize, node: &mut Node, ui: &mut Ui) -> Done {
-        let exchanges = node.call(ShowConversation { name: Some(self.name.clone()), limit })?;
-        let earlier = node.take_left_out();
+    fn recap(&self, limit: usize, session: &mut Session, ui: &mut Ui) -> Done {
+        let exchanges = session.call(ShowConversation { name: Some(self.name.clone()), limit })?;
+        let earlier = session.take_left_out();
         if earlier > 0 && limit > 0 {
             ui.note(&format!(
                 "{earlier} earlier not shown. `meshnode conversation show` has them."
@@ -90,7 +90,7 @@ impl Chat {
         Ok(transcript(ui, &exchanges)?)
     }
 
-    fn say(&mut self, text: &str, consensus: bool, node: &mut Node, ui: &mut Ui) -> Done {
+    fn say(&mut self, text: &str, consensus: bool, session: &mut Session, ui: &mut Ui) -> Done {
         let ask = Ask {
             text: text.to_owned(),
             conversation: Some(self.name.clone()),
@@ -98,10 +98,10 @@ impl Chat {
             consensus,
             unmasked: false,
         };
-        ask_aloud(ask, &mut self.lending, node, ui)
+        ask_aloud(ask, &mut self.lending, session, ui)
     }
 
-    fn hear(&mut self, line: &str, node: &mut Node, ui: &mut Ui) -> Done {
+    fn hear(&mut self, line: &str, session: &mut Session, ui: &mut Ui) -> Done {
         let (word, rest) = line
             .split_once(char::is_whitespace)
             .map_or((line, ""), |(word, rest)| (word, rest.trim()));
@@ -111,40 +111,40 @@ impl Chat {
             .filter(|name| name.chars().all(char::is_alphabetic))
             .map(str::to_lowercase);
         match (command.as_deref(), rest) {
-            (None, _) => self.say(line, false, node, ui),
+            (None, _) => self.say(line, false, session, ui),
             (Some("help" | ""), _) => {
                 Ok(ui.fields(&HELP.map(|(name, about)| (name, about.to_owned())))?)
             }
-            (Some("model"), "") => model::run(model::Command::List, node, ui),
+            (Some("model"), "") => model::run(model::Command::List, session, ui),
             (Some("model"), name) => {
                 let choice = Choice {
                     models: Vec::from_iter((name != "auto").then(|| name.to_owned())),
                     ..self.choice.clone()
                 };
-                node.call(RouteMessage { text: String::new(), choice: choice.clone() })?;
+                session.call(RouteMessage { text: String::new(), choice: choice.clone() })?;
                 self.choice = choice;
                 Ok(())
             }
             (Some("local"), _) => {
-                node.call(StaysLocal(
+                session.call(StaysLocal(
                     Some(&self.name),
                     &Choice { local_only: true, ..Choice::default() },
                 ))?;
                 Ok(ui.line("From the next message on, this conversation stays local.")?)
             }
-            (Some("consensus"), text) => self.say(text, true, node, ui),
+            (Some("consensus"), text) => self.say(text, true, session, ui),
             (Some("context"), _) => {
-                let budget = meshnode_inference::Settings::load(&node.home)
-                    .map_err(crate::Error::from)?
+                let budget = meshnode_inference::Settings::load(&session.home)
+                    .map_err(meshnode_error::Error::from)?
                     .memory_tokens;
                 Ok(ui.line(text::inert_lines(
-                    &node.call(Load { budget, ..Load::default() })?.text,
+                    &session.call(Load { budget, ..Load::default() })?.text,
                 ))?)
             }
             (Some("tools"), _) => {
                 let rows = self
                     .lending
-                    .open(node)?
+                    .open(session)?
                     .tools()
                     .into_iter()
                     .map(|tool| [tool.name, tool.description]);
@@ -152,52 +152,52 @@ impl Chat {
             }
             (Some("remember"), text) => {
                 let mut input = Remember { text: text.to_owned(), ..Remember::default() };
-                let stays_local = node.call(StaysLocal(Some(&self.name), &self.choice))?;
+                let stays_local = session.call(StaysLocal(Some(&self.name), &self.choice))?;
                 input.fields.0.extend(stays_local.then_some((Field::LocalOnly, Value::SET)));
-                memories::remember(input, node, ui)
+                memories::remember(input, session, ui)
             }
-            (Some("switch"), "") => super::conversation(Conversation::List, node, ui),
+            (Some("switch"), "") => super::conversation(Conversation::List, session, ui),
             (Some("switch"), name) => {
-                node.call(ShowConversation { name: Some(name.to_owned()), limit: 0 })?;
+                session.call(ShowConversation { name: Some(name.to_owned()), limit: 0 })?;
                 self.name = name.to_owned();
-                self.recap(2, node, ui)
+                self.recap(2, session, ui)
             }
-            (Some("history"), _) => self.recap(20, node, ui),
+            (Some("history"), _) => self.recap(20, session, ui),
             (Some("goals"), _) => {
-                world::run(world::Command::Goals(goals(20)), node, ui)?;
-                note_other_goals(node, ui);
+                world::run(world::Command::Goals(goals(20)), session, ui)?;
+                note_other_goals(session, ui);
                 Ok(())
             }
             (Some("agent"), task) => {
-                let local_only = node.call(StaysLocal(Some(&self.name), &self.choice))?;
+                let local_only = session.call(StaysLocal(Some(&self.name), &self.choice))?;
                 working::run(
                     working::typed(task, &Choice { local_only, ..self.choice.clone() })?,
-                    node,
+                    session,
                     ui,
                 )
             }
-            (Some("jobs"), _) => jobs::run(jobs::Command::List, node, ui),
-            (Some("daemon"), "") => daemon::run(daemon::Command::Status, node, ui),
-            (Some(name @ ("job" | "daemon")), line) => steer(name, line, node, ui),
-            (Some("consciousness"), _) => message::run(message::Command::Status, node, ui),
-            (Some("status"), _) => status::status(node, ui),
+            (Some("jobs"), _) => jobs::run(jobs::Command::List, session, ui),
+            (Some("daemon"), "") => daemon::run(daemon::Command::Status, session, ui),
+            (Some(name @ ("job" | "daemon")), line) => steer(name, line, session, ui),
+            (Some("consciousness"), _) => message::run(message::Command::Status, session, ui),
+            (Some("status"), _) => status::status(session, ui),
             _ => Err(Failure::new(format!("there is no command {word}"), "/help lists them")),
         }
     }
 }
 
-pub(in crate::cli) fn run(mut chat: Chat, node: &mut Node, ui: &mut Ui) -> Done {
+pub(in crate::cli) fn run(mut chat: Chat, session: &mut Session, ui: &mut Ui) -> Done {
     if ui.json {
         return Err(Failure::misuse(
             "chat has no JSON",
             "use `meshnode ask --conversation NAME --json`",
         ));
     }
-    chat.recap(if ui.is_attended() { 2 } else { 0 }, node, ui)?;
+    chat.recap(if ui.is_attended() { 2 } else { 0 }, session, ui)?;
     if ui.is_attended() {
         // Outside a project there are none.
-        world::goals(ui, &node.call(goals(3)).unwrap_or_default())?;
-        note_other_goals(node, ui);
+        world::goals(ui, &session.call(goals(3)).unwrap_or_default())?;
+        note_other_goals(session, ui);
         ui.say(format!(
             "This is the conversation {:?}. /help lists the commands, and Ctrl-D leaves.",
             chat.name
@@ -215,7 +215,7 @@ pub(in crate::cli) fn run(mut chat: Chat, node: &mut Node, ui: &mut Ui) -> Done 
         match line.trim() {
             "" => {}
             "/quit" | "/exit" => break,
-            line => match chat.hear(line, node, ui) {
+            line => match chat.hear(line, session, ui) {
                 Err(Failure::ClosedPipe) => break,
                 Err(failure) => has_failed |= failure.report(ui) != 0,
                 Ok(()) => {}

@@ -1,17 +1,18 @@
 use std::{io, thread, time::Duration};
 
+use meshnode_operations::ops::{
+    AllowSender, Consciousness, CorrespondentEntry, Correspondents, DisallowSender, HeldFile,
+    HeldFiles, MessageEntry, Messages, RetryMessage, RouteContact, SendMessage, ShowMessage,
+};
+use meshnode_session::Session;
+
 use super::{super::Worded, Done};
 use crate::{
-    Node,
     cli::{
         Failure, Ui, text,
         ui::{BOLD, DIM},
     },
     daemon,
-    ops::{
-        AllowSender, Consciousness, CorrespondentEntry, Correspondents, DisallowSender, HeldFile,
-        HeldFiles, MessageEntry, Messages, RetryMessage, RouteContact, SendMessage, ShowMessage,
-    },
 };
 
 const STEP: Duration = Duration::from_millis(100);
@@ -79,25 +80,25 @@ fn status(it: &MessageEntry) -> String {
 }
 
 /// Says that nothing moves without a daemon, if none is running.
-pub(super) fn note_daemon(node: &Node, ui: &mut Ui) {
-    if !daemon::is_running(&node.home) {
+pub(super) fn note_daemon(session: &Session, ui: &mut Ui) {
+    if !daemon::is_running(&session.home) {
         ui.note("No daemon is running here. `meshnode daemon start` starts one.");
     }
 }
 
-fn send(input: SendMessage, wait: bool, node: &mut Node, ui: &mut Ui) -> Done {
-    let mut it = node.call(input)?;
+fn send(input: SendMessage, wait: bool, session: &mut Session, ui: &mut Ui) -> Done {
+    let mut it = session.call(input)?;
     let is_open = |it: &MessageEntry| {
         it.trouble.is_none() && ["pending", "unsent", "sent", "received"].contains(&it.status)
     };
-    let may_come = wait && daemon::is_running(&node.home);
+    let may_come = wait && daemon::is_running(&session.home);
     for _ in (0..STEPS).take_while(|_| may_come) {
         // One device's failure is not the end of it while others have yet to try.
         if !is_open(&it) && (it.status != "pending" || it.stalled) {
             break;
         }
         thread::sleep(STEP);
-        it = node.call(ShowMessage { id: it.id.into() })?;
+        it = session.call(ShowMessage { id: it.id.into() })?;
     }
     let id = it.id.short();
     if wait && it.answers.is_empty() {
@@ -119,11 +120,11 @@ fn send(input: SendMessage, wait: bool, node: &mut Node, ui: &mut Ui) -> Done {
         )),
     })?;
     it.trouble.iter().for_each(|why| ui.warn(why));
-    note_daemon(node, ui);
+    note_daemon(session, ui);
     Ok(())
 }
 
-fn list(input: Messages, node: &mut Node, ui: &mut Ui) -> Done {
+fn list(input: Messages, session: &mut Session, ui: &mut Ui) -> Done {
     let row = |it: &MessageEntry| {
         [
             it.id.short(),
@@ -134,11 +135,11 @@ fn list(input: Messages, node: &mut Node, ui: &mut Ui) -> Done {
             text::cut(&it.text, 200),
         ]
     };
-    let all = node.call(input)?;
+    let all = session.call(input)?;
     ui.result(&all, |ui, all| {
         ui.table(["ID", "TIME", "FROM", "TO", "STATUS", "TEXT"], all.iter().map(row))
     })?;
-    match node.call(HeldFiles)?.len() {
+    match session.call(HeldFiles)?.len() {
         0 if all.is_empty() => ui.note("There are no messages."),
         0 => {}
         held => ui.note(&format!(
@@ -149,7 +150,7 @@ fn list(input: Messages, node: &mut Node, ui: &mut Ui) -> Done {
     Ok(())
 }
 
-fn added(it: CorrespondentEntry, start: String, node: &Node, ui: &mut Ui) -> Done {
+fn added(it: CorrespondentEntry, start: String, session: &Session, ui: &mut Ui) -> Done {
     ui.result(&it, |ui, it| {
         ui.say(start)?;
         ui.say(format!(
@@ -157,25 +158,25 @@ fn added(it: CorrespondentEntry, start: String, node: &Node, ui: &mut Ui) -> Don
             it.context.as_deref().unwrap_or_default()
         ))
     })?;
-    note_daemon(node, ui);
+    note_daemon(session, ui);
     Ok(())
 }
 
-pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(in crate::cli) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     let now_is = |ui: &mut Ui, it: &MessageEntry| {
         ui.say(format!("The message {} is {}.", it.id.short(), it.status))
     };
     match command {
         Command::Send { input, wait } => {
-            send(input.joined(|input| &mut input.text)?, wait, node, ui)
+            send(input.joined(|input| &mut input.text)?, wait, session, ui)
         }
-        Command::List(input) => list(input, node, ui),
-        Command::Show(input) => ui.result(&node.call(input)?, show),
-        Command::Retry(input) => ui.result(&node.call(input)?, now_is),
+        Command::List(input) => list(input, session, ui),
+        Command::Show(input) => ui.result(&session.call(input)?, show),
+        Command::Retry(input) => ui.result(&session.call(input)?, now_is),
         Command::Drop(input) => {
-            ui.result(&node.call(RetryMessage { drops: true, ..input })?, now_is)
+            ui.result(&session.call(RetryMessage { drops: true, ..input })?, now_is)
         }
-        Command::Status => ui.result(&node.call(Consciousness)?, |ui, it| {
+        Command::Status => ui.result(&session.call(Consciousness)?, |ui, it| {
             let counts = Vec::from_iter(
                 it.messages
                     .iter()
@@ -202,7 +203,7 @@ pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Don
             ])
         }),
         Command::Held => {
-            let all = node.call(HeldFiles)?;
+            let all = session.call(HeldFiles)?;
             ui.result(&all, |ui, all| {
                 all.iter().try_for_each(|it: &HeldFile| {
                     ui.say(format!("{}: {}", it.file.display(), it.reason))
@@ -212,23 +213,24 @@ pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Don
             Ok(())
         }
         Command::Allow(input) => {
-            let it = node.call(input)?;
+            let it = session.call(input)?;
             let start = format!(
                 "Files in {} from {} are answered in {}. Whoever can write there can pass for it.",
                 it.inbox.display(),
                 it.peer,
                 it.to
             );
-            added(it, start, node, ui)
+            added(it, start, session, ui)
         }
         Command::Route(input) => {
-            let it = node.call(input)?;
+            let it = session.call(input)?;
             let start = format!("Messages to {} go to {}.", it.peer, it.to);
-            added(it, start, node, ui)
+            added(it, start, session, ui)
         }
-        Command::Disallow(input) => ui
-            .result(&node.call(input)?, |ui, it| ui.say(format!("Took {} off the list.", it.peer))),
-        Command::Peers => ui.result(&node.call(Correspondents)?, |ui, all| {
+        Command::Disallow(input) => ui.result(&session.call(input)?, |ui, it| {
+            ui.say(format!("Took {} off the list.", it.peer))
+        }),
+        Command::Peers => ui.result(&session.call(Correspondents)?, |ui, all| {
             ui.list(
                 "There are none. `meshnode message allow` and `message route` add them.",
                 ["PEER", "TO"],

@@ -9,22 +9,20 @@ pub mod process;
 
 use std::io;
 
+use attending::{Attending, Lending};
+use meshnode_error::Noun;
 use meshnode_inference::consensus::{Comparison, Integrity};
+use meshnode_operations::ops::{
+    Answered, Ask, Asking, Compare, ConversationEntry, Conversations, ExchangeEntry,
+    ShowConversation,
+};
+use meshnode_session::Session;
 
 use super::{Done, Worded};
-use crate::{
-    Node,
-    cli::{
-        Ui, text,
-        ui::{BOLD, DIM},
-    },
-    names,
-    ops::{
-        Answered, Ask, Asking, Compare, ConversationEntry, Conversations, ExchangeEntry,
-        ShowConversation,
-    },
+use crate::cli::{
+    Ui, text,
+    ui::{BOLD, DIM},
 };
-use attending::{Attending, Lending};
 
 #[derive(clap::Args)]
 pub struct AskArgs {
@@ -52,11 +50,11 @@ pub enum Conversation {
 }
 
 /// Asks, and on a terminal prints the answer as it comes.
-fn ask_aloud(ask: Ask, lending: &mut Lending, node: &mut Node, ui: &mut Ui) -> Done {
+fn ask_aloud(ask: Ask, lending: &mut Lending, session: &mut Session, ui: &mut Ui) -> Done {
     let (is_attended, mut attending) =
-        (ui.is_attended(), Attending::new(node, ui, lending, ask.consensus)?);
+        (ui.is_attended(), Attending::new(session, ui, lending, ask.consensus)?);
     let (answered, is_live) =
-        (node.call(Asking { ask, is_attended, listener: &mut attending }), attending.is_live);
+        (session.call(Asking { ask, is_attended, listener: &mut attending }), attending.is_live);
     attending.end_line()?;
     let answered = answered?;
     ui.result(&answered, |ui, Answered { exchange, comparison, .. }| match comparison {
@@ -99,16 +97,20 @@ fn compared(ui: &mut Ui, exchange: &ExchangeEntry, comparison: &Comparison) -> i
     Ok(())
 }
 
-pub(super) fn ask(AskArgs { input, mut lending }: AskArgs, node: &mut Node, ui: &mut Ui) -> Done {
-    ask_aloud(input.joined(|input| &mut input.text)?, &mut lending, node, ui)
+pub(super) fn ask(
+    AskArgs { input, mut lending }: AskArgs,
+    session: &mut Session,
+    ui: &mut Ui,
+) -> Done {
+    ask_aloud(input.joined(|input| &mut input.text)?, &mut lending, session, ui)
 }
 
 pub(super) fn consensus(
     Consensus::Compare(input): Consensus,
-    node: &mut Node,
+    session: &mut Session,
     ui: &mut Ui,
 ) -> Done {
-    ui.result(&node.call(input)?, |ui, it| {
+    ui.result(&session.call(input)?, |ui, it| {
         let Comparison { integrity, reason, metrics, quality, best, .. } = &it.comparison;
         let style = format!(
             "length {:.2}, sentiment {:.2}, topic {:.2}, tone {:.2}; 0 is alike",
@@ -148,9 +150,9 @@ fn transcript(ui: &mut Ui, exchanges: &[ExchangeEntry]) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn conversation(command: Conversation, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn conversation(command: Conversation, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Conversation::List => ui.result(&node.call(Conversations)?, |ui, all| {
+        Conversation::List => ui.result(&session.call(Conversations)?, |ui, all| {
             let row = |it: &ConversationEntry| {
                 [text::or_dash(it.name.clone()), text::number(it.exchanges), text::local(it.last)]
             };
@@ -162,10 +164,10 @@ pub(super) fn conversation(command: Conversation, node: &mut Node, ui: &mut Ui) 
         }),
         Conversation::Show(input) => {
             if let Some(name) = &input.name {
-                let names = node.call(Conversations)?.into_iter().filter_map(|it| it.name);
-                names::named("conversation", name, names.collect(), |it| it)?;
+                let names = session.call(Conversations)?.into_iter().filter_map(|it| it.name);
+                Noun::new("conversation").added_by("chat").find(name, names.collect(), |it| it)?;
             }
-            let exchanges = node.call(input)?;
+            let exchanges = session.call(input)?;
             ui.result(&exchanges, |ui, all| transcript(ui, all))?;
             if exchanges.is_empty() {
                 ui.note("Nothing is there. `meshnode conversation list` shows what is.");

@@ -1,11 +1,10 @@
 use std::path::PathBuf;
 
+use meshnode_operations::ops::{AddPlugin, PluginEntry, Plugins, RemovePlugin};
+use meshnode_session::Session;
+
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, files::read_text, text},
-    ops::{AddPlugin, PluginEntry, Plugins, RemovePlugin},
-};
+use crate::cli::{Ui, files::read_text, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -27,11 +26,11 @@ Examples:
     Remove(RemovePlugin),
 }
 
-pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(in crate::cli) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Add { input, schema } => {
             let schema = schema.map(|file| read_text(&file, 64 << 10)).transpose()?;
-            let added = node.call(AddPlugin { schema, ..input })?;
+            let added = session.call(AddPlugin { schema, ..input })?;
             ui.result(&added, |ui, it| {
                 ui.say(format!(
                     "Added {}, with {}: {}",
@@ -41,7 +40,7 @@ pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Don
                 ))
             })
         }
-        Command::List => ui.result(&node.call(Plugins)?, |ui, all| {
+        Command::List => ui.result(&session.call(Plugins)?, |ui, all| {
             let row = |it: &PluginEntry| {
                 [it.name.clone(), it.tools.len().to_string(), it.command.join(" ")]
             };
@@ -52,7 +51,7 @@ pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Don
             )
         }),
         Command::Remove(input) => {
-            ui.result(&node.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))
+            ui.result(&session.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))
         }
     }
 }

@@ -1,11 +1,10 @@
 use std::io;
 
+use meshnode_operations::ops::{SettleSuggestion, Suggest, SuggestionEntry, Suggestions};
+use meshnode_session::Session;
+
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, text},
-    ops::{SettleSuggestion, Suggest, SuggestionEntry, Suggestions},
-};
+use crate::cli::{Ui, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -41,18 +40,18 @@ fn list(ui: &mut Ui, all: &[SuggestionEntry]) -> io::Result<()> {
     Ok(())
 }
 
-pub(in crate::cli) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(in crate::cli) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     let accepts = matches!(command, Command::Accept(_));
     match command {
-        Command::Run(input) => ui.result(&node.call(input)?, |ui, done| {
+        Command::Run(input) => ui.result(&session.call(input)?, |ui, done| {
             if done.capture_only {
                 return ui.advise("This device has no model, so it only captures. See `meshnode model add --help`, or reflect with `meshnode promote`.");
             }
             done.passed_over.iter().for_each(|why| ui.note(&format!("Passed over {why}.")));
             list(ui, &done.suggestions)
         }),
-        Command::List => ui.result(&node.call(Suggestions)?, |ui, all| list(ui, all)),
-        Command::Accept(input) | Command::Dismiss(input) => ui.result(&node.call(SettleSuggestion { accepts, ..input })?, |ui, it| match it.id {
+        Command::List => ui.result(&session.call(Suggestions)?, |ui, all| list(ui, all)),
+        Command::Accept(input) | Command::Dismiss(input) => ui.result(&session.call(SettleSuggestion { accepts, ..input })?, |ui, it| match it.id {
             Some(id) => ui.line(format!("Remembered as {}.", id.short())),
             None => ui.line("Dismissed."),
         }),

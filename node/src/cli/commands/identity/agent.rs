@@ -1,13 +1,15 @@
 use std::io;
 
 use meshnode_identity::persona::Profile;
+use meshnode_operations::ops::{
+    AddAgent, AddTeam, AgentEntry, Agents, Models, RetireAgent, Runs, ShowRun,
+};
+use meshnode_session::Session;
 
 use super::{super::working, Done};
 use crate::{
-    Node,
     cli::{Ui, text},
     daemon,
-    ops::{AddAgent, AddTeam, AgentEntry, Agents, Models, RetireAgent, Runs, ShowRun},
 };
 
 #[derive(clap::Subcommand)]
@@ -68,15 +70,15 @@ fn table(ui: &mut Ui, agents: &[AgentEntry]) -> io::Result<()> {
     ui.table(["NAME", "MODEL", "RUNNING ON", "ROLE"], agents.iter().map(row))
 }
 
-pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Run(args) => working::run(args, node, ui),
-        Command::Runs(input) => working::list(input, node, ui),
-        Command::Show(input) => ui.result(&node.call(input)?, working::show),
+        Command::Run(args) => working::run(args, session, ui),
+        Command::Runs(input) => working::list(input, session, ui),
+        Command::Show(input) => ui.result(&session.call(input)?, working::show),
         Command::Add(input) => {
-            let added = node.call(input)?;
+            let added = session.call(input)?;
             if let Some(model) = &added.profile.model
-                && node
+                && session
                     .call(Models)
                     .is_ok_and(|all| !all.iter().any(|it| it.name.eq_ignore_ascii_case(model)))
             {
@@ -92,22 +94,22 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             })
         }
         Command::Team(input) => {
-            let team = node.call(input)?;
+            let team = session.call(input)?;
             team.ignored
                 .iter()
                 .for_each(|what| ui.warn(&format!("this has no effect here: {what}")));
             ui.result(&team, |ui, team| table(ui, &team.agents))
         }
         Command::List(input) => {
-            ui.result(&node.call(input)?, |ui, agents| table(ui, agents))?;
-            if ui.is_attended() && !daemon::is_running(&node.home) {
+            ui.result(&session.call(input)?, |ui, agents| table(ui, agents))?;
+            if ui.is_attended() && !daemon::is_running(&session.home) {
                 ui.note(
                     "The daemon is not running, so this does not show what runs on other devices.",
                 );
             }
             Ok(())
         }
-        Command::Retire(input) => ui.result(&node.call(input)?, |ui, it| {
+        Command::Retire(input) => ui.result(&session.call(input)?, |ui, it| {
             ui.say(format!("Retired {}. Its memories stay.", it.name))
         }),
     }

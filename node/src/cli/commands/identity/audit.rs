@@ -1,13 +1,12 @@
-use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, text},
-    ops::{Audit, AuditEntry},
-};
+use meshnode_operations::ops::{Audit, AuditEntry};
+use meshnode_session::Session;
 
-pub fn run(input: Audit, node: &mut Node, ui: &mut Ui) -> Done {
+use super::Done;
+use crate::cli::{Ui, text};
+
+pub fn run(input: Audit, session: &mut Session, ui: &mut Ui) -> Done {
     let is_for_alerts = input.alerts;
-    let entries = node.call(input)?;
+    let entries = session.call(input)?;
     let line = |it: &AuditEntry| {
         let (alert, void) =
             (if it.alert { "ALERT: " } else { "" }, if it.void { " (void)" } else { "" });

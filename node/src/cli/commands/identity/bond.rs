@@ -1,13 +1,14 @@
 use std::{io, path::PathBuf};
 
+use meshnode_error::Error;
 use meshnode_identity::bond::BondState;
+use meshnode_operations::ops::{
+    BondHistory, BondShown, Entangle, RecordBond, ShowBond, SnapshotEntry,
+};
+use meshnode_session::Session;
 
 use super::{Done, read_small};
-use crate::{
-    Error, Node,
-    cli::{Ui, help::as_called, text},
-    ops::{BondHistory, BondShown, Entangle, RecordBond, ShowBond, SnapshotEntry},
-};
+use crate::cli::{Ui, help::as_called, text};
 
 const ENTANGLE: &str = "meshnode bond statement | gpg --detach-sign | meshnode bond entangle -";
 
@@ -63,11 +64,11 @@ fn show(ui: &mut Ui, bond: &BondShown) -> io::Result<()> {
     ])
 }
 
-pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Show => ui.result(&node.call(ShowBond)?, show),
-        Command::Record(input) => ui.result(&node.call(input)?, show),
-        Command::History => ui.result(&node.call(BondHistory)?, |ui, all| {
+        Command::Show => ui.result(&session.call(ShowBond)?, show),
+        Command::Record(input) => ui.result(&session.call(input)?, show),
+        Command::History => ui.result(&session.call(BondHistory)?, |ui, all| {
             ui.list(
                 "There are no snapshots. `meshnode bond record` takes one.",
                 ["TIME", "DEPTH", "TRUST", "WARMTH", "FEELING"],
@@ -75,13 +76,13 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             )
         }),
         Command::Statement => {
-            let bond = node.call(ShowBond)?;
+            let bond = session.call(ShowBond)?;
             let statement =
                 bond.statement.clone().ok_or(Error::from(meshnode_identity::Error::NoBond))?;
             ui.result(&bond, |ui, _| ui.block(&statement))
         }
         Command::Entangle { signature } => {
-            ui.result(&node.call(Entangle(read_small(&signature)?))?, show)
+            ui.result(&session.call(Entangle(read_small(&signature)?))?, show)
         }
     }
 }

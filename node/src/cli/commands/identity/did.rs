@@ -1,16 +1,14 @@
 use std::path::Path;
 
 use meshnode_identity::{Pinning, did::Tier};
+use meshnode_operations::ops::{
+    AddContact, ContactEntry, Contacts, DidPolicy, IdentityCard, PublishDid, ReadyKey,
+    RemoveContact, ShowDid, VerifyPeer,
+};
+use meshnode_session::Session;
 
 use super::{Done, read_small};
-use crate::{
-    Node,
-    cli::{Failure, Ui, text, ui::GOOD},
-    ops::{
-        AddContact, ContactEntry, Contacts, DidPolicy, IdentityCard, PublishDid, ReadyKey,
-        RemoveContact, ShowDid, VerifyPeer,
-    },
-};
+use crate::cli::{Failure, Ui, text, ui::GOOD};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -69,22 +67,24 @@ fn meaning(pin: Pinning) -> &'static str {
     }
 }
 
-pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     let pretty = |ui: &mut Ui, json: String| ui.line(text::inert_json(json));
     match command {
         Command::Show(input) => {
-            node.call(ReadyKey { secret: true })?;
-            ui.result(&node.call(input)?, |ui, shown| pretty(ui, format!("{:#}", shown.document)))
+            session.call(ReadyKey { secret: true })?;
+            ui.result(&session.call(input)?, |ui, shown| {
+                pretty(ui, format!("{:#}", shown.document))
+            })
         }
         Command::Card => {
-            node.call(ReadyKey { secret: true })?;
-            ui.result(&node.call(IdentityCard)?, |ui, card| {
+            session.call(ReadyKey { secret: true })?;
+            ui.result(&session.call(IdentityCard)?, |ui, card| {
                 pretty(ui, serde_json::to_string_pretty(card)?)
             })
         }
         Command::Policy(input) => {
             let is_narrowed = input.tier.is_some_and(|tier| tier < Tier::Public);
-            let shown = node.call(input)?;
+            let shown = session.call(input)?;
             ui.result(&shown, |ui, shown| {
                 ui.advise(match shown.policy.tier {
                     Tier::Private => "private: nothing is published.",
@@ -100,12 +100,12 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             }
             Ok(())
         }
-        Command::Publish(input) => ui.result(&node.call(input)?, |ui, it| {
+        Command::Publish(input) => ui.result(&session.call(input)?, |ui, it| {
             it.files.iter().try_for_each(|file| ui.say(format!("Wrote {file}")))?;
             ui.say(format!("{} resolves once the first is served as {}", it.did, it.url))
         }),
         Command::Verify(input) => {
-            let verdict = node.call(VerifyPeer { peer: peer(input.peer)?, ..input })?;
+            let verdict = session.call(VerifyPeer { peer: peer(input.peer)?, ..input })?;
             ui.result(&verdict, |ui, it| {
                 ui.fields(&[
                     ("Calls itself", it.name.clone().unwrap_or_default()),
@@ -126,16 +126,16 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
     }
 }
 
-pub fn contact(command: Contact, node: &mut Node, ui: &mut Ui) -> Done {
+pub fn contact(command: Contact, session: &mut Session, ui: &mut Ui) -> Done {
     let key = |it: &ContactEntry| it.fingerprint.clone().unwrap_or_else(|| it.did.clone());
     match command {
         Contact::Add(input) => {
-            ui.result(&node.call(AddContact { peer: peer(input.peer)?, ..input })?, |ui, it| {
+            ui.result(&session.call(AddContact { peer: peer(input.peer)?, ..input })?, |ui, it| {
                 ui.say(format!("{} is pinned to {}.", it.contact.name, key(&it.contact)))?;
                 ui.line(format!("That is {}.", meaning(it.pin)))
             })
         }
-        Contact::List => ui.result(&node.call(Contacts)?, |ui, all| {
+        Contact::List => ui.result(&session.call(Contacts)?, |ui, all| {
             let row =
                 |it: &ContactEntry| [it.name.clone(), key(it), it.web.clone().unwrap_or_default()];
             ui.list(
@@ -144,7 +144,7 @@ pub fn contact(command: Contact, node: &mut Node, ui: &mut Ui) -> Done {
                 all.iter().map(row),
             )
         }),
-        Contact::Remove(input) => ui.result(&node.call(input)?, |ui, it| {
+        Contact::Remove(input) => ui.result(&session.call(input)?, |ui, it| {
             ui.say(format!("{} is no longer a contact.", it.name))
         }),
     }

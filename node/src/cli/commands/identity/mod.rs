@@ -15,16 +15,16 @@ use std::{
 };
 
 use meshnode_identity::pgp::{MAX_DATA_BYTES, MAX_KEY_BYTES};
+use meshnode_operations::ops::{
+    self, AttachOwner, ExportPgp, Identity, ReadyKey, RotateKey, ShowIdentity,
+};
+use meshnode_session::Session;
 
 use super::Done;
-use crate::{
-    Node,
-    cli::{
-        Failure, Ui,
-        files::{read_decoded, read_up_to},
-        text,
-    },
-    ops::{self, AttachOwner, ExportPgp, Identity, ReadyKey, RotateKey, ShowIdentity},
+use crate::cli::{
+    Failure, Ui,
+    files::{read_decoded, read_up_to},
+    text,
 };
 
 #[derive(clap::Subcommand)]
@@ -101,25 +101,26 @@ fn show(ui: &mut Ui, it: &Identity) -> io::Result<()> {
     ])
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Show => {
-            node.call(ReadyKey { secret: false })?;
-            ui.result(&node.call(ShowIdentity)?, show)
+            session.call(ReadyKey { secret: false })?;
+            ui.result(&session.call(ShowIdentity)?, show)
         }
         Command::ExportPgp(input) => {
-            node.call(ReadyKey { secret: input.former })?;
-            ui.result(&node.call(input)?, |ui, exported| ui.block(&exported.key))
+            session.call(ReadyKey { secret: input.former })?;
+            ui.result(&session.call(input)?, |ui, exported| ui.block(&exported.key))
         }
         Command::Rotate { phrase_file } => {
             let phrase = phrase_file.as_deref().map(ops::read_phrase).transpose()?;
-            ui.result(&node.call(RotateKey { phrase })?, |ui, it| {
+            ui.result(&session.call(RotateKey { phrase })?, |ui, it| {
                 ui.say(format!("The key of {} is now {}.", it.agent, it.key.fingerprint))?;
                 ui.line("Send its contacts a new card, and publish its DID again if you host it.")
             })
         }
         Command::Owner { file, .. } => {
-            let attached = node.call(AttachOwner(file.as_deref().map(read_small).transpose()?))?;
+            let attached =
+                session.call(AttachOwner(file.as_deref().map(read_small).transpose()?))?;
             ui.result(&attached, |ui, attached| match attached {
                 Some(key) => {
                     ui.say(format!("The owner's key is {}, of {}.", key.fingerprint, key.user))
@@ -127,7 +128,7 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 None => ui.line("No key of the owner's is attached."),
             })
         }
-        Command::Pgp(command) => pgp::run(command, node, ui),
-        Command::Vector(command) => vector::run(command, node, ui),
+        Command::Pgp(command) => pgp::run(command, session, ui),
+        Command::Vector(command) => vector::run(command, session, ui),
     }
 }

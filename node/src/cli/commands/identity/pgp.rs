@@ -4,16 +4,14 @@ use std::{
 };
 
 use meshnode_identity::pgp::MAX_DATA_BYTES;
+use meshnode_operations::ops::{
+    Challenge, CheckResponse, CheckSignature, Decrypt, Encrypt, Respond, Sign, Signatory,
+    SignatureVerdict,
+};
+use meshnode_session::Session;
 
 use super::{Done, read_data, read_small};
-use crate::{
-    Node,
-    cli::{Failure, Ui, files::read_decoded, text, ui::GOOD},
-    ops::{
-        Challenge, CheckResponse, CheckSignature, Decrypt, Encrypt, Respond, Sign, Signatory,
-        SignatureVerdict,
-    },
-};
+use crate::cli::{Failure, Ui, files::read_decoded, text, ui::GOOD};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -103,16 +101,16 @@ fn verdict(verdict: SignatureVerdict, ui: &mut Ui) -> Done {
     verdict.problem.map_or(Ok(()), |problem| Err(Failure::Failed(problem, None)))
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Sign { file } => {
-            ui.result(&node.call(Sign(read_data(&file)?))?, |ui, it| ui.block(&it.signature))
+            ui.result(&session.call(Sign(read_data(&file)?))?, |ui, it| ui.block(&it.signature))
         }
         Command::Verify { file, signature, from, key } => {
             let [signature, key] =
                 [signature, key].map(|file| file.as_deref().map(read_small).transpose());
             verdict(
-                node.call(CheckSignature {
+                session.call(CheckSignature {
                     data: if matches!(signature, Ok(None)) {
                         read_decoded(&file, MAX_DATA_BYTES)
                     } else {
@@ -127,14 +125,14 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
         }
         Command::Encrypt { file, to, keys } => {
             let keys = keys.iter().map(|key| read_small(key)).collect::<Result<_, _>>()?;
-            ui.result(&node.call(Encrypt { data: read_data(&file)?, to, keys })?, |ui, it| {
+            ui.result(&session.call(Encrypt { data: read_data(&file)?, to, keys })?, |ui, it| {
                 ui.block(&it.message)
             })
         }
         Command::Decrypt { file } => {
             // Armour adds a third.
             let message = read_decoded(&file, MAX_DATA_BYTES * 3 / 2)?;
-            let decrypted = node.call(Decrypt(message))?;
+            let decrypted = session.call(Decrypt(message))?;
             ui.note(&match &decrypted.signer {
                 Some(signer) => format!("Signed by {}.", describe(signer)),
                 None => "Nobody known signed it, so anybody could have written it.".to_owned(),
@@ -144,10 +142,15 @@ pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 None => io::stdout().write_all(&it.data).and_then(|()| io::stdout().flush()),
             })
         }
-        Command::Challenge(input) => ui.result(&node.call(input)?, |ui, it| ui.line(&it.challenge)),
-        Command::Respond(input) => ui.result(&node.call(input)?, |ui, it| ui.block(&it.signature)),
-        Command::CheckResponse { challenge, response } => {
-            verdict(node.call(CheckResponse { challenge, response: read_small(&response)? })?, ui)
+        Command::Challenge(input) => {
+            ui.result(&session.call(input)?, |ui, it| ui.line(&it.challenge))
         }
+        Command::Respond(input) => {
+            ui.result(&session.call(input)?, |ui, it| ui.block(&it.signature))
+        }
+        Command::CheckResponse { challenge, response } => verdict(
+            session.call(CheckResponse { challenge, response: read_small(&response)? })?,
+            ui,
+        ),
     }
 }

@@ -1,14 +1,12 @@
 use meshnode_identity::blueprint::Sort;
+use meshnode_operations::ops::{
+    BlueprintEntry, Blueprints, InstallBlueprint, RemoveBlueprint, SetAnchor, ShowBlueprint,
+    SoulHistory, SwitchEntry, SwitchSoul,
+};
+use meshnode_session::Session;
 
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, text},
-    ops::{
-        BlueprintEntry, Blueprints, InstallBlueprint, RemoveBlueprint, SetAnchor, ShowBlueprint,
-        SoulHistory, SwitchEntry, SwitchSoul,
-    },
-};
+use crate::cli::{Ui, text};
 
 /// What souls and skills have in common.
 #[derive(clap::Subcommand)]
@@ -43,10 +41,10 @@ pub enum Command {
     Anchor(SetAnchor),
 }
 
-pub fn library(command: Library, sort: Sort, node: &mut Node, ui: &mut Ui) -> Done {
+pub fn library(command: Library, sort: Sort, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Library::Install(input) => {
-            let installed = node.call(InstallBlueprint { sort, ..input })?;
+            let installed = session.call(InstallBlueprint { sort, ..input })?;
             if installed.masked {
                 ui.warn("what looked like a credential was masked");
             }
@@ -59,7 +57,7 @@ pub fn library(command: Library, sort: Sort, node: &mut Node, ui: &mut Ui) -> Do
                 ui.say(format!("Installed the {sort} {}.{next}", it.content.name))
             })
         }
-        Library::List => ui.result(&node.call(Blueprints(sort))?, |ui, all| {
+        Library::List => ui.result(&session.call(Blueprints(sort))?, |ui, all| {
             let row = |it: &BlueprintEntry| {
                 let worn = if it.active { " (worn)" } else { "" };
                 [it.id.short(), format!("{}{worn}", it.content.name), it.content.summary.clone()]
@@ -70,7 +68,7 @@ pub fn library(command: Library, sort: Sort, node: &mut Node, ui: &mut Ui) -> Do
                 all.iter().map(row),
             )
         }),
-        Library::Show { name } => ui.result(&node.call(ShowBlueprint(sort, name))?, |ui, it| {
+        Library::Show { name } => ui.result(&session.call(ShowBlueprint(sort, name))?, |ui, it| {
             let grants = Vec::from_iter(it.content.grants.iter().cloned()).join(", ");
             ui.fields(&[
                 ("Name", it.content.name.clone()),
@@ -80,7 +78,7 @@ pub fn library(command: Library, sort: Sort, node: &mut Node, ui: &mut Ui) -> Do
             ui.line("").and_then(|()| ui.block(&it.content.text))
         }),
         Library::Remove { name } => {
-            ui.result(&node.call(RemoveBlueprint(sort, name))?, |ui, it| {
+            ui.result(&session.call(RemoveBlueprint(sort, name))?, |ui, it| {
                 ui.advise(format!(
                     "Removed the {sort} {}. `meshnode erase {}` would destroy its text.",
                     it.content.name,
@@ -91,21 +89,21 @@ pub fn library(command: Library, sort: Sort, node: &mut Node, ui: &mut Ui) -> Do
     }
 }
 
-pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     let soul = |it: &SwitchEntry| it.soul.clone().unwrap_or_else(|| "no soul".to_owned());
     match command {
-        Command::Library(command) => library(command, Sort::Soul, node, ui),
-        Command::Switch(input) => ui.result(&node.call(input)?, |ui, it| {
+        Command::Library(command) => library(command, Sort::Soul, session, ui),
+        Command::Switch(input) => ui.result(&session.call(input)?, |ui, it| {
             ui.say(format!("The agent wears {}, from its next `load`.", soul(it)))
         }),
-        Command::History => ui.result(&node.call(SoulHistory)?, |ui, all| {
+        Command::History => ui.result(&session.call(SoulHistory)?, |ui, all| {
             ui.list(
                 "The agent has never switched. `meshnode soul switch NAME` does.",
                 ["TIME", "SOUL", "REASON"],
                 all.iter().map(|it| [text::local(it.time), soul(it), it.reason.clone()]),
             )
         }),
-        Command::Anchor(input) => ui.result(&node.call(input)?, |ui, it| {
+        Command::Anchor(input) => ui.result(&session.call(input)?, |ui, it| {
             let [warmth, trust, connection] = [it.warmth, it.trust, it.connection]
                 .map(|score| score.map(|score| format!("{score} of 10")).unwrap_or_default());
             let [phrase, feeling] =

@@ -1,13 +1,13 @@
 use std::io;
 
+use meshnode_operations::ops::{
+    AddTask, ClaimTask, CompleteTask, ReleaseTask, ShowTask, TaskEntry, Tasks,
+};
 use meshnode_proto::EntityId;
+use meshnode_session::Session;
 
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, commands::Worded, text},
-    ops::{AddTask, ClaimTask, CompleteTask, ReleaseTask, ShowTask, TaskEntry, Tasks},
-};
+use crate::cli::{Ui, commands::Worded, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -56,10 +56,10 @@ fn show(ui: &mut Ui, it: &TaskEntry) -> io::Result<()> {
     }
 }
 
-pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     let (task, verb) = match command {
         Command::List(input) => {
-            let tasks = node.call(input)?;
+            let tasks = session.call(input)?;
             let row = |it: &TaskEntry| {
                 [
                     it.id.short(),
@@ -82,11 +82,11 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 .for_each(|task| ui.warn(&task.notice("this agent")));
             return Ok(());
         }
-        Command::Show(input) => return ui.result(&node.call(input)?, show),
-        Command::Add(args) => (node.call(args.joined(|input| &mut input.title)?)?, "Added"),
-        Command::Claim(input) => (node.call(input)?, "Claimed"),
-        Command::Release(input) => (node.call(input)?, "Released"),
-        Command::Complete(input) => (node.call(input)?, "Completed"),
+        Command::Show(input) => return ui.result(&session.call(input)?, show),
+        Command::Add(args) => (session.call(args.joined(|input| &mut input.title)?)?, "Added"),
+        Command::Claim(input) => (session.call(input)?, "Claimed"),
+        Command::Release(input) => (session.call(input)?, "Released"),
+        Command::Complete(input) => (session.call(input)?, "Completed"),
     };
     ui.result(&task, |ui, task| ui.say(format!("{verb} {}: {}", task.id.short(), task.title)))
 }

@@ -1,16 +1,14 @@
 use std::{io, path::PathBuf};
 
 use meshnode_identity::vector::{DIMENSIONS, Pattern, Values};
+use meshnode_operations::ops::{
+    self, AddPattern, ListPatterns, Process, Processed, ProveStep, RemovePattern, SettleVector,
+    StepEntry, VectorHistory, VectorState,
+};
+use meshnode_session::Session;
 
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, commands::Worded, text},
-    ops::{
-        self, AddPattern, ListPatterns, Process, Processed, ProveStep, RemovePattern, SettleVector,
-        StepEntry, VectorHistory, VectorState,
-    },
-};
+use crate::cli::{Ui, commands::Worded, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -103,28 +101,28 @@ fn pattern(it: &Pattern) -> [String; 4] {
     [it.name.clone(), delta, it.effect.protocols.join(", "), it.regex.clone()]
 }
 
-pub(super) fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Process(args) => {
-            ui.result(&node.call(args.joined(|input| &mut input.text)?)?, moved)
+            ui.result(&session.call(args.joined(|input| &mut input.text)?)?, moved)
         }
-        Command::Settle(input) => ui.result(&node.call(input)?, moved),
-        Command::History(input) => ui.result(&node.call(input)?, |ui, steps| history(ui, steps)),
-        Command::Pattern(Patterns::Add(input)) => ui.result(&node.call(input)?, |ui, it| {
+        Command::Settle(input) => ui.result(&session.call(input)?, moved),
+        Command::History(input) => ui.result(&session.call(input)?, |ui, steps| history(ui, steps)),
+        Command::Pattern(Patterns::Add(input)) => ui.result(&session.call(input)?, |ui, it| {
             ui.say(format!("Added the pattern {}. Past transitions stay as they are.", it.name))
         }),
-        Command::Pattern(Patterns::List) => ui.result(&node.call(ListPatterns)?, |ui, all| {
+        Command::Pattern(Patterns::List) => ui.result(&session.call(ListPatterns)?, |ui, all| {
             ui.list(
                 "The agent has no patterns of its own. `meshnode identity pattern add` makes one.",
                 ["NAME", "DELTA", "PROTOCOLS", "MATCHES"],
                 all.iter().map(pattern),
             )
         }),
-        Command::Pattern(Patterns::Remove(input)) => ui.result(&node.call(input)?, |ui, it| {
+        Command::Pattern(Patterns::Remove(input)) => ui.result(&session.call(input)?, |ui, it| {
             ui.say(format!("Removed the pattern {}.", it.name))
         }),
         Command::Prove { input, export } => {
-            let proven = node.call(input)?;
+            let proven = session.call(input)?;
             ops::write_proof(&export, &proven.proof)?;
             ui.result(&proven, |ui, it| {
                 ui.say(format!(

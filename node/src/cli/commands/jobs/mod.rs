@@ -7,18 +7,19 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
+use meshnode_error::Error;
 use meshnode_jobs::Steer;
+use meshnode_operations::ops::{
+    AddJob, ApproveJob, AskJob, EditJob, FollowJob, JobEntry, JobLogs, JobTimes, Jobs, RunJobHere,
+    ShowJob, SteerJob,
+};
+use meshnode_session::Session;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::Done;
 use crate::{
-    Error, Node,
     cli::{Failure, Ui},
     daemon,
-    ops::{
-        AddJob, ApproveJob, AskJob, EditJob, FollowJob, JobEntry, JobLogs, JobTimes, Jobs,
-        RunJobHere, ShowJob, SteerJob,
-    },
 };
 
 #[derive(clap::Subcommand)]
@@ -66,24 +67,24 @@ Examples:
 }
 
 /// Says what became of a job, when it will run, and what it still needs.
-fn report(verb: &str, job: &JobEntry, node: &Node, ui: &mut Ui) -> Done {
-    let now = node.ambient.now();
+fn report(verb: &str, job: &JobEntry, session: &Session, ui: &mut Ui) -> Done {
+    let now = session.ambient.now();
     ui.result(job, |ui, job| {
         ui.say(format!("{verb} {}.", job.name))?;
         wording::outlook(job, now).into_iter().try_for_each(|line| ui.say(line))
     })?;
     let is_due_here = job.devices.iter().any(|it| it.here && it.approved);
-    if is_due_here && job.state == "scheduled" && !daemon::is_running(&node.home) {
+    if is_due_here && job.state == "scheduled" && !daemon::is_running(&session.home) {
         ui.warn("no job runs here while the daemon does not; `meshnode daemon install` keeps it running");
     }
     Ok(())
 }
 
-fn approve(name: String, node: &mut Node, ui: &mut Ui) -> Done {
-    let shown = node.call(ShowJob { name, limit: 0 })?;
+fn approve(name: String, session: &mut Session, ui: &mut Ui) -> Done {
+    let shown = session.call(ShowJob { name, limit: 0 })?;
     if shown.job.devices.iter().any(|it| it.here) {
         if !ui.json {
-            wording::show(ui, &shown, node.ambient.now())?;
+            wording::show(ui, &shown, session.ambient.now())?;
             ui.line("")?;
         }
         if !ui.yes && !ui.is_attended() {
@@ -94,19 +95,20 @@ fn approve(name: String, node: &mut Node, ui: &mut Ui) -> Done {
         }
         ui.require("Let this run on this device, as you?")?;
     }
-    let job = node.call(ApproveJob { name: shown.job.id.to_string(), digest: shown.job.digest })?;
-    report("Approved", &job, node, ui)
+    let job =
+        session.call(ApproveJob { name: shown.job.id.to_string(), digest: shown.job.digest })?;
+    report("Approved", &job, session, ui)
 }
 
-fn run_now(input: AskJob, node: &mut Node, ui: &mut Ui) -> Done {
-    let job = node.call(ShowJob { name: input.name.clone(), limit: 0 })?.job;
+fn run_now(input: AskJob, session: &mut Session, ui: &mut Ui) -> Done {
+    let job = session.call(ShowJob { name: input.name.clone(), limit: 0 })?.job;
     // Only the job was wanted, so its runs are not missed.
-    node.take_left_out();
+    session.take_left_out();
     let is_meant = |name: &String| {
         input.on.as_ref().map_or(job.on != "every", |on| on.trim().eq_ignore_ascii_case(name))
     };
     if !job.devices.iter().any(|it| it.here && it.approved && is_meant(&it.device)) {
-        return ui.result(&node.call(input)?, |ui, it| {
+        return ui.result(&session.call(input)?, |ui, it| {
             ui.say(format!(
                 "Asked {} to run {}, which a daemon does once it hears of this.",
                 it.asked.join(", "),
@@ -125,7 +127,7 @@ fn run_now(input: AskJob, node: &mut Node, ui: &mut Ui) -> Done {
         false => ui.block(line).and_then(|()| ui.flush()),
     };
     let is_interrupted = &|| is_signalled.load(Ordering::Relaxed);
-    let run = node.call(RunJobHere { name: input.name, sink, is_interrupted })?;
+    let run = session.call(RunJobHere { name: input.name, sink, is_interrupted })?;
     ui.result(&run, |_, _| Ok(()))?;
     let said = format!("{} {}", job.name, wording::ending(&run));
     if run.outcome != "succeeded" {
@@ -135,23 +137,23 @@ fn run_now(input: AskJob, node: &mut Node, ui: &mut Ui) -> Done {
     Ok(())
 }
 
-pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
-    let now = node.ambient.now();
-    let steer = |node: &mut Node, input, how| node.call(SteerJob { how, ..input });
+pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
+    let now = session.ambient.now();
+    let steer = |session: &mut Session, input, how| session.call(SteerJob { how, ..input });
     let (verb, job): (_, Result<_, Error>) = match command {
-        Command::Add(input) => ("Added", node.call(input)),
-        Command::Edit(input) => ("Changed", node.call(input)),
-        Command::Pause(input) => ("Paused", steer(node, input, Steer::Pause)),
-        Command::Resume(input) => ("Resumed", steer(node, input, Steer::Resume)),
-        Command::Cancel(input) => ("Cancelled any run of", steer(node, input, Steer::Cancel)),
-        Command::Remove(input) => ("Removed", steer(node, input, Steer::Remove)),
-        Command::Approve { name } => return approve(name, node, ui),
-        Command::Run(input) => return run_now(input, node, ui),
+        Command::Add(input) => ("Added", session.call(input)),
+        Command::Edit(input) => ("Changed", session.call(input)),
+        Command::Pause(input) => ("Paused", steer(session, input, Steer::Pause)),
+        Command::Resume(input) => ("Resumed", steer(session, input, Steer::Resume)),
+        Command::Cancel(input) => ("Cancelled any run of", steer(session, input, Steer::Cancel)),
+        Command::Remove(input) => ("Removed", steer(session, input, Steer::Remove)),
+        Command::Approve { name } => return approve(name, session, ui),
+        Command::Run(input) => return run_now(input, session, ui),
         Command::Show(input) => {
-            return ui.result(&node.call(input)?, |ui, shown| wording::show(ui, shown, now));
+            return ui.result(&session.call(input)?, |ui, shown| wording::show(ui, shown, now));
         }
         Command::List => {
-            let jobs = node.call(Jobs)?;
+            let jobs = session.call(Jobs)?;
             ui.result(&jobs, |ui, jobs| wording::list(ui, jobs))?;
             if jobs.is_empty() {
                 ui.note("There are no jobs. `meshnode job add --help` shows how to make one.");
@@ -161,18 +163,18 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             return Ok(());
         }
         Command::Next(input) => {
-            let zone = node.call(ShowJob { name: input.name.clone(), limit: 0 })?.job.tz;
-            let times = node.call(input)?;
+            let zone = session.call(ShowJob { name: input.name.clone(), limit: 0 })?.job.tz;
+            let times = session.call(input)?;
             return ui.result(&times, |ui, times| {
                 times.iter().try_for_each(|it| ui.say(wording::time(it.0, zone.as_deref())))
             });
         }
         Command::Logs { input, follow: true } => {
             let sink = &mut |line: &str| ui.block(line).and_then(|()| ui.flush());
-            return Ok(node.call(FollowJob(input, sink))?);
+            return Ok(session.call(FollowJob(input, sink))?);
         }
         Command::Logs { input, .. } => {
-            let log = node.call(input)?;
+            let log = session.call(input)?;
             ui.result(&log, |ui, log| log.lines.iter().try_for_each(|line| ui.block(line)))?;
             match (log.lines.is_empty(), log.whole) {
                 (true, _) => ui.note("No output of it is known here."),
@@ -184,5 +186,5 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             return Ok(());
         }
     };
-    report(verb, &job?, node, ui)
+    report(verb, &job?, session, ui)
 }

@@ -1,13 +1,11 @@
 use std::path::PathBuf;
 
 use meshnode_jobs::Script;
+use meshnode_operations::ops::{RemoveScript, ScriptEntry, Scripts, ShowScript, WriteScript};
+use meshnode_session::Session;
 
 use super::Done;
-use crate::{
-    Node,
-    cli::{Failure, Ui, files::read_decoded},
-    ops::{RemoveScript, ScriptEntry, Scripts, ShowScript, WriteScript},
-};
+use crate::cli::{Failure, Ui, files::read_decoded};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -48,28 +46,31 @@ pub struct Writing {
     unmasked: bool,
 }
 
-fn write(input: Writing, replaces: bool, node: &mut Node, ui: &mut Ui) -> Done {
+fn write(input: Writing, replaces: bool, session: &mut Session, ui: &mut Ui) -> Done {
     let Writing { name, file, description, unmasked } = input;
     let text = String::from_utf8(read_decoded(&file, 2 * Script::MAX_BYTES)?);
     let text =
         text.map_err(|_| Failure::new("the script is not UTF-8 text", "convert it to UTF-8"))?;
-    ui.result(&node.call(WriteScript { name, text, description, unmasked, replaces })?, |ui, it| {
-        ui.say(format!("Stored {}.", it.name))?;
-        it.waiting.iter().try_for_each(|job| {
-            ui.advise(format!("{job} waits for `meshnode job approve {job}` on its device."))
-        })
-    })
+    ui.result(
+        &session.call(WriteScript { name, text, description, unmasked, replaces })?,
+        |ui, it| {
+            ui.say(format!("Stored {}.", it.name))?;
+            it.waiting.iter().try_for_each(|job| {
+                ui.advise(format!("{job} waits for `meshnode job approve {job}` on its device."))
+            })
+        },
+    )
 }
 
-pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Add(input) => write(input, false, node, ui),
-        Command::Edit(input) => write(input, true, node, ui),
-        Command::Show(input) => ui.result(&node.call(input)?, |ui, it| match ui.width {
+        Command::Add(input) => write(input, false, session, ui),
+        Command::Edit(input) => write(input, true, session, ui),
+        Command::Show(input) => ui.result(&session.call(input)?, |ui, it| match ui.width {
             Some(_) => ui.block(&it.text),
             None => ui.line(it.text.strip_suffix('\n').unwrap_or(&it.text)),
         }),
-        Command::List => ui.result(&node.call(Scripts)?, |ui, all| {
+        Command::List => ui.result(&session.call(Scripts)?, |ui, all| {
             let row = |it: &ScriptEntry| {
                 [it.name.clone(), it.id.short(), it.jobs.join(", "), it.description.clone()]
             };
@@ -80,7 +81,7 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             )
         }),
         Command::Remove(input) => {
-            ui.result(&node.call(input)?, |ui, it| ui.say(format!("Deleted {}.", it.name)))
+            ui.result(&session.call(input)?, |ui, it| ui.say(format!("Deleted {}.", it.name)))
         }
     }
 }

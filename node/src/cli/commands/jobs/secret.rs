@@ -1,11 +1,10 @@
 use std::io::{self, IsTerminal};
 
+use meshnode_operations::ops::{RemoveSecret, SecretEntry, Secrets, SetSecret};
+use meshnode_session::Session;
+
 use super::Done;
-use crate::{
-    Node,
-    cli::{Ui, ui::fill_from_stdin},
-    ops::{RemoveSecret, SecretEntry, Secrets, SetSecret},
-};
+use crate::cli::{Ui, ui::fill_from_stdin};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -24,7 +23,7 @@ Example:
     Remove(RemoveSecret),
 }
 
-pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
+pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Set { name } => {
             let mut value = "-".to_owned();
@@ -32,14 +31,14 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                 true => value = rpassword::prompt_password("Its value, which is not shown: ")?,
                 false => fill_from_stdin(&mut value)?,
             }
-            ui.result(&node.call(SetSecret { name, value })?, |ui, it| {
+            ui.result(&session.call(SetSecret { name, value })?, |ui, it| {
                 ui.say(format!(
                     "Stored {0}, on this device only. A job gets it with --secret {0}.",
                     it.name
                 ))
             })
         }
-        Command::List => ui.result(&node.call(Secrets)?, |ui, all| {
+        Command::List => ui.result(&session.call(Secrets)?, |ui, all| {
             ui.list(
                 "This device has no secrets. `meshnode secret set NAME` stores one.",
                 ["NAME", "JOBS"],
@@ -47,7 +46,7 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
             )
         }),
         Command::Remove(input) => {
-            let used = node
+            let used = session
                 .call(Secrets)?
                 .into_iter()
                 .find(|it| it.name == input.name.trim() && !it.jobs.is_empty());
@@ -57,7 +56,7 @@ pub fn run(command: Command, node: &mut Node, ui: &mut Ui) -> Done {
                     jobs.join(", ")
                 ))?;
             }
-            ui.result(&node.call(input)?, |ui, it| {
+            ui.result(&session.call(input)?, |ui, it| {
                 ui.say(format!("Cleared {}.", it.name))?;
                 it.jobs.iter().try_for_each(|job| ui.say(format!("{job} cannot start without it.")))
             })

@@ -5,12 +5,10 @@ use std::io;
 use jiff::{SignedDuration, tz::TimeZone};
 use meshnode_jobs::Missed;
 use meshnode_memory::timestamp;
+use meshnode_operations::ops::{JobEntry, JobShown, RunEntry};
 use meshnode_proto::Time;
 
-use crate::{
-    cli::{Ui, help::as_called, text},
-    ops::{JobEntry, JobShown, RunEntry},
-};
+use crate::cli::{Ui, help::as_called, text};
 
 /// `Mon 2027-03-01 02:30 CET`, in `zone` or else the local one.
 pub fn time(time: Time, zone: Option<&str>) -> String {

@@ -1,0 +1,177 @@
+//! The thread that takes in messages, has them answered and sends the answers. With none, it only sleeps.
+
+mod adapters;
+mod answering;
+mod carrying;
+mod inbox;
+mod workers;
+
+use std::{
+    sync::{
+        Arc, Mutex, PoisonError,
+        mpsc::{Receiver, RecvTimeoutError, Sender},
+    },
+    time::Duration,
+};
+
+use meshnode_consciousness::message::Roster;
+use meshnode_error::Result;
+use meshnode_mesh::net::Letterbox;
+use meshnode_operations::ops;
+use meshnode_session::Session;
+use meshnode_store::Presence;
+use tokio::time::Instant;
+use workers::{Task, Workers};
+
+use super::{
+    shared::Shared,
+    thread::{Thread, Wake},
+};
+
+const NAME: &str = "messages";
+const AFTER_A_FAILURE: Duration = Duration::from_secs(2);
+
+pub(super) enum News {
+    /// Something has changed in a watched folder.
+    Files,
+    /// An adapter has begun to work.
+    Connected,
+    /// A worker has ended, and gives back its handle.
+    Done(Task, Box<Session>, Result<()>),
+}
+
+/// How what the thread has started wakes it.
+#[derive(Clone)]
+struct Bell(Sender<Wake<News>>);
+
+impl Bell {
+    fn ring(&self, news: News) {
+        let _ = self.0.send(Wake::News(news));
+    }
+}
+
+/// One pass of the thread over all that there is to do.
+struct Pass<'a> {
+    shared: &'a Arc<Shared>,
+    session: &'a mut Session,
+    workers: &'a mut Workers,
+    /// Since the thread began. It stands still while the device sleeps, so nobody seems silent for that long.
+    now: Duration,
+    wake: Duration,
+}
+
+impl Pass<'_> {
+    /// Asks for another pass by `time`.
+    fn wake_by(&mut self, time: Duration) {
+        self.wake = self.wake.min(time);
+    }
+}
+
+/// What there is only while the loop is on.
+struct Parts {
+    _presence: Presence,
+    inbox: inbox::Inbox,
+    adapters: adapters::Adapters,
+    answering: answering::Answering,
+    carrying: carrying::Carrying,
+}
+
+/// What takes in envelopes from the network.
+pub(super) fn letterbox(shared: &Arc<Shared>) -> Letterbox {
+    let (session, shared) = (Mutex::new(shared.template().sibling()), shared.clone());
+    Arc::new(move |bytes| {
+        let is_on = shared.config.borrow().consciousness;
+        is_on
+            && ops::take_letter(&mut session.lock().unwrap_or_else(PoisonError::into_inner), bytes)
+                .unwrap_or(false)
+    })
+}
+
+/// When the thread stops, it leaves the roster. What it was answering stays pending.
+pub(super) fn start(shared: &Arc<Shared>) -> Thread<News> {
+    Thread::spawn(shared, NAME, |shared, own, wakes| {
+        run(&shared, Workers::new(shared.clone(), Bell(own)), wakes)
+    })
+}
+
+fn work(pass: &mut Pass, parts: &mut Option<Parts>, is_wanted: bool) -> Result<()> {
+    let (id, is_member) =
+        pass.session.read(|view| Ok((Roster::id(view), view.membership.is_member(view.device))))?;
+    if !(is_wanted && is_member) {
+        *parts = None;
+        return if is_member { answering::leave(pass.session) } else { Ok(()) };
+    }
+    let parts = match parts {
+        Some(parts) => parts,
+        none => none.insert(Parts {
+            _presence: pass.shared.home.attend(id)?,
+            inbox: inbox::Inbox::default(),
+            adapters: adapters::Adapters::default(),
+            answering: answering::Answering::default(),
+            carrying: carrying::Carrying::default(),
+        }),
+    };
+    let mailbox = ops::Mailbox::of(pass.session)?;
+    // What is wrong with one must not hold up the others.
+    let done = [
+        parts.inbox.pass(pass, &mailbox),
+        parts.answering.pass(pass),
+        parts.adapters.pass(pass),
+        parts.carrying.pass(pass, &mailbox, &parts.adapters),
+    ];
+    done.into_iter().collect()
+}
+
+fn run(shared: &Arc<Shared>, mut workers: Workers, wakes: &Receiver<Wake<News>>) {
+    let (mut session, start) = (shared.template().sibling(), Instant::now());
+    let (mut parts, mut is_stopping) = (None, false);
+    loop {
+        session.config = shared.config.borrow().clone();
+        let (is_wanted, now) = (session.config.consciousness && !is_stopping, start.elapsed());
+        let mut pass = Pass {
+            shared,
+            wake: now + session.config.rescan,
+            session: &mut session,
+            workers: &mut workers,
+            now,
+        };
+        match work(&mut pass, &mut parts, is_wanted) {
+            Ok(()) => shared.recovered(NAME),
+            Err(error) => {
+                shared.failed(NAME, error.to_string());
+                pass.wake_by(now + AFTER_A_FAILURE);
+            }
+        }
+        if is_stopping {
+            return;
+        }
+        let first = match wakes.recv_timeout(pass.wake.saturating_sub(start.elapsed())) {
+            Err(RecvTimeoutError::Timeout) => {
+                workers.rest();
+                session.store_if_open().into_iter().for_each(meshnode_store::Store::release_memory);
+                None
+            }
+            first => Some(first.unwrap_or(Wake::Stop)),
+        };
+        for item in first.into_iter().chain(wakes.try_iter()) {
+            match (item, &mut parts) {
+                (Wake::Stop, _) => is_stopping = true,
+                (Wake::News(News::Files), Some(parts)) => parts.inbox.has_news = true,
+                (Wake::News(News::Connected), Some(parts)) => parts.carrying.hurry(),
+                (Wake::News(News::Done(task, session, done)), parts) => {
+                    workers.ended(&task, *session, &done);
+                    match (task, parts) {
+                        (Task::Answer(id, _), Some(parts)) => {
+                            parts.answering.tried(id, start.elapsed())
+                        }
+                        (Task::Carry(id, part, _), Some(parts)) => {
+                            parts.carrying.tried((id, part), start.elapsed())
+                        }
+                        (_, None) => {}
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}

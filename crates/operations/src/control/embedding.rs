@@ -1,0 +1,25 @@
+//! Having another process fill in the vectors of new memories.
+
+use std::process::{Child, Stdio};
+
+use meshnode_error::Result;
+use meshnode_session::{Session, meaning::has_model};
+use meshnode_store::{Home, Store};
+
+use super::{is_running, spawn_own};
+
+/// Starts that process if `session` has written or has missed some vectors, and no daemon sees to it.
+pub fn embed_later(session: &Session) -> Result<()> {
+    let has_written = session.store_if_open().is_some_and(Store::has_written);
+    let is_due = has_written || session.lacks_vectors;
+    if is_due && has_model(&session.home) && !is_running(&session.home) {
+        start_embedding(&session.home)?;
+    }
+    Ok(())
+}
+
+/// Starts the process that fills in the vectors. It ends when they are done, and takes the
+/// model's memory with it.
+pub fn start_embedding(home: &Home) -> Result<Child> {
+    spawn_own(home, ["model", "index", "--background"], Stdio::null())
+}

@@ -1,0 +1,105 @@
+//! What a model is given to read.
+
+use jiff::tz::TimeZone;
+use meshnode_error::Result;
+use meshnode_memory::{
+    brief::{self, BUDGETS, Brief, DEFAULT_BUDGET, Request},
+    quote::tokens,
+    reflection::{self, Scaffold},
+    search::Query,
+};
+use meshnode_session::{Authority, Checked, Effect, Operation, Session};
+
+use crate::ops::{
+    doctor::{Lapse, lapses},
+    identity::waking,
+};
+
+fn budget(typed: &str) -> Result<usize, String> {
+    let budget =
+        typed.trim().replace([',', '_'], "").parse().ok().filter(|budget| BUDGETS.contains(budget));
+    budget.ok_or_else(|| {
+        format!("write a number of tokens from {} to {}", BUDGETS.start(), BUDGETS.end())
+    })
+}
+
+/// Gives the brief for an agent that starts work.
+#[derive(Debug, clap::Args)]
+pub struct Load {
+    /// The most tokens that it may take, from 100 to 50000
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_BUDGET, value_parser = budget)]
+    pub budget: usize,
+    /// Put what bears on this first
+    #[arg(long, value_name = "TOPIC", visible_alias = "topic")]
+    pub about: Option<String>,
+    /// Include what came from outside, such as the web
+    #[arg(long)]
+    pub external: bool,
+    /// Include local-only memories; only for a model of the household's own
+    #[arg(long)]
+    pub local: bool,
+}
+
+impl Default for Load {
+    fn default() -> Self {
+        Self { budget: DEFAULT_BUDGET, about: None, external: false, local: false }
+    }
+}
+
+impl Operation for Load {
+    const AUTHORITY: Authority = Authority::Agent;
+    const EFFECT: Effect = Effect::Reads;
+    type Output = Brief;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<Brief> {
+        let home = session.home.clone();
+        let now = session.ambient.now();
+        let vault_every = session.config.vault_every;
+        let lapses = session.read(|view| lapses(view, &home, vault_every, now))?;
+        self.brief(session, Lapse::notice(&lapses))
+    }
+}
+
+impl Load {
+    /// The brief, which starts with `notice` if there is room for it. A brief for answering someone
+    /// who may not be the owner has none.
+    pub(crate) fn brief(self, session: &mut Session, notice: Option<String>) -> Result<Brief> {
+        let about =
+            self.about.map(|topic| Query { zone: TimeZone::system, ..Query::new(&topic, 0) });
+        // Memories get at least half of the budget, and never less than their least.
+        let (wish, budget) =
+            (session.scope_request(), self.budget.clamp(*BUDGETS.start(), *BUDGETS.end()));
+        let room = (budget / 2).min(budget - BUDGETS.start());
+        let notice = notice.map(|line| line + "\n").filter(|line| tokens(line) <= room);
+        let notice = notice.unwrap_or_default();
+        let room = room - tokens(&notice);
+        let identity =
+            session.read(|view| waking::identity(view, &wish.scope(view)?.lens, room))?;
+        let opening = notice + &identity;
+        let request = Request { budget: budget - tokens(&opening), about, external: self.external };
+        let brief = session.with_meaning(request.about.is_some(), |session, meaning| {
+            session.recall_for_model(self.local, |reader| brief::load(reader, &request, meaning))
+        })?;
+        session.note_briefed(brief.memories.iter().map(|memory| memory.id));
+        let text = opening + &brief.text;
+        Ok(Brief { tokens: tokens(&text), text, budget, ..brief })
+    }
+}
+
+/// Gives recent episodes, their repeated lessons and the beliefs, to reflect on. It changes nothing.
+#[derive(Debug, clap::Args)]
+pub struct Promote {
+    /// Include local-only memories; only for a model of the household's own
+    #[arg(long)]
+    pub local: bool,
+}
+
+impl Operation for Promote {
+    const AUTHORITY: Authority = Authority::Agent;
+    const EFFECT: Effect = Effect::Reads;
+    type Output = Scaffold;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<Scaffold> {
+        session.recall_for_model(self.local, reflection::scaffold)
+    }
+}

@@ -1,0 +1,40 @@
+//! Saving, finding, changing, importing and erasing memories.
+
+pub(crate) mod beliefs;
+pub(crate) mod briefing;
+pub(crate) mod conflicts;
+pub(super) mod entries;
+pub(crate) mod erase;
+pub(crate) mod fields;
+pub(crate) mod filter;
+pub(crate) mod forgetting;
+pub(crate) mod health;
+pub(crate) mod history;
+pub(crate) mod lineage;
+pub(crate) mod masking;
+pub(crate) mod model;
+pub(crate) mod reading;
+pub(crate) mod stacks;
+pub(crate) mod transfer;
+pub(crate) mod trust;
+pub(crate) mod unmasking;
+pub(crate) mod writing;
+
+pub use beliefs::{Assess, Grounds, Plant, Revise};
+pub use briefing::{Load, Promote};
+pub use conflicts::{ConflictEntry, Conflicts, Settle, VersionEntry};
+pub use erase::{ConfirmErases, Erasable, Erase, Erased, ErasedAlong, HeldEntry, HeldErases};
+pub use fields::Fields;
+pub use filter::Which;
+pub use forgetting::{Forget, Recover, Sweep, Swept};
+pub use health::{Anxiety, Diagnose, Diagnosed, Measured, NoteCompaction};
+pub use history::{History, HistoryEntry};
+pub use lineage::{Lineage, LineageStep, Orphans, Why};
+pub(crate) use masking::mask;
+pub use model::{Embedded, IndexMemories, PullModel};
+pub use reading::{Dump, List, Search, Show, Shown};
+pub use stacks::{AddStack, StackEntry, Stacks};
+pub use transfer::{Export, Import};
+pub use trust::{SetTrust, ShowTrust, TrustChain};
+pub use unmasking::{OriginalEntry, Unmask, Unmasked};
+pub use writing::{CloseEpoch, CountUse, Edit, Handling, Remember};

@@ -1,0 +1,163 @@
+//! Allowing senders of unsigned files, and saying how contacts are reached. Both hold on this device only.
+
+use std::path::PathBuf;
+
+use meshnode_consciousness::message::{Correspondent, Peer, Sort, Way};
+use meshnode_error::{Noun, Result, UnknownName};
+use meshnode_identity::Contact;
+use meshnode_mesh::net::{Address, BadAddress};
+use meshnode_session::{
+    Authority, Checked, Effect, Operation, Session,
+    names::{self},
+};
+use meshnode_store::Error as StoreError;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Mailbox;
+use crate::Legacy;
+
+/// An allowed sender, or a contact that has a way.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct CorrespondentEntry {
+    /// `file:NAME` or `contact:NAME`.
+    pub peer: String,
+    /// The privacy context that it is answered in. It sees only what is granted to that.
+    pub context: Option<String>,
+    /// The folder or the address that its messages go to.
+    pub to: String,
+    /// The inbox.
+    pub inbox: PathBuf,
+}
+
+impl CorrespondentEntry {
+    fn of(Correspondent { peer, way }: Correspondent, mailbox: &Mailbox) -> Self {
+        let to = way.unwrap_or_else(|| Way::Folder(mailbox.outbox())).to_string();
+        Self { context: peer.context(), peer: peer.to_string(), to, inbox: mailbox.inbox.clone() }
+    }
+}
+
+fn folder(typed: PathBuf) -> Result<Way> {
+    match typed.canonicalize().map_err(StoreError::at(&typed))? {
+        path if path.is_dir() && path.to_str().is_some() => Ok(Way::Folder(path)),
+        _ => {
+            Err(Legacy::Cannot(format!("{} is not a folder with a name in UTF-8", typed.display()))
+                .into())
+        }
+    }
+}
+
+fn save(session: &mut Session, correspondent: Correspondent) -> Result<CorrespondentEntry> {
+    session.write(|writer| Ok(correspondent.save(writer)?))?;
+    let mailbox = Mailbox::of(session)?;
+    mailbox.prepare()?;
+    Ok(CorrespondentEntry::of(correspondent, &mailbox))
+}
+
+/// Has this device answer unsigned files that claim to be from a sender.
+#[derive(Debug, clap::Args)]
+pub struct AllowSender {
+    /// The sender, as its files have it
+    pub name: String,
+    /// Where its answers go [default: the outbox, beside the inbox]
+    #[arg(long, value_name = "DIR")]
+    pub reply_to: Option<PathBuf>,
+}
+
+impl Operation for AllowSender {
+    const AUTHORITY: Authority = Authority::Owner;
+    const EFFECT: Effect = Effect::Adds;
+    type Output = CorrespondentEntry;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<CorrespondentEntry> {
+        let peer = Peer::new(Sort::File, &names::checked(&self.name)?);
+        save(session, Correspondent { peer, way: self.reply_to.map(folder).transpose()? })
+    }
+}
+
+/// Says how this device reaches a contact.
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+#[command(group = clap::ArgGroup::new("way").required(true))]
+pub struct RouteContact {
+    /// The contact
+    pub name: String,
+    /// A folder that both households have, or the contact's inbox
+    #[arg(long, value_name = "DIR", group = "way")]
+    pub folder: Option<PathBuf>,
+    /// Where the contact's daemon listens, such as host.example:7747
+    #[arg(long, group = "way")]
+    pub address: Option<String>,
+}
+
+impl Operation for RouteContact {
+    const AUTHORITY: Authority = Authority::Owner;
+    const EFFECT: Effect = Effect::Changes;
+    type Output = CorrespondentEntry;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<CorrespondentEntry> {
+        let (_, contact) = session.read(|view| {
+            Ok(Noun::new("contact").added_by("contact add").find(
+                &self.name,
+                Contact::all(view)?,
+                |(_, it)| &it.name,
+            )?)
+        })?;
+        let address = self.address.unwrap_or_default();
+        let way = match (self.folder, address.parse::<Address>()) {
+            (Some(typed), _) => folder(typed)?,
+            (None, Ok(_)) => Way::Address(address),
+            (None, Err(BadAddress)) => return Err(Legacy::BadInput(BadAddress.to_string()).into()),
+        };
+        save(
+            session,
+            Correspondent { peer: Peer::new(Sort::Contact, &contact.name), way: Some(way) },
+        )
+    }
+}
+
+/// Takes back what `allow` or `route` did.
+#[derive(Debug, clap::Args)]
+pub struct DisallowSender {
+    /// The sender, or `contact:NAME`
+    pub name: String,
+}
+
+impl Operation for DisallowSender {
+    const AUTHORITY: Authority = Authority::Owner;
+    const EFFECT: Effect = Effect::Changes;
+    type Output = CorrespondentEntry;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<CorrespondentEntry> {
+        let (mailbox, typed) = (Mailbox::of(session)?, self.name.trim().to_lowercase());
+        session.write(|writer| {
+            let all = Correspondent::all(writer)?;
+            let known = all.iter().map(|it| it.peer.to_string()).collect();
+            let found =
+                all.into_iter().rfind(|it| it.peer.name == typed || it.peer.to_string() == typed);
+            let found =
+                found.ok_or(UnknownName { what: Noun::new("sender"), name: self.name, known })?;
+            found.remove(writer)?;
+            Ok(CorrespondentEntry::of(found, &mailbox))
+        })
+    }
+}
+
+/// Lists the allowed senders, and the contacts that have a way.
+pub struct Correspondents;
+
+impl Operation for Correspondents {
+    const AUTHORITY: Authority = Authority::Owner;
+    const EFFECT: Effect = Effect::Reads;
+    type Output = Vec<CorrespondentEntry>;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<Vec<CorrespondentEntry>> {
+        let mailbox = Mailbox::of(session)?;
+        session.read(|view| {
+            Ok(Correspondent::all(view)?
+                .into_iter()
+                .map(|it| CorrespondentEntry::of(it, &mailbox))
+                .collect())
+        })
+    }
+}

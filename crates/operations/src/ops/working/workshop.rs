@@ -1,0 +1,154 @@
+//! The copy of a repository's files that a run works in, so that nothing it does touches the user's.
+//!
+//! Git obeys what it finds in a folder: a `.git`, attributes, and the filters that those name. So
+//! it never runs in the copy. It runs in the user's checkout, with an index of the run's own, and
+//! is handed the changed files as data.
+
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Component, Path, PathBuf},
+};
+
+use meshnode_error::Result;
+use meshnode_proto::EntityId;
+use meshnode_session::Session;
+use meshnode_store::Presence;
+use meshnode_world::git;
+
+/// The repository and the folder of each run that has not been cleared away.
+const SPACE: &str = "worktrees";
+
+pub(super) struct Workshop {
+    pub repository: PathBuf,
+    pub folder: PathBuf,
+    /// The commit that the files were copied from.
+    base: String,
+    _presence: Presence,
+}
+
+fn clear(repository: &Path, folder: &Path) {
+    let _ = folder.parent().map(fs::remove_dir_all);
+    // The first release registered the folder with git, and a crash may have left that behind.
+    let _ = git::run(
+        repository,
+        &["worktree", "remove", "--force", "--force", &folder.to_string_lossy()],
+    );
+}
+
+impl Drop for Workshop {
+    fn drop(&mut self) {
+        clear(&self.repository, &self.folder);
+    }
+}
+
+impl Workshop {
+    /// Makes one at `base` for the run `id`, and clears away those that dead runs have left.
+    pub fn open(
+        session: &mut Session,
+        id: EntityId,
+        repository: &Path,
+        base: &str,
+    ) -> Result<Self> {
+        let presence = session.home.attend(id)?;
+        let attended = session.home.attended();
+        let parent = tempfile::Builder::new()
+            .prefix("meshnode-")
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir()?
+            .keep();
+        let workshop = Self {
+            repository: repository.to_owned(),
+            folder: parent.canonicalize()?.join(repository.file_name().unwrap_or("work".as_ref())),
+            base: base.to_owned(),
+            _presence: presence,
+        };
+        for (run, [repository, folder]) in
+            session.read(|view| Ok(view.locals::<[PathBuf; 2]>(SPACE)?))?
+        {
+            if run.parse().is_ok_and(|run| !attended.contains(&run)) {
+                clear(&repository, &folder);
+                session.write(|writer| Ok(writer.delete_local(SPACE, &run)?))?;
+            }
+        }
+        let record = [&workshop.repository, &workshop.folder];
+        session.write(|writer| Ok(writer.put_local(SPACE, &id.to_string(), &record)?))?;
+
+        fs::create_dir(&workshop.folder)?;
+        workshop.git(&["read-tree", base])?;
+        let prefix = format!("--prefix={}/", workshop.folder.display());
+        workshop.git(&["checkout-index", "--all", &prefix])?;
+        Ok(workshop)
+    }
+
+    /// A path that is cleared away with the folder, and that is out of a model's reach.
+    pub fn beside(&self, extension: &str) -> PathBuf {
+        self.folder.with_added_extension(extension)
+    }
+
+    fn git(&self, args: &[&str]) -> Result<String> {
+        Ok(git::run_with_index(&self.repository, &self.beside("index"), args)?)
+    }
+
+    /// Takes in these `paths`, and nothing that a test has left, and gives the whole diff so far.
+    pub fn stage(&self, paths: impl IntoIterator<Item = String>) -> Result<String> {
+        for path in paths {
+            let named = self.folder.join(path);
+            // Deleting a link changes the link, and editing it changes what it leads to.
+            let places = [resolve_folders(&named), named.canonicalize().ok()];
+            for place in places.into_iter().flatten() {
+                if let Ok(relative) = place.strip_prefix(&self.folder) {
+                    self.stage_file(&place, &relative.to_string_lossy())?;
+                }
+            }
+        }
+        let plain = ["--no-color", "--no-ext-diff", "--no-textconv"];
+        self.git(&[&["diff", "--cached"], &plain[..], &[&self.base, "--"]].concat())
+    }
+
+    fn stage_file(&self, file: &Path, name: &str) -> Result<()> {
+        let Ok(metadata) = file.symlink_metadata() else {
+            // Git refuses some names, such as `.git`, and then has no such file to remove.
+            let _ = self.git(&["update-index", "--force-remove", "--", name]);
+            return Ok(());
+        };
+        // Only a test can have made a link or a pipe.
+        if !metadata.is_file() {
+            return Ok(());
+        }
+        let mode = if metadata.permissions().mode() & 0o100 == 0 { "100644" } else { "100755" };
+        let path = format!("--path={name}");
+        let blob = self.git(&["hash-object", "-w", &path, "--", &file.to_string_lossy()])?;
+        // A name that git refuses can be in no branch.
+        let _ = self.git(&[
+            "update-index",
+            "--add",
+            "--replace",
+            "--cacheinfo",
+            mode,
+            blob.trim(),
+            name,
+        ]);
+        Ok(())
+    }
+
+    /// Commits what is staged, as `author`, and puts it on a new `branch`.
+    pub fn keep(&self, branch: &str, author: &str, message: &str) -> Result<()> {
+        let tree = self.git(&["write-tree"])?;
+        let name = format!("user.name={author} (meshnode)");
+        let identity = ["-c", &name, "-c", "user.email=agent@meshnode.invalid"];
+        let commit_tree =
+            ["commit-tree", "--no-gpg-sign", "-p", &self.base, "-m", message, tree.trim()];
+        let commit = self.git(&[&identity[..], &commit_tree].concat())?;
+        self.git(&["branch", branch, commit.trim()]).map(drop)
+    }
+}
+
+/// `path` with every link among its folders followed. It need not exist any more.
+fn resolve_folders(path: &Path) -> Option<PathBuf> {
+    let folder = path.ancestors().skip(1).find(|folder| folder.exists())?;
+    let rest = path.strip_prefix(folder).ok()?;
+    let is_plain = rest.components().all(|part| matches!(part, Component::Normal(_)));
+    let resolved = folder.canonicalize().ok()?.components().chain(rest.components()).collect();
+    is_plain.then_some(resolved)
+}
