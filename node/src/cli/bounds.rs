@@ -1,46 +1,27 @@
 //! Which commands can be kept to some stacks or to a privacy context, and refusing the others.
 //!
-//! A command that is not listed here refuses both, so a new one cannot ignore them by oversight.
+//! A command that its group does not list refuses both, so a new one cannot ignore them by oversight.
 
 use clap::{ArgMatches, parser::ValueSource};
 use meshnode_memory::Kind;
 use meshnode_proto::IdPrefix;
 use meshnode_session::{AccessError, Session};
 
-use super::Failure;
+use super::{Failure, commands::groups::HONOURS};
 
-/// These keep to `--stack` and to `--context`, as the commands of each kind of memory do. A name
-/// that ends in `*` stands for all the commands below it too.
-#[rustfmt::skip]
-const KEEP_TO_BOTH: &[&str] = &[
-    "remember", "search", "load", "list", "show", "edit", "forget", "recover", "protect", "erase",
-    "unmask", "history", "conflicts", "conflicts list", "conflicts show", "conflicts settle", "why",
-    "orphans", "link", "promote", "anxiety", "dump", "import", "export", "status", "stack list", "ask",
-    "chat", "process run", "process list", "process accept", "process dismiss", "connect", "mcp", "hook",
-    "call", "token add",
-];
-
-const KEEP_TO_STACKS: &[&str] = &["init", "dashboard"];
-
-#[rustfmt::skip]
-const KEEP_TO_CONTEXT: &[&str] = &[
-    "task*", "job*", "script*", "skill*", "conversation*", "consensus compare", "agent list",
-    "soul install", "soul list", "soul show", "soul remove", "identity show", "identity process",
-    "identity settle", "identity verify", "identity encrypt", "identity check-response",
-];
-
-/// These give out nothing that a context hides. So they refuse the flag, which would do nothing, but
-/// run where the environment or `config.toml` sets a context.
-#[rustfmt::skip]
-const GIVE_NOTHING: &[&str] = &[
-    "init", "restore", "doctor", "verify", "keys", "keys protect", "daemon*", "model*", "plugin*",
-    "sync", "sync push", "sync pull", "sync status", "sync add-backend", "sync remove-backend",
-    "sync vault push", "sync vault pull", "sync vault status", "sync vault add-backend",
-    "sync vault remove-backend", "device list", "device rename", "stack add", "agent add", "agent team",
-    "agent retire", "connect --list", "disconnect", "token list", "token remove", "identity export-pgp",
-    "identity rotate", "identity sign", "identity challenge", "identity respond", "identity prove",
-    "did show", "did verify", "did publish", "channel telegram-adapter", "completions", "man", "demo",
-];
+/// Which of a group's commands honour `--stack` and `--context`. A name that ends in `*` stands for
+/// all the commands below it too.
+pub(super) struct Honours {
+    /// These keep to both flags, as the commands of each kind of memory do.
+    pub stacks_and_context: &'static [&'static str],
+    /// These keep to `--stack`.
+    pub stacks: &'static [&'static str],
+    /// These keep to `--context`.
+    pub context: &'static [&'static str],
+    /// These give out nothing that a context hides. So they refuse the flag, which would do nothing,
+    /// but run where the environment or `config.toml` sets a context.
+    pub reveals_nothing: &'static [&'static str],
+}
 
 /// Flags that make a command do something else, with other bounds.
 const MODES: [&str; 2] = ["list", "held"];
@@ -86,17 +67,19 @@ impl Bounds {
         self.has_stack_flag
     }
 
-    fn is_in(&self, list: &[&str]) -> bool {
-        list.iter().any(|name| covers(name, &self.command))
+    /// Whether some group has the command in the list that `list_of` picks.
+    fn is_in(&self, list_of: impl Fn(&Honours) -> &'static [&'static str]) -> bool {
+        HONOURS.iter().flat_map(list_of).any(|name| covers(name, &self.command))
     }
 
     fn keeps_to_both(&self) -> bool {
         let group = self.command.split(' ').next().unwrap_or_default();
-        self.is_in(KEEP_TO_BOTH) || Kind::ALL.iter().any(|kind| kind.name() == group)
+        self.is_in(|group| group.stacks_and_context)
+            || Kind::ALL.iter().any(|kind| kind.name() == group)
     }
 
     fn keeps_to_context(&self) -> bool {
-        self.keeps_to_both() || self.is_in(KEEP_TO_CONTEXT)
+        self.keeps_to_both() || self.is_in(|group| group.context)
     }
 
     fn refusal(&self, flag: &str, bound: &str) -> Failure {
@@ -115,7 +98,7 @@ impl Bounds {
 
     /// Fails if the command was given a flag that it would ignore. This needs no home.
     pub fn check_flags(&self) -> Result<(), Failure> {
-        if self.has_stack_flag && !self.keeps_to_both() && !self.is_in(KEEP_TO_STACKS) {
+        if self.has_stack_flag && !self.keeps_to_both() && !self.is_in(|group| group.stacks) {
             return Err(self.refusal("--stack", "stack"));
         }
         if self.has_context_flag && !self.keeps_to_context() {
@@ -128,7 +111,7 @@ impl Bounds {
     pub fn check_settings(&self, session: &mut Session) -> Result<(), Failure> {
         if let Some(context) = &session.caller().context
             && !self.keeps_to_context()
-            && !self.is_in(GIVE_NOTHING)
+            && !self.is_in(|group| group.reveals_nothing)
         {
             return Err(AccessError::InContext(context.clone()).into());
         }
@@ -166,7 +149,10 @@ fn check_in_stacks(id: &IdPrefix, session: &mut Session) -> Result<(), Failure> 
 fn every_name_is_that_of_a_command() {
     let mut root = super::help::command();
     root.build();
-    for name in [KEEP_TO_BOTH, KEEP_TO_STACKS, KEEP_TO_CONTEXT, GIVE_NOTHING].concat() {
+    let lists = HONOURS.map(|group| {
+        [group.stacks_and_context, group.stacks, group.context, group.reveals_nothing].concat()
+    });
+    for name in lists.concat() {
         let mut words =
             name.trim_end_matches('*').split(' ').filter(|word| !word.starts_with("--"));
         assert!(words.try_fold(&root, clap::Command::find_subcommand).is_some(), "{name}");

@@ -13,8 +13,12 @@ use rustyline::{DefaultEditor, error::ReadlineError};
 use super::{Conversation, Done, Lending, ask_aloud, message, transcript};
 use crate::cli::{
     Failure, Ui,
-    args::{Args, Command},
-    commands::{daemon, jobs, memories, model, status, working, world},
+    args::Args,
+    commands::{
+        daemon,
+        groups::{Command, devices, working as working_group},
+        jobs, memories, model, status, working, world,
+    },
     help, text,
 };
 
@@ -65,11 +69,15 @@ fn steer(name: &str, line: &str, session: &mut Session, ui: &mut Ui) -> Done {
     let words = shlex::split(line).ok_or(Failure::misuse("a quote is not closed", "close it"))?;
     let typed = [help::program(), name].map(str::to_owned).into_iter().chain(words);
     match Args::try_parse_from(typed).map(|args| args.command) {
-        Ok(Command::Job(command)) => jobs::run(command, session, ui),
-        Ok(Command::Daemon(daemon::Command::Run { .. })) => {
+        Ok(Command::Working(working_group::Command::Job(command))) => {
+            jobs::run(command, session, ui)
+        }
+        Ok(Command::Devices(devices::Command::Daemon(daemon::Command::Run { .. }))) => {
             Err(Failure::misuse("the daemon needs a process of its own", "use /daemon start"))
         }
-        Ok(Command::Daemon(command)) => daemon::run(command, session, ui),
+        Ok(Command::Devices(devices::Command::Daemon(command))) => {
+            daemon::run(command, session, ui)
+        }
         Ok(_) => unreachable!("the first word is one of those"),
         Err(error) => {
             error.print()?;
