@@ -1,5 +1,6 @@
 //! Exchanges in order, and the mark that keeps them to the household's own models.
 
+use meshnode_memory::Lens;
 use meshnode_memory::local_only;
 use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, Time};
 use meshnode_store::{Result, View, Writer};
@@ -45,7 +46,12 @@ pub struct Conversation<'a> {
     pub context: Option<&'a str>,
 }
 
-impl Conversation<'_> {
+impl<'a> Conversation<'a> {
+    /// The conversation that is called `name` where `lens` looks.
+    pub fn within(lens: &'a Lens, name: Option<&'a str>) -> Self {
+        Self { agent: lens.agent, name, context: lens.context.as_deref() }
+    }
+
     fn key(&self) -> ([u8; 16], Option<&str>, Option<&str>) {
         (self.agent.0, self.name, self.context)
     }

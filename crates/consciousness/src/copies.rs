@@ -83,6 +83,7 @@ impl Related {
         Ok(Some(Self { id, of, text: text.chars().take(GIST_CHARACTERS).collect() }))
     }
 
+    /// Describes each of `ids` that is still in the log.
     pub fn all(view: &View, ids: &BTreeSet<EntityId>) -> Result<Vec<Self>> {
         ids.iter().filter_map(|&id| Self::of(view, id).transpose()).collect()
     }

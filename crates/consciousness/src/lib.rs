@@ -1,19 +1,34 @@
-//! What an agent does with a model: conversations, messages, channels, suggestions and tools.
+//! The agent's runtime: all that it does with a language model.
+//!
+//! - [`models`] chooses and calls models, and [`turn`] gets one answer out of them, with their [`tools`].
+//! - [`processing`] has them suggest memories, and [`work`] has them change code.
+//! - [`message`] and [`channel`] hold what others write. [`delivery`] takes that in and sends the
+//!   answers, which [`replying`] gives.
+//!
+//! Where the runtime needs an operation, it calls a [`Host`].
 //!
 //! A model's answer is an event's payload, so a replay asks no model. This crate never touches the terminal.
 
 pub mod channel;
-pub mod child;
 mod conversation;
 pub mod copies;
+pub mod delivery;
 mod exchange;
+mod host;
+mod masking;
 pub mod message;
+pub mod models;
 pub mod processing;
+pub mod replying;
 mod suggestion;
 pub mod tools;
+pub mod turn;
+pub mod work;
 
 pub use conversation::Conversation;
 pub use exchange::{Answer, Exchange, Verdict};
+pub use host::{BriefRequest, Host};
+pub use masking::masked;
 use meshnode_store::Registry;
 pub use suggestion::{Outcome, Suggestion};
 

@@ -9,11 +9,12 @@ pub mod background;
 pub mod control;
 mod domains;
 mod entry;
+mod host;
 mod legacy;
 pub mod live;
 pub mod ops;
 pub mod tail;
-pub mod toolbox;
 
 pub use domains::{open_session, registry};
+pub use host::HOST;
 pub use legacy::Legacy;

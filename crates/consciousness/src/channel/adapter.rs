@@ -1,10 +1,8 @@
-//! One run of an adapter's process, which has a Unix socket for its standard input.
+//! One run of an adapter's process, which has a socket for its standard input.
 
 use std::{
     collections::BTreeMap,
     io::{self, BufRead, BufReader, ErrorKind, Read},
-    net::Shutdown,
-    os::{fd::OwnedFd, unix::net::UnixStream},
     process::{Command, Stdio},
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
@@ -14,11 +12,16 @@ use std::{
     time::Duration,
 };
 
+use meshnode_error::Result;
+use meshnode_platform::{
+    process::{self, GuardedChild},
+    socket::Stream,
+};
+
 use super::{
     Program,
     wire::{self, Down, Heard, Receipt, SILENCE, Up},
 };
-use crate::child::{self, Running};
 
 /// The most of an adapter's standard error that is read as one line.
 const MAX_ERROR_LINE_BYTES: u64 = 64 << 10;
@@ -32,12 +35,12 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn command_for(program: &Program) -> io::Result<Command> {
     Ok(match program {
         Program::Other { command: words, directory, .. } => {
-            let mut command = child::command(&words[0]);
+            let mut command = process::command_without_secrets(&words[0]);
             command.args(&words[1..]).current_dir(directory);
             command
         }
         Program::Telegram(bot) => {
-            let mut command = child::command(meshnode_store::own_program()?);
+            let mut command = process::command_without_secrets(process::own_program()?);
             command.args(["channel", "telegram-adapter"]).envs(bot.variables());
             command
         }
@@ -62,8 +65,8 @@ fn keep_last_line(stream: impl Read, last: &Mutex<String>) {
 
 /// A running adapter, which ends when this is dropped.
 pub struct Adapter {
-    _process: Running,
-    stream: UnixStream,
+    _process: GuardedChild,
+    stream: Stream,
     /// Held while a frame is written, so that two threads do not mix their frames.
     writing: Mutex<()>,
     /// Passes receipts from the thread that listens to the thread that sends.
@@ -76,16 +79,12 @@ pub struct Adapter {
 impl Adapter {
     /// Starts `program` with these environment `variables`.
     pub fn start(program: &Program, variables: &BTreeMap<String, String>) -> io::Result<Self> {
-        let (stream, theirs) = UnixStream::pair()?;
+        let (stream, theirs) = Stream::to_child()?;
         let mut command = command_for(program)?;
-        command
-            .envs(variables)
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped());
-        let mut process = Running::start(&mut command)?;
+        command.envs(variables).stdin(theirs).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut process = GuardedChild::spawn(&mut command)?;
         let last_words = Arc::<Mutex<String>>::default();
-        if let Some(errors) = process.0.stderr.take() {
+        if let Some(errors) = process.child.stderr.take() {
             let last_words = last_words.clone();
             thread::spawn(move || keep_last_line(errors, &last_words));
         }
@@ -153,7 +152,7 @@ impl Adapter {
 
     /// Closes the connection, which wakes the threads in [`Self::listen`] and [`Self::send`].
     pub fn hang_up(&self) {
-        let _ = self.stream.shutdown(Shutdown::Both);
+        let _ = self.stream.shutdown();
         let ended = Receipt { error: Some("its adapter ended".into()), permanent: false };
         let _ = self.receipt_sender.send(ended);
     }

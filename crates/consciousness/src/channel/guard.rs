@@ -2,14 +2,15 @@
 //!
 //! This module reads no clock: the time is passed in.
 
-use meshnode_proto::{Digest, Domain, ShortDigest, Time};
+use meshnode_proto::{
+    Digest, Domain, ShortDigest, Time,
+    millis::{DAY, MINUTE},
+};
 use serde::{Deserialize, Serialize};
 
-use super::{Deed, wire::Heard};
+use super::{ChannelEvent, wire::Heard};
 use crate::message::MAX_TEXT_BYTES;
 
-const MINUTE: i64 = 60 * 1000;
-const DAY: i64 = 24 * 60 * MINUTE;
 const PIN_DIGITS: usize = 8;
 /// This many wrong PINs in a row start a lock-out.
 const MAX_WRONG_PINS: u8 = 5;
@@ -49,7 +50,7 @@ pub struct Guard {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Admission {
     /// What the message counts as.
-    pub deed: Deed,
+    pub deed: ChannelEvent,
     /// What the sender is told at once.
     pub reply: Option<&'static str>,
     /// Whether the message may hold the PIN.
@@ -57,11 +58,11 @@ pub struct Admission {
 }
 
 impl Admission {
-    fn silent(deed: Deed) -> Self {
+    fn silent(deed: ChannelEvent) -> Self {
         Self { deed, reply: None, is_secret: false }
     }
 
-    fn with_reply(deed: Deed, reply: &'static str) -> Self {
+    fn with_reply(deed: ChannelEvent, reply: &'static str) -> Self {
         Self { deed, reply: Some(reply), is_secret: false }
     }
 }
@@ -217,22 +218,25 @@ impl Guard {
     fn log_in(&mut self, user: &str, pin: &str, now: Time) -> Admission {
         const LOCKED: &str = "Too many PINs were wrong. Try again in 15 minutes.";
         if self.locked_at.is_some_and(|since| is_within(LOCK_OUT, since, now)) {
-            return Admission::with_reply(Deed::Refused, LOCKED);
+            return Admission::with_reply(ChannelEvent::Refused, LOCKED);
         }
         if self.is_pin(pin) {
             self.owner = Some(user.to_owned());
             self.login = Some([now, now]);
             self.wrong = 0;
-            return Admission::with_reply(Deed::Login, "You are logged in. /logout ends that.");
+            return Admission::with_reply(
+                ChannelEvent::Login,
+                "You are logged in. /logout ends that.",
+            );
         }
         self.wrong += 1;
         if self.wrong < MAX_WRONG_PINS {
-            return Admission::with_reply(Deed::WrongPin, "That is not the PIN.");
+            return Admission::with_reply(ChannelEvent::WrongPin, "That is not the PIN.");
         }
         self.wrong = 0;
         self.locked_at = Some(now);
         self.login = None;
-        Admission::with_reply(Deed::LockOut, LOCKED)
+        Admission::with_reply(ChannelEvent::LockOut, LOCKED)
     }
 
     /// Decides on a message that has nothing to do with the PIN.
@@ -248,27 +252,27 @@ impl Guard {
         let is_owner = is_logged_in || sender == Sender::LoggedOutOwner;
         if is_owner && command == "/logout" {
             self.login = None;
-            return Admission::with_reply(Deed::Logout, "You are logged out.");
+            return Admission::with_reply(ChannelEvent::Logout, "You are logged out.");
         }
         if sender == Sender::LoggedOutOwner {
             let why =
                 "You are not logged in. Send /login and your PIN, and then your message again.";
-            return Admission::with_reply(Deed::Refused, why);
+            return Admission::with_reply(ChannelEvent::Refused, why);
         }
         if !is_logged_in && !self.is_public {
             let why = "This assistant is private. Its owner logs in with /login and the PIN.";
             return self.refuse(user, why, now);
         }
         if command == "/start" || text.trim().is_empty() {
-            return Admission::with_reply(Deed::Refused, "Write your message as text.");
+            return Admission::with_reply(ChannelEvent::Refused, "Write your message as text.");
         }
         let max_bytes = if is_logged_in { MAX_TEXT_BYTES } else { MAX_PUBLIC_BYTES };
         if text.len() > max_bytes {
-            return Admission::with_reply(Deed::Refused, "That is too long.");
+            return Admission::with_reply(ChannelEvent::Refused, "That is too long.");
         }
         if is_logged_in {
             self.login = self.login.map(|[logged_in, _]| [logged_in, now]);
-            return Admission::silent(Deed::OwnerMessage);
+            return Admission::silent(ChannelEvent::OwnerMessage);
         }
         let (_, count_today) = &mut self.public;
         if *count_today >= MAX_PUBLIC_MESSAGES {
@@ -276,7 +280,7 @@ impl Guard {
             return self.refuse(user, why, now);
         }
         *count_today += 1;
-        Admission::silent(Deed::PublicMessage)
+        Admission::silent(ChannelEvent::PublicMessage)
     }
 
     /// Turns `user` away. Two programs could refuse each other for ever, so a user who was also
@@ -287,16 +291,16 @@ impl Guard {
             previous_user == user && is_within(MINUTE, since, now)
         });
         if was_just_refused {
-            Admission::silent(Deed::Refused)
+            Admission::silent(ChannelEvent::Refused)
         } else {
-            Admission::with_reply(Deed::Refused, why)
+            Admission::with_reply(ChannelEvent::Refused, why)
         }
     }
 }
 
 #[test]
 fn logins_expire_and_wrong_pins_lock_out_and_no_one_else_is_the_owner() {
-    use Deed::*;
+    use ChannelEvent::*;
     let mut guard = Guard::new(true, None, [60 * MINUTE, 20 * MINUTE]);
     let pin = guard.new_pin(Digest([7; 32]));
     let login = &*format!("/Login@bot {pin}");

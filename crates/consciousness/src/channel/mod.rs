@@ -11,11 +11,12 @@ use std::path::PathBuf;
 
 pub use adapter::Adapter;
 pub use guard::{Admission, Guard};
+use meshnode_error::Noun;
 use meshnode_proto::EntityId;
 use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 pub use split::split;
-pub use trail::{Deed, Note};
+pub use trail::{ChannelEvent, Note};
 
 const SPACE: &str = "channels";
 
@@ -61,6 +62,12 @@ impl Channel {
     /// Finds the channel called `name`.
     pub fn of(view: &View, name: &str) -> Result<Option<Self>> {
         view.local(SPACE, name)
+    }
+
+    /// Like [`Channel::of`], for a `name` that a person has typed. It fails if there is no such channel.
+    pub fn named(view: &View, name: &str) -> meshnode_error::Result<Self> {
+        let noun = Noun::new("channel").added_by("channel add");
+        Ok(noun.find(name, Self::all(view)?, |channel| &channel.name)?)
     }
 
     /// Saves the channel, replacing any of the same name.

@@ -3,19 +3,18 @@
 use std::{
     env,
     io::{BufReader, Read},
-    os::unix::net::UnixStream,
     sync::{Arc, Mutex, PoisonError, mpsc},
     thread,
     time::Duration,
 };
 
 use meshnode_identity::web;
-use reqwest::{blocking::Client, redirect};
+use meshnode_platform::{http, socket::Stream};
+use reqwest::blocking::Client;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::wire::{self, Down, Heard, Receipt, Up};
-use crate::tools::Told;
 
 /// The address of the Bot API.
 pub const URL: &str = "https://api.telegram.org";
@@ -67,7 +66,7 @@ fn looks_like_token(text: &str) -> bool {
 
 impl Bot {
     /// Asks the server at `url` for the bot that has `token`. Returns the bot and its user name.
-    pub fn find(url: &str, token: &str) -> Told<(Self, String)> {
+    pub fn find(url: &str, token: &str) -> Result<(Self, String), String> {
         let bot = Self {
             url: url.trim().trim_end_matches('/').to_owned(),
             token: token.trim().to_owned(),
@@ -95,12 +94,12 @@ impl Bot {
 }
 
 impl Api {
-    fn of(bot: Bot) -> Told<Self> {
-        let mut client = Client::builder().no_proxy().redirect(redirect::Policy::none());
-        if bot.url.starts_with("http:") {
-            client = client.tls_certs_only([]);
-        }
-        let client = client.timeout(Duration::from_secs(POLL_SECONDS + 10)).build();
+    fn of(bot: Bot) -> Result<Self, String> {
+        let client = http::client(http::Options {
+            skip_certificates: bot.url.starts_with("http:"),
+            timeout: Some(Duration::from_secs(POLL_SECONDS + 10)),
+            ..Default::default()
+        });
         Ok(Self(bot, client.map_err(|why| why.to_string())?))
     }
 
@@ -175,12 +174,12 @@ fn message_in(update: &Json) -> Option<Heard> {
 /// The state shared by the thread that polls Telegram and the thread that obeys the daemon.
 struct Session {
     api: Api,
-    daemon: UnixStream,
+    daemon: Stream,
     writing: Mutex<()>,
 }
 
 impl Session {
-    fn tell(&self, frame: &Up) -> Told<()> {
+    fn tell(&self, frame: &Up) -> Result<(), String> {
         let _turn = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
         wire::write(&self.daemon, frame).map_err(|why| why.to_string())
     }
@@ -189,7 +188,7 @@ impl Session {
     ///
     /// Asking for the next update confirms the one before, so that waits until `received` says that
     /// the daemon has it.
-    fn poll(&self, received: &mpsc::Receiver<()>) -> Told<()> {
+    fn poll(&self, received: &mpsc::Receiver<()>) -> Result<(), String> {
         let mut offset = 0;
         // The first poll returns at once, so that the daemon soon learns that the adapter works.
         let mut timeout = 0;
@@ -212,7 +211,7 @@ impl Session {
     }
 
     /// Carries out the daemon's frames, until it hangs up.
-    fn obey(&self, received: &mpsc::Sender<()>) -> Told<()> {
+    fn obey(&self, received: &mpsc::Sender<()>) -> Result<(), String> {
         while let Ok(frame) = wire::read(&self.daemon) {
             match frame {
                 Down::Send { chat, text } => {
@@ -238,7 +237,7 @@ impl Session {
 }
 
 /// Serves the bot in the environment until the `daemon` hangs up, or Telegram fails.
-pub fn serve(daemon: UnixStream) -> Told<()> {
+pub fn serve(daemon: Stream) -> Result<(), String> {
     let [Ok(url), Ok(token)] = VARIABLES.map(env::var) else {
         return Err("only the daemon starts this".into());
     };

@@ -19,7 +19,8 @@ const LOGINS: usize = 1;
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Deed {
+#[schemars(rename = "Deed")] // The API's schema has this name.
+pub enum ChannelEvent {
     /// A message of the owner's was taken in.
     OwnerMessage,
     /// A message from the public was taken in.
@@ -40,7 +41,7 @@ pub enum Deed {
     LockOut,
 }
 
-impl Deed {
+impl ChannelEvent {
     /// The trail in which this deed is noted.
     fn trail(self) -> usize {
         match self {
@@ -56,7 +57,7 @@ pub struct Note {
     /// When it happened.
     pub time: Time,
     /// What happened.
-    pub deed: Deed,
+    pub deed: ChannelEvent,
     /// The user's id on the chat service.
     pub user: Option<String>,
     /// The message that it concerns.
@@ -75,7 +76,7 @@ impl Channel {
     pub fn note(
         &mut self,
         writer: &Writer,
-        deed: Deed,
+        deed: ChannelEvent,
         user: Option<&str>,
         message: Option<EntityId>,
     ) -> Result<()> {

@@ -12,14 +12,14 @@ const SPACE: &str = "correspondents";
 /// Where a peer's messages go.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Way {
+pub enum Destination {
     /// Into a folder, as files.
     Folder(PathBuf),
     /// To a daemon.
     Address(String),
 }
 
-impl fmt::Display for Way {
+impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(folder) => folder.display().fmt(f),
@@ -34,7 +34,7 @@ pub struct Correspondent {
     /// Who the correspondent is.
     pub peer: Peer,
     /// Where its messages go, if not to the outbox.
-    pub way: Option<Way>,
+    pub way: Option<Destination>,
 }
 
 impl Correspondent {

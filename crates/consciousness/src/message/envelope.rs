@@ -3,17 +3,15 @@
 use std::{
     fs,
     io::{self, Read},
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use meshnode_memory::timestamp;
+use meshnode_platform::{file, text};
 use meshnode_proto::{EntityId, Time};
-use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_ID_BYTES, MAX_TEXT_BYTES, Message, Part};
-use crate::tools::Told;
 
 /// How an envelope's file name ends.
 pub const SUFFIX: &str = ".skc.json";
@@ -84,12 +82,11 @@ pub struct Stamp {
 
 /// The stamp of `file`, if it is a plain file.
 pub fn stamp(file: &Path) -> Option<Stamp> {
-    let it = fs::symlink_metadata(file).ok().filter(fs::Metadata::is_file)?;
-    let written = i128::from(it.mtime()) * 1_000_000_000 + i128::from(it.mtime_nsec());
+    let metadata = fs::symlink_metadata(file).ok().filter(fs::Metadata::is_file)?;
     Some(Stamp {
-        written,
-        came: Time(it.ctime() * 1000 + it.ctime_nsec() / 1_000_000),
-        size_and_inode: [it.len(), it.ino()],
+        written: file::modified(&metadata).as_nanos(),
+        came: Time(file::changed(&metadata).as_millis()),
+        size_and_inode: [metadata.len(), file::identity(&metadata).number],
     })
 }
 
@@ -115,21 +112,18 @@ pub fn files_in(
 /// Reads `file`, stopping one byte after [`MAX_BYTES`] so that a larger file can be recognised.
 pub fn read(file: &Path) -> io::Result<Vec<u8>> {
     // Another program may have put a link or a pipe in its place.
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let mut bytes = Vec::new();
-    fs::File::from(rustix::fs::open(file, flags, Mode::empty())?)
-        .take(MAX_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?;
+    file::open_without_following(file)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 impl Envelope {
     /// Parses an envelope, or says why `bytes` are not one.
-    pub fn parse(bytes: &[u8]) -> Told<Self> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         if bytes.len() > MAX_BYTES {
             return Err("it is over 1 MiB".into());
         }
-        let text = io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(bytes));
+        let text = text::read(bytes);
         let text = text.map_err(|_| "it is not UTF-8")?;
         let envelope: Self = serde_json::from_str(&text).map_err(|why| {
             if why.is_eof() {
@@ -157,7 +151,7 @@ impl Envelope {
     }
 
     /// Fails unless the envelope holds text that can be answered, or needs no answer.
-    pub fn check(&self) -> Told<()> {
+    pub fn check(&self) -> Result<(), String> {
         let content = &self.payload.content;
         match self.sort().as_str() {
             "ack" | "heartbeat" => Ok(()),

@@ -6,17 +6,20 @@ mod lane;
 mod peer;
 mod roster;
 pub mod rules;
+mod text;
 mod turns;
 
 use std::collections::BTreeSet;
 
-pub use correspondent::{Correspondent, Way};
+pub use correspondent::{Correspondent, Destination};
 pub use lane::{Lane, MAX_PENDING};
 use meshnode_inference::Tokens;
 use meshnode_proto::{DeviceId, EntityId, Time};
 pub use peer::{Peer, Sort};
 pub use roster::Roster;
 use serde::{Deserialize, Serialize};
+pub(crate) use text::kept_text;
+pub use text::trouble;
 pub use turns::{Order, Turns, pause_after};
 
 /// The longest message or answer.

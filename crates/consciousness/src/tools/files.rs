@@ -10,9 +10,26 @@ use meshnode_inference::Tool;
 use meshnode_store::write_atomically;
 use serde_json::{Map, Value as Json};
 
-use super::{Told, described, error_text, text_in};
+use super::{ToolResult, described, error_text, text_in};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// What a tool may do to a project's files. Writing includes reading.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    /// It only reads them.
+    Read,
+    /// It changes them.
+    Write,
+}
+
+/// A tool that reaches a project's files.
+pub struct FileTool {
+    /// The tool, as a model is told of it.
+    pub tool: Tool,
+    /// What it may do, which decides the consent that it needs.
+    pub access: Access,
+}
 
 /// A folder whose files a model may reach.
 pub struct Project {
@@ -27,23 +44,33 @@ impl Project {
         Ok(Self { root: folder.canonicalize()?, home: home.canonicalize()? })
     }
 
-    /// The tools that reach a project's files. The first two only read.
-    pub fn tools() -> [Tool; 5] {
+    /// The tools that reach a project's files.
+    pub fn tools() -> [FileTool; 5] {
+        let reads = |tool| FileTool { tool, access: Access::Read };
+        let writes = |tool| FileTool { tool, access: Access::Write };
         [
-            described("file_list", "List a folder of the project. Its top is `.`.", &["path"]),
-            described("file_read", "Read a text file of the project.", &["path", "skip"]),
-            described("file_create", "Make a new file in the project.", &["path", "text"]),
-            described(
+            reads(described(
+                "file_list",
+                "List a folder of the project. Its top is `.`.",
+                &["path"],
+            )),
+            reads(described("file_read", "Read a text file of the project.", &["path", "skip"])),
+            writes(described("file_create", "Make a new file in the project.", &["path", "text"])),
+            writes(described(
                 "file_edit",
                 "Replace the one place where a file of the project has `old`.",
                 &["path", "old", "new"],
-            ),
-            described("file_delete", "Delete a file or an empty folder of the project.", &["path"]),
+            )),
+            writes(described(
+                "file_delete",
+                "Delete a file or an empty folder of the project.",
+                &["path"],
+            )),
         ]
     }
 
     /// Runs the file tool that is called `tool`.
-    pub fn serve(&self, tool: &str, input: &Map<String, Json>) -> Told {
+    pub fn serve(&self, tool: &str, input: &Map<String, Json>) -> ToolResult {
         let text = |name| text_in(input, name);
         let done = |()| "Done.".to_owned();
         match tool {
@@ -59,7 +86,7 @@ impl Project {
     /// Where `path` leads after following every link. Fails if that is outside the project.
     ///
     /// The path need not exist yet.
-    fn locate(&self, path: &str) -> Told<PathBuf> {
+    fn locate(&self, path: &str) -> ToolResult<PathBuf> {
         let outside = || format!("{path:?} is outside the project");
         let whole = self.root.join(path);
         let existing = whole
@@ -85,7 +112,7 @@ impl Project {
     }
 
     /// Lists the names in a folder, one to a line. The name of a folder ends in a slash.
-    fn list(&self, path: &str) -> Told {
+    fn list(&self, path: &str) -> ToolResult {
         let mut names = Vec::new();
         for entry in fs::read_dir(self.locate(path)?).map_err(error_text)?.flatten() {
             let is_folder = entry.file_type().is_ok_and(|file_type| file_type.is_dir());
@@ -97,7 +124,7 @@ impl Project {
     }
 
     /// Reads a file's text.
-    fn read(&self, path: &str) -> Told {
+    fn read(&self, path: &str) -> ToolResult {
         let real = self.locate(path)?;
         let metadata = fs::metadata(&real).map_err(error_text)?;
         if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
@@ -107,7 +134,7 @@ impl Project {
     }
 
     /// Makes a file that is not there yet, with its folders.
-    fn create(&self, path: &str, text: &str) -> Told<()> {
+    fn create(&self, path: &str, text: &str) -> ToolResult<()> {
         let real = self.locate(path)?;
         if let Some(folder) = real.parent() {
             fs::create_dir_all(folder).map_err(error_text)?;
@@ -117,7 +144,7 @@ impl Project {
     }
 
     /// Replaces the one place where a file has `old`.
-    fn edit(&self, path: &str, old: &str, new: &str) -> Told<()> {
+    fn edit(&self, path: &str, old: &str, new: &str) -> ToolResult<()> {
         let real = self.locate(path)?;
         let text = self.read(path)?;
         let permissions = fs::metadata(&real).map_err(error_text)?.permissions();
@@ -144,7 +171,7 @@ impl Project {
     }
 
     /// Deletes a file or an empty folder. Given a link, it deletes the link and not its target.
-    fn delete(&self, path: &str) -> Told<()> {
+    fn delete(&self, path: &str) -> ToolResult<()> {
         self.locate(path)?;
         // The link must be in the project too, and not only what it leads to.
         let parent = Path::new(path).parent().unwrap_or(Path::new(".."));
@@ -155,4 +182,14 @@ impl Project {
         let removed = if is_folder { fs::remove_dir(named) } else { fs::remove_file(named) };
         removed.map_err(error_text)
     }
+}
+
+#[test]
+fn only_listing_and_reading_are_declared_to_read() {
+    let tools = Project::tools().into_iter();
+    let reading: Vec<_> = tools
+        .filter(|file_tool| file_tool.access == Access::Read)
+        .map(|file_tool| file_tool.tool.name)
+        .collect();
+    assert_eq!(reading, ["file_list", "file_read"]);
 }

@@ -1,23 +1,27 @@
 //! The tools with which a model acts outside its memory.
 //!
-//! Nothing here asks for consent: the callers must.
+//! A [`Toolbox`] holds them for one message, and asks for consent. The tools themselves ask for none.
 
 mod files;
+mod installing;
 mod plugin;
+mod toolbox;
 pub mod web;
 
-pub use files::Project;
+pub use files::{Access, FileTool, Project};
+pub use installing::PluginError;
 use meshnode_inference::Tool;
 pub use plugin::Plugin;
 use serde_json::{Map, Value as Json, json};
+pub use toolbox::{ConsentRequest, Toolbox};
 
 /// A result whose failure is a sentence for a model or a person.
-pub type Told<T = String> = Result<T, String>;
+pub type ToolResult<T = String> = Result<T, String>;
 
 /// The most that a model is given of one result.
 const MAX_RESULT_BYTES: usize = 24_000;
 
-/// Turns any error into the sentence of a [`Told`].
+/// Turns any error into the sentence of a [`ToolResult`].
 fn error_text(why: impl ToString) -> String {
     why.to_string()
 }
@@ -40,7 +44,7 @@ pub fn described(name: &str, about: &str, names: &[&str]) -> Tool {
 }
 
 /// The text called `name` in a tool's `input`.
-pub fn text_in<'a>(input: &'a Map<String, Json>, name: &str) -> Told<&'a str> {
+pub fn text_in<'a>(input: &'a Map<String, Json>, name: &str) -> ToolResult<&'a str> {
     input.get(name).and_then(Json::as_str).ok_or_else(|| format!("`{name}` must be a text"))
 }
 
@@ -55,7 +59,7 @@ fn skipped_bytes(skip: Option<&Json>) -> usize {
 }
 
 /// Formats a tool's result for a model, from the byte `skip` on, with its credentials masked.
-pub fn result(told: Told, skip: Option<&Json>) -> String {
+pub fn result(told: ToolResult, skip: Option<&Json>) -> String {
     let (label, mut text) = match told {
         Ok(text) => ("text", text),
         Err(why) => ("error", why),

@@ -18,13 +18,14 @@ use rmcp::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, Take},
-    net::unix::pipe,
+use tokio::io::{AsyncReadExt, AsyncWriteExt, Take};
+
+use meshnode_platform::{
+    process::{self, GuardedChild},
+    socket,
 };
 
-use super::{Told, error_text};
-use crate::child::{self, Running};
+use super::{ToolResult, error_text};
 
 const SPACE: &str = "plugins";
 /// The longest that a plugin's process may run.
@@ -54,10 +55,10 @@ pub struct Plugin {
     pub tools: Vec<Tool>,
 }
 
-type Pipes = (Take<pipe::Receiver>, pipe::Sender);
+type Pipes = (Take<socket::PipeReader>, socket::PipeWriter);
 
 /// Opens an MCP session, in the current protocol or else the older one that starts with `initialize`.
-async fn connect(pipes: Pipes) -> Told<RunningService<RoleClient, ()>> {
+async fn connect(pipes: Pipes) -> ToolResult<RunningService<RoleClient, ()>> {
     let either_protocol = ClientLifecycleMode::Auto {
         preferred_versions: vec![ProtocolVersion::LATEST],
         legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
@@ -79,7 +80,7 @@ fn last_line(mut stderr: fs::File) -> Option<String> {
 }
 
 /// Gives `json` to a script, and returns what it prints if it exits with success.
-async fn run_script(child: &mut Child, (mut output, mut input): Pipes, json: String) -> Told {
+async fn run_script(child: &mut Child, (mut output, mut input): Pipes, json: String) -> ToolResult {
     let mut bytes = Vec::new();
     // A script need not read its input.
     let (_, read) = tokio::join!(
@@ -138,8 +139,8 @@ impl Plugin {
         &self,
         home: &Home,
         secrets: &BTreeMap<String, String>,
-        work: impl AsyncFnOnce(&mut Child, Pipes) -> Told<T>,
-    ) -> Told<T> {
+        work: impl AsyncFnOnce(&mut Child, Pipes) -> ToolResult<T>,
+    ) -> ToolResult<T> {
         let folder = self.folder(home);
         let complaints = tempfile::tempfile_in(home.path()).map_err(error_text)?;
         let (program, arguments) = self.command.split_first().ok_or("it has no command")?;
@@ -151,7 +152,7 @@ impl Plugin {
             fs::create_dir_all(&folder)?;
             let (their_input, input) = io::pipe()?;
             let (output, their_output) = io::pipe()?;
-            let mut command = child::command(program);
+            let mut command = process::command_without_secrets(program);
             command.args(arguments).current_dir(&self.directory);
             command
                 .env("HOME", &folder)
@@ -159,7 +160,7 @@ impl Plugin {
                 .env("MESHNODE_HOME", home.path())
                 .env("MESHNODE_PLUGIN", &self.name)
                 .envs(secrets);
-            let running = Running::start(
+            let running = GuardedChild::spawn(
                 command
                     .stdin(their_input)
                     .stdout(their_output)
@@ -168,15 +169,15 @@ impl Plugin {
             Ok((
                 running,
                 (
-                    pipe::Receiver::from_owned_fd(output.into())?.take(MAX_OUTPUT_BYTES),
-                    pipe::Sender::from_owned_fd(input.into())?,
+                    socket::async_pipe_reader(output)?.take(MAX_OUTPUT_BYTES),
+                    socket::async_pipe_writer(input)?,
                 ),
             ))
         };
         let done = runtime.block_on(async {
             let (mut running, pipes) =
                 start().map_err(|why| format!("{program} cannot be started: {why}"))?;
-            tokio::time::timeout(TIMEOUT, work(&mut running.0, pipes))
+            tokio::time::timeout(TIMEOUT, work(&mut running.child, pipes))
                 .await
                 .map_err(|_| "it took over two minutes".to_owned())?
         });
@@ -191,7 +192,7 @@ impl Plugin {
         &self,
         home: &Home,
         secrets: &BTreeMap<String, String>,
-    ) -> Told<Vec<Tool>> {
+    ) -> ToolResult<Vec<Tool>> {
         let listed = self.with_process(home, secrets, async |_, pipes| {
             let session = connect(pipes).await?;
             session.list_all_tools().await.map_err(error_text)
@@ -211,7 +212,7 @@ impl Plugin {
         secrets: &BTreeMap<String, String>,
         tool: &Tool,
         input: Map<String, Json>,
-    ) -> Told {
+    ) -> ToolResult {
         self.with_process(home, secrets, async |child, pipes| {
             if self.is_script {
                 return run_script(child, pipes, format!("{}\n", Json::from(input))).await;

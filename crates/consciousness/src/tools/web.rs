@@ -4,14 +4,14 @@ use meshnode_identity::web::{self, Reach};
 use reqwest::Url;
 use serde_json::Value as Json;
 
-use super::{Told, error_text};
+use super::{ToolResult, error_text};
 
 const MAX_BYTES: usize = 2 << 20;
 const MAX_REDIRECTS: u8 = 5;
 const MAX_RESULTS: usize = 8;
 
 /// Fetches the text of a page on the open internet.
-pub fn fetch(url: &str) -> Told {
+pub fn fetch(url: &str) -> ToolResult {
     let url = url.parse().map_err(error_text)?;
     let page = web::get(url, Reach::Public, MAX_BYTES, MAX_REDIRECTS).map_err(error_text)?;
     let text = String::from_utf8_lossy(&page.bytes);
@@ -25,7 +25,7 @@ pub fn fetch(url: &str) -> Told {
 }
 
 /// The first results of the owner's SearXNG at `engine`, which may be on their own network.
-pub fn search(engine: &str, query: &str) -> Told {
+pub fn search(engine: &str, query: &str) -> ToolResult {
     let url = Url::parse_with_params(engine, [("q", query), ("format", "json")])
         .map_err(|why| format!("`search_url` is not valid: {why}"))?;
     let page = web::get(url, Reach::Anywhere, MAX_BYTES, 0).map_err(error_text)?;
@@ -40,7 +40,7 @@ pub fn search(engine: &str, query: &str) -> Told {
 }
 
 /// Shows the user an http or https address in their browser.
-pub fn open(url: &str) -> Told<()> {
+pub fn open(url: &str) -> ToolResult<()> {
     let url: Url = url.parse().map_err(error_text)?;
     webbrowser::open(url.as_str()).map_err(error_text)
 }

@@ -10,9 +10,12 @@ use std::{
     time::Duration,
 };
 
-use meshnode_consciousness::channel::{Adapter, Channel, Program};
+use meshnode_consciousness::{
+    channel::{Adapter, Channel, Program},
+    delivery::{DeliveryError, start_adapter, take_from_channel},
+    message::trouble,
+};
 use meshnode_error::Result;
-use meshnode_operations::{Legacy, ops};
 use meshnode_session::Session;
 use tokio::time::Instant;
 
@@ -50,22 +53,14 @@ impl Keeper {
 
     /// Runs the adapter once. `works` is told when that first says something.
     fn run(&self, session: &mut Session, stop: &Receiver<()>, works: impl FnOnce()) -> Result<()> {
-        let secrets = match &self.program {
-            Program::Other { secrets, .. } => ops::secrets_of(session, secrets)?,
-            Program::Telegram(_) => BTreeMap::new(),
-        };
-        let started = Adapter::start(&self.program, &secrets);
-        let adapter = Arc::new(
-            started
-                .map_err(|why| Legacy::Daemon(format!("its adapter cannot be started: {why}")))?,
-        );
+        let adapter = Arc::new(start_adapter(session, &self.program)?);
         *self.adapter() = Some(adapter.clone());
         let mut works = Some(works);
         while !is_over(stop, Duration::ZERO) {
-            let heard = adapter.listen().map_err(Legacy::Daemon)?;
+            let heard = adapter.listen().map_err(DeliveryError::Adapter)?;
             works.take().into_iter().for_each(|tell| tell());
             if let Some(heard) = heard {
-                adapter.tell(&ops::hear(session, &self.name, heard)?)?;
+                adapter.tell(&take_from_channel(session, &self.name, heard)?)?;
             }
         }
         Ok(())
@@ -86,7 +81,7 @@ impl Keeper {
             {
                 let why =
                     session.read(|view| Ok(meshnode_jobs::secrets::masked(view, why.to_string())?));
-                shared.failed(&part, ops::trouble(&why.unwrap_or_else(|why| why.to_string())));
+                shared.failed(&part, trouble(&why.unwrap_or_else(|why| why.to_string())));
             }
             pause = back_off(pause, started.elapsed());
         }

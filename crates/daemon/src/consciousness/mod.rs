@@ -1,8 +1,6 @@
 //! The thread that takes in messages, has them answered and sends the answers. With none, it only sleeps.
 
 mod adapters;
-mod answering;
-mod carrying;
 mod inbox;
 mod workers;
 
@@ -14,10 +12,14 @@ use std::{
     time::Duration,
 };
 
-use meshnode_consciousness::message::Roster;
+use meshnode_consciousness::{
+    delivery::{Mailbox, Schedule, take_letter},
+    message::Roster,
+    replying::{self, Duty, leave_roster},
+};
 use meshnode_error::Result;
 use meshnode_mesh::net::Letterbox;
-use meshnode_operations::ops;
+use meshnode_operations::HOST;
 use meshnode_session::Session;
 use meshnode_store::Presence;
 use tokio::time::Instant;
@@ -70,10 +72,10 @@ impl Pass<'_> {
 /// What there is only while the loop is on.
 struct Parts {
     _presence: Presence,
-    inbox: inbox::Inbox,
+    inbox: inbox::InboxWatcher,
     adapters: adapters::Adapters,
-    answering: answering::Answering,
-    carrying: carrying::Carrying,
+    duty: Duty,
+    schedule: Schedule,
 }
 
 /// What takes in envelopes from the network.
@@ -82,7 +84,7 @@ pub(super) fn letterbox(shared: &Arc<Shared>) -> Letterbox {
     Arc::new(move |bytes| {
         let is_on = shared.config.borrow().consciousness;
         is_on
-            && ops::take_letter(&mut session.lock().unwrap_or_else(PoisonError::into_inner), bytes)
+            && take_letter(&mut session.lock().unwrap_or_else(PoisonError::into_inner), bytes)
                 .unwrap_or(false)
     })
 }
@@ -94,30 +96,69 @@ pub(super) fn start(shared: &Arc<Shared>) -> Thread<News> {
     })
 }
 
+/// RunContext the messages that this device is to answer to workers, and strikes silent devices off the roster.
+fn start_answers(pass: &mut Pass, duty: &mut Duty) -> Result<()> {
+    let orders = duty.plan(pass.session, pass.now, pass.workers.are_answering())?;
+    for (id, message) in orders.to_answer {
+        let task = Task::Answer(id, message.post.lane());
+        pass.workers.offer(task, move |session| replying::answer(session, HOST, id, &message));
+    }
+    for device in orders.to_strike {
+        pass.session.write(|writer| Ok(Roster::strike(writer, device)?))?;
+        pass.shared.say(&format!("{} has not answered, and loses its turn", device.short()));
+    }
+    let failover = pass.session.config.failover;
+    let beat = duty.next_beat(pass.now, failover, pass.workers.are_answering());
+    for time in orders.wake.into_iter().chain(beat) {
+        pass.wake_by(time);
+    }
+    Ok(())
+}
+
+/// RunContext what is due to a peer to workers.
+fn start_deliveries(
+    pass: &mut Pass,
+    schedule: &mut Schedule,
+    mailbox: &Mailbox,
+    adapters: &adapters::Adapters,
+) -> Result<()> {
+    let (deliveries, wake) = schedule.plan(pass.session, mailbox, pass.now)?;
+    if let Some(time) = wake {
+        pass.wake_by(time);
+    }
+    for delivery in deliveries {
+        let post = &delivery.message.post;
+        let adapter = post.peer.channel().and_then(|name| adapters.of(name));
+        let task = Task::Carry(delivery.id, delivery.part, post.lane());
+        pass.workers.offer(task, move |session| delivery.send(session, HOST, adapter.as_deref()));
+    }
+    Ok(())
+}
+
 fn work(pass: &mut Pass, parts: &mut Option<Parts>, is_wanted: bool) -> Result<()> {
     let (id, is_member) =
         pass.session.read(|view| Ok((Roster::id(view), view.membership.is_member(view.device))))?;
     if !(is_wanted && is_member) {
         *parts = None;
-        return if is_member { answering::leave(pass.session) } else { Ok(()) };
+        return if is_member { leave_roster(pass.session) } else { Ok(()) };
     }
     let parts = match parts {
         Some(parts) => parts,
         none => none.insert(Parts {
             _presence: pass.shared.home.attend(id)?,
-            inbox: inbox::Inbox::default(),
+            inbox: inbox::InboxWatcher::default(),
             adapters: adapters::Adapters::default(),
-            answering: answering::Answering::default(),
-            carrying: carrying::Carrying::default(),
+            duty: Duty::default(),
+            schedule: Schedule::default(),
         }),
     };
-    let mailbox = ops::Mailbox::of(pass.session)?;
+    let mailbox = Mailbox::of(pass.session)?;
     // What is wrong with one must not hold up the others.
     let done = [
         parts.inbox.pass(pass, &mailbox),
-        parts.answering.pass(pass),
+        start_answers(pass, &mut parts.duty),
         parts.adapters.pass(pass),
-        parts.carrying.pass(pass, &mailbox, &parts.adapters),
+        start_deliveries(pass, &mut parts.schedule, &mailbox, &parts.adapters),
     ];
     done.into_iter().collect()
 }
@@ -157,15 +198,13 @@ fn run(shared: &Arc<Shared>, mut workers: Workers, wakes: &Receiver<Wake<News>>)
             match (item, &mut parts) {
                 (Wake::Stop, _) => is_stopping = true,
                 (Wake::News(News::Files), Some(parts)) => parts.inbox.has_news = true,
-                (Wake::News(News::Connected), Some(parts)) => parts.carrying.hurry(),
+                (Wake::News(News::Connected), Some(parts)) => parts.schedule.hurry(),
                 (Wake::News(News::Done(task, session, done)), parts) => {
                     workers.ended(&task, *session, &done);
                     match (task, parts) {
-                        (Task::Answer(id, _), Some(parts)) => {
-                            parts.answering.tried(id, start.elapsed())
-                        }
+                        (Task::Answer(id, _), Some(parts)) => parts.duty.tried(id, start.elapsed()),
                         (Task::Carry(id, part, _), Some(parts)) => {
-                            parts.carrying.tried((id, part), start.elapsed())
+                            parts.schedule.tried((id, part), start.elapsed())
                         }
                         (_, None) => {}
                     }

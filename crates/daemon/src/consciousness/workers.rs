@@ -6,9 +6,11 @@ use std::{
     thread,
 };
 
-use meshnode_consciousness::message::{Lane, Part};
+use meshnode_consciousness::{
+    message::{Lane, Part},
+    replying::ReplyError,
+};
 use meshnode_error::Result;
-use meshnode_operations::Legacy;
 use meshnode_proto::EntityId;
 use meshnode_session::Session;
 
@@ -71,8 +73,7 @@ impl Workers {
         self.running.push(task.clone());
         thread::spawn(move || {
             let done = catch_unwind(AssertUnwindSafe(|| work(&mut session)));
-            let done = done
-                .unwrap_or_else(|_| Err(Legacy::Daemon("its worker panicked".to_owned()).into()));
+            let done = done.unwrap_or_else(|_| Err(ReplyError::WorkerPanicked.into()));
             bell.ring(News::Done(task, Box::new(session), done));
         });
     }

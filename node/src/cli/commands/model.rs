@@ -1,11 +1,9 @@
 use std::{io, path::PathBuf};
 
-use meshnode_operations::{
-    Legacy,
-    ops::{
-        AddModel, Embedded, IndexMemories, ModelEntry, ModelTested, Models, PullModel, RemoveModel,
-        RouteMessage, TestModel,
-    },
+use meshnode_consciousness::models::AddModelError;
+use meshnode_operations::ops::{
+    AddModel, Embedded, IndexMemories, ModelEntry, ModelTested, Models, PullModel, RemoveModel,
+    RouteMessage, TestModel,
 };
 use meshnode_session::Session;
 
@@ -64,7 +62,7 @@ fn add(mut input: AddModel, key_file: Option<PathBuf>, session: &mut Session, ui
     input.key = key_file.map(|file| read_text(&file, 16 << 10)).transpose()?;
     let added = match session.call(input.clone()) {
         Err(ref error)
-            if let Some(Legacy::NeedsKey(provider)) = error.find()
+            if let Some(AddModelError::NeedsKey(provider)) = error.find()
                 && ui.is_attended() =>
         {
             let key =

@@ -1,55 +1,17 @@
-//! Comparing answers, with a model as judge of what their words leave open.
+//! Saying whether some answers agree.
 
-use meshnode_consciousness::{Answer, Exchange, Verdict};
+use meshnode_consciousness::{models::ModelRequest, turn::GivenAnswers};
 use meshnode_error::Result;
 use meshnode_inference::{
-    Model, Privacy, Prompt, Tier, Tokens,
-    consensus::{self, Comparison, MAX_ANSWERS},
+    Privacy, Tier,
+    consensus::{Comparison, MAX_ANSWERS},
 };
 use meshnode_proto::EventId;
-use meshnode_session::{Authority, Checked, Effect, Operation, Reach, Session};
+use meshnode_session::{Authority, Checked, Effect, Operation, Reach};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    Choice, Stable,
-    asking::{begun, cleaned},
-    conversations::record,
-};
 use crate::Legacy;
-
-fn compare(
-    question: &str,
-    answers: &[Answer],
-    judge: impl FnMut([&str; 2]) -> Option<String>,
-) -> Comparison {
-    let answers =
-        answers.iter().map(|it| consensus::Answer { text: &it.text, tokens: it.tokens.output });
-    consensus::compare(question, &Vec::from_iter(answers), judge)
-}
-
-impl Stable {
-    /// Compares the answers of `exchange`, and gives it the verdict. The first of `judges` that answers is heard.
-    pub(super) fn compare(
-        &self,
-        session: &mut Session,
-        exchange: &mut Exchange,
-        judges: &[Model],
-    ) -> Result<Comparison> {
-        let comparison = compare(&exchange.message, &exchange.answers, |pair| {
-            let prompt = Prompt {
-                is_local_only: exchange.is_local_only,
-                ..consensus::judging(&exchange.message, pair)
-            };
-            judges.iter().find_map(|judge| {
-                Some(self.call(session, judge, &prompt, &mut |_| Ok(())).ok()?.ok()?.text)
-            })
-        });
-        let Comparison { integrity, reason, best, .. } = comparison;
-        exchange.verdict = Some(Verdict { integrity, reason: reason.to_owned(), best: best as u8 });
-        Ok(comparison)
-    }
-}
 
 /// Says whether some answers to a question agree, and records that.
 #[derive(Debug, clap::Args)]
@@ -91,39 +53,19 @@ impl Operation for Compare {
         if !(2..=MAX_ANSWERS).contains(&self.answers.len()) {
             return Err(Legacy::BadInput("give from two to eight answers".into()).into());
         }
-        let (question, mut answers) = (cleaned(self.question, false, session)?.0, Vec::new());
-        for text in self.answers {
-            let tokens =
-                Tokens { input: 0, output: text.encode_utf16().count().div_ceil(4) as u64 };
-            answers.push(Answer { model: None, text: cleaned(text, false, session)?.0, tokens });
-        }
-        if !session.home.exists() {
-            return Ok(Compared {
-                comparison: compare(&question, &answers, |_| None),
-                event: None,
-            });
-        }
-        let lens = session.lens()?;
-        let stable = if self.no_judge {
-            Stable {
-                settings: Default::default(),
-                models: Vec::new(),
-                is_attended: false,
-                throttle: Default::default(),
-            }
-        } else {
-            Stable::of(session, false)?
+        let privacy = if self.local_only { Privacy::LocalOnly } else { Privacy::Open };
+        let judge = ModelRequest {
+            names: self.judge.into_iter().collect(),
+            tier: Some(Tier::Reason),
+            privacy,
         };
-        let (models, local_only) = (Vec::from_iter(self.judge), self.local_only);
-        let choice = Choice { models, tier: Some(Tier::Reason), local_only, this_device: false };
-        let route = choice.route(session, &stable, "", choice.privacy())?;
-        let judges = Vec::from_iter(route.models.into_iter().map(|(model, _)| model));
-        let mut exchange = Exchange {
-            answers,
-            is_local_only: route.privacy > Privacy::Open,
-            ..begun(&lens, question)
+        let given = GivenAnswers {
+            question: self.question,
+            answers: self.answers,
+            judge,
+            asks_no_model: self.no_judge,
         };
-        let comparison = stable.compare(session, &mut exchange, &judges)?;
-        Ok(Compared { comparison, event: Some(record(session, exchange)?.event) })
+        let (comparison, event) = given.compare(session)?;
+        Ok(Compared { comparison, event })
     }
 }

@@ -1,23 +1,21 @@
 //! Recording exchanges, and reading them back.
 
-use meshnode_consciousness::{Conversation, Exchange};
+use meshnode_consciousness::{
+    Conversation, Exchange,
+    turn::{Asked, Recorded, conversation_name, stays_local},
+};
 use meshnode_error::Result;
-use meshnode_identity::persona::Persona;
 use meshnode_inference::{
-    Privacy, Tier, Tokens,
+    Tier, Tokens,
     consensus::{Comparison, Integrity},
 };
-use meshnode_memory::{Lens, timestamp};
-use meshnode_proto::{EntityId, EventId, Time, cbor};
-use meshnode_session::{
-    Authority, Checked, Effect, Operation, Session,
-    names::{self, Names},
-};
+use meshnode_memory::timestamp;
+use meshnode_proto::{EntityId, EventId, Time};
+use meshnode_session::{Authority, Checked, Effect, Operation, Session, names::Names};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Choice, prompts::REMEMBERED};
-use crate::Legacy;
+use super::Choice;
 
 /// One model's answer.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -104,40 +102,13 @@ pub struct Answered {
     pub remembered: usize,
 }
 
-/// A conversation's name as it is kept.
-pub(super) fn checked(name: Option<&str>) -> Result<Option<String>> {
-    name.map(|name| names::checked(&name.to_lowercase())).transpose()
-}
-
-pub(super) fn record(session: &mut Session, mut exchange: Exchange) -> Result<Answered> {
-    if cbor::encode(&exchange).len() > Exchange::MAX_BYTES - 1024 {
-        return Err(
-            Legacy::Cannot("a message and its answers may have 1 MiB together".into()).into()
-        );
+impl Answered {
+    pub(super) fn of(session: &mut Session, asked: Asked) -> Result<Self> {
+        let Asked { recorded, tier, is_cut, masked, comparison } = asked;
+        let Recorded { id, event, exchange, remembered } = recorded;
+        let exchange = ExchangeEntry::of(&session.read(Names::of)?, (id, exchange));
+        Ok(Self { exchange, event, tier: Some(tier), cut: is_cut, masked, comparison, remembered })
     }
-    session.write(|writer| {
-        let (name, context) = (exchange.conversation.clone(), exchange.context.clone());
-        exchange.turn = Conversation {
-            agent: exchange.agent,
-            name: name.as_deref(),
-            context: context.as_deref(),
-        }
-        .next_turn(writer)?;
-        (exchange.device, exchange.time) = (writer.device, writer.now());
-        let (id, remembered) =
-            (writer.new_id(), name.map_or(0, |_| REMEMBERED.min(exchange.turn as usize + 1)));
-        let event = writer.commit(id, &exchange)?;
-        let exchange = ExchangeEntry::of(&Names::of(writer)?, (id, exchange));
-        Ok(Answered {
-            exchange,
-            event,
-            tier: None,
-            cut: false,
-            masked: false,
-            comparison: None,
-            remembered,
-        })
-    })
 }
 
 /// Lists the agent's conversations, latest first.
@@ -163,7 +134,7 @@ impl Operation for Conversations {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ConversationEntry>> {
         session.as_agent(|view, lens| {
-            let all = within(lens, None).siblings(view, lens.sees_local)?;
+            let all = Conversation::within(lens, None).siblings(view, lens.sees_local)?;
             Ok(all
                 .into_iter()
                 .map(|(name, exchanges, last)| ConversationEntry { name, exchanges, last })
@@ -188,11 +159,15 @@ impl Operation for ShowConversation {
     type Output = Vec<ExchangeEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ExchangeEntry>> {
-        let name = checked(self.name.as_deref())?;
+        let name = conversation_name(self.name.as_deref())?;
         let names = session.read(Names::of)?;
         // Which of them the caller may see is known only once they are read.
         let all = session.as_agent(|view, lens| {
-            Ok(within(lens, name.as_deref()).latest(view, usize::MAX, lens.sees_local)?)
+            Ok(Conversation::within(lens, name.as_deref()).latest(
+                view,
+                usize::MAX,
+                lens.sees_local,
+            )?)
         })?;
         let latest = session.last(self.limit, all).into_iter();
         Ok(latest.map(|exchange| ExchangeEntry::of(&names, exchange)).collect())
@@ -204,27 +179,10 @@ pub struct StaysLocal<'a>(pub Option<&'a str>, pub &'a Choice);
 
 impl Operation for StaysLocal<'_> {
     const AUTHORITY: Authority = Authority::Agent;
-    const EFFECT: Effect = Effect::Reads;
+    const EFFECT: Effect = Effect::Adds;
     type Output = bool;
 
     fn run(self, session: &mut Checked<Self>) -> Result<bool> {
-        let name = checked(self.0)?;
-        let (lens, tier, is_marked) = session.as_agent(|view, lens| {
-            Ok((
-                lens.clone(),
-                Persona::of(view, lens.agent)?.profile.tier,
-                within(lens, name.as_deref()).stays_local(view)?,
-            ))
-        })?;
-        let is_asked = self.1.privacy() > Privacy::Open || tier == Some(Tier::Local);
-        if is_asked && !is_marked && name.is_some() {
-            session.write(|writer| Ok(within(&lens, name.as_deref()).keep_local(writer)?))?;
-        }
-        Ok(is_asked || is_marked)
+        stays_local(session, self.0, self.1.privacy())
     }
-}
-
-/// The conversation that is called `name` where `lens` looks.
-pub(super) fn within<'a>(lens: &'a Lens, name: Option<&'a str>) -> Conversation<'a> {
-    Conversation { agent: lens.agent, name, context: lens.context.as_deref() }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use meshnode_error::{Noun, Result, UnknownName};
+use meshnode_consciousness::models::{ModelPool, NewModel};
+use meshnode_error::{Noun, Result};
 use meshnode_inference::{
     Dialect, Error as ModelError, Model, Prompt, Provider, Settings, Tier, Tokens, usage::Day,
 };
@@ -10,8 +11,7 @@ use meshnode_session::{Authority, Checked, Effect, Operation, Reach, Scoping};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Stable, asking::Choice, ollama_host};
-use crate::Legacy;
+use super::asking::Choice;
 
 /// One model.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -68,8 +68,8 @@ impl Operation for Models {
     type Output = Vec<ModelEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ModelEntry>> {
-        let (Stable { settings, models, .. }, now) =
-            (Stable::of(session, false)?, session.ambient.now());
+        let (ModelPool { settings, models, .. }, now) =
+            (ModelPool::of(session, false)?, session.ambient.now());
         let day = session.read(|view| Ok(Day::of(view, now)?))?;
         Ok(models.iter().map(|model| ModelEntry::of(model, &settings, &day)).collect())
     }
@@ -113,60 +113,15 @@ impl Operation for AddModel {
     type Output = ModelEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<ModelEntry> {
-        let (provider, settings) = (self.provider, Settings::load(&session.home)?);
-        let usual = if provider == Provider::Ollama {
-            Some(ollama_host())
-        } else {
-            provider.url().map(str::to_owned)
+        let settings = Settings::load(&session.home)?;
+        let is_local = match self {
+            Self { not_local: true, .. } => Some(false),
+            Self { local: true, .. } => Some(true),
+            _ => None,
         };
-        let url = self
-            .url
-            .or(usual)
-            .ok_or_else(|| Legacy::BadInput("say where the server is, with --url".into()))?;
-        let own = Model::at(provider, provider.dialect(), &url)?;
-        let mut model = Model::at(provider, self.dialect.unwrap_or(own.dialect), &own.url)?;
-        model.is_local = (model.is_local || self.local) && !self.not_local;
-        session.read(|view| Ok(model.set_key(view, self.key)?))?;
-        if provider.is_cloud() && self.local {
-            return Err(Legacy::BadInput(format!(
-                "{provider} is a company's service, and cannot be local"
-            ))
-            .into());
-        } else if provider.is_cloud() && !model.has_key() {
-            return Err(Legacy::NeedsKey(provider.to_string()).into());
-        }
-        let offered = model.offered().map_err(|why| ModelError::Listing(model.url.clone(), why))?;
-        let known = Vec::from_iter(offered.iter().map(|it| it.id.clone()));
-        let chosen = match (self.model, &offered[..]) {
-            (Some(name), _) => offered
-                .iter()
-                .find(|it| it.is_called(name.trim()))
-                .ok_or(UnknownName { what: Noun::new("model of that server"), name, known })?,
-            (None, [only]) => only,
-            (None, []) => {
-                return Err(Legacy::Cannot(format!("{} has no model yet", model.url)).into());
-            }
-            (None, _) => {
-                return Err(Legacy::Cannot(format!(
-                    "name one of its models: {}",
-                    known.join(", ")
-                ))
-                .into());
-            }
-        };
-        if chosen.is_remote && self.local {
-            return Err(Legacy::Cannot(format!(
-                "{} runs in Ollama's cloud, and cannot be local",
-                chosen.id
-            ))
-            .into());
-        }
-        let short = chosen.id.trim_end_matches(":latest").rsplit('/').next().unwrap_or_default();
-        model.name = self.name.map_or(short[..short.floor_char_boundary(64)].to_owned(), |name| {
-            name.trim().to_owned()
-        });
-        (model.id, model.tiers) = (chosen.id.clone(), self.tiers.into_iter().collect());
-        model.is_local &= !chosen.is_remote;
+        let Self { provider, url, name, tiers, dialect, key, model: id, .. } = self;
+        let model =
+            NewModel { provider, id, url, name, tiers, is_local, dialect, key }.look_up(session)?;
         session.write(|writer| {
             model.save(writer)?;
             Ok(ModelEntry::of(&model, &settings, &Day::of(writer, writer.now())?))
@@ -228,17 +183,17 @@ impl Operation for TestModel {
     type Output = Vec<ModelTested>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ModelTested>> {
-        let stable = Stable::of(session, true)?;
-        let are_found = stable.models.first().ok_or(ModelError::NoModel)?.is_found;
+        let pool = ModelPool::of(session, true)?;
+        let are_found = pool.models.first().ok_or(ModelError::NoModel)?.is_found;
         let chosen = match self.name {
-            Some(name) => vec![stable.named(&name)?],
-            None => stable.models.iter().filter(|model| model.is_found == are_found).collect(),
+            Some(name) => vec![pool.named(&name)?],
+            None => pool.models.iter().filter(|model| model.is_found == are_found).collect(),
         };
         let (prompt, mut results) =
-            (Prompt::bare("Say hello in three words.", stable.settings.answer_tokens), Vec::new());
+            (Prompt::bare("Say hello in three words.", pool.settings.answer_tokens), Vec::new());
         for model in chosen {
             let start = session.ambient.now();
-            let reply = stable.call(session, model, &prompt, &mut |_| Ok(()))?;
+            let reply = pool.call(session, model, &prompt, &mut |_| Ok(()))?;
             let (ok, seconds) =
                 (reply.is_ok(), (session.ambient.now().0 - start.0) as f64 / 1000.0);
             let detail =
@@ -292,8 +247,8 @@ impl Operation for RouteMessage {
     type Output = ModelRoute;
 
     fn run(self, session: &mut Checked<Self>) -> Result<ModelRoute> {
-        let stable = Stable::of(session, false)?;
-        let route = self.choice.route(session, &stable, &self.text, self.choice.privacy())?;
+        let pool = ModelPool::of(session, false)?;
+        let route = self.choice.request().route(session, &pool, &self.text)?;
         let models = route.models.into_iter().map(|(model, step)| RouteStep {
             name: model.name,
             step,

@@ -4,17 +4,9 @@ use std::env;
 
 use meshnode_consciousness::tools::Plugin;
 use meshnode_error::{Noun, Result};
-use meshnode_inference::Tool;
-use meshnode_jobs::secrets;
 use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value as Json;
-
-use crate::{Legacy, ops::secrets_of};
-
-/// Providers take 128 tools at most.
-const MAX_TOOLS: usize = 100;
 
 /// One plugin.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -53,27 +45,6 @@ pub struct AddPlugin {
     pub schema: Option<String>,
 }
 
-fn script_tool(schema: &str) -> Result<Tool> {
-    let json: Json = serde_json::from_str(schema)
-        .map_err(|why| Legacy::Cannot(format!("the schema is not JSON: {why}")))?;
-    let function = json.get("function").unwrap_or(&json);
-    match (function["description"].as_str(), function["parameters"].as_object()) {
-        (Some(description), Some(parameters))
-            if parameters.get("type").is_some_and(|it| it == "object") =>
-        {
-            Ok(Tool {
-                name: "run".to_owned(),
-                description: description.to_owned(),
-                parameters: parameters.clone(),
-            })
-        }
-        _ => Err(Legacy::Cannot(
-            r#"the schema needs a "description", and "parameters" whose "type" is "object""#.into(),
-        )
-        .into()),
-    }
-}
-
 impl Operation for AddPlugin {
     const AUTHORITY: Authority = Authority::Owner;
     const EFFECT: Effect = Effect::Changes;
@@ -94,42 +65,8 @@ impl Operation for AddPlugin {
             is_script,
             tools: Vec::new(),
         };
-        let (secrets, all) =
-            (secrets_of(session, &plugin.secrets)?, session.read(|view| Ok(Plugin::all(view)?))?);
-        let others =
-            all.iter().filter(|it| it.name != plugin.name).map(|it| it.tools.len()).sum::<usize>();
-        let tools = match self.schema {
-            Some(schema) => {
-                let (tool, path) =
-                    (script_tool(&schema)?, env::var("PATH").unwrap_or("/bin:/usr/bin".into()));
-                let program = plugin.command.first().map_or("", String::as_str);
-                let found = meshnode_jobs::find_program(program, &path, &plugin.directory);
-                found.map(|_| vec![tool]).ok_or_else(|| format!("there is no program {program:?}"))
-            }
-            None => plugin.ask_for_tools(&session.home, &secrets),
-        };
-        let tools = tools.and_then(|tools| {
-            if others + tools.len() > MAX_TOOLS {
-                Err(format!("plugins may have {MAX_TOOLS} tools in all"))
-            } else {
-                Ok(tools)
-            }
-        });
-        let home = session.home.clone();
-        match tools {
-            Ok(tools) => plugin.tools = tools,
-            Err(why) => {
-                let why = session.write(|writer| {
-                    all.iter()
-                        .all(|it| it.name != plugin.name)
-                        .then(|| plugin.remove(writer, &home))
-                        .transpose()?;
-                    Ok(secrets::masked(writer, why)?)
-                })?;
-                return Err(Legacy::Plugin(plugin.name, why).into());
-            }
-        }
-        session.write(|writer| Ok(plugin.save(writer)?)).map(|()| plugin.into())
+        plugin.install(session, self.schema.as_deref())?;
+        Ok(plugin.into())
     }
 }
 

@@ -1,23 +1,14 @@
 //! Having a model suggest memories, and settling its suggestions.
 
-use meshnode_consciousness::{
-    Outcome, Suggestion,
-    processing::{Batch, LAYERS, Layer},
-};
+use meshnode_consciousness::processing::{Decision, OpenSuggestion, Processed, Processing, settle};
 use meshnode_error::Result;
-use meshnode_inference::{Error as ModelError, Failure, Model, Privacy, Route, Tier};
-use meshnode_memory::{Author, Entry, Field, Kind, Lens, Reader, Value, Values};
+use meshnode_memory::{Entry, Kind};
 use meshnode_proto::{EntityId, IdPrefix};
-use meshnode_session::{Authority, Checked, Effect, Operation, Reach, Sampler, Session};
-use meshnode_store::{View, Writer};
+use meshnode_session::{Authority, Checked, Effect, Operation, Reach};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Choice, Stable};
-use crate::Legacy;
-
-/// For each layer, the memories that this device last showed a model, oldest first.
-const SHOWN: &str = "shown";
+use super::Choice;
 
 /// Has a model suggest episodes, beliefs and values. None is a memory until it is accepted.
 #[derive(Debug, clap::Args)]
@@ -73,154 +64,20 @@ pub struct Source {
     pub text: String,
 }
 
-impl SuggestionEntry {
-    fn of(reader: &Reader, (id, it): (EntityId, Suggestion)) -> Result<Option<Self>> {
+impl From<OpenSuggestion> for SuggestionEntry {
+    fn from(OpenSuggestion { id, suggestion: it, sources }: OpenSuggestion) -> Self {
         let source = |entry: Entry| Source {
             id: entry.id,
             text: entry.memory.text().chars().take(200).collect(),
         };
-        let sources = it.open_to(id, reader)?.map(|all| all.into_iter().map(source).collect());
-        Ok(sources.map(|sources| Self {
+        Self {
             id,
             kind: it.kind,
             text: it.text,
             confidence: f64::from(it.confidence) / 100.0,
             model: it.model,
-            sources,
-        }))
-    }
-}
-
-/// Who is asked.
-enum Mind {
-    Model(Model),
-    Client(Sampler),
-}
-
-impl Suggest {
-    fn minds(&self, session: &mut Session, stable: &Stable) -> Result<Vec<Mind>> {
-        let choice =
-            Choice { tier: self.choice.tier.or(Some(Tier::Reason)), ..self.choice.clone() };
-        let Route { models, privacy, .. } = choice.route(session, stable, "", choice.privacy())?;
-        if models.is_empty() && !stable.models.is_empty() {
-            return Err(ModelError::NoLocalModel.into());
+            sources: sources.into_iter().map(source).collect(),
         }
-        let client =
-            session.sampler.clone().filter(|_| models.is_empty() && privacy == Privacy::Open);
-        Ok(models
-            .into_iter()
-            .map(|(model, _)| Mind::Model(model))
-            .chain(client.map(Mind::Client))
-            .collect())
-    }
-
-    /// How many memories must wait before a model is asked for `layer`.
-    fn needed(&self, layer: Layer) -> usize {
-        let wanted =
-            self.threshold.filter(|_| layer.kind != Kind::Value).unwrap_or(layer.threshold);
-        if self.now {
-            layer.least_sources
-        } else {
-            wanted.clamp(layer.least_sources, self.batch.into())
-        }
-    }
-
-    /// Has the first of `minds` that can propose for `layer`.
-    fn climb(
-        &self,
-        session: &mut Session,
-        (stable, minds): (&Stable, &[Mind]),
-        layer: Layer,
-        done: &mut Suggested,
-    ) -> Result<()> {
-        let (now, mut failures) = (session.ambient.now(), Vec::new());
-        let (lens, needed) = (session.lens()?, self.needed(layer));
-        let mut shown: Vec<EntityId> =
-            session.read(|view| Ok(view.local(SHOWN, layer.kind.name())?))?.unwrap_or_default();
-        let mut ready = None;
-        for mind in minds {
-            let its = Lens {
-                sees_local: lens.sees_local && matches!(mind, Mind::Model(it) if it.is_local),
-                ..lens.clone()
-            };
-            let batch: Batch = session.read(|view| {
-                Ok(layer.batch(
-                    &Reader::new(view, &its, now),
-                    &view.all()?,
-                    &shown,
-                    self.batch.into(),
-                )?)
-            })?;
-            // A local model further on may be shown more.
-            if batch.records.len() < needed {
-                ready = ready.max(Some(batch.records.len()));
-                continue;
-            }
-            let prompt = batch.prompt(stable.settings.answer_tokens);
-            let (name, reply) = match mind {
-                Mind::Model(model) => (
-                    &*model.name,
-                    stable.call(session, model, &prompt, &mut |_| Ok(()))?.map(|reply| reply.text),
-                ),
-                Mind::Client(sample) => ("the client's model", sample(&prompt)),
-            };
-            match reply.and_then(|reply| {
-                batch.read(&reply, name).ok_or(Failure::BrokeOff("it has no JSON list".into()))
-            }) {
-                Err(why) => failures.push((name.to_owned(), why)),
-                Ok(proposals) => {
-                    shown.retain(|id| batch.records.iter().all(|it| it.entry.id != *id));
-                    shown.extend(batch.records.iter().map(|it| it.entry.id));
-                    return session.write(|writer| {
-                        writer.put_local(
-                            SHOWN,
-                            layer.kind.name(),
-                            &&shown[shown.len().saturating_sub(2000)..],
-                        )?;
-                        proposals.into_iter().try_for_each(|it| done.take(writer, &lens, layer, it))
-                    });
-                }
-            }
-        }
-        match &done.suggestions[..] {
-            _ if failures.is_empty() => {
-                let (source, kind) = (layer.source, layer.kind);
-                done.passed_over.extend(ready.map(|ready| {
-                    format!("{source} to {kind}: {ready} of the {needed} that it takes are ready")
-                }));
-            }
-            [] => return Err(ModelError::NoAnswer(failures).into()),
-            _ => done.passed_over.push(format!(
-                "{} to {}: {}",
-                layer.source,
-                layer.kind,
-                ModelError::NoAnswer(failures)
-            )),
-        }
-        Ok(())
-    }
-}
-
-impl Suggested {
-    fn take(
-        &mut self,
-        writer: &mut Writer,
-        lens: &Lens,
-        layer: Layer,
-        proposal: Result<Suggestion, &str>,
-    ) -> Result<()> {
-        match proposal {
-            Err(why) => self.passed_over.push(format!("a proposed {}: {why}", layer.kind)),
-            Ok(suggestion) => {
-                let id = writer.new_id();
-                writer.commit(id, &suggestion)?;
-                self.suggestions.extend(SuggestionEntry::of(
-                    &Reader::new(writer, lens, writer.now()),
-                    (id, suggestion),
-                )?);
-            }
-        }
-        Ok(())
     }
 }
 
@@ -231,13 +88,15 @@ impl Operation for Suggest {
     type Output = Suggested;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Suggested> {
-        let stable = Stable::of(session, false)?;
-        let minds = self.minds(session, &stable)?;
-        let mut done = Suggested { capture_only: minds.is_empty(), ..Suggested::default() };
-        LAYERS
-            .into_iter()
-            .try_for_each(|layer| self.climb(session, (&stable, &minds), layer, &mut done))?;
-        Ok(done)
+        let processing = Processing {
+            now: self.now,
+            threshold: self.threshold,
+            batch: self.batch,
+            models: self.choice.request(),
+        };
+        let Processed { capture_only, suggestions, passed_over } = processing.run(session)?;
+        let suggestions = suggestions.into_iter().map(SuggestionEntry::from).collect();
+        Ok(Suggested { capture_only, suggestions, passed_over })
     }
 }
 
@@ -250,14 +109,7 @@ impl Operation for Suggestions {
     type Output = Vec<SuggestionEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<SuggestionEntry>> {
-        let now = session.ambient.now();
-        session.as_agent(|view, lens| {
-            let reader = Reader::new(view, lens, now);
-            view.all()?
-                .into_iter()
-                .filter_map(|it| SuggestionEntry::of(&reader, it).transpose())
-                .collect()
-        })
+        Ok(OpenSuggestion::all(session)?.into_iter().map(SuggestionEntry::from).collect())
     }
 }
 
@@ -280,46 +132,14 @@ pub struct Settled {
     pub id: Option<EntityId>,
 }
 
-impl SettleSuggestion {
-    fn find(&self, view: &View, reader: &Reader) -> Result<(EntityId, Suggestion)> {
-        if let Some(entity) = view.find_entity(&self.id)?
-            && let Some(suggestion) = entity.state::<Suggestion>()?
-            && suggestion.open_to(entity.id, reader)?.is_some()
-        {
-            return Ok((entity.id, suggestion));
-        }
-        Err(Legacy::NoSuchSuggestion(self.id.clone()).into())
-    }
-}
-
 impl Operation for SettleSuggestion {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Changes;
     type Output = Settled;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Settled> {
-        let wish = session.scope_request();
-        session.write(|writer| {
-            let mut lens = wish.scope(writer)?.lens;
-            let (suggestion, it) = self.find(writer, &Reader::new(writer, &lens, writer.now()))?;
-            lens.stacks.sort_by_key(|stack| *stack != it.stack);
-            let mut values = Values::from([
-                (Field::Text, Value::Text(it.text)),
-                (Field::Confidence, Value::fraction(f64::from(it.confidence) / 100.0)),
-                (
-                    Field::DerivedFrom,
-                    Field::DerivedFrom.list(it.sources.iter().map(EntityId::to_string)),
-                ),
-                (Field::SourceType, "processing".into()),
-            ]);
-            values.extend(it.is_local_only.then_some((Field::LocalOnly, Value::SET)));
-            let id = self
-                .accepts
-                .then(|| Author::new(writer, &lens).add(it.kind, values))
-                .transpose()?
-                .map(|added| added.id);
-            writer.commit(suggestion, &id.map_or(Outcome::Dismissed, Outcome::Accepted))?;
-            Ok(Settled { suggestion, id })
-        })
+        let decision = if self.accepts { Decision::Accept } else { Decision::Dismiss };
+        let (suggestion, id) = settle(session, &self.id, decision)?;
+        Ok(Settled { suggestion, id })
     }
 }

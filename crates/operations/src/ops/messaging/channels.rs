@@ -1,23 +1,21 @@
-//! Adding channels, and taking in what is said on them.
+//! Adding, listing and removing channels.
 
 use meshnode_consciousness::{
     channel::{
-        Channel, Deed, Guard, Program,
+        Channel, ChannelEvent, Guard, Program,
         telegram::{self, Bot},
-        wire::{Down, Heard},
     },
-    message::{Lane, MAX_ID_BYTES, Message, Peer, Post, Sort},
+    delivery::is_looping,
 };
-use meshnode_error::{Noun, Result};
+use meshnode_error::Result;
 use meshnode_identity::Agent;
 use meshnode_memory::timestamp;
 use meshnode_proto::{EntityId, Time};
-use meshnode_session::{Authority, Checked, Effect, Operation, Session, moment::span_millis};
+use meshnode_session::{Authority, Checked, Effect, Operation, moment::span_millis};
 use meshnode_store::{View, Writer};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Taken, arriving::record, cleaned};
 use crate::{Legacy, control, ops::secrets_of};
 
 /// One channel.
@@ -68,15 +66,9 @@ pub struct PinMade {
     pub bot: Option<String>,
 }
 
-fn find(view: &View, name: &str) -> Result<Channel> {
-    Ok(Noun::new("channel")
-        .added_by("channel add")
-        .find(name, Channel::all(view)?, |it| &it.name)?)
-}
-
 fn give_pin(writer: &mut Writer, mut channel: Channel) -> Result<PinMade> {
     let pin = channel.guard.new_pin(writer.random_secret());
-    channel.note(writer, Deed::NewPin, None, None)?;
+    channel.note(writer, ChannelEvent::NewPin, None, None)?;
     Ok(PinMade { channel: ChannelEntry::of(writer, channel, writer.now())?, pin, bot: None })
 }
 
@@ -174,7 +166,7 @@ impl Operation for NewPin {
 
     fn run(self, session: &mut Checked<Self>) -> Result<PinMade> {
         session.write(|writer| {
-            let mut channel = find(writer, &self.name)?;
+            let mut channel = Channel::named(writer, &self.name)?;
             channel.guard.owner.take_if(|_| self.new_owner);
             give_pin(writer, channel)
         })
@@ -190,7 +182,7 @@ impl Operation for Channels {
     type Output = Vec<ChannelEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ChannelEntry>> {
-        let (now, is_looping) = (session.ambient.now(), super::sending::is_looping(session)?);
+        let (now, is_looping) = (session.ambient.now(), is_looping(session)?);
         let problems = control::status(&session.home)?.map(|it| it.problems).unwrap_or_default();
         let problem = |it: &Channel| match is_looping {
             true => problems.get(&format!("channel {}", it.name)).cloned(),
@@ -221,7 +213,7 @@ impl Operation for RemoveChannel {
 
     fn run(self, session: &mut Checked<Self>) -> Result<ChannelEntry> {
         session.write(|writer| {
-            let channel = find(writer, &self.name)?;
+            let channel = Channel::named(writer, &self.name)?;
             channel.remove(writer)?;
             ChannelEntry::of(writer, channel, writer.now())
         })
@@ -246,7 +238,7 @@ pub struct NoteEntry {
     #[schemars(with = "String")]
     pub time: Time,
     /// What.
-    pub what: Deed,
+    pub what: ChannelEvent,
     /// Who, as the service has it.
     pub user: Option<String>,
     /// The message.
@@ -259,7 +251,7 @@ impl Operation for ChannelLog {
     type Output = Vec<NoteEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<NoteEntry>> {
-        let all = session.read(|view| Ok(find(view, &self.name)?.trail(view)?))?;
+        let all = session.read(|view| Ok(Channel::named(view, &self.name)?.trail(view)?))?;
         let last = session.last(self.limit, all).into_iter();
         Ok(last
             .map(|it| NoteEntry {
@@ -270,66 +262,4 @@ impl Operation for ChannelLog {
             })
             .collect())
     }
-}
-
-/// Deals with a message on the channel `name`, and gives what its adapter is told.
-pub fn hear(session: &mut Session, name: &str, heard: Heard) -> Result<Down> {
-    if [&heard.id, &heard.chat, &heard.user]
-        .iter()
-        .any(|id| !(1..=MAX_ID_BYTES).contains(&id.len()))
-    {
-        return Err(Legacy::BadInput(format!(
-            "an id, a chat or a user must have from 1 to {MAX_ID_BYTES} bytes"
-        ))
-        .into());
-    }
-    let (reply, secret) = session.write(|writer| {
-        let (mut channel, id) = (
-            find(writer, name)?,
-            writer.keyed_id::<Message>(&(name, &heard.chat, &heard.id, &heard.text)),
-        );
-        if channel.guard.is_repeat(&heard) || writer.entity(id)?.is_some() {
-            return Ok((None, false));
-        }
-        let mut it = channel.guard.admit(&heard, writer.now());
-        let peer = match it.deed {
-            Deed::OwnerMessage => Some(Peer::new(Sort::Login, name)),
-            // What a user said in private is no part of a group's conversation. Ids keep their letter case.
-            Deed::PublicMessage if heard.chat == heard.user => {
-                Some(Peer { sort: Sort::Public, name: format!("{name}/{}", heard.user) })
-            }
-            Deed::PublicMessage => Some(Peer {
-                sort: Sort::Public,
-                name: format!("{name}/{}/{}", heard.user, heard.chat),
-            }),
-            _ => None,
-        };
-        if let Some(lane) = peer.map(|peer| Lane { agent: channel.agent, peer }) {
-            let post = |view: &View, now| {
-                Ok(Post {
-                    thread: Some(heard.chat.clone()),
-                    ..lane.post(view, cleaned(heard.text.clone()), false, now)?
-                })
-            };
-            if record(writer, id, post)? == Taken::NotYet {
-                (it.deed, it.reply) = (
-                    Deed::Refused,
-                    Some("Too many of your messages are waiting. Send this one later."),
-                );
-            }
-        }
-        channel.note(
-            writer,
-            it.deed,
-            Some(&heard.user),
-            (it.deed <= Deed::PublicMessage).then_some(id),
-        )?;
-        Ok((it.reply.map(str::to_owned), it.is_secret))
-    })?;
-    Ok(Down::Received { id: heard.id, chat: heard.chat, reply, secret })
-}
-
-/// Notes that something of the message `id` has gone out on the channel `name`.
-pub fn note_sent(session: &mut Session, name: &str, id: EntityId) -> Result<()> {
-    session.write(|writer| Ok(find(writer, name)?.note(writer, Deed::Sent, None, Some(id))?))
 }

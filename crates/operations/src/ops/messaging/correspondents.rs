@@ -2,19 +2,18 @@
 
 use std::path::PathBuf;
 
-use meshnode_consciousness::message::{Correspondent, Peer, Sort, Way};
+use meshnode_consciousness::{
+    delivery::Mailbox,
+    message::{Correspondent, Destination, Peer, Sort},
+};
 use meshnode_error::{Noun, Result, UnknownName};
 use meshnode_identity::Contact;
 use meshnode_mesh::net::{Address, BadAddress};
-use meshnode_session::{
-    Authority, Checked, Effect, Operation, Session,
-    names::{self},
-};
+use meshnode_session::{Authority, Checked, Effect, Operation, Session, names};
 use meshnode_store::Error as StoreError;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Mailbox;
 use crate::Legacy;
 
 /// An allowed sender, or a contact that has a way.
@@ -32,14 +31,14 @@ pub struct CorrespondentEntry {
 
 impl CorrespondentEntry {
     fn of(Correspondent { peer, way }: Correspondent, mailbox: &Mailbox) -> Self {
-        let to = way.unwrap_or_else(|| Way::Folder(mailbox.outbox())).to_string();
+        let to = way.unwrap_or_else(|| Destination::Folder(mailbox.outbox())).to_string();
         Self { context: peer.context(), peer: peer.to_string(), to, inbox: mailbox.inbox.clone() }
     }
 }
 
-fn folder(typed: PathBuf) -> Result<Way> {
+fn folder(typed: PathBuf) -> Result<Destination> {
     match typed.canonicalize().map_err(StoreError::at(&typed))? {
-        path if path.is_dir() && path.to_str().is_some() => Ok(Way::Folder(path)),
+        path if path.is_dir() && path.to_str().is_some() => Ok(Destination::Folder(path)),
         _ => {
             Err(Legacy::Cannot(format!("{} is not a folder with a name in UTF-8", typed.display()))
                 .into())
@@ -106,7 +105,7 @@ impl Operation for RouteContact {
         let address = self.address.unwrap_or_default();
         let way = match (self.folder, address.parse::<Address>()) {
             (Some(typed), _) => folder(typed)?,
-            (None, Ok(_)) => Way::Address(address),
+            (None, Ok(_)) => Destination::Address(address),
             (None, Err(BadAddress)) => return Err(Legacy::BadInput(BadAddress.to_string()).into()),
         };
         save(

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use meshnode_consciousness::{
     channel::Channel,
+    delivery::{DeliveryError, Mailbox, SenderVerifier, is_looping, transport_for},
     message::{Message, Peer, Roster, Sort, envelope},
 };
 use meshnode_error::Result;
@@ -16,7 +17,6 @@ use meshnode_store::View;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Judge, Mailbox, road_for, sending::is_looping};
 use crate::Legacy;
 
 /// One answer to a message.
@@ -80,8 +80,9 @@ fn entries(
         let (peer, undelivered) = (it.post.peer.to_string(), it.due().is_some());
         let is_stranded = undelivered
             && it.post.peer.sort == Sort::Contact
-            && road_for(view, mailbox, &it)?.is_none();
-        let stranded = is_stranded.then(|| Legacy::NoWay(it.post.peer.name.clone()).to_string());
+            && transport_for(view, mailbox, &it)?.is_none();
+        let stranded =
+            is_stranded.then(|| DeliveryError::NoWay(it.post.peer.name.clone()).to_string());
         let is_before = |(own, other): &&(EntityId, Message)| {
             *own != id
                 && other.is_stalled
@@ -223,12 +224,13 @@ impl Operation for HeldFiles {
     type Output = Vec<HeldFile>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<HeldFile>> {
-        let ((mut files, _), judge) = (Mailbox::of(session)?.files(), Judge::of(session)?);
+        let ((mut files, _), verifier) =
+            (Mailbox::of(session)?.files(), SenderVerifier::of(session)?);
         files.sort_by_key(|(_, stamp)| *stamp);
         let held = |(file, _): (PathBuf, _)| {
             let heard = envelope::read(&file)
                 .map_err(|why| format!("it cannot be read: {why}"))
-                .and_then(|bytes| judge.hear(&bytes));
+                .and_then(|bytes| verifier.verify(&bytes));
             Some(HeldFile {
                 reason: heard.err().filter(|_| file.exists())?,
                 file: file.to_string_lossy().into_owned().into(),

@@ -1,23 +1,18 @@
 //! Writing to an agent or a contact, and overruling what became of a message.
 
-use meshnode_consciousness::message::{
-    Correspondent, Lane, MAX_TEXT_BYTES, Message, Peer, Post, Roster, Sort, rules::Progress,
+use meshnode_consciousness::{
+    delivery::{self, Outgoing},
+    message::{MAX_TEXT_BYTES, rules::Progress},
 };
-use meshnode_error::{Noun, Result, UnknownName};
-use meshnode_identity::{Agent, Contact, Error as IdentityError};
-use meshnode_memory::Lens;
+use meshnode_error::Result;
 use meshnode_proto::{EntityId, IdPrefix};
 use meshnode_session::{AccessError, Authority, Checked, Effect, Operation, Reach, Session};
-use meshnode_store::View;
 
 use super::{
-    Mailbox, MessageEntry, ShowMessage, Taken,
-    arriving::record,
-    carry, cleaned,
+    MessageEntry, ShowMessage,
     listing::{find, outside_context},
-    road_for,
 };
-use crate::Legacy;
+use crate::{HOST, Legacy};
 
 /// Sends a message to one of the household's agents, or signed and encrypted to a contact.
 #[derive(Debug, clap::Args)]
@@ -32,56 +27,9 @@ pub struct SendMessage {
     pub local_only: bool,
 }
 
-/// The lane for what the caller of `lens` writes to `wish`.
-fn lane_to(view: &View, lens: &Lens, is_owner: bool, wish: &str) -> Result<Lane> {
-    let sender = if is_owner {
-        Peer::new(Sort::Owner, "")
-    } else {
-        Peer::new(Sort::Agent, &lens.agent_name)
-    };
-    let agents = Agent::all(view)?.into_iter().filter(|(id, _)| is_owner || *id != lens.agent);
-    let agents = agents.map(|(agent, it)| {
-        (Peer::new(Sort::Agent, &it.name), Lane { agent, peer: sender.clone() }, true)
-    });
-    let contacts = Contact::all(view)?.into_iter().map(|(_, it)| {
-        let peer = Peer::new(Sort::Contact, &it.name);
-        (peer.clone(), Lane { agent: lens.agent, peer }, it.pgp.is_some())
-    });
-    let (all, typed) = (Vec::from_iter(agents.chain(contacts)), wish.trim().to_lowercase());
-    match &Vec::from_iter(all.iter().filter(|(it, ..)| it.name == typed || it.to_string() == typed))
-        [..]
-    {
-        [(_, lane, true)] => Ok(lane.clone()),
-        [(it, ..)] => Err(IdentityError::CannotEncrypt(it.name.clone()).into()),
-        [] => Err(UnknownName {
-            what: Noun::new("agent or contact"),
-            name: wish.to_owned(),
-            known: all.into_iter().map(|it| it.0.name).collect(),
-        }
-        .into()),
-        _ => Err(Legacy::BadInput(format!(
-            "two are named {wish:?}; write agent:{typed} or contact:{typed}"
-        ))
-        .into()),
-    }
-}
-
-/// Whether a daemon's loop is running on this device.
-pub(super) fn is_looping(session: &mut Session) -> Result<bool> {
-    Ok(session.home.attended().contains(&session.read(|view| Ok(Roster::id(view)))?))
-}
-
 /// Sends what is due of the message `id`, unless a daemon will. A failure shows in its entry.
 fn carry_now(session: &mut Session, id: EntityId) -> Result<MessageEntry> {
-    let mailbox = Mailbox::of(session)?;
-    if let Some(message) =
-        session.read(|view| Ok(view.state::<Message>(id)?))?.filter(|it| it.post.is_outgoing)
-        && let Some((part, road)) =
-            message.due().zip(session.read(|view| road_for(view, &mailbox, &message))?)
-        && !is_looping(session)?
-    {
-        let _ = carry(session, (id, &message), (part, &road), |_, _| Ok(None));
-    }
+    delivery::carry_now(session, HOST, id)?;
     session.call(ShowMessage { id: id.into() })
 }
 
@@ -103,24 +51,13 @@ impl Operation for SendMessage {
         }
         let id = session.write(|writer| {
             let lens = outside_context(wish.scope(writer)?.lens)?;
-            let (lane, id) = (lane_to(writer, &lens, is_owner, &self.to)?, writer.new_id());
-            let is_outgoing = lane.peer.sort == Sort::Contact;
-            if is_outgoing && self.local_only {
-                return Err(Legacy::Cannot(
-                    "what is local-only cannot go to another household".into(),
-                )
-                .into());
-            } else if is_outgoing && Correspondent::of(writer, &lane.peer)?.is_none() {
-                return Err(Legacy::NoWay(lane.peer.name).into());
+            Outgoing {
+                to: &self.to,
+                text: self.text,
+                is_local_only: self.local_only,
+                is_from_owner: is_owner,
             }
-            let post = |view: &View, now| {
-                let post = lane.post(view, cleaned(self.text), false, now)?;
-                Ok(match is_outgoing {
-                    true => Post { is_outgoing, is_local_only: false, stop: None, ..post },
-                    false => Post { is_local_only: self.local_only || post.is_local_only, ..post },
-                })
-            };
-            (record(writer, id, post)? == Taken::Yes).then_some(id).ok_or(Legacy::Crowded.into())
+            .record(writer, &lens)
         })?;
         carry_now(session, id)
     }

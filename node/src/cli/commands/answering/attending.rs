@@ -2,11 +2,12 @@
 
 use std::{io, path::PathBuf};
 
+use meshnode_consciousness::tools::{ConsentRequest, Toolbox};
 use meshnode_error::{Noun, Result, UnknownName};
 use meshnode_inference::{Call, Tool};
 use meshnode_operations::{
+    HOST,
     ops::{Listener, News, Turn},
-    toolbox::{Request, Toolbox},
 };
 use meshnode_session::Session;
 
@@ -41,7 +42,7 @@ impl Lending {
         let toolbox = if self.no_tools {
             Toolbox::default()
         } else {
-            Toolbox::open(session, self.project.as_deref())?
+            Toolbox::open(session, HOST, self.project.as_deref())?
         };
         let known = Vec::from_iter(toolbox.tools().into_iter().map(|tool| tool.name));
         match self.allow.iter().find(|name| !known.contains(name)) {
@@ -56,7 +57,7 @@ impl Lending {
         &mut self,
         ui: &mut Ui,
         model: &str,
-        Request { tool, input, effect, may_leak }: Request,
+        ConsentRequest { tool, input, effect, may_leak }: ConsentRequest,
     ) -> io::Result<bool> {
         if !may_leak && (ui.yes || self.allow.iter().any(|name| name == tool)) {
             return Ok(true);

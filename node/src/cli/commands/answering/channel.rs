@@ -1,12 +1,13 @@
-use std::{io, os::fd::AsFd, path::PathBuf};
+use std::path::PathBuf;
 
-use meshnode_consciousness::channel::{Deed, telegram};
+use meshnode_consciousness::channel::{ChannelEvent, telegram};
 use meshnode_operations::{
     Legacy,
     ops::{
         AddChannel, ChannelEntry, ChannelLog, Channels, NewPin, NoteEntry, PinMade, RemoveChannel,
     },
 };
+use meshnode_platform::socket::Stream;
 use meshnode_session::Session;
 
 use super::{Done, message::note_daemon};
@@ -40,7 +41,7 @@ Examples:
 
 /// Runs the built-in adapter, on the socket that is standard input.
 pub(in crate::cli) fn adapt() -> Done {
-    Ok(telegram::serve(io::stdin().as_fd().try_clone_to_owned()?.into()).map_err(Legacy::Daemon)?)
+    Ok(telegram::serve(Stream::to_parent()?).map_err(Legacy::Daemon)?)
 }
 
 fn tell_pin(it: PinMade, session: &Session, ui: &mut Ui) -> Done {
@@ -67,17 +68,17 @@ fn tell_pin(it: PinMade, session: &Session, ui: &mut Ui) -> Done {
     Ok(())
 }
 
-fn words(deed: Deed) -> &'static str {
+fn words(deed: ChannelEvent) -> &'static str {
     match deed {
-        Deed::OwnerMessage => "the owner wrote",
-        Deed::PublicMessage => "the public wrote",
-        Deed::Refused => "a message was refused",
-        Deed::Sent => "an answer or a notice was sent",
-        Deed::NewPin => "a PIN was made",
-        Deed::Login => "the owner logged in",
-        Deed::Logout => "the owner logged out",
-        Deed::WrongPin => "a PIN was wrong",
-        Deed::LockOut => "a PIN was wrong, and logins were locked",
+        ChannelEvent::OwnerMessage => "the owner wrote",
+        ChannelEvent::PublicMessage => "the public wrote",
+        ChannelEvent::Refused => "a message was refused",
+        ChannelEvent::Sent => "an answer or a notice was sent",
+        ChannelEvent::NewPin => "a PIN was made",
+        ChannelEvent::Login => "the owner logged in",
+        ChannelEvent::Logout => "the owner logged out",
+        ChannelEvent::WrongPin => "a PIN was wrong",
+        ChannelEvent::LockOut => "a PIN was wrong, and logins were locked",
     }
 }
 

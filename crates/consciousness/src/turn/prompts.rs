@@ -9,17 +9,17 @@ use meshnode_proto::EntityId;
 use meshnode_session::Session;
 use meshnode_store::View;
 
-use crate::ops::{Load, mask};
+use crate::{BriefRequest, Host, masking::mask};
 
 /// How many of a conversation's exchanges a model is shown.
-pub(super) const REMEMBERED: usize = 10;
+pub(crate) const REMEMBERED: usize = 10;
 /// Of those, the older are left out once they pass this.
 const HISTORY_BYTES: usize = 24 << 10;
 /// Memories are chosen by this much of a message.
 const TOPIC_BYTES: usize = 1000;
 
 /// An earlier exchange.
-pub(super) struct Past {
+pub(crate) struct PastExchange {
     pub id: EntityId,
     pub message: String,
     pub answer: String,
@@ -27,10 +27,11 @@ pub(super) struct Past {
 }
 
 /// Gives the exchanges before a message, oldest first, with the local-only ones if it is told to.
-type Earlier<'a> = &'a dyn Fn(&View, bool) -> Result<Vec<Past>>;
+type Earlier<'a> = &'a dyn Fn(&View, bool) -> Result<Vec<PastExchange>>;
 
 /// The prompts for one message. Only a local model's holds what is local-only.
-pub(super) struct Prompts<'a> {
+pub(crate) struct Prompts<'a> {
+    pub host: &'a dyn Host,
     pub lens: &'a Lens,
     pub earlier: Earlier<'a>,
     /// What the model must know of the message's sender, if that is not the user at this device.
@@ -60,13 +61,14 @@ impl Prompts<'_> {
     }
 
     fn make(&mut self, session: &mut Session, local: bool) -> Result<Prompt> {
-        let about = Some(self.message[..self.message.floor_char_boundary(TOPIC_BYTES)].to_owned());
+        let topic = &self.message[..self.message.floor_char_boundary(TOPIC_BYTES)];
         let budget = self.memory_tokens.clamp(*BUDGETS.start(), *BUDGETS.end());
-        let mut brief = Load { budget, about, external: false, local }.brief(session, None)?;
+        let mut brief =
+            self.host.brief(session, BriefRequest { topic, budget, is_for_local_model: local })?;
         let mut sources = BTreeSet::from_iter(brief.memories.iter().map(|memory| memory.id));
         // The owner may have kept a credential unmasked.
         if !local {
-            mask([&mut brief.text]);
+            mask(&mut brief.text);
         }
         let (mut is_local_only, mut history, mut room) =
             (self.is_local_only, Vec::new(), HISTORY_BYTES);

@@ -9,12 +9,13 @@ use std::{
     time::Duration,
 };
 
-use meshnode_consciousness::child::{self, Running};
 use meshnode_error::Result;
-use meshnode_platform::sandbox::{self, Sandbox};
+use meshnode_platform::{
+    process::{self, GuardedChild},
+    sandbox::{self, Sandbox},
+};
 
-use super::workshop::Workshop;
-use crate::Legacy;
+use super::{RunError, worktree::Worktree};
 
 /// What a command outside the sandbox is given of the caller's environment, which may hold keys.
 const KEPT: [&str; 7] =
@@ -50,36 +51,38 @@ pub(super) struct Failed {
 
 impl Tests {
     /// `command` in a sandbox, which keeps it from meshnode's `home` and from much else.
-    pub fn sandboxed(command: String, workshop: &Workshop, home: &Path) -> Result<Self> {
+    pub fn sandboxed(command: String, worktree: &Worktree, home: &Path) -> Result<Self> {
         // A program that uses meshnode as a library finds the launcher on its path.
         let launcher =
-            if sandbox::is_launcher() { meshnode_store::own_program()? } else { "meshnode".into() };
-        let scratch = workshop.beside("sandbox");
+            if sandbox::is_launcher() { process::own_program()? } else { "meshnode".into() };
+        let scratch = worktree.beside("sandbox");
         fs::create_dir(&scratch)?;
         let request = sandbox::Request {
             launcher: &launcher,
             command: &command,
-            folder: &workshop.folder,
+            folder: &worktree.folder,
             scratch: &scratch,
             secret: home,
         };
         let sandbox = Sandbox::new(&request).map_err(|error| match error {
-            sandbox::Error::Unavailable(why) => meshnode_error::Error::from(Legacy::NoSandbox(why)),
+            sandbox::Error::Unavailable(why) => {
+                meshnode_error::Error::from(RunError::NoSandbox(why))
+            }
             sandbox::Error::Io(error) => error.into(),
         })?;
-        Ok(Self { command, folder: workshop.folder.clone(), sandbox: Some(sandbox) })
+        Ok(Self { command, folder: worktree.folder.clone(), sandbox: Some(sandbox) })
     }
 
     /// `command` with all of the user's authority.
-    pub fn unconfined(command: String, workshop: &Workshop) -> Self {
-        Self { command, folder: workshop.folder.clone(), sandbox: None }
+    pub fn unconfined(command: String, worktree: &Worktree) -> Self {
+        Self { command, folder: worktree.folder.clone(), sandbox: None }
     }
 
     fn shell(&self) -> Command {
         if let Some(sandbox) = &self.sandbox {
             return sandbox.command();
         }
-        let mut shell = child::command("/bin/sh");
+        let mut shell = process::command_without_secrets(process::SHELL);
         shell.args(["-c", &self.command]).current_dir(&self.folder);
         shell.envs(KEPT.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         shell
@@ -96,9 +99,9 @@ impl Tests {
         shell.env("PYTHONDONTWRITEBYTECODE", "1");
         shell.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
 
-        let mut running = Running::start(&mut shell)?;
+        let mut running = GuardedChild::spawn(&mut shell)?;
         let status = loop {
-            match running.0.try_wait()? {
+            match running.child.try_wait()? {
                 None if may_go_on() && output.metadata()?.len() < MAX_OUTPUT_BYTES => {
                     thread::sleep(Duration::from_millis(20))
                 }

@@ -2,13 +2,13 @@
 
 use std::{fs, io};
 
-use meshnode_consciousness::message::{Correspondent, Way, envelope::SUFFIX};
 use meshnode_error::Result;
 use meshnode_proto::{EntityId, fold::Condition};
 use meshnode_session::Session;
 use meshnode_store::Error as StoreError;
 
 use super::Mailbox;
+use crate::message::{Correspondent, Destination, envelope::SUFFIX};
 
 /// The local record of the log's body revision when the folders were last gone through.
 const SWEPT: (&str, &str) = ("node", "outbox swept");
@@ -19,7 +19,7 @@ fn message_of(name: &str) -> Option<EntityId> {
 }
 
 /// Deletes the envelopes of erased messages from the folders that this device answers into.
-pub(crate) fn drop_erased_envelopes(session: &mut Session) -> Result<()> {
+pub fn drop_erased_envelopes(session: &mut Session) -> Result<()> {
     let revision = session.read(|view| Ok(view.body_revision()?))?;
     let swept: Option<u64> = session.read(|view| Ok(view.local(SWEPT.0, SWEPT.1)?))?;
     if revision == swept.unwrap_or(0) {
@@ -29,7 +29,7 @@ pub(crate) fn drop_erased_envelopes(session: &mut Session) -> Result<()> {
     let is_done = session.read(|view| {
         let mut folders = Vec::from_iter(outbox.exists().then_some(outbox));
         for correspondent in Correspondent::all(view)? {
-            if let Some(Way::Folder(folder)) = correspondent.way {
+            if let Some(Destination::Folder(folder)) = correspondent.way {
                 folders.push(folder);
             }
         }

@@ -3,12 +3,12 @@
 use std::{collections::BTreeSet, io};
 
 use meshnode_error::Result;
-use meshnode_inference::{Call, Error as ModelError, Failure, Model, Prompt, Reply, Round, Tool};
+use meshnode_inference::{Error as ModelError, Failure, Model, Prompt, Reply, Round};
 use meshnode_proto::EntityId;
 use meshnode_session::Session;
 
-use super::{Stable, prompts::Prompts};
-use crate::Legacy;
+use super::{Listener, News, Prompts, Turn, TurnError};
+use crate::models::ModelPool;
 
 /// How often a model may call tools for one message.
 const MAX_ROUNDS: usize = 16;
@@ -23,53 +23,8 @@ pub(crate) fn ids_in(result: &str) -> impl Iterator<Item = EntityId> {
         .filter_map(|word| word.parse().ok())
 }
 
-/// What happens while an answer is awaited.
-pub enum News<'a> {
-    /// More of it has come.
-    Text(&'a str),
-    /// The model of this name has failed, and whatever came from it is void.
-    Failed(&'a str, &'a Failure),
-    /// Its server has refused the tools, and it is asked without them.
-    Toolless(&'a str, &'a Failure),
-}
-
-/// Who is calling a tool.
-pub struct Turn<'a> {
-    /// The model.
-    pub model: &'a Model,
-    /// Whether it has been told something that is local-only.
-    pub is_local_only: bool,
-    /// The ids of what its prompt and its tools have shown it.
-    pub sources: &'a BTreeSet<EntityId>,
-}
-
-/// Follows an answer as it comes, and may lend the model tools. `()` does neither.
-pub trait Listener {
-    /// Takes note.
-    fn hear(&mut self, _: News) -> io::Result<()> {
-        Ok(())
-    }
-
-    /// Takes note of what a call has used, and may end the work.
-    fn count(&mut self, _: meshnode_inference::Tokens) -> Result<()> {
-        Ok(())
-    }
-
-    /// The tools that it lends.
-    fn tools(&self) -> Vec<Tool> {
-        Vec::new()
-    }
-
-    /// What the model is told of its call.
-    fn serve(&mut self, _: &mut Session, _: &Call, _: &Turn) -> Result<String> {
-        Ok("There are no tools here. Answer without them.".to_owned())
-    }
-}
-
-impl Listener for () {}
-
 /// A model's whole answer.
-pub(super) struct Heard {
+pub(crate) struct ModelAnswer {
     pub model: Model,
     pub reply: Reply,
     /// Whether its prompt held anything local-only.
@@ -80,7 +35,7 @@ pub(super) struct Heard {
     pub sources: BTreeSet<EntityId>,
 }
 
-impl Stable {
+impl ModelPool {
     /// Asks `model` again with each round's results, until it calls no more tools. What
     /// those show it is added to `sources`.
     fn converse(
@@ -130,13 +85,13 @@ impl Stable {
     }
 
     /// Tries `models` in turn. Once one has called a tool no other is tried, since it would do the same again.
-    pub(super) fn cascade(
+    pub(crate) fn cascade(
         &self,
         session: &mut Session,
         models: Vec<Model>,
         prompts: &mut Prompts,
         listener: &mut dyn Listener,
-    ) -> Result<Heard> {
+    ) -> Result<ModelAnswer> {
         let mut failures = Vec::new();
         for model in models {
             let mut prompt =
@@ -157,7 +112,7 @@ impl Stable {
                     let has_read_files = model.is_local
                         && tools.iter().any(|name| ["file_list", "file_read"].contains(&&**name));
                     let is_untraceable = sources.len() > MAX_SOURCES;
-                    return Ok(Heard {
+                    return Ok(ModelAnswer {
                         model,
                         reply,
                         is_local_only: prompt.is_local_only || has_read_files || is_untraceable,
@@ -169,7 +124,7 @@ impl Stable {
                     return Err(io::Error::from(io::ErrorKind::BrokenPipe).into());
                 }
                 Err(why) if !tools.is_empty() => {
-                    return Err(Legacy::FailedAfterTools(model.name, why).into());
+                    return Err(TurnError::FailedAfterTools { model: model.name, why }.into());
                 }
                 Err(why) => {
                     listener.hear(News::Failed(&model.name, &why))?;
@@ -181,14 +136,14 @@ impl Stable {
     }
 
     /// Asks `wanted` of `models` at once, and the next ones in place of those that fail.
-    pub(super) fn gather(
+    pub(crate) fn gather(
         &self,
         session: &mut Session,
         mut models: Vec<Model>,
         wanted: usize,
         prompts: &mut Prompts,
         listener: &mut dyn Listener,
-    ) -> Result<Vec<Heard>> {
+    ) -> Result<Vec<ModelAnswer>> {
         // Answers can be compared only if all had one prompt.
         let strictest =
             models.iter().min_by_key(|model| model.is_local).ok_or(ModelError::NoModel)?;
@@ -214,7 +169,7 @@ impl Stable {
             for ((reserved, model), reply) in calls.into_iter().zip(replies) {
                 Self::settle(session, &model, reserved.unwrap_or_default(), &reply)?;
                 match reply {
-                    Ok(reply) => heard.push(Heard {
+                    Ok(reply) => heard.push(ModelAnswer {
                         model,
                         reply,
                         is_local_only: prompt.is_local_only,
@@ -229,7 +184,7 @@ impl Stable {
             }
         }
         if heard.len() < 2 {
-            Err(Legacy::NoConsensus(
+            Err(TurnError::NoConsensus(
                 failures.iter().map(|(name, why)| format!("{name}: {why}")).collect(),
             )
             .into())

@@ -4,27 +4,35 @@ use meshnode_error::Result;
 use meshnode_inference::{Model, Privacy, Route, Tier};
 use meshnode_session::Session;
 
-use super::{Choice, Listener, Stable, prompts::Prompts};
+use crate::{
+    Host,
+    models::{ModelPool, ModelRequest},
+    turn::{Listener, Prompts},
+};
 
 /// The models for one piece of work. Several threads may ask them.
-pub(crate) struct Counsel {
-    stable: Stable,
+pub(super) struct TaskModels {
+    host: &'static dyn Host,
+    pool: ModelPool,
     models: Vec<Model>,
     tier: Tier,
     pub is_local_only: bool,
 }
 
-impl Counsel {
-    pub fn of(session: &mut Session, choice: &Choice, is_attended: bool) -> Result<Self> {
-        let (stable, choice) = (
-            Stable::of(session, is_attended)?,
-            Choice { tier: choice.tier.or(Some(Tier::Code)), ..choice.clone() },
-        );
+impl TaskModels {
+    pub fn of(
+        session: &mut Session,
+        host: &'static dyn Host,
+        request: &ModelRequest,
+        is_attended: bool,
+    ) -> Result<Self> {
+        let pool = ModelPool::of(session, is_attended)?;
         let Route { tier, privacy, models, .. } =
-            choice.route(session, &stable, "", choice.privacy())?;
+            request.or_tier(Tier::Code).route(session, &pool, "")?;
         Ok(Self {
-            models: stable.some_of(models)?,
-            stable,
+            host,
+            models: pool.some_of(models)?,
+            pool,
             tier,
             is_local_only: privacy > Privacy::Open,
         })
@@ -38,8 +46,9 @@ impl Counsel {
         message: &str,
         listener: &mut dyn Listener,
     ) -> Result<String> {
-        let settings = &self.stable.settings;
+        let settings = &self.pool.settings;
         let mut prompts = Prompts {
+            host: self.host,
             lens: &session.lens()?,
             earlier: &|_, _| Ok(Vec::new()),
             occasion,
@@ -51,6 +60,6 @@ impl Counsel {
             made: Default::default(),
             sources: Default::default(),
         };
-        Ok(self.stable.cascade(session, self.models.clone(), &mut prompts, listener)?.reply.text)
+        Ok(self.pool.cascade(session, self.models.clone(), &mut prompts, listener)?.reply.text)
     }
 }

@@ -2,19 +2,16 @@
 
 use std::{env, io, path::Path};
 
-use meshnode_clients::Tools;
-use meshnode_consciousness::{
-    copies,
-    tools::{self, Plugin, Project, Told, described, text_in, web},
-};
 use meshnode_error::Result;
 use meshnode_inference::{Call, Settings, Tool};
-use meshnode_session::{Authority, Caller, Consent, Session};
+use meshnode_session::{Authority, Caller, Consent, Declaration, Session};
 use serde_json::{Map, Value as Json};
 
+use super::{Access, FileTool, Plugin, Project, ToolResult, described, result, text_in, web};
 use crate::{
-    api::{self, Entry, escape, results},
-    ops::{Listener, Turn, ids_in, mask, secrets_of},
+    Host, copies,
+    masking::{mask, secrets_of, without_secrets},
+    turn::{Listener, Turn, ids_in},
 };
 
 /// The operations among them.
@@ -28,18 +25,31 @@ enum Web {
     Open,
 }
 
-enum Work {
-    Operation(&'static Entry),
-    /// Whether it only reads.
-    File(bool),
+/// One of meshnode's operations, as a tool.
+#[derive(Clone, Copy)]
+struct OperationTool {
+    host: &'static dyn Host,
+    name: &'static str,
+    declared: Declaration,
+}
+
+/// What a call of a tool does.
+enum Action {
+    Operation(OperationTool),
+    File(Access),
     Web(Web),
-    /// The place of a plugin, and that of its tool.
-    Plugin(usize, usize),
+    /// These are indexes into the toolbox's plugins, and into that plugin's tools.
+    Plugin {
+        plugin: usize,
+        tool: usize,
+    },
 }
 
 /// A call that waits for consent.
-pub struct Request<'a> {
+pub struct ConsentRequest<'a> {
+    /// The tool's name.
     pub tool: &'a str,
+    /// The call's input.
     pub input: &'a Map<String, Json>,
     /// What it would do.
     pub effect: &'static str,
@@ -50,7 +60,7 @@ pub struct Request<'a> {
 /// The tools for one message.
 #[derive(Default)]
 pub struct Toolbox {
-    all: Vec<(Tool, Work)>,
+    all: Vec<(Tool, Action)>,
     project: Option<Project>,
     plugins: Vec<Plugin>,
     engine: String,
@@ -65,15 +75,12 @@ fn repository(directory: &Path) -> Option<&Path> {
     home.is_none_or(|home| !home.starts_with(top)).then_some(top)
 }
 
-fn operations() -> Result<Vec<(Tool, Work)>> {
-    let tool = |entry: &'static Entry| {
-        let parameters = api::tools::schema(&Tools::default(), entry);
-        (
-            Tool { name: entry.name.to_owned(), description: entry.about.to_owned(), parameters },
-            Work::Operation(entry),
-        )
+fn operations(host: &'static dyn Host) -> Result<Vec<(Tool, Action)>> {
+    let tool = |name| {
+        let (tool, declared) = host.describe_operation(name)?;
+        Ok((tool, Action::Operation(OperationTool { host, name, declared })))
     };
-    OPERATIONS.split(' ').map(|name| api::find(name).map(tool)).collect()
+    OPERATIONS.split(' ').map(tool).collect()
 }
 
 /// With nobody to ask, no call has consent.
@@ -89,7 +96,11 @@ impl Listener for Toolbox {
 
 impl Toolbox {
     /// All that this device has, with the files in `project`, or else of the repository at hand.
-    pub fn open(session: &mut Session, project: Option<&Path>) -> Result<Self> {
+    pub fn open(
+        session: &mut Session,
+        host: &'static dyn Host,
+        project: Option<&Path>,
+    ) -> Result<Self> {
         let (plugins, engine) = (
             session.read(|view| Ok(Plugin::all(view)?))?,
             Settings::load(&session.home)?.search_url,
@@ -100,24 +111,27 @@ impl Toolbox {
                 Project::at(folder, session.home.path()).map_err(meshnode_store::Error::at(folder))
             })
             .transpose()?;
-        let mut all = operations()?;
-        let files = Project::tools().into_iter().enumerate().filter(|_| project.is_some());
-        all.extend(files.map(|(place, tool)| (tool, Work::File(place < 2))));
+        let mut all = operations(host)?;
+        let files = Project::tools().into_iter().filter(|_| project.is_some());
+        all.extend(files.map(|FileTool { tool, access }| (tool, Action::File(access))));
         let search = engine.as_ref().map(|_| {
-            (described("web_search", "Search the web.", &["query"]), Work::Web(Web::Search))
+            (described("web_search", "Search the web.", &["query"]), Action::Web(Web::Search))
         });
         all.push((
             described("web_fetch", "Read a page of the open internet as text.", &["url", "skip"]),
-            Work::Web(Web::Fetch),
+            Action::Web(Web::Fetch),
         ));
         all.extend(search);
         all.push((
             described("browser_open", "Show the user a page in their browser.", &["url"]),
-            Work::Web(Web::Open),
+            Action::Web(Web::Open),
         ));
         for (place, plugin) in plugins.iter().enumerate() {
             all.extend(plugin.tools.iter().enumerate().map(|(own, tool)| {
-                (Tool { name: plugin.name_of(tool), ..tool.clone() }, Work::Plugin(place, own))
+                (
+                    Tool { name: plugin.name_of(tool), ..tool.clone() },
+                    Action::Plugin { plugin: place, tool: own },
+                )
             }));
         }
         Ok(Self {
@@ -130,19 +144,20 @@ impl Toolbox {
     }
 
     /// Only the operations that read, for when nobody is there to consent.
-    pub fn unattended() -> Result<Self> {
-        let mut all = operations()?;
+    pub fn unattended(host: &'static dyn Host) -> Result<Self> {
+        let mut all = operations(host)?;
         all.retain(
-            |(_, work)| matches!(work, Work::Operation(entry) if entry.declared.effect.can_only_read()),
+            |(_, action)| matches!(action, Action::Operation(operation) if operation.declared.effect.can_only_read()),
         );
         Ok(Self { all, ..Self::default() })
     }
 
+    /// The tools, as a model is told of them.
     pub fn tools(&self) -> Vec<Tool> {
         self.all.iter().map(|(tool, _)| tool.clone()).collect()
     }
 
-    fn run_web(&self, web: Web, input: &Map<String, Json>) -> Told {
+    fn run_web(&self, web: Web, input: &Map<String, Json>) -> ToolResult {
         match web {
             Web::Fetch => web::fetch(text_in(input, "url")?),
             Web::Search => web::search(&self.engine, text_in(input, "query")?),
@@ -151,26 +166,22 @@ impl Toolbox {
     }
 
     /// Runs an operation with an agent's authority.
-    fn run_operation(session: &mut Session, entry: &Entry, input: Map<String, Json>) -> String {
+    fn run_operation(
+        session: &mut Session,
+        operation: OperationTool,
+        input: Map<String, Json>,
+    ) -> String {
         let model = Caller {
             authority: Authority::Agent,
             front: "model".to_owned(),
             is_model: true,
             // No consent was asked for it, so it must leave no record either.
-            is_read_only: entry.declared.consent == Consent::NotNeeded,
+            is_read_only: operation.declared.consent == Consent::NotNeeded,
             ..session.caller().clone()
         };
-        let mut output = results::refuse_cut_text(&input)
-            .and_then(|()| session.acting_as(model, |session| entry.answer(session, input)));
-        // The owner may have kept a credential unmasked, and escaping would hide its form.
-        if let Ok(answer) = &mut output {
-            answer.output = escape::with_texts(&answer.output, &|text| {
-                let mut text = text.to_owned();
-                mask([&mut text]);
-                text
-            });
-        }
-        results::of(entry, output).map_or_else(|advice| advice, |(text, _)| text)
+        session.acting_as(model, |session| {
+            operation.host.call_operation(session, operation.name, input)
+        })
     }
 
     /// Does `call`, if it needs no `consent` or has it, and gives what the model is told.
@@ -179,38 +190,39 @@ impl Toolbox {
         session: &mut Session,
         call: &Call,
         turn: &Turn,
-        consent: &mut dyn FnMut(Request) -> io::Result<bool>,
+        consent: &mut dyn FnMut(ConsentRequest) -> io::Result<bool>,
     ) -> Result<String> {
-        let Some((_, work)) = self.all.iter().find(|(tool, _)| tool.name == call.name) else {
+        let Some((_, action)) = self.all.iter().find(|(tool, _)| tool.name == call.name) else {
             return Ok("There is no such tool.".to_owned());
         };
         let Some(mut input) = call.input() else {
             return Ok("The input is not a JSON object. Correct that, and call again.".to_owned());
         };
-        if matches!(work, Work::Operation(_)) {
-            escape::restore(&mut input);
+        if let Action::Operation(operation) = action {
+            operation.host.unescape(&mut input);
         }
-        if matches!(work, Work::Operation(entry) if ["remember", "edit"].contains(&entry.name)) {
+        if matches!(action, Action::Operation(operation) if ["remember", "edit"].contains(&operation.name))
+        {
             input.extend(turn.is_local_only.then(|| ("local_only".to_owned(), true.into())));
             input.extend(
                 self.has_read_outside.then(|| ("source_type".to_owned(), "external".into())),
             );
         }
-        let effect = match work {
-            Work::Operation(entry) => match entry.declared.consent {
+        let effect = match action {
+            Action::Operation(operation) => match operation.declared.consent {
                 Consent::NotNeeded => None,
                 Consent::ToChangeMemory => Some(("change the memory", false)),
                 Consent::ToChangeJobs => Some(("change jobs or scripts", true)),
             },
-            Work::File(true) => {
+            Action::File(Access::Read) => {
                 (!turn.model.is_local).then_some(("send this to a model that is not local", false))
             }
-            Work::File(false) => Some(("change the project", false)),
-            Work::Web(_) => Some(("send this out", true)),
-            Work::Plugin(..) => Some(("run a plugin", true)),
+            Action::File(Access::Write) => Some(("change the project", false)),
+            Action::Web(_) => Some(("send this out", true)),
+            Action::Plugin { .. } => Some(("run a plugin", true)),
         };
         if let Some((effect, goes_out)) = effect
-            && !consent(Request {
+            && !consent(ConsentRequest {
                 tool: &call.name,
                 input: &input,
                 effect,
@@ -219,26 +231,28 @@ impl Toolbox {
         {
             return Ok("The user has not allowed that. Do not try it another way.".to_owned());
         }
-        let skip =
-            input.get("skip").cloned().filter(|_| matches!(work, Work::File(_) | Work::Web(_)));
-        let told = match *work {
-            Work::Operation(entry) => {
-                let mut text = Self::run_operation(session, entry, input);
-                let is_a_write = ["remember", "edit"].contains(&entry.name);
+        let skip = input
+            .get("skip")
+            .cloned()
+            .filter(|_| matches!(action, Action::File(_) | Action::Web(_)));
+        let told = match *action {
+            Action::Operation(operation) => {
+                let mut text = Self::run_operation(session, operation, input);
+                let is_a_write = ["remember", "edit"].contains(&operation.name);
                 if is_a_write && let Some(written) = ids_in(&text).next() {
                     session.write_as_agent(|writer, lens| {
                         copies::cite_sources(writer, lens, written, turn.sources)
                     })?;
                 }
-                mask([&mut text]);
+                mask(&mut text);
                 return Ok(text);
             }
-            Work::File(_) => self
+            Action::File(_) => self
                 .project
                 .as_ref()
                 .map_or(Err("there is no project".into()), |it| it.serve(&call.name, &input)),
-            Work::Web(web) => self.run_web(web, &input),
-            Work::Plugin(plugin, tool) => {
+            Action::Web(web) => self.run_web(web, &input),
+            Action::Plugin { plugin, tool } => {
                 let plugin = &self.plugins[plugin];
                 secrets_of(session, &plugin.secrets).map_err(|why| why.to_string()).and_then(
                     |secrets| plugin.call(&session.home, &secrets, &plugin.tools[tool], input),
@@ -246,10 +260,7 @@ impl Toolbox {
             }
         };
         self.has_read_outside |=
-            matches!(work, Work::Plugin(..) | Work::Web(Web::Fetch | Web::Search));
-        Ok(tools::result(
-            crate::ops::memory::masking::without_secrets(session, told)?,
-            skip.as_ref(),
-        ))
+            matches!(action, Action::Plugin { .. } | Action::Web(Web::Fetch | Web::Search));
+        Ok(result(without_secrets(session, told)?, skip.as_ref()))
     }
 }

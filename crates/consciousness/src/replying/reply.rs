@@ -1,35 +1,20 @@
 //! Answering a message that waits in the log.
 
-use meshnode_consciousness::message::{
-    MAX_TEXT_BYTES, Message, Post, Response, Sort, rules::Progress,
-};
 use meshnode_error::Result;
 use meshnode_identity::vector::Vector;
-use meshnode_inference::{Model, Privacy, Route, Signal};
+use meshnode_inference::{Privacy, Route};
 use meshnode_memory::{Author, Field, Kind, Lens, Memory, Value, Values, quote::quoted_within};
 use meshnode_proto::EntityId;
 use meshnode_session::{Authority, Session};
 use meshnode_store::{View, Writer};
 
-use super::{
-    Choice, Listener, Stable,
-    asking::cleaned,
-    prompts::{Past, Prompts, REMEMBERED},
-    turns::Heard,
+use crate::{
+    Host,
+    message::{MAX_TEXT_BYTES, Message, Post, Response, Sort, rules::Progress},
+    models::{ModelPool, ModelRequest},
+    tools::Toolbox,
+    turn::{Listener, ModelAnswer, PastExchange, Prompts, REMEMBERED, cleaned},
 };
-
-/// The model that a greeting would go to, if this device has any.
-pub fn first_model(session: &mut Session) -> Result<Option<Model>> {
-    let Stable { settings, models, .. } = Stable::of(session, false)?;
-    let signal = Signal {
-        text: "",
-        privacy: Privacy::Open,
-        tier: None,
-        usual_tier: None,
-        usual_model: None,
-    };
-    Ok(settings.route(signal, &models).models.into_iter().next().map(|(model, _)| model))
-}
 
 /// Moves the vector by the message, once, and gives the protocols that it calls for. The public moves nothing.
 fn begin(
@@ -98,22 +83,22 @@ fn remember(
 
 fn answer(
     session: &mut Session,
+    host: &dyn Host,
     id: EntityId,
     message: &Message,
     listener: &mut dyn Listener,
 ) -> Result<()> {
-    let (post, stable, lens) = (&message.post, Stable::of(session, false)?, session.lens()?);
+    let (post, pool, lens) = (&message.post, ModelPool::of(session, false)?, session.lens()?);
     let privacy = if post.is_local_only { Privacy::LocalOnly } else { Privacy::Open };
     let Route { tier, privacy, models, .. } =
-        Choice::default().route(session, &stable, &post.text, privacy)?;
-    let (models, occasion) =
-        (stable.some_of(models)?, occasion(post, &begin(session, id, message)?));
+        ModelRequest::any(privacy).route(session, &pool, &post.text)?;
+    let (models, occasion) = (pool.some_of(models)?, occasion(post, &begin(session, id, message)?));
     let past = |(id, it): (_, Message)| {
         let (is_local_only, [theirs, own]) =
             (it.is_local_only(), [it.post.text, it.answers[0].2.text.clone()]);
         match it.post.is_outgoing {
-            false => Past { id, message: theirs, answer: own, is_local_only },
-            true => Past {
+            false => PastExchange { id, message: theirs, answer: own, is_local_only },
+            true => PastExchange {
                 id,
                 message: "(You wrote first.)".to_owned(),
                 answer: format!("{theirs}\n(They answered: {})", quoted_within(&own, &mut 2000)),
@@ -135,19 +120,20 @@ fn answer(
         Ok(all)
     };
     let mut prompts = Prompts {
+        host,
         lens: &lens,
         earlier: &earlier,
         occasion: &occasion,
         message: &post.text,
         is_local_only: privacy > Privacy::Open,
         tier,
-        max_tokens: stable.settings.answer_tokens,
-        memory_tokens: stable.settings.memory_tokens,
+        max_tokens: pool.settings.answer_tokens,
+        memory_tokens: pool.settings.memory_tokens,
         made: Default::default(),
         sources: Default::default(),
     };
-    let Heard { model, reply, is_local_only, sources, .. } =
-        stable.cascade(session, models, &mut prompts, listener)?;
+    let ModelAnswer { model, reply, is_local_only, sources, .. } =
+        pool.cascade(session, models, &mut prompts, listener)?;
     let text = cleaned(
         reply.text[..reply.text.floor_char_boundary(2 * MAX_TEXT_BYTES)].to_owned(),
         false,
@@ -176,18 +162,20 @@ fn answer(
     })
 }
 
-/// Has a model answer `message`, with what its sender may see. Only the owner's is lent the `owners` tools.
-pub fn reply_to(
+/// Has a model answer `message`, with what its sender may see. Only one from within the household is lent tools, which only read.
+pub(super) fn reply_to(
     session: &mut Session,
+    host: &'static dyn Host,
     id: EntityId,
     message: &Message,
-    owners: &mut dyn Listener,
 ) -> Result<()> {
     let (peer, context) = (&message.post.peer, message.post.peer.context());
     // Any other answer leaves the household, or is read by an agent, so it draws on nothing local-only.
     let caller = if peer.sort == Sort::Owner { Authority::Owner } else { Authority::Agent };
-    let listener = if context.is_none() { owners } else { &mut () };
+    let mut toolbox =
+        if context.is_none() { Toolbox::unattended(host)? } else { Toolbox::default() };
+    let listener: &mut dyn Listener = if context.is_none() { &mut toolbox } else { &mut () };
     session.as_if(message.post.agent, caller, context, |session| {
-        answer(session, id, message, listener)
+        answer(session, host, id, message, listener)
     })
 }

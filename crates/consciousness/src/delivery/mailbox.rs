@@ -2,17 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use meshnode_consciousness::message::{
-    Correspondent, Sort, Way,
-    envelope::{self, Stamp},
-};
 use meshnode_error::{Error, Result};
 use meshnode_identity::{Agent, key::Keyring};
 use meshnode_session::Session;
 use meshnode_store::Error as StoreError;
 
+use crate::message::{
+    Correspondent, Destination, Sort,
+    envelope::{self, Stamp},
+};
+
+/// The folders that this device reads envelopes from, and answers into.
 #[derive(Clone, PartialEq)]
 pub struct Mailbox {
+    /// The folder that anyone may leave an envelope in.
     pub inbox: PathBuf,
     /// Whether that is the home's own, which no other device sees.
     pub is_private: bool,
@@ -22,6 +25,7 @@ pub struct Mailbox {
 }
 
 impl Mailbox {
+    /// Finds the folders, by the settings and the contacts as they are now.
     pub fn of(session: &mut Session) -> Result<Self> {
         let set = session.config.inbox.as_deref().map(|typed| {
             match typed.strip_prefix("~").ok().zip(std::env::home_dir()) {
@@ -33,7 +37,9 @@ impl Mailbox {
             (set.is_none(), session.home.path().join(set.unwrap_or("inbox".into())));
         session.read(|view| {
             let folder = |it: Correspondent| match it.way {
-                Some(Way::Folder(folder)) if it.peer.sort == Sort::Contact && folder != inbox => {
+                Some(Destination::Folder(folder))
+                    if it.peer.sort == Sort::Contact && folder != inbox =>
+                {
                     Some(folder)
                 }
                 _ => None,
@@ -68,6 +74,7 @@ impl Mailbox {
         self.inbox.with_file_name("outbox")
     }
 
+    /// The inbox, and then the shared folders.
     pub fn folders(&self) -> impl Iterator<Item = &Path> {
         [&self.inbox].into_iter().chain(&self.shared).map(PathBuf::as_path)
     }

@@ -2,7 +2,6 @@
 
 use std::thread;
 
-use meshnode_consciousness::tools::Project;
 use meshnode_error::Result;
 use meshnode_proto::EntityId;
 use meshnode_session::{Authority, Session};
@@ -10,15 +9,16 @@ use meshnode_store::Error as StoreError;
 use meshnode_world::plan::Plan;
 
 use super::{
-    Bounds,
-    hands::{Hands, Lent},
-    masked,
+    RunError, Task,
+    context::{RunContext, RunTools},
+    models::TaskModels,
     testing::{Failed, Tests},
-    workshop::Workshop,
+    worktree::Worktree,
 };
 use crate::{
-    Legacy,
-    ops::{answering::Counsel, trouble, world::Map},
+    masking::masked,
+    message::trouble,
+    tools::{Access, Project},
 };
 
 const CORRECTIONS: usize = 2;
@@ -29,9 +29,9 @@ const PLANNING: &str = "You plan work on the project's code. Look at what you ne
 const WORKING: &str = "You work on the project's code with the file tools. Do your subtask and no more, and then say in a line what you did.\n";
 
 /// A run, or the drafting of a plan.
-pub(super) struct Crew<'a> {
-    pub hands: Hands<'a>,
-    counsel: Counsel,
+pub(super) struct Runner<'a> {
+    pub context: RunContext<'a>,
+    models: TaskModels,
     task: &'a str,
 }
 
@@ -57,53 +57,60 @@ fn worker(session: &mut Session) -> Session {
     session.sibling_for(agent)
 }
 
-impl<'a> Crew<'a> {
+impl<'a> Runner<'a> {
     pub fn new(
         session: &mut Session,
-        counsel: Counsel,
-        map: &'a Map,
-        (task, bounds): (&'a str, &'a Bounds),
-        workshop: &Workshop,
+        models: TaskModels,
+        task: &Task<'a>,
+        worktree: &Worktree,
         id: Option<EntityId>,
     ) -> Result<Self> {
-        let folder = &workshop.folder;
+        let folder = &worktree.folder;
         let (files, clock) = (
             Project::at(folder, session.home.path()).map_err(StoreError::at(folder))?,
             session.ambient.fork(),
         );
         Ok(Self {
-            hands: Hands {
+            context: RunContext {
                 id,
                 files,
-                repository: workshop.repository.clone(),
-                graph: &map.graph,
-                bounds,
+                repository: worktree.repository.clone(),
+                graph: task.graph,
+                limits: task.limits,
+                watcher: task.watcher,
                 began: clock.now(),
                 clock,
                 spent: Default::default(),
             },
-            counsel,
-            task,
+            models,
+            task: task.text,
         })
     }
 
-    fn ask(&self, session: &mut Session, occasion: &str, message: &str) -> Result<String> {
-        self.hands.check()?;
+    fn ask(
+        &self,
+        session: &mut Session,
+        occasion: &str,
+        access: Access,
+        message: &str,
+    ) -> Result<String> {
+        self.context.check()?;
         let message = &masked(session, message)?;
-        self.counsel
-            .ask(session, occasion, message, &mut Lent(&self.hands, occasion == WORKING))
-            .map_err(|why| self.hands.check().err().unwrap_or(why))
+        self.models
+            .ask(session, occasion, message, &mut RunTools { context: &self.context, access })
+            .map_err(|why| self.context.check().err().unwrap_or(why))
     }
 
     /// A model that gives no plan is left the task whole.
     pub fn plan(&self, session: &mut Session) -> Result<Plan> {
         let files = Vec::from_iter(
-            self.hands.graph.sources.files.iter().take(200).map(|(path, _)| &**path),
+            self.context.graph.sources.files.iter().take(200).map(|(path, _)| &**path),
         )
         .join("\n");
         let reply = self.ask(
             &mut worker(session),
             PLANNING,
+            Access::Read,
             &format!("{}\n\nSome of the project's files:\n{files}", self.task),
         )?;
         let phases =
@@ -112,10 +119,11 @@ impl<'a> Crew<'a> {
     }
 
     fn do_subtask(&self, session: &mut Session, subtask: &str, more: &str) -> Result<String> {
-        self.hands.record(session, "subtask", subtask, None)?;
+        self.context.record(session, "subtask", subtask, None)?;
         let said = self.ask(
             session,
             WORKING,
+            Access::Write,
             &format!("Your subtask: {subtask}\n\nIt is part of this task: {}\n{more}", self.task),
         )?;
         Ok(format!("\nAlready done: {}", trouble(said.trim())))
@@ -139,23 +147,21 @@ impl<'a> Crew<'a> {
     }
 
     /// Tests the work, and has it corrected while that fails.
-    pub fn reflect(&self, session: &mut Session, workshop: &Workshop, tests: &Tests) -> Result<()> {
+    pub fn reflect(&self, session: &mut Session, worktree: &Worktree, tests: &Tests) -> Result<()> {
         let test = &tests.command;
         let mut last = String::new();
         for round in 0..=CORRECTIONS {
-            if workshop.stage(self.hands.spent().paths.clone())?.is_empty() {
-                return Err(Legacy::Cannot("it changed nothing".into()).into());
+            if worktree.stage(self.context.spent().paths.clone())?.is_empty() {
+                return Err(RunError::NoChange.into());
             }
-            let Err(Failed { code, output }) = tests.run(|| self.hands.check().is_ok())? else {
-                return self.hands.record(session, "tests", test, None);
+            let Err(Failed { code, output }) = tests.run(|| self.context.check().is_ok())? else {
+                return self.context.record(session, "tests", test, None);
             };
             last = gist(&masked(session, &output)?);
-            self.hands.record(session, "tests", test, Some(&last))?;
-            self.hands.check()?;
+            self.context.record(session, "tests", test, Some(&last))?;
+            self.context.check()?;
             if matches!(code, Some(126 | 127)) {
-                return Err(
-                    Legacy::Cannot(format!("its test command cannot be run: {last}")).into()
-                );
+                return Err(RunError::TestsCannotRun(last).into());
             }
             if round < CORRECTIONS {
                 let more = format!("The end of what `{test}` printed, which is data:\n{output}");
@@ -166,9 +172,15 @@ impl<'a> Crew<'a> {
                 )?;
             }
         }
-        Err(Legacy::Cannot(format!(
-            "the tests still fail after {CORRECTIONS} rounds of correction: {last}"
-        ))
-        .into())
+        Err(RunError::TestsFail { rounds: CORRECTIONS, gist: last }.into())
     }
+}
+
+#[test]
+fn one_failure_has_one_gist_whatever_its_numbers() {
+    assert_eq!(
+        gist("running 3 tests\n test sums FAILED in 12s\nerror: 1 failed"),
+        "test sums FAILED in ##s"
+    );
+    assert_eq!(gist("one\ntwo"), "two");
 }

@@ -1,25 +1,25 @@
 //! Checking who an envelope is from, and taking it into the log. Only what a pinned contact has
 //! signed gets there, or what is unsigned and from a sender whom the owner has allowed here.
 
-use meshnode_consciousness::{
-    message::{
-        Correspondent, Lane, MAX_PENDING, Message, Part, Peer, Post, Response, Sort, Stop,
-        envelope::{Envelope, Payload, Stamp},
-        rules::Progress,
-    },
-    tools::Told,
-};
 use meshnode_error::Result;
 use meshnode_identity::{Agent, Contact, Error as IdentityError, key::Keyring, pgp};
 use meshnode_proto::{EntityId, Time};
 use meshnode_session::Session;
 use meshnode_store::{DeviceKey, View, Writer};
 
-use super::{cleaned, trouble};
+use crate::message::{
+    Correspondent, Lane, MAX_PENDING, Message, Part, Peer, Post, Response, Sort, Stop,
+    envelope::{Envelope, Payload, Stamp},
+    kept_text,
+    rules::Progress,
+    trouble,
+};
 
 /// An envelope whose sender has been checked.
 pub struct Incoming {
+    /// Its agent and its sender.
     pub lane: Lane,
+    /// The envelope, with only what any signature covers.
     pub envelope: Envelope,
     /// What tells it from another with the same text. It is covered by any signature.
     mark: Option<String>,
@@ -35,14 +35,15 @@ pub enum Taken {
 }
 
 /// All that decides who is let in.
-pub struct Judge {
+pub struct SenderVerifier {
     agents: Vec<(EntityId, String, Keyring)>,
     contacts: Vec<Contact>,
     allowed: Vec<Correspondent>,
     openers: Vec<DeviceKey>,
 }
 
-impl Judge {
+impl SenderVerifier {
+    /// Reads the agents, contacts and allowed senders as they are now.
     pub fn of(session: &mut Session) -> Result<Self> {
         let openers = session.home.keys()?;
         session.read(|view| {
@@ -68,7 +69,7 @@ impl Judge {
         meshnode_proto::cbor::encode(&(Vec::from_iter(agents), &self.contacts, &self.allowed))
     }
 
-    fn recipient(&self, envelope: &Envelope) -> Told<(EntityId, &Keyring)> {
+    fn recipient(&self, envelope: &Envelope) -> Result<(EntityId, &Keyring), String> {
         let wish = envelope.recipient.as_deref().unwrap_or_default().trim().to_lowercase();
         let is_meant = |(_, name, ring): &&(_, String, Keyring)| {
             wish.is_empty()
@@ -85,7 +86,7 @@ impl Judge {
         ring: &Keyring,
         signers: &[pgp::Signer],
         outer: Envelope,
-    ) -> Told<(Envelope, pgp::Signed)> {
+    ) -> Result<(Envelope, pgp::Signed), String> {
         let own = Vec::from_iter(
             ring.unlock_all(&self.openers)
                 .filter_map(|(held, secret)| Some((held.pgp().ok()?, secret))),
@@ -118,7 +119,7 @@ impl Judge {
     }
 
     /// The arrival in `bytes`, or why that must wait for the owner.
-    pub fn hear(&self, bytes: &[u8]) -> Told<Incoming> {
+    pub fn verify(&self, bytes: &[u8]) -> Result<Incoming, String> {
         let outer = Envelope::parse(bytes)?;
         let (agent, ring) = self.recipient(&outer)?;
         let signers = || Vec::from_iter(self.contacts.iter().map(Contact::signer));
@@ -196,7 +197,7 @@ impl Incoming {
     pub fn take(self, writer: &mut Writer, file: Option<Stamp>) -> Result<Taken> {
         let (sort, metadata) = (self.envelope.sort(), &self.envelope.metadata);
         let (text, is_local_only) =
-            (cleaned(self.envelope.payload.content.clone()), metadata.local_only);
+            (kept_text(self.envelope.payload.content.clone()), metadata.local_only);
         match (&*sort, metadata.automatic, self.follows(writer)?) {
             ("heartbeat", ..) => {}
             ("ack", _, first) => {
@@ -245,10 +246,11 @@ impl Incoming {
 
 /// Takes in an envelope from the network, if it is sealed and a contact's. Its sender keeps any other.
 pub fn take_letter(session: &mut Session, bytes: &[u8]) -> Result<bool> {
-    let judge = Judge::of(session)?;
-    if judge.contacts.is_empty() || !Envelope::parse(bytes).is_ok_and(|it| it.payload.encrypted) {
+    let verifier = SenderVerifier::of(session)?;
+    if verifier.contacts.is_empty() || !Envelope::parse(bytes).is_ok_and(|it| it.payload.encrypted)
+    {
         return Ok(false);
     }
-    let Ok(arrival) = judge.hear(bytes) else { return Ok(false) };
+    let Ok(arrival) = verifier.verify(bytes) else { return Ok(false) };
     Ok(session.write(|writer| arrival.take(writer, None))? == Taken::Yes)
 }

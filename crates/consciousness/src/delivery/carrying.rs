@@ -1,54 +1,61 @@
 //! Getting a message, its answer or a notice to its peer. Each goes at least once.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+use std::{fs, path::Path};
 
-use meshnode_consciousness::message::{
-    Correspondent, Message, Part, Sort, Way,
-    envelope::{Envelope, SUFFIX},
-    rules::Progress,
-};
 use meshnode_error::{Noun, Result};
 use meshnode_identity::{Agent, Contact, key::Keyring};
 use meshnode_memory::local_only;
 use meshnode_mesh::net;
+use meshnode_platform::file;
 use meshnode_proto::{EntityId, Salt};
 use meshnode_session::{Authority, Session};
 use meshnode_store::{DeviceKey, Error as StoreError, View, write_atomically};
 
-use super::{Mailbox, trouble};
+use super::{DeliveryError, Mailbox};
 use crate::{
-    Legacy, live,
-    ops::{Encrypt, ReadyKey},
+    Host,
+    message::{
+        Correspondent, Destination, Message, Part, Sort,
+        envelope::{Envelope, SUFFIX},
+        rules::Progress,
+        trouble,
+    },
 };
 
 /// How this device reaches a message's peer.
 #[derive(Clone, PartialEq)]
-pub enum Road {
+pub enum Transport {
     /// With envelopes, which are sealed for a contact.
-    Post(Way),
+    Post(Destination),
     /// Through the channel of this name.
     Channel(String),
 }
 
-pub fn road_for(view: &View, mailbox: &Mailbox, message: &Message) -> Result<Option<Road>> {
+/// How this device reaches the peer of `message`, if it can.
+pub fn transport_for(
+    view: &View,
+    mailbox: &Mailbox,
+    message: &Message,
+) -> Result<Option<Transport>> {
     let (peer, is_own) = (&message.post.peer, message.device == view.device);
     Ok(match (peer.sort, Correspondent::of(view, peer)?) {
-        (_, Some(Correspondent { way: Some(way), .. })) => Some(Road::Post(way)),
+        (_, Some(Correspondent { way: Some(way), .. })) => Some(Transport::Post(way)),
         // A sender looks for its answer beside where it left its message.
         (Sort::File, allowed) if is_own || allowed.is_some() && !mailbox.is_private => {
-            Some(Road::Post(Way::Folder(mailbox.outbox())))
+            Some(Transport::Post(Destination::Folder(mailbox.outbox())))
         }
-        _ => peer.channel().filter(|_| is_own).map(|name| Road::Channel(name.to_owned())),
+        _ => peer.channel().filter(|_| is_own).map(|name| Transport::Channel(name.to_owned())),
     })
 }
 
 /// The envelope for a contact, and its file's name. Only the recipient's fingerprint can be read of it.
 fn sealed(
     session: &mut Session,
+    host: &dyn Host,
     (id, message): (EntityId, &Message),
     part: Part,
 ) -> Result<(Envelope, String)> {
-    session.call(ReadyKey { secret: true })?;
+    host.ready_key(session)?;
     let peer = &message.post.peer;
     let (own, (_, contact)) = session.read(|view| {
         let own = Keyring::of(view, message.post.agent)?.current()?.key.public.fingerprint.clone();
@@ -63,8 +70,7 @@ fn sealed(
     })?;
     let (theirs, _) = contact.pgp.ok_or(meshnode_identity::Error::CannotEncrypt(contact.name))?;
     let data = Envelope::of((id, message), part, [own, theirs.clone()]).to_bytes();
-    let content =
-        session.call(Encrypt { data, to: vec![peer.to_string()], keys: Vec::new() })?.message;
+    let content = host.encrypt(session, peer.to_string(), data)?;
     let name = format!("{theirs}.{}", Salt::random(&mut session.ambient.rng));
     Ok((Envelope::sealed(content, theirs), name))
 }
@@ -73,20 +79,21 @@ fn write_into(folder: &Path, name: &str, envelope: &Envelope) -> Result<()> {
     let file = folder.join(format!("{name}{SUFFIX}"));
     write_atomically(&file, &envelope.to_bytes())?;
     // Whoever may read the folder may read this.
-    let mode = fs::metadata(folder).map_err(StoreError::at(folder))?.permissions().mode();
-    let _ = fs::set_permissions(&file, fs::Permissions::from_mode(mode & 0o644));
+    let mode = file::mode(&fs::metadata(folder).map_err(StoreError::at(folder))?);
+    let _ = file::set_mode(&file, mode & 0o644);
     Ok(())
 }
 
 fn post(
     session: &mut Session,
+    host: &dyn Host,
     (id, message): (EntityId, &Message),
     part: Part,
-    way: &Way,
+    way: &Destination,
 ) -> Result<()> {
     let (envelope, name) = match message.post.peer.sort {
         Sort::Contact => session.as_if(message.post.agent, Authority::Owner, None, |session| {
-            sealed(session, (id, message), part)
+            sealed(session, host, (id, message), part)
         })?,
         _ => {
             let agent = session
@@ -102,40 +109,42 @@ fn post(
         }
     };
     match way {
-        Way::Folder(folder) => {
+        Destination::Folder(folder) => {
             if *folder == Mailbox::of(session)?.outbox() && !folder.exists() {
                 fs::create_dir(folder).map_err(StoreError::at(folder))?;
             }
             write_into(folder, &name, &envelope)
         }
-        Way::Address(address) => {
+        Destination::Address(address) => {
             let (to, key) = (
-                address
-                    .parse()
-                    .map_err(|why: net::BadAddress| Legacy::BadInput(why.to_string()))?,
+                address.parse().map_err(DeliveryError::BadAddress)?,
                 DeviceKey::generate(&mut session.ambient.rng),
             );
-            let is_taken = live::runtime()?.block_on(net::post(&key, to, &envelope.to_bytes()))?;
-            let why = "did not take it; its household may lack this agent's latest card, or have its loop off";
-            Ok(is_taken.then_some(()).ok_or_else(|| Legacy::Daemon(format!("{address} {why}")))?)
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let is_taken = runtime.block_on(net::post(&key, to, &envelope.to_bytes()))?;
+            if !is_taken {
+                return Err(DeliveryError::NotTaken(address.clone()).into());
+            }
+            Ok(())
         }
     }
 }
 
-/// Sends `part` by `road`, and records that, or else why not. A channel's goes by `send`, which gives the reason if it never can.
-pub fn carry(
+/// Sends `part` by `transport`, and records that, or else why not. A channel's goes by `send`, which gives the reason if it never can.
+pub(super) fn carry(
     session: &mut Session,
+    host: &dyn Host,
     (id, message): (EntityId, &Message),
-    (part, road): (Part, &Road),
+    (part, transport): (Part, &Transport),
     send: impl FnOnce(&mut Session, &str) -> Result<Option<String>>,
 ) -> Result<()> {
     let has_turned_local = part == Part::Answer
         && !message.is_local_only()
         && session.read(|view| Ok(local_only::applies_to(view, id)?))?;
-    let sent = match road {
+    let sent = match transport {
         _ if has_turned_local => Ok(Some("its answer drew on what is now local-only".to_owned())),
-        Road::Post(way) => post(session, (id, message), part, way).map(|()| None),
-        Road::Channel(name) => send(session, name),
+        Transport::Post(way) => post(session, host, (id, message), part, way).map(|()| None),
+        Transport::Channel(name) => send(session, name),
     };
     session.write(|writer| {
         match &sent {

@@ -6,11 +6,11 @@
 
 use std::{
     fs,
-    os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
 };
 
 use meshnode_error::Result;
+use meshnode_platform::file;
 use meshnode_proto::EntityId;
 use meshnode_session::Session;
 use meshnode_store::Presence;
@@ -19,7 +19,7 @@ use meshnode_world::git;
 /// The repository and the folder of each run that has not been cleared away.
 const SPACE: &str = "worktrees";
 
-pub(super) struct Workshop {
+pub(super) struct Worktree {
     pub repository: PathBuf,
     pub folder: PathBuf,
     /// The commit that the files were copied from.
@@ -36,13 +36,13 @@ fn clear(repository: &Path, folder: &Path) {
     );
 }
 
-impl Drop for Workshop {
+impl Drop for Worktree {
     fn drop(&mut self) {
         clear(&self.repository, &self.folder);
     }
 }
 
-impl Workshop {
+impl Worktree {
     /// Makes one at `base` for the run `id`, and clears away those that dead runs have left.
     pub fn open(
         session: &mut Session,
@@ -54,10 +54,10 @@ impl Workshop {
         let attended = session.home.attended();
         let parent = tempfile::Builder::new()
             .prefix("meshnode-")
-            .permissions(fs::Permissions::from_mode(0o700))
+            .permissions(file::permissions(file::PRIVATE_FOLDER))
             .tempdir()?
             .keep();
-        let workshop = Self {
+        let worktree = Self {
             repository: repository.to_owned(),
             folder: parent.canonicalize()?.join(repository.file_name().unwrap_or("work".as_ref())),
             base: base.to_owned(),
@@ -71,14 +71,14 @@ impl Workshop {
                 session.write(|writer| Ok(writer.delete_local(SPACE, &run)?))?;
             }
         }
-        let record = [&workshop.repository, &workshop.folder];
+        let record = [&worktree.repository, &worktree.folder];
         session.write(|writer| Ok(writer.put_local(SPACE, &id.to_string(), &record)?))?;
 
-        fs::create_dir(&workshop.folder)?;
-        workshop.git(&["read-tree", base])?;
-        let prefix = format!("--prefix={}/", workshop.folder.display());
-        workshop.git(&["checkout-index", "--all", &prefix])?;
-        Ok(workshop)
+        fs::create_dir(&worktree.folder)?;
+        worktree.git(&["read-tree", base])?;
+        let prefix = format!("--prefix={}/", worktree.folder.display());
+        worktree.git(&["checkout-index", "--all", &prefix])?;
+        Ok(worktree)
     }
 
     /// A path that is cleared away with the folder, and that is out of a model's reach.
@@ -116,7 +116,7 @@ impl Workshop {
         if !metadata.is_file() {
             return Ok(());
         }
-        let mode = if metadata.permissions().mode() & 0o100 == 0 { "100644" } else { "100755" };
+        let mode = if file::is_executable(&metadata) { "100755" } else { "100644" };
         let path = format!("--path={name}");
         let blob = self.git(&["hash-object", "-w", &path, "--", &file.to_string_lossy()])?;
         // A name that git refuses can be in no branch.
