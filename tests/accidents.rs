@@ -48,7 +48,8 @@ fn kill_9_at_any_moment_loses_nothing_acknowledged() {
     let world = World::new();
     let (laptop, desktop) = world.pair();
     world.file("turns.jsonl", conversation(1500));
-    let (mut rng, mut acknowledged) = (StdRng::seed_from_u64(1), Vec::new());
+    let mut rng = StdRng::seed_from_u64(1);
+    let mut acknowledged = Vec::new();
     let rounds = std::env::var("MESHNODE_KILLS").map_or(90, |count| count.parse().unwrap());
     for round in 0..rounds {
         let text = format!("round {round}");

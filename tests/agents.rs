@@ -70,7 +70,8 @@ fn a_team_blueprint_makes_all_of_its_agents_or_none() {
 
 #[test]
 fn an_agent_from_a_slow_clock_does_not_become_the_default() {
-    let (world, Some(faketime)) = (World::new(), outside::program("faketime")) else { return };
+    let world = World::new();
+    let Some(faketime) = outside::program("faketime") else { return };
     let laptop = world.founder("laptop");
     Ran::of(
         laptop.outside(faketime).args([
@@ -89,9 +90,11 @@ fn an_agent_from_a_slow_clock_does_not_become_the_default() {
 #[test]
 fn heartbeats_show_which_agent_runs_where() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.device("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.device("desktop");
     laptop.ok(&["agent", "add", "marlin"]);
-    let (site, owner) = (laptop.serve(), laptop.token(&["mine", "--owner"]));
+    let site = laptop.serve();
+    let owner = laptop.token(&["mine", "--owner"]);
     desktop.join_live(&laptop);
     let _daemon = desktop.daemon(QUIC);
     let running = |path| {
@@ -100,7 +103,7 @@ fn heartbeats_show_which_agent_runs_where() {
                 .as_array()
                 .unwrap()
                 .iter()
-                .map(|it| it["running"].clone()),
+                .map(|agent| agent["running"].clone()),
         )
     };
     assert_eq!(running("/api/agents"), json!([[], []]));
@@ -226,7 +229,8 @@ fn an_agent_wakes_as_itself_within_its_budget_and_its_context() {
 #[test]
 fn following_each_next_step_leads_through_the_stages() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.device("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.device("desktop");
     let stage = || laptop.field(&["status"], "stage");
     for (pillar, before) in [(1, "AWAKENING"), (2, "AWAKENING")] {
         let status = laptop.json(&["status"]);
@@ -306,12 +310,14 @@ fn skcapstone(world: &World) {
 #[test]
 fn skcapstone_s_agents_arrive_whole_and_come_along_to_another_household() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.founder("desktop");
     skcapstone(&world);
     let import = |flags: &[&str]| {
         desktop.run(&[&["--json", "import", "sk"], flags].concat()).expect(1).json()
     };
-    let (root, planned) = (desktop.root(), import(&["--dry-run"]));
+    let root = desktop.root();
+    let planned = import(&["--dry-run"]);
     assert_eq!(desktop.root(), root);
     let report = import(&[]);
     assert_eq!(report, planned);
@@ -319,7 +325,8 @@ fn skcapstone_s_agents_arrive_whole_and_come_along_to_another_household() {
     assert_eq!(report["skipped"][0]["record"], "trust/febs/two.feb");
     let root = desktop.root();
     assert!(import(&[])["also"].is_null() && desktop.root() == root);
-    let (late, claims) = (world.founder("late"), world.path("sk/coordination/agents/wren.json"));
+    let late = world.founder("late");
+    let claims = world.path("sk/coordination/agents/wren.json");
     fs::rename(&claims, world.path("aside")).unwrap();
     late.fails(&["import", "sk"]);
     fs::rename(world.path("aside"), claims).unwrap();
@@ -331,12 +338,12 @@ fn skcapstone_s_agents_arrive_whole_and_come_along_to_another_household() {
         assert!(
             ["Calm at four", "DEGRADED: depth 7 of 10, trust 0.88", "Gudrun"]
                 .iter()
-                .all(|it| wren.contains(it))
+                .all(|word| wren.contains(word))
                 && !wren.contains("lamp"),
             "{wren}"
         );
         assert!(
-            ["truth", "Begin here", "lamp"].iter().all(|it| marlin.contains(it))
+            ["truth", "Begin here", "lamp"].iter().all(|word| marlin.contains(word))
                 && !marlin.contains("Gudrun"),
             "{marlin}"
         );

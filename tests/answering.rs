@@ -19,7 +19,7 @@ impl Device {
     fn route(&self, args: &[&str]) -> String {
         let route = self.json(&[&["model", "route"], args].concat());
         let models =
-            route["models"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
+            route["models"].as_array().unwrap().iter().map(|model| model["name"].as_str().unwrap());
         format!("{}: {}", route["tier"].as_str().unwrap(), Vec::from_iter(models).join(" "))
     }
 }
@@ -166,7 +166,8 @@ fn overload_is_retried_and_a_hang_a_cut_or_nonsense_passes_to_the_next_model() {
 
 #[test]
 fn nothing_local_only_reaches_a_cloud_though_every_local_model_is_down() {
-    let (world, ollama) = (World::new(), StandIn::new(&["own"]));
+    let world = World::new();
+    let ollama = StandIn::new(&["own"]);
     let mut laptop = world.founder("laptop").beside(&ollama);
     let clouds = [("anthropic", "claude"), ("compatible", "proxy")]
         .map(|(provider, model)| laptop.add_stand_in(provider, model, &[]));
@@ -255,7 +256,8 @@ fn unattended_calls_stop_at_the_budget_and_a_credential_is_masked_before_it_is_s
 
 #[test]
 fn a_chat_rolls_a_failed_turn_back_and_goes_on_at_another_device() {
-    let (world, ollama) = (World::new(), StandIn::new(&["own"]));
+    let world = World::new();
+    let ollama = StandIn::new(&["own"]);
     let (laptop, desktop) = world.pair();
     let [laptop, desktop] = [laptop, desktop].map(|device| device.beside(&ollama));
     ollama.will([Turn::Say("One\u{1b}[2J"), Turn::Cut, Turn::Say("Two")]);
@@ -280,7 +282,7 @@ fn a_chat_rolls_a_failed_turn_back_and_goes_on_at_another_device() {
                 .as_array()
                 .unwrap()
                 .iter()
-                .map(|it| it["content"].as_str().unwrap().to_owned()),
+                .map(|message| message["content"].as_str().unwrap().to_owned()),
         )
     };
     assert_eq!(
@@ -331,7 +333,8 @@ fn a_consensus_follows_substance_and_is_an_event_in_skyla_s_shape_too() {
     );
     assert_eq!(quick.heard()[0]["max_completion_tokens"], 400);
     thorough.will([Turn::Say("the dose is safe")]);
-    let (daemon, token) = (laptop.serve(), laptop.token(&["skyla"]));
+    let daemon = laptop.serve();
+    let token = laptop.token(&["skyla"]);
     let request = json!({ "input": "Is the dose safe?", "currentState": { "mode": "standard" }, "sessionId": "s1" });
     let reply = answer(200, daemon.post("/api/claude", &token, request.clone()));
     let about = &reply["metadata"];
@@ -386,9 +389,10 @@ fn a_model_that_hangs_holds_up_no_other_tool() {
 fn what_is_marked_local_only_later_takes_the_exchanges_that_drew_on_it_along() {
     let world = World::new();
     let laptop = world.founder("laptop");
-    let (own, cloud) = (laptop.answering(&[]), laptop.add_stand_in("openai", "cloud", &[]));
-    let (_daemon, hide) =
-        (laptop.daemon(QUIC), |id: &str| laptop.ok(&["edit", id, "--local-only"]));
+    let own = laptop.answering(&[]);
+    let cloud = laptop.add_stand_in("openai", "cloud", &[]);
+    let _daemon = laptop.daemon(QUIC);
+    let hide = |id: &str| laptop.ok(&["edit", id, "--local-only"]);
     own.will([Turn::Say("It is zqcanarypox.")]);
     let note = laptop.json(&["message", "send", "assistant", "zqcanary rash?", "--wait"])["answers"][0]["memory"].take();
     hide(note.as_str().unwrap());

@@ -55,7 +55,8 @@ fn a_burst_of_erasure_and_a_bad_signature_are_alerts() {
 fn strangers_are_an_alert_and_do_not_make_the_log_grow() {
     avoid_midnight();
     let world = World::new();
-    let (laptop, guest) = (world.founder("laptop"), world.device("guest"));
+    let laptop = world.founder("laptop");
+    let guest = world.device("guest");
     let _daemon = laptop.daemon(QUIC);
     let ticket = laptop.field(&["invite"], "ticket");
     guest.ok(&["join", &ticket, "--device", "guest"]);

@@ -86,8 +86,9 @@ fn a_bare_git_repository_carries_concurrent_pushes() {
 #[test]
 fn a_daemon_bridges_a_folder_git_and_the_network() {
     let world = World::new();
-    let ((mut server, by_folder), mut by_git, by_network) =
-        (world.pair(), world.device("by-git"), world.device("by-network"));
+    let (mut server, by_folder) = world.pair();
+    let mut by_git = world.device("by-git");
+    let by_network = world.device("by-network");
     by_git.join(&server);
     let Some(()) = with_git([&mut server, &mut by_git]) else { return };
     by_git.ok(&["sync", "remove-backend", "folder"]);

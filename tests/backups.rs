@@ -21,7 +21,8 @@ fn with_every_device_deleted_the_phrase_and_the_folder_give_back_the_same_memori
     laptop.ok(&["import", world.file("turns.jsonl", conversation(300))]);
     desktop.ok(&["forget", &desktop.remember("forgotten")]);
     settle(&[&laptop, &desktop]);
-    let (exported, root) = (laptop.ok(&["export"]), laptop.root());
+    let exported = laptop.ok(&["export"]);
+    let root = laptop.root();
     for device in [&laptop, &desktop] {
         fs::remove_dir_all(&device.home).unwrap();
     }
@@ -91,12 +92,14 @@ fn vaults_are_kept_to_a_number_and_pulling_one_never_rolls_back() {
 #[test]
 fn a_bad_vault_or_phrase_is_an_error_that_leaves_every_home_as_it_was() {
     let world = World::new();
-    let (laptop, new, _other) =
-        (world.founder("laptop"), world.device("new"), world.founder("other"));
+    let laptop = world.founder("laptop");
+    let new = world.device("new");
+    let _other = world.founder("other");
     laptop.ok(&["import", world.file("turns.jsonl", conversation(6000))]);
     laptop.ok(&["sync", "vault", "add-backend", "folder", "vaults"]);
     laptop.ok(&["sync", "vault", "push"]);
-    let (whole, root) = (fs::read(&files_in(&world.path("vaults"))[0]).unwrap(), laptop.root());
+    let whole = fs::read(&files_in(&world.path("vaults"))[0]).unwrap();
+    let root = laptop.root();
     world.file("whole.vault", &whole);
     world.file("typo.phrase", fs::read_to_string(world.path("laptop.phrase")).unwrap() + "x");
     for (vault, phrase, said) in [
@@ -123,7 +126,8 @@ fn a_bad_vault_or_phrase_is_an_error_that_leaves_every_home_as_it_was() {
 #[test]
 fn vaults_go_to_git_and_to_another_member_and_the_daemon_keeps_the_schedule() {
     let world = World::new();
-    let (mut laptop, server) = (world.founder("laptop"), world.device("server"));
+    let mut laptop = world.founder("laptop");
+    let server = world.device("server");
     let Some(()) = with_git([&mut laptop]) else { return };
     world.file("laptop/config.toml", "rescan = '1s'\nvault_every = '1s'");
     let daemon = laptop.daemon(TCP);
@@ -176,10 +180,12 @@ fn a_home_from_a_file_backup_gets_its_later_writes_however_late_the_folder_comes
 #[test]
 fn a_restored_device_cuts_a_thief_off_without_voiding_the_past() {
     let world = World::new();
-    let (laptop, new) = (world.founder("laptop"), world.device("new"));
+    let laptop = world.founder("laptop");
+    let new = world.device("new");
     laptop.ok(&["sync", "add-backend", "folder", "folder"]);
     laptop.ok(&["sync", "vault", "add-backend", "folder", "vaults"]);
-    let (_, erased) = (laptop.remember("kept"), laptop.remember("erased by the thief"));
+    laptop.remember("kept");
+    let erased = laptop.remember("erased by the thief");
     laptop.ok(&["sync", "vault", "push"]);
     let theft = laptop.column(&["log", "--limit", "1"], "time").remove(0);
     laptop.remember("planted");

@@ -37,11 +37,12 @@ fn serve(mut client: TcpStream, bot: &Mutex<Bot>) {
     let method = head.split(' ').nth(1).unwrap_or_default().strip_prefix(&format!("/bot{TOKEN}/"));
     let refusal =
         |code: u16, why: &str| json!({ "ok": false, "error_code": code, "description": why });
-    let (mut state, done) = (bot.lock().unwrap(), |result| json!({ "ok": true, "result": result }));
+    let mut state = bot.lock().unwrap();
+    let done = |result| json!({ "ok": true, "result": result });
     let said = match method {
         Some("getMe") => done(json!({ "id": 123456, "is_bot": true, "username": "pear_bot" })),
         Some("getUpdates") => {
-            state.updates.retain(|it| it["update_id"].as_u64() >= input["offset"].as_u64());
+            state.updates.retain(|update| update["update_id"].as_u64() >= input["offset"].as_u64());
             for _ in 0..input["timeout"].as_u64().unwrap() * 100 {
                 if !state.updates.is_empty() {
                     break;
@@ -58,7 +59,7 @@ fn serve(mut client: TcpStream, bot: &Mutex<Bot>) {
         Some("sendMessage") => state
             .refusals
             .pop()
-            .filter(|it| !it.is_null())
+            .filter(|refusal| !refusal.is_null())
             .unwrap_or_else(|| done(state.sent.push_mut(input).clone())),
         Some("deleteMessage") => done(state.deleted.push_mut(input).is_object().into()),
         _ => refusal(401, "Unauthorized"),
@@ -72,13 +73,12 @@ fn serve(mut client: TcpStream, bot: &Mutex<Bot>) {
 
 #[test]
 fn on_telegram_the_owner_logs_in_and_the_public_gets_no_private_memory_and_no_tools() {
-    let (world, listener, bot) =
-        (World::new(), TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Bot>>::default());
-    let (laptop, url, shared) = (
-        world.founder("laptop"),
-        format!("http://{}", listener.local_addr().unwrap()),
-        bot.clone(),
-    );
+    let world = World::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let bot = Arc::<Mutex<Bot>>::default();
+    let laptop = world.founder("laptop");
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let shared = bot.clone();
     thread::spawn(move || {
         for (client, bot) in listener.incoming().flatten().zip(std::iter::repeat(shared)) {
             thread::spawn(move || serve(client, &bot));
@@ -91,7 +91,8 @@ fn on_telegram_the_owner_logs_in_and_the_public_gets_no_private_memory_and_no_to
         )
     };
     assert!(add("1:wrong").expect(1).err.contains("Unauthorized"));
-    let (added, model) = (add(TOKEN).expect(0).json(), laptop.answering(&[]));
+    let added = add(TOKEN).expect(0).json();
+    let model = laptop.answering(&[]);
     let pin = added["pin"].as_str().unwrap();
     laptop.remember("zqcanaryprivate boiler");
     laptop.ok(&["remember", "zqcanarylocal boiler", "--local-only"]);
@@ -107,11 +108,12 @@ fn on_telegram_the_owner_logs_in_and_the_public_gets_no_private_memory_and_no_to
     };
     let told = |count: usize| {
         eventually(&[&laptop], || bot.lock().unwrap().sent.len() >= count);
-        Vec::from_iter(bot.lock().unwrap().sent.drain(..).map(|it| {
+        Vec::from_iter(bot.lock().unwrap().sent.drain(..).map(|message| {
             assert!(
-                it.get("parse_mode").is_none() && it["link_preview_options"]["is_disabled"] == true
+                message.get("parse_mode").is_none()
+                    && message["link_preview_options"]["is_disabled"] == true
             );
-            it["text"].as_str().unwrap().to_owned()
+            message["text"].as_str().unwrap().to_owned()
         }))
     };
     let talk = |user, chat, text: &str| (write(user, chat, text), told(1).concat()).1;
@@ -165,7 +167,7 @@ fn on_telegram_the_owner_logs_in_and_the_public_gets_no_private_memory_and_no_to
     eventually(&[&laptop], || {
         laptop.messages().pop().unwrap()["trouble"]
             .as_str()
-            .is_some_and(|it| it.contains("blocked"))
+            .is_some_and(|text| text.contains("blocked"))
     });
     assert!(
         talk(7, 7, "/logout").contains("logged out")
@@ -187,11 +189,13 @@ fn on_telegram_the_owner_logs_in_and_the_public_gets_no_private_memory_and_no_to
 
 #[test]
 fn an_adapter_in_python_gets_only_its_secrets_and_is_started_again() {
-    let (world, Some(python)) = (World::new(), outside::python_with("socket")) else { return };
+    let world = World::new();
+    let Some(python) = outside::python_with("socket") else { return };
     let mut laptop = world.founder("laptop");
     laptop.environment.push(("OF_THE_DAEMON", "1".into()));
     laptop.piped(&["secret", "set", "CHAT_KEY"], "zqcanary-chat-key").expect(0);
-    let (model, script) = (laptop.answering(&[]), source("tests/clients/adapter.py"));
+    let model = laptop.answering(&[]);
+    let script = source("tests/clients/adapter.py");
     model.will([Turn::Tell("word ".repeat(30))]);
     let command = [python.to_str().unwrap(), script.to_str().unwrap()];
     laptop.ok(
@@ -207,8 +211,8 @@ fn an_adapter_in_python_gets_only_its_secrets_and_is_started_again() {
     let _daemon = laptop.daemon(QUIC);
     let told = || fs::read_to_string(world.path("told.jsonl")).unwrap_or_default();
     eventually(&[&laptop], || told().matches(r#""send""#).count() == 2);
-    let (variables, log) =
-        (laptop.messages().remove(0)["text"].to_string(), laptop.ok(&["daemon", "logs"]));
+    let variables = laptop.messages().remove(0)["text"].to_string();
+    let log = laptop.ok(&["daemon", "logs"]);
     assert!(variables.contains("CHAT_KEY") && !variables.contains("OF_THE_DAEMON"), "{variables}");
     assert!(log.contains("its adapter ended: [masked secret] was refused"), "{log}");
     laptop.ok(&["channel", "remove", "lobby"]);

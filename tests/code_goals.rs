@@ -18,7 +18,8 @@ fn branchy(name: &str, count: usize) -> String {
 
 #[test]
 fn pytests_own_reports_show_what_ran_until_it_changes() {
-    let (world, Some(python)) = (World::new(), outside::python_with("pytest, coverage")) else {
+    let world = World::new();
+    let Some(python) = outside::python_with("pytest, coverage") else {
         return;
     };
     let code = branchy("sort", 16) + "\ndef spare():\n    return 1\n";

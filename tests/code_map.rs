@@ -79,11 +79,11 @@ impl Repository {
 }
 
 pub fn each(list: &Value, field: &str) -> Vec<String> {
-    let text = |it: &Value| {
+    let text = |value: &Value| {
         format!(
             "{}{}",
-            it[field].to_string().trim_matches('"'),
-            if it["guess"] == true { "?" } else { "" }
+            value[field].to_string().trim_matches('"'),
+            if value["guess"] == true { "?" } else { "" }
         )
     };
     list.as_array().unwrap().iter().map(text).collect()
@@ -111,7 +111,8 @@ const PYTHON: [(&str, &str); 5] = [
 
 #[test]
 fn calls_are_resolved_through_imports_aliases_reexports_and_inheritance_in_each_language() {
-    let (world, mut files) = (World::new(), PYTHON.to_vec());
+    let world = World::new();
+    let mut files = PYTHON.to_vec();
     files.extend([
         ("shed/Cargo.toml", "[package]\nname = 'tool-shed'"),
         ("shed/src/lib.rs", "mod saw;\npub use saw::{Saw as Blade, Sharp};\n"),
@@ -180,7 +181,8 @@ fn another_device_answers_from_the_log_for_each_branch_and_for_the_past() {
     let Some(mut repo) = Repository::new(&world, &laptop, &PYTHON) else { return };
     let events = || laptop.json(&["status"])["events"].as_u64().unwrap();
     assert_eq!(repo.world(&["scan"])["new_stack"], "orchard");
-    let (before, then) = (events(), laptop.column(&["log", "--limit", "1"], "id").remove(0));
+    let before = events();
+    let then = laptop.column(&["log", "--limit", "1"], "id").remove(0);
     repo.write("src/farm/tools.py", PYTHON[1].1.replace('\n', "\r\n"));
     assert_eq!((repo.world(&["scan", "src"])["changed"].take(), events()), (json!(0), before));
 
@@ -264,12 +266,12 @@ fn what_is_not_sound_code_is_reported_and_passed_over() {
     repo.write("deep.js", format!("{}1{}", "f(\n".repeat(5000), ")".repeat(5000)));
     repo.write("chain.rs", format!("fn f() {{ a{} }}", "\n.b()".repeat(5000)));
     let scanned = repo.world(&["scan"]);
-    assert_eq!(each(&scanned["skipped"], "file"), odd.each_ref().map(|it| it.0));
+    assert_eq!(each(&scanned["skipped"], "file"), odd.each_ref().map(|case| case.0));
     assert!(
         each(&scanned["skipped"], "reason")
             .iter()
             .zip(&odd)
-            .all(|(reason, it)| reason.contains(it.2)),
+            .all(|(reason, case)| reason.contains(case.2)),
         "{scanned}"
     );
     assert_eq!(repo.each(&["callers", "two"], "symbol"), ["good.one"]);
@@ -287,7 +289,8 @@ fn ordinary_idioms_break_no_contract_and_hide_no_impact() {
     let rust = "enum E { A }\nstruct S;\nimpl E { fn name(&self) {} }\nimpl S { fn take(&self, n: u8) {} fn go(&self, n: u8) {} }\n\
         fn all(o: Option<S>) { E::A.name(); S.go(1); o.take(); }\n";
     let script = "import { f } from './index';\nit('a', () => { const f = () => 1; f() });\nexport const Button = memo(() => { f(1) });\nfunction Page() { return <Button/> }\n";
-    let (world, modules) = (World::new(), Vec::from_iter((0..40).map(|n| format!("src/m{n}.rs"))));
+    let world = World::new();
+    let modules = Vec::from_iter((0..40).map(|n| format!("src/m{n}.rs")));
     let library =
         String::from_iter((0..40).map(|n| format!("mod m{n}; pub use m{n}::*;\n"))) + rust;
     let mut files = vec![
@@ -300,9 +303,9 @@ fn ordinary_idioms_break_no_contract_and_hide_no_impact() {
         ("index.ts", "export { f } from './f'"),
         ("f.ts", "export function f(n: number) {}"),
     ]);
-    files.extend(modules.iter().map(|it| {
+    files.extend(modules.iter().map(|module| {
         (
-            &**it,
+            &**module,
             "use crate::*; use a::b::*; use c::d::*; use e::f::*;\nfn own() { all(None); other() }",
         )
     }));
@@ -324,7 +327,7 @@ fn ordinary_idioms_break_no_contract_and_hide_no_impact() {
     ] {
         repo.write(path, fs::read_to_string(repo.top.join(path)).unwrap().replace(old, new));
         let found = each(&repo.world(&["impact"])["affected"], "symbol");
-        assert!(found.iter().any(|it| it == affected), "{new}: {found:?}");
+        assert!(found.iter().any(|name| name == affected), "{new}: {found:?}");
         repo.git(&["checkout", "."]);
     }
 }

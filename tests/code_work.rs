@@ -26,7 +26,8 @@ fn edit(old: &str, new: &str) -> Turn {
 
 fn set_up(world: &World) -> Option<(Repository, StandIn)> {
     outside::sandbox()?;
-    let (python, laptop) = (outside::python_with("sys")?, world.founder("laptop"));
+    let python = outside::python_with("sys")?;
+    let laptop = world.founder("laptop");
     let repo = Repository::new(world, &laptop, &FILES)?;
     repo.world(&["scan"]);
     repo.world(&["set", "--test", &format!("touch left-by-test; {} check.py", python.display())]);
@@ -36,11 +37,11 @@ fn set_up(world: &World) -> Option<(Repository, StandIn)> {
 impl Repository {
     /// All that the user has: the files, the index, the branches and the worktrees.
     fn everything(&self) -> (Vec<Vec<u8>>, String) {
-        let files = files_in(&self.top)
-            .into_iter()
-            .filter(|it| it.ends_with(".git/index") || !it.starts_with(self.top.join(".git")));
+        let files = files_in(&self.top).into_iter().filter(|file| {
+            file.ends_with(".git/index") || !file.starts_with(self.top.join(".git"))
+        });
         (
-            files.map(|it| fs::read(it).unwrap()).collect(),
+            files.map(|file| fs::read(file).unwrap()).collect(),
             self.git(&["for-each-ref"]) + &self.git(&["worktree", "list"]),
         )
     }
@@ -51,7 +52,8 @@ fn a_goal_goes_from_its_proposal_to_a_branch_whose_tests_pass() {
     let world = World::new();
     let Some((repo, model)) = set_up(&world) else { return };
     repo.run(&["remember", "zqcanary private", "--local-only"]).expect(0);
-    let (id, done) = (repo.each(&["goals"], "id").remove(0), || Turn::Say("Done."));
+    let id = repo.each(&["goals"], "id").remove(0);
+    let done = || Turn::Say("Done.");
     assert!(repo.run(&["world", "run", &id]).expect(2).err.contains("--yes"));
     model.will([
         Turn::Say("Sure.\n## Phase 1\n1. Give add both arguments"),
@@ -65,7 +67,8 @@ fn a_goal_goes_from_its_proposal_to_a_branch_whose_tests_pass() {
         each(&run["steps"], "tool"),
         ["plan", "subtask", "file_edit", "tests", "subtask", "file_edit", "tests"]
     );
-    let (branch, prompts) = (run["branch"].as_str().unwrap(), Value::from(model.heard()));
+    let branch = run["branch"].as_str().unwrap();
+    let prompts = Value::from(model.heard());
     assert!(
         prompts[0].to_string().contains("does not give `b`")
             && prompts[3].to_string().contains("AssertionError")
@@ -88,7 +91,8 @@ fn a_failure_a_limit_or_a_crash_leaves_the_checkout_as_it_was() {
     let world = World::new();
     let Some((repo, model)) = set_up(&world) else { return };
     repo.write("check.py", "# not yet committed");
-    let (before, plan) = (repo.everything(), world.path("plan.md"));
+    let before = repo.everything();
+    let plan = world.path("plan.md");
     model.will([Turn::Say("## Phase 1\n- Mend it")]);
     fs::write(&plan, repo.run(&["spec", "Mend", "double"]).expect(0).out.replace('\n', "\r\n"))
         .unwrap();
@@ -139,10 +143,8 @@ fn a_failure_a_limit_or_a_crash_leaves_the_checkout_as_it_was() {
 fn a_phases_subtasks_go_to_a_cloud_at_once_and_to_a_local_model_in_turn() {
     let world = World::new();
     let Some((repo, own)) = set_up(&world) else { return };
-    let (cloud, plan) = (
-        repo.device.add_stand_in("openai", "cloud", &[]),
-        world.path(world.file("plan.md", "Tidy\n## 1\n- a\n- b\n- c\n## 2\n- d")),
-    );
+    let cloud = repo.device.add_stand_in("openai", "cloud", &[]);
+    let plan = world.path(world.file("plan.md", "Tidy\n## 1\n- a\n- b\n- c\n## 2\n- d"));
     for (name, model, at_once) in [("cloud", &cloud, 3), ("own", &own, 1)] {
         model.will([Turn::Wait]);
         let mut run = Process::spawn(
@@ -189,7 +191,7 @@ fn a_goal_runs_unasked_only_once_that_is_earned_and_switched_on() {
         .as_array()
         .unwrap()
         .iter()
-        .filter(|it| it["target"] != "sums.add")
+        .filter(|goal| goal["target"] != "sums.add")
     {
         repo.world(&["accept", goal["id"].as_str().unwrap()]);
     }

@@ -47,8 +47,10 @@ impl Transcript {
 
 #[test]
 fn the_first_five_minutes_read_well() {
-    let (world, mut seen) = (World::new(), Transcript::default());
-    let (laptop, desktop) = (world.device("laptop"), world.device("desktop"));
+    let world = World::new();
+    let mut seen = Transcript::default();
+    let laptop = world.device("laptop");
+    let desktop = world.device("desktop");
     seen.run(&laptop, &["init", "--device", "laptop"]);
     seen.run(&laptop, &["remember", "The boiler is a BX-20417", "--tag", "home"]);
     let id = &laptop.column(&["search", "boiler"], "id")[0][..12];
@@ -87,7 +89,8 @@ fn the_first_five_minutes_read_well() {
 
 #[test]
 fn errors_say_what_to_do() {
-    let (world, mut seen) = (World::new(), Transcript::default());
+    let world = World::new();
+    let mut seen = Transcript::default();
     seen.run(&world.device("nobody"), &["search", "anything"]);
     let laptop = world.founder("laptop");
     for args in [
@@ -113,7 +116,8 @@ fn errors_say_what_to_do() {
 #[test]
 fn every_command_has_help_with_an_example() {
     let world = World::new();
-    let (nobody, mut seen) = (world.device("nobody"), Transcript::default());
+    let nobody = world.device("nobody");
+    let mut seen = Transcript::default();
     seen.run(&nobody, &["--help"]);
     let help = nobody.ok(&["--help"]);
     let listed = help.lines().take_while(|line| *line != "Options:");

@@ -38,7 +38,8 @@ fn the_script_that_lost_can_be_read_and_kept_and_then_waits_for_approval() {
     write_script(&laptop, "edit", "echo apples");
     settle(&[&laptop, &desktop]);
     let listed = laptop.json(&["conflicts"]);
-    let (id, versions) = (listed[0]["id"].as_str().unwrap(), &listed[0]["versions"]);
+    let id = listed[0]["id"].as_str().unwrap();
+    let versions = &listed[0]["versions"];
     assert_eq!(listed, desktop.json(&["conflicts"]));
     assert_eq!(
         json!([listed[0]["of"], versions[0]["text"], versions[1]["device"], versions[2]]),

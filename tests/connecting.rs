@@ -182,7 +182,8 @@ fn a_file_that_cannot_be_parsed_is_refused_and_nothing_changes() {
 #[test]
 fn a_conversation_starts_with_what_another_device_learned() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.device("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.device("desktop");
     let desktop = Device { home: world.path("it's $(a) home"), ..desktop };
     desktop.join(&laptop);
     desktop.ok(&["connect", "claude-code"]);
@@ -266,7 +267,8 @@ fn a_project_s_context_holds_beside_the_user_s_connection_and_when_connected_aga
 #[test]
 fn comments_in_and_above_codex_s_table_stay_in_place() {
     let world = World::new();
-    let (laptop, file) = (world.founder("laptop"), ".codex/config.toml");
+    let laptop = world.founder("laptop");
+    let file = ".codex/config.toml";
     world.put(
         file,
         "# Servers\n[mcp_servers.meshnode]\n# Why\ncommand = 'old' # Moved\n\n[a]\nb = 1\n",

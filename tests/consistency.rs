@@ -9,7 +9,8 @@ fn words(line: &str) -> Vec<&str> {
 #[test]
 fn an_empty_list_prints_nothing_for_a_script_and_says_so_to_a_person() {
     let world = World::new();
-    let (laptop, nobody) = (world.founder("laptop"), world.device("nobody"));
+    let laptop = world.founder("laptop");
+    let nobody = world.device("nobody");
     let lists =
         "task contact token secret script plugin channel skill soul conversation job model world \
         goal belief message process conflicts quarantine"
@@ -60,8 +61,8 @@ fn wrong_arguments_exit_with_2_and_wrong_names_with_1_and_a_next_step() {
         .expect(2);
     abroad.ok(&words(&format!("edit {may} --start 2026-05-07T18:00 --end 2026-05-07")));
     laptop.ok(&words(&format!("edit {may} --start 2026-06-01 --clear end")));
-    let (note, task) =
-        (laptop.remember("The gate squeaks"), laptop.field(&words("task add Oil"), "id"));
+    let note = laptop.remember("The gate squeaks");
+    let task = laptop.field(&words("task add Oil"), "id");
     world.file("tool.json", r#"{"description": "Sing", "parameters": {"type": "object"}}"#);
     for (command, next) in [
         ("job show x", "job add"),

@@ -21,8 +21,9 @@ impl Device {
 #[test]
 fn two_agents_that_both_answer_by_themselves_trade_one_sealed_message_and_one_answer() {
     let world = World::new();
-    let (ours, theirs, shared) =
-        (world.founder("ours"), world.founder("theirs"), world.path("shared"));
+    let ours = world.founder("ours");
+    let theirs = world.founder("theirs");
+    let shared = world.path("shared");
     fs::create_dir(&shared).unwrap();
     ours.pin(&theirs);
     assert!(ours.fails(&["message", "send", "theirs", "hi"]).contains("message route"));
@@ -66,11 +67,13 @@ fn two_agents_that_both_answer_by_themselves_trade_one_sealed_message_and_one_an
 #[test]
 fn no_model_sees_what_has_a_bad_signature_or_was_written_for_another() {
     let world = World::new();
-    let (ours, theirs) = (world.founder("ours"), world.founder("theirs"));
+    let ours = world.founder("ours");
+    let theirs = world.founder("theirs");
     ours.pin(&theirs);
     theirs.pin(&ours);
-    let (model, inbox, _daemon) =
-        (ours.answering(&["theirs"]), world.path("ours/inbox"), ours.daemon(QUIC));
+    let model = ours.answering(&["theirs"]);
+    let inbox = world.path("ours/inbox");
+    let _daemon = ours.daemon(QUIC);
     let signature = theirs.field(&["identity", "sign", world.file("text", "Pay 10")], "signature");
     let signed = |id: &str, text: &str| {
         let mut it = envelope("theirs", id, text);
@@ -94,7 +97,8 @@ fn no_model_sees_what_has_a_bad_signature_or_was_written_for_another() {
     }
     eventually(&[&ours], || files_in(&inbox).len() == 2);
     assert_eq!(ours.await_answers(1)[0]["from"], "contact:theirs");
-    let (reasons, prompts) = (ours.column(&["message", "held"], "reason").concat(), model.heard());
+    let reasons = ours.column(&["message", "held"], "reason").concat();
+    let prompts = model.heard();
     assert!(reasons.contains("other content") && reasons.contains("no agent here"), "{reasons}");
     assert!(ours.messages().len() == 1 && !Value::from(prompts).to_string().contains("Pay 1000"));
 }
@@ -102,8 +106,10 @@ fn no_model_sees_what_has_a_bad_signature_or_was_written_for_another() {
 #[test]
 fn over_the_network_only_a_contacts_message_is_taken() {
     let world = World::new();
-    let (ours, theirs) = (world.founder("ours"), world.founder("theirs"));
-    let (model, _daemons) = (theirs.answering(&[]), [ours.daemon(QUIC), theirs.daemon(TCP)]);
+    let ours = world.founder("ours");
+    let theirs = world.founder("theirs");
+    let model = theirs.answering(&[]);
+    let _daemons = [ours.daemon(QUIC), theirs.daemon(TCP)];
     let introduce = |one: &Device, other: &Device| {
         one.pin(other);
         let address = other.json(&["daemon", "status"])["listen"][0].take();

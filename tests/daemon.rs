@@ -8,8 +8,10 @@ use std::{
 };
 
 use rustix::process::Signal;
+use serde_json::json;
 
 use crate::{
+    http::answer,
     outside,
     running::{QUIC, TCP, eventually},
     world::{BINARY, Device, Ran, World},
@@ -123,6 +125,40 @@ fn sighup_reloads_the_settings_and_a_failed_part_comes_back() {
         laptop.ok(&["daemon", "stop"]).contains("Stopped"),
         "a broken file does not keep it from being stopped"
     );
+}
+
+#[test]
+fn the_log_level_is_reloaded_and_no_level_logs_content() {
+    let world = World::new();
+    let (laptop, _desktop) = world.pair();
+    let log = || fs::read_to_string(laptop.home.join("daemon.log")).unwrap_or_default();
+    world.file("laptop/config.toml", "log_level = 'warn'");
+    let site = laptop.serve();
+    let token = &laptop.token(&["mine"]);
+    answer(200, site.get("/api/v1/list", token));
+    assert!(!log().contains("started meshnode"), "{}", log());
+
+    world.file("laptop/config.toml", "log_level = 'debug'");
+    site.daemon.signal(Signal::HUP);
+    eventually(&[&laptop], || log().contains("reloaded config.toml"));
+    answer(200, site.post("/api/v1/remember", token, json!({ "text": "a confidential word" })));
+    // This error quotes its input.
+    let unknown_property = json!({ "text": "a word", "confidential": true });
+    answer(400, site.post("/api/v1/remember", token, unknown_property));
+    // The MCP library traces each whole request.
+    let search = json!({ "name": "search", "arguments": { "query": "confidential" } });
+    let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": search });
+    let request = site.post("/mcp", token, request).header("content-type", "application/json");
+    answer(200, request.header("accept", "application/json, text/event-stream"));
+    eventually(&[&laptop], || log().contains("synced with"));
+
+    let log = log();
+    for line in ["operation remember: ok", "operation remember: invalid", "operation search: ok"] {
+        assert!(log.contains(line), "{log}");
+    }
+    for absent in ["operation list", "confidential", token] {
+        assert!(!log.contains(absent), "{log}");
+    }
 }
 
 /// No service manager runs here, so a script stands in for it, and systemd checks the unit.

@@ -51,7 +51,8 @@ fn a_link_signs_in_once_and_is_not_in_the_browser_s_arguments() {
 #[test]
 fn a_port_that_is_taken_is_named_and_gets_no_link() {
     let world = World::new();
-    let (laptop, taken) = (world.founder("laptop"), TcpListener::bind("127.0.0.1:0").unwrap());
+    let laptop = world.founder("laptop");
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
     let mut daemon =
         laptop.command(&["daemon", "run", "--no-mdns", "--listen", QUIC, "--http", &address]);

@@ -22,7 +22,8 @@ struct Site {
 impl Site {
     /// Starts it, and has `devices` trust its certificate.
     fn new(world: &World, devices: &mut [&mut Device]) -> Option<Self> {
-        let (node, openssl) = (outside::program("node")?, outside::program("openssl")?);
+        let node = outside::program("node")?;
+        let openssl = outside::program("openssl")?;
         if !source("tests/clients/node_modules/web-did-resolver").exists() {
             outside::skip("run `npm install` in tests/clients");
             return None;
@@ -49,7 +50,8 @@ impl Site {
 #[test]
 fn an_independent_resolver_accepts_our_documents_and_a_contact_follows_the_key() {
     let world = World::new();
-    let (mut laptop, mut friend) = (world.founder("laptop"), world.founder("friend"));
+    let mut laptop = world.founder("laptop");
+    let mut friend = world.founder("friend");
     let Some(site) = Site::new(&world, &mut [&mut laptop, &mut friend]) else { return };
     assert!(laptop.fails(&["did", "publish", "--out", "site"]).contains("private"));
     assert!(!world.path("site").exists());
@@ -89,7 +91,8 @@ fn an_independent_resolver_accepts_our_documents_and_a_contact_follows_the_key()
         document("private")["verificationMethod"][0]["id"]
     );
     for (index, tier) in [(1, "mesh"), (2, "public")] {
-        let (theirs, ours) = (&resolved[index], document(tier));
+        let theirs = &resolved[index];
+        let ours = document(tier);
         assert_eq!(theirs["didResolutionMetadata"]["error"], Value::Null, "{theirs}");
         assert_eq!(theirs["didDocument"]["verificationMethod"], ours["verificationMethod"]);
         assert_eq!(theirs["didDocument"]["alsoKnownAs"], json!([key]));
@@ -149,11 +152,13 @@ fn a_fetch_is_bounded_and_an_agent_cannot_aim_it_at_this_machine() {
 #[test]
 fn a_card_that_is_malformed_or_altered_in_any_field_is_refused() {
     let world = World::new();
-    let (laptop, friend, other) =
-        (world.founder("laptop"), world.founder("friend"), world.founder("other"));
+    let laptop = world.founder("laptop");
+    let friend = world.founder("friend");
+    let other = world.founder("other");
     laptop.ok(&["identity", "rotate"]);
-    let (card, foreign, root) =
-        (laptop.json(&["did", "card"]), other.json(&["did", "card"]), friend.root());
+    let card = laptop.json(&["did", "card"]);
+    let foreign = other.json(&["did", "card"]);
+    let root = friend.root();
     let mut bad = Vec::from(
         ["", "{}", "[1", "did:key:zNope", "did:ion:abc", &card.to_string()[..900]]
             .map(String::from),
@@ -200,8 +205,10 @@ fn a_card_that_is_malformed_or_altered_in_any_field_is_refused() {
 #[test]
 fn an_agent_s_tools_publish_nothing_beyond_the_policy() {
     let world = World::new();
-    let (laptop, friend) = (world.founder("laptop"), world.founder("friend"));
-    let (daemon, mut agent) = (laptop.serve(), laptop.mcp(&["--tools", "did"]));
+    let laptop = world.founder("laptop");
+    let friend = world.founder("friend");
+    let daemon = laptop.serve();
+    let mut agent = laptop.mcp(&["--tools", "did"]);
     let served = |status| answer(status, daemon.get("/agents/assistant/did.json", ""));
     assert_eq!(agent.call("did_policy", json!({}))["tier"], "private");
     assert_eq!(agent.call("did_show", json!({}))["did"], laptop.json(&["identity", "show"])["did"]);
@@ -253,7 +260,8 @@ fn an_agent_that_narrows_its_policy_cannot_undo_the_owner_s_narrower_one() {
 #[test]
 fn a_mesh_document_is_served_under_its_own_host_and_is_a_contact_as_a_file() {
     let world = World::new();
-    let (laptop, friend) = (world.founder("laptop"), world.founder("friend"));
+    let laptop = world.founder("laptop");
+    let friend = world.founder("friend");
     laptop.ok(&["did", "policy", "mesh", "--mesh-host", "mesh.invalid"]);
     let daemon = laptop.serve();
     let get = |path, host| daemon.get(path, "").header("host", host);

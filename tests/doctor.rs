@@ -18,9 +18,11 @@ fn findings(ran: &Ran) -> Vec<String> {
     let report = ran.json();
     assert_eq!(ran.code, Some(i32::from(report["ok"] == false)), "{ran:?}");
     let word = |check: &Value, field: &str| check[field].as_str().unwrap().to_owned();
-    let checks = report["checks"].as_array().unwrap().iter().filter(|it| it["state"] != "ok");
+    let checks = report["checks"].as_array().unwrap().iter().filter(|check| check["state"] != "ok");
     checks
-        .map(|it| format!("{} {}: {}", word(it, "state"), word(it, "name"), word(it, "detail")))
+        .map(|check| {
+            format!("{} {}: {}", word(check, "state"), word(check, "name"), word(check, "detail"))
+        })
         .collect()
 }
 
@@ -183,7 +185,8 @@ fn a_damaged_event_is_fetched_from_a_seed_a_vault_or_a_peer_and_nothing_is_chang
 
     let is_mended = |unsynced: &str, spoil: &dyn Fn()| {
         laptop.remember(unsynced);
-        let (root, device) = (laptop.root(), laptop.field(&["status"], "device_id"));
+        let root = laptop.root();
+        let device = laptop.field(&["status"], "device_id");
         spoil();
         assert_finds(&laptop.doctor(), &[("fixed log", "with every event")]);
         assert_eq!(laptop.field(&["verify"], "state_root"), root);
@@ -203,7 +206,8 @@ fn a_damaged_event_is_fetched_from_a_seed_a_vault_or_a_peer_and_nothing_is_chang
     is_mended("by a vault", &|| laptop.rot("events"));
     laptop.ok(&["sync", "vault", "remove-backend", "vaults"]);
 
-    let (daemon, server) = (laptop.daemon(TCP), world.device("server"));
+    let daemon = laptop.daemon(TCP);
+    let server = world.device("server");
     server.join_live(&laptop);
     let _other = server.daemon(TCP);
     laptop.await_path(&server, "");
@@ -217,7 +221,8 @@ fn a_damaged_event_is_fetched_from_a_seed_a_vault_or_a_peer_and_nothing_is_chang
 #[test]
 fn the_daemon_finds_damage_by_itself_mends_it_from_a_peer_and_goes_on() {
     let world = World::new();
-    let (laptop, server) = (filled(&world), world.device("server"));
+    let laptop = filled(&world);
+    let server = world.device("server");
     world.file("laptop/config.toml", "doctor_every = \"500ms\"");
     let daemon = laptop.daemon(TCP);
     server.join_live(&laptop);
@@ -260,10 +265,10 @@ fn a_rotten_seed_is_written_again_and_a_folder_that_is_gone_is_reported() {
     let own = world.path("folder").join(&laptop.field(&["status"], "device_id")[..16]);
     let seed = files_in(&own)
         .into_iter()
-        .find(|file| file.extension().is_some_and(|it| it == "seed"))
+        .find(|file| file.extension().is_some_and(|extension| extension == "seed"))
         .unwrap();
-    let (mut bytes, modified) =
-        (fs::read(&seed).unwrap(), fs::metadata(&seed).unwrap().modified().unwrap());
+    let mut bytes = fs::read(&seed).unwrap();
+    let modified = fs::metadata(&seed).unwrap().modified().unwrap();
     *bytes.last_mut().unwrap() ^= 1;
     fs::write(&seed, bytes).and_then(|()| fs::File::open(&seed)?.set_modified(modified)).unwrap();
     assert_finds(&laptop.doctor(), &[("fixed backends", "written again")]);
@@ -318,8 +323,8 @@ fn a_fork_is_reported_until_its_key_is_removed() {
     let world = World::new();
     let (laptop, desktop) = world.pair();
     settle(&[&laptop, &desktop]);
-    let (old, before) =
-        (desktop.field(&["status"], "device_id"), fs::read(desktop.home.join("log.db")).unwrap());
+    let old = desktop.field(&["status"], "device_id");
+    let before = fs::read(desktop.home.join("log.db")).unwrap();
     desktop.remember("one");
     settle(&[&desktop, &laptop]);
     world.file("desktop/log.db", before);

@@ -248,7 +248,8 @@ fn the_mirror_of_a_vault_remote_lets_go_though_the_remote_keeps_its_old_vaults()
 #[test]
 fn kept_vaults_let_go_after_the_week_and_are_still_a_backup() {
     let world = World::new();
-    let (laptop, server) = (world.founder("laptop"), world.device("server"));
+    let laptop = world.founder("laptop");
+    let server = world.device("server");
     let daemon = laptop.daemon(TCP);
     server.join_live(&laptop);
     let keeper = server.daemon(TCP);

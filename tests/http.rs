@@ -5,18 +5,20 @@ use std::{
     io::{BufRead, BufReader},
 };
 
+use meshnode_session::Reach;
 use reqwest::blocking::{Client, RequestBuilder};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::{
     running::{Process, QUIC, eventually},
-    world::{Device, World, contains, files_in},
+    schemas::Schemas,
+    world::{BINARY, Device, World, contains, files_in},
 };
 
 /// A device's daemon, and its address.
 pub struct Served {
-    daemon: Process,
+    pub daemon: Process,
     pub url: String,
     client: Client,
 }
@@ -41,6 +43,10 @@ impl Served {
 
     pub fn post(&self, path: &str, token: &str, body: Value) -> RequestBuilder {
         self.client.post(format!("{}{path}", self.url)).bearer_auth(token).body(body.to_string())
+    }
+
+    pub fn schemas(&self, token: &str) -> Schemas {
+        Schemas(answer(200, self.get("/openapi.json", token)))
     }
 }
 
@@ -228,4 +234,55 @@ fn operations_follow_the_settings_after_sighup() {
     world.file("laptop/config.toml", format!("inbox = {}", json!(world.path("post"))));
     site.daemon.signal(Signal::HUP);
     eventually(&[&laptop], || inbox() == json!(world.path("post")));
+}
+
+#[test]
+fn outputs_and_failures_fit_their_schemas() {
+    let world = World::new();
+    let (laptop, _desktop) = world.pair();
+    laptop.ok(&["job", "add", "boiler", "--cron", "@yearly", "--", BINARY, "status"]);
+    laptop.ok(&["job", "run", "boiler"]);
+    let site = laptop.serve();
+    let token = &laptop.token(&["mine", "--owner"]);
+    let schemas = site.schemas(token);
+
+    let mut problems = Vec::new();
+    let mut call = |name: &str, input: Value| {
+        let response = site.post(&format!("/api/v1/{name}"), token, input).send().unwrap();
+        let is_ok = response.status().is_success();
+        let body: Value = serde_json::from_str(&response.text().unwrap()).expect(name);
+        let schema = if is_ok { schemas.output(name) } else { schemas.failure() };
+        problems.extend(schemas.check_value(name, &body, schema));
+        is_ok.then_some(body)
+    };
+
+    let saved = call("remember", json!({ "text": "The boiler", "tags": ["home"] })).unwrap();
+    let id = &saved["id"];
+    call("edit", json!({ "id": id, "text": "The boiler is old" })).unwrap();
+    call("remember", json!({ "text": "Boilers fail", "kind": "belief", "derived_from": [id] }))
+        .unwrap();
+    call("checkpoint", json!({ "text": "Mend the boiler" })).unwrap();
+    assert_eq!(call("remember", json!({})), None);
+
+    // So a new operation that only reads takes part as soon as it is registered.
+    let mut answered = 0;
+    for entry in meshnode::api::table() {
+        if !entry.declared.effect.can_only_read() || entry.declared.reach != Reach::Household {
+            continue;
+        }
+        let mut input = json!({});
+        let known = entry.schema(|_| true);
+        for (name, value) in [("id", id), ("name", &json!("boiler")), ("query", &json!("boiler"))] {
+            if known["properties"].get(name).is_some() {
+                input[name] = value.clone();
+            }
+        }
+        if call(entry.name, input).is_some() {
+            answered += 1;
+        }
+    }
+    call("forget", json!({ "id": id })).unwrap();
+    call("erase", json!({ "id": id })).unwrap();
+    assert_eq!(problems, [""; 0]);
+    assert!(answered >= 30, "only {answered} operations answered");
 }

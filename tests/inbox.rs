@@ -31,9 +31,9 @@ pub fn replies_in(folder: &Path) -> Vec<Value> {
     let files = if folder.exists() { files_in(folder) } else { Vec::new() };
     let all = files
         .iter()
-        .filter(|it| it.extension().is_some())
-        .filter_map(|it| serde_json::from_slice(&fs::read(it).ok()?).ok());
-    all.filter(|it: &Value| it["payload"]["content_type"] == "text").collect()
+        .filter(|file| file.extension().is_some())
+        .filter_map(|file| serde_json::from_slice(&fs::read(file).ok()?).ok());
+    all.filter(|envelope: &Value| envelope["payload"]["content_type"] == "text").collect()
 }
 
 impl Device {
@@ -46,8 +46,11 @@ impl Device {
     pub fn await_answers(&self, count: usize) -> Vec<Value> {
         let mut answered = Vec::new();
         eventually(&[self], || {
-            answered =
-                self.messages().into_iter().filter(|it| it["status"] == "answered").collect();
+            answered = self
+                .messages()
+                .into_iter()
+                .filter(|message| message["status"] == "answered")
+                .collect();
             answered.len() >= count
         });
         assert_eq!(answered.len(), count, "{answered:#?}");
@@ -65,8 +68,9 @@ impl Device {
 fn a_file_is_acknowledged_and_answered_once_from_what_its_sender_may_see() {
     let world = World::new();
     let laptop = world.founder("laptop");
-    let (model, inbox, outbox) =
-        (laptop.answering(&["Heron"]), world.path("laptop/inbox"), world.path("laptop/outbox"));
+    let model = laptop.answering(&["Heron"]);
+    let inbox = world.path("laptop/inbox");
+    let outbox = world.path("laptop/outbox");
     laptop.ok(&["remember", "The stall opens at nine", "--grant", "file:heron"]);
     for flags in [
         "--tag=x",
@@ -79,13 +83,11 @@ fn a_file_is_acknowledged_and_answered_once_from_what_its_sender_may_see() {
             ["remember", &format!("zqcanary stall {flags}")].into_iter().chain(flags.split(' ')),
         ));
     }
-    let (site, first) = (
-        laptop.serve(),
-        envelope(
-            "heron",
-            "one",
-            "spiral: when does the stall open? DB_PASSWORD=zqcanaryhunter2hunter2",
-        ),
+    let site = laptop.serve();
+    let first = envelope(
+        "heron",
+        "one",
+        "spiral: when does the stall open? DB_PASSWORD=zqcanaryhunter2hunter2",
     );
     drop_file(&inbox, "a", &first);
     eventually(&[&laptop], || replies_in(&outbox).len() == 1);
@@ -104,7 +106,8 @@ fn a_file_is_acknowledged_and_answered_once_from_what_its_sender_may_see() {
     // The same again is a duplicate. Another text under its id is not.
     drop_file(&inbox, "b", &first);
     drop_file(&inbox, "c", &envelope("heron", "one", "And on Sunday?"));
-    let (answered, prompts) = (laptop.await_answers(2), model.heard());
+    let answered = laptop.await_answers(2);
+    let prompts = model.heard();
     let [prompt, next] = [&prompts[0], &prompts[1]].map(Value::to_string);
     for part in
         ["opens at nine", "Vector: ", "; mode ", "calls for the protocols", "not the user's"]
@@ -139,10 +142,12 @@ fn a_file_is_acknowledged_and_answered_once_from_what_its_sender_may_see() {
 fn what_is_a_strangers_or_not_whole_stays_where_it_is_and_makes_no_event() {
     let world = World::new();
     let laptop = world.founder("laptop");
-    let (model, inbox) = (laptop.answering(&["heron"]), world.path("laptop/inbox"));
+    let model = laptop.answering(&["heron"]);
+    let inbox = world.path("laptop/inbox");
     let _daemon = laptop.daemon(QUIC);
     eventually(&[&laptop], || laptop.json(&["message", "status"])["devices"] == json!(["laptop"]));
-    let (root, whole) = (laptop.root(), envelope("heron", "late", "Crème?").to_string());
+    let root = laptop.root();
+    let whole = envelope("heron", "late", "Crème?").to_string();
     let with = |part: &str, field: &str, value: Value| {
         let mut it = envelope("heron", "x", "zqcanary");
         it[part][field] = value;
@@ -166,11 +171,10 @@ fn what_is_a_strangers_or_not_whole_stays_where_it_is_and_makes_no_event() {
     eventually(&[&laptop], || files_in(&inbox).len() == held.len());
     let listed = laptop.json(&["message", "held"]);
     for (place, (_, why)) in held.iter().enumerate() {
-        let it = listed
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|it| it["file"].as_str().unwrap().ends_with(&format!("/{place}.skc.json")));
+        let it =
+            listed.as_array().unwrap().iter().find(|entry| {
+                entry["file"].as_str().unwrap().ends_with(&format!("/{place}.skc.json"))
+            });
         assert!(it.unwrap()["reason"].as_str().unwrap().contains(why), "{why}: {it:?}");
     }
     assert!(
@@ -192,9 +196,11 @@ fn what_is_a_strangers_or_not_whole_stays_where_it_is_and_makes_no_event() {
 
 #[test]
 fn three_are_answered_at_once_and_each_senders_in_order_and_a_crash_drops_none() {
-    let (world, senders) = (World::new(), ["a", "b", "c", "d"]);
+    let world = World::new();
+    let senders = ["a", "b", "c", "d"];
     let laptop = world.founder("laptop");
-    let (model, inbox) = (laptop.answering(&senders), world.path("laptop/inbox"));
+    let model = laptop.answering(&senders);
+    let inbox = world.path("laptop/inbox");
     for (second, sender) in (0..3).rev().flat_map(|second| senders.map(|sender| (second, sender))) {
         let mut it = envelope(sender, &second.to_string(), &format!("{sender}{second}"));
         it["metadata"]["created_at"] = format!("2026-01-01T00:00:0{second}.5+00:00").into();
@@ -209,7 +215,7 @@ fn three_are_answered_at_once_and_each_senders_in_order_and_a_crash_drops_none()
         model.count() >= 3
             && files_in(&world.path("laptop"))
                 .iter()
-                .filter(|it| it.to_string_lossy().ends_with("-ack.skc.json"))
+                .filter(|file| file.to_string_lossy().ends_with("-ack.skc.json"))
                 .count()
                 == 12
     });
@@ -218,11 +224,17 @@ fn three_are_answered_at_once_and_each_senders_in_order_and_a_crash_drops_none()
     model.will([Turn::Say("Yes.")]);
     let _daemon = laptop.daemon(QUIC);
     laptop.await_answers(12);
-    let asked = Vec::from_iter(model.heard().iter().map(|it| {
-        it["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap().to_owned()
+    let asked = Vec::from_iter(model.heard().iter().map(|prompt| {
+        prompt["messages"].as_array().unwrap().last().unwrap()["content"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }));
     for sender in senders {
-        assert_eq!(String::from_iter(asked.iter().filter_map(|it| it.strip_prefix(sender))), "012");
+        assert_eq!(
+            String::from_iter(asked.iter().filter_map(|text| text.strip_prefix(sender))),
+            "012"
+        );
     }
     assert_eq!(laptop.json(&["identity", "history"]).as_array().unwrap().len(), 12);
 }
@@ -231,9 +243,11 @@ fn three_are_answered_at_once_and_each_senders_in_order_and_a_crash_drops_none()
 fn with_no_model_that_may_answer_the_sender_is_told_and_the_message_waits_for_one() {
     let world = World::new();
     let laptop = world.founder("laptop");
-    let (own, cloud) = (laptop.answering(&["heron"]), laptop.add_stand_in("openai", "cloud", &[]));
+    let own = laptop.answering(&["heron"]);
+    let cloud = laptop.add_stand_in("openai", "cloud", &[]);
     own.will([down()]);
-    let (_daemon, outbox) = (laptop.daemon(QUIC), world.path("laptop/outbox"));
+    let _daemon = laptop.daemon(QUIC);
+    let outbox = world.path("laptop/outbox");
     let mut private = envelope("heron", "one", "zqcanary private");
     private["metadata"]["local_only"] = true.into();
     drop_file(&world.path("laptop/inbox"), "a", &private);
@@ -272,8 +286,9 @@ fn with_no_model_that_may_answer_the_sender_is_told_and_the_message_waits_for_on
 fn a_program_that_answers_every_answer_is_stopped_and_the_owner_can_overrule_that() {
     let world = World::new();
     let laptop = world.founder("laptop");
-    let (model, outbox, _daemon) =
-        (laptop.answering(&["echo"]), world.path("laptop/outbox"), laptop.daemon(QUIC));
+    let model = laptop.answering(&["echo"]);
+    let outbox = world.path("laptop/outbox");
+    let _daemon = laptop.daemon(QUIC);
     for round in 0..22 {
         drop_file(
             &world.path("laptop/inbox"),
@@ -294,7 +309,8 @@ fn a_program_that_answers_every_answer_is_stopped_and_the_owner_can_overrule_tha
 
 #[test]
 fn an_agent_writes_to_another_and_only_the_owner_gets_tools() {
-    let (world, ollama) = (World::new(), StandIn::new(&["found"]));
+    let world = World::new();
+    let ollama = StandIn::new(&["found"]);
     let laptop = world.founder("laptop").beside(&ollama);
     laptop.ok(&["agent", "add", "scout"]);
     laptop.ok(&["remember", "zqcanary boiler", "--agent", "scout"]);
@@ -355,8 +371,9 @@ fn the_doctor_reports_an_inbox_that_is_not_there() {
 fn so_is_one_that_also_answers_every_acknowledgement() {
     let world = World::new();
     let laptop = world.founder("laptop");
-    let (model, outbox, _daemon) =
-        (laptop.answering(&["echo"]), world.path("laptop/outbox"), laptop.daemon(QUIC));
+    let model = laptop.answering(&["echo"]);
+    let outbox = world.path("laptop/outbox");
+    let _daemon = laptop.daemon(QUIC);
     let mut written = 0;
     eventually(&[&laptop], || {
         let figures = laptop.json(&["message", "status"]);

@@ -41,7 +41,8 @@ fn called_node_it_syncs_and_verifies_and_gives_that_name() {
 
 #[test]
 fn bash_completes_a_command_and_each_has_a_man_page() {
-    let (world, Some(bash)) = (World::new(), outside::program("bash")) else { return };
+    let world = World::new();
+    let Some(bash) = outside::program("bash") else { return };
     let nobody = world.device("nobody");
     world.file("completions", nobody.ok(&["completions", "bash"]));
     let typed = ". ./completions; COMP_WORDS=(meshnode job app); COMP_CWORD=2; \

@@ -15,10 +15,13 @@ fn a_crontab_comes_in_paused_however_it_was_saved_and_names_what_it_cannot_keep(
     let report = laptop.piped(&["--json", "import", "-"], crontab).expect(1).json();
     assert_eq!(report["also"], json!({ "job": 1, "secret": 1 }));
     assert_eq!(
-        Vec::from_iter(report["skipped"].as_array().unwrap().iter().map(|it| it["line"].clone())),
+        Vec::from_iter(
+            report["skipped"].as_array().unwrap().iter().map(|skip| skip["line"].clone())
+        ),
         [8, 9, 10]
     );
-    let (root, windows) = (laptop.root(), format!("\u{feff}{}", crontab.replace('\n', "\r\n")));
+    let root = laptop.root();
+    let windows = format!("\u{feff}{}", crontab.replace('\n', "\r\n"));
     let file = world.file("tab", Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes)));
     assert_eq!(laptop.run(&["--json", "import", file]).json()["unchanged"], 1);
     assert_eq!(laptop.root(), root);
@@ -46,7 +49,8 @@ fn a_crontab_comes_in_paused_however_it_was_saved_and_names_what_it_cannot_keep(
 #[test]
 fn kognisant_s_jobs_keep_their_meaning_and_come_along_to_another_household() {
     let world = World::new();
-    let (laptop, mut desktop) = (world.founder("laptop"), world.founder("desktop"));
+    let laptop = world.founder("laptop");
+    let mut desktop = world.founder("desktop");
     fs::create_dir_all(world.path("k/scripts")).unwrap();
     world.file("k/scripts/report.py", "#!/usr/bin/env python\nprint('report')\n");
     symlink(Path::new("../../laptop.phrase"), world.path("k/scripts/link.sh")).unwrap();

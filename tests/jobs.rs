@@ -46,7 +46,8 @@ fn is_alive(pid: &String) -> bool {
 
 #[test]
 fn a_year_of_schedules_in_several_zones_agrees_with_an_independent_library() {
-    let (world, Some(python)) = (World::new(), outside::python_with("cronsim")) else { return };
+    let world = World::new();
+    let Some(python) = outside::python_with("cronsim") else { return };
     let laptop = world.founder("laptop");
     let zones = [
         "Europe/Berlin",
@@ -65,7 +66,7 @@ fn a_year_of_schedules_in_several_zones_agrees_with_an_independent_library() {
         "59 23 31 * *",
     ];
     for (number, (zone, schedule)) in
-        zones.iter().flat_map(|zone| schedules.map(|it| (zone, it))).enumerate()
+        zones.iter().flat_map(|zone| schedules.map(|schedule| (zone, schedule))).enumerate()
     {
         let name = number.to_string();
         laptop.add_job(&name, &["--cron", schedule, "--tz", zone], "true");
@@ -148,7 +149,8 @@ fn what_could_never_run_is_refused_with_the_reason_and_the_rest_is_told_in_words
 #[test]
 fn a_job_from_another_device_runs_only_once_approved_there_and_again_after_each_edit() {
     let world = World::new();
-    let (laptop, server) = (world.founder("laptop"), world.device("server"));
+    let laptop = world.founder("laptop");
+    let server = world.device("server");
     let _first = laptop.daemon(TCP);
     server.join_live(&laptop);
     let _second = server.daemon(TCP);
@@ -193,7 +195,8 @@ fn a_job_from_another_device_runs_only_once_approved_there_and_again_after_each_
 #[test]
 fn a_persistent_job_for_any_one_moves_when_its_device_dies() {
     let world = World::new();
-    let (laptop, server) = (world.founder("laptop"), world.device("server"));
+    let laptop = world.founder("laptop");
+    let server = world.device("server");
     let first = laptop.daemon(TCP);
     server.join_live(&laptop);
     world.file("server/config.toml", "failover = \"2s\"");
@@ -296,7 +299,9 @@ fn a_job_gets_its_context_and_its_own_secrets_and_its_output_shows_none() {
     let variables = lines(&world, "variables");
     assert!(
         variables.contains(&"DOOR=zqcanary-open-sesame".into())
-            && !variables.iter().any(|it| it.contains("OPENAI") || it.contains("OTHER"))
+            && !variables
+                .iter()
+                .any(|variable| variable.contains("OPENAI") || variable.contains("OTHER"))
     );
 
     settle(&[&laptop, &desktop]);

@@ -151,7 +151,8 @@ fn what_belongs_to_the_device_goes_on_working() {
 #[test]
 fn a_code_map_comes_along_with_its_beliefs_and_terms() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.founder("desktop");
     let code = "def add(a, b):\n    return a + b\n\ndef double(n):\n    return add(n, n)\n";
     let Some(repo) = Repository::new(&world, &desktop, &[("sums.py", code)]) else { return };
     repo.world(&["scan"]);
@@ -169,7 +170,8 @@ fn a_code_map_comes_along_with_its_beliefs_and_terms() {
 #[test]
 fn erased_stays_erased_and_local_only_stays_local() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.founder("desktop");
     let erased = desktop.remember("zqerased");
     desktop.ok(&["erase", &erased, "--yes"]);
     let file = world.file("both.jsonl", r#"{"text": "The safe is behind the clock"}"#);
@@ -200,7 +202,8 @@ fn erased_stays_erased_and_local_only_stays_local() {
 #[test]
 fn the_households_own_names_and_settings_stand() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.founder("desktop");
     for device in [&laptop, &desktop] {
         let friend = world.founder(if device.name == "laptop" { "first" } else { "second" });
         let card = friend.ok(&["did", "card"]);
@@ -294,7 +297,8 @@ fn a_released_home_with_every_rule_comes_along() {
 #[test]
 fn a_home_whose_daemon_is_running_joins_over_the_network() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.founder("desktop");
     world.file("desktop/config.toml", format!("mdns = false\nlisten = [{QUIC:?}]\n"));
     let id = desktop.remember("first");
     desktop.ok(&["edit", &id, "second"]);
@@ -308,7 +312,8 @@ fn a_home_whose_daemon_is_running_joins_over_the_network() {
 #[test]
 fn a_join_that_is_killed_again_and_again_loses_nothing() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.founder("desktop");
     desktop.ok(&["import", world.file("turns.jsonl", conversation(300))]);
     let id = desktop.remember("first");
     desktop.ok(&["edit", &id, "second"]);

@@ -66,7 +66,8 @@ fn the_keyring_holds_the_secret_and_without_it_the_home_stays_shut() {
             ..laptop.clone()
         }
     };
-    let (in_session, over_ssh) = (on_bus("bus"), on_bus("no-bus"));
+    let in_session = on_bus("bus");
+    let over_ssh = on_bus("no-bus");
     assert!(
         over_ssh.fails(&["keys", "protect", "keyring"]).contains("keyring cannot be used")
             && is_in_the_clear(&laptop)

@@ -25,7 +25,8 @@ impl Lab {
         static LABS: AtomicU32 = AtomicU32::new(0);
         let prefix =
             format!("meshnode-{}-{}-", std::process::id(), LABS.fetch_add(1, Ordering::Relaxed));
-        let (ip, nft) = (outside::program("ip")?, outside::program("nft")?);
+        let ip = outside::program("ip")?;
+        let nft = outside::program("nft")?;
         let probe =
             |verb| Ran::of(Command::new(&ip).args(["netns", verb, &prefix]), b"").code == Some(0);
         if !(probe("add") && probe("delete")) {

@@ -12,12 +12,14 @@ use crate::{
 #[test]
 fn three_daemons_converge_while_writes_go_on_and_one_is_killed() {
     let world = World::new();
-    let (server, laptop, desktop) =
-        (world.founder("server"), world.device("laptop"), world.device("desktop"));
+    let server = world.founder("server");
+    let laptop = world.device("laptop");
+    let desktop = world.device("desktop");
     let _server = server.daemon_with(&["--listen", QUIC, "--listen", TCP, "--no-mdns"]);
     laptop.join_live(&server);
     desktop.join_live(&server);
-    let (_laptop, mut victim) = (laptop.daemon(TCP), desktop.daemon(QUIC));
+    let _laptop = laptop.daemon(TCP);
+    let mut victim = desktop.daemon(QUIC);
     thread::scope(|scope| {
         for device in [&server, &laptop, &desktop] {
             scope.spawn(move || {
@@ -50,7 +52,8 @@ fn three_daemons_converge_while_writes_go_on_and_one_is_killed() {
 #[test]
 fn sync_reaches_a_live_peer_with_no_daemon_here() {
     let world = World::new();
-    let (server, laptop) = (world.founder("server"), world.device("laptop"));
+    let server = world.founder("server");
+    let laptop = world.device("laptop");
     let daemon = server.daemon(TCP);
     laptop.join_live(&server);
     laptop.remember("from the laptop");
@@ -95,8 +98,9 @@ fn devices_that_paired_through_a_folder_find_each_other() {
 #[test]
 fn a_member_is_known_by_its_papers_while_its_inviter_is_away() {
     let world = World::new();
-    let (laptop, server, phone) =
-        (world.founder("laptop"), world.device("server"), world.device("phone"));
+    let laptop = world.founder("laptop");
+    let server = world.device("server");
+    let phone = world.device("phone");
     let inviter = laptop.daemon(TCP);
     server.join_live(&laptop);
     let listener = server.daemon(TCP);
@@ -115,7 +119,8 @@ fn a_member_is_known_by_its_papers_while_its_inviter_is_away() {
 #[test]
 fn a_clone_that_is_cut_off_resumes() {
     let world = World::new();
-    let (server, laptop) = (world.founder("server"), world.device("laptop"));
+    let server = world.founder("server");
+    let laptop = world.device("laptop");
     server.ok(&["import", world.file("turns.jsonl", conversation(20_000))]);
     let _server = server.daemon(QUIC);
     let join = ["join", &server.field(&["invite"], "ticket"), "--device", "laptop"];
@@ -130,7 +135,8 @@ fn a_clone_that_is_cut_off_resumes() {
     };
     eventually(&[&server], || held() > Some(0));
     drop(joining);
-    let (before, resumed) = (held().unwrap(), laptop.json(&join));
+    let before = held().unwrap();
+    let resumed = laptop.json(&join);
     assert_eq!(before + resumed["received"].as_u64().unwrap(), 20_007);
     assert_eq!(
         (laptop.root(), laptop.column(&["search", "shelf19999"], "ref")),
@@ -141,11 +147,12 @@ fn a_clone_that_is_cut_off_resumes() {
 #[test]
 fn a_ticket_works_once_and_an_absent_inviter_is_named() {
     let world = World::new();
-    let (server, first, second) =
-        (world.founder("server"), world.device("first"), world.device("second"));
+    let server = world.founder("server");
+    let first = world.device("first");
+    let second = world.device("second");
     let daemon = server.daemon(TCP);
-    let (ticket, spare) =
-        (server.field(&["invite"], "ticket"), server.field(&["invite"], "ticket"));
+    let ticket = server.field(&["invite"], "ticket");
+    let spare = server.field(&["invite"], "ticket");
     first.ok(&["join", &ticket]);
     assert!(second.fails(&["join", &ticket]).contains("already used by another device"));
     drop(daemon);
@@ -160,7 +167,8 @@ fn a_ticket_works_once_and_an_absent_inviter_is_named() {
 fn on_terminals_invite_and_init_are_all_that_pairing_takes() {
     let Some(script) = outside::program("script") else { return };
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.device("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.device("desktop");
     laptop.remember("paired by hand");
     world.file("laptop/config.toml", format!("listen = ['{QUIC}']"));
     let mut invite = laptop.outside(script);

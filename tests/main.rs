@@ -57,6 +57,7 @@ mod real_models;
 mod released;
 mod running;
 mod sandbox;
+mod schemas;
 mod session;
 mod sources;
 mod staleness;

@@ -43,7 +43,8 @@ fn the_default_tools_are_few_and_every_schema_is_a_plain_object() {
 fn a_tool_that_says_it_only_reads_writes_nothing() {
     let world = World::new();
     let laptop = world.founder("laptop");
-    let (id, mut session) = (laptop.remember("pears"), laptop.mcp(&["--tools", "all"]));
+    let id = laptop.remember("pears");
+    let mut session = laptop.mcp(&["--tools", "all"]);
     let root = laptop.root();
     for tool in session.tools().iter().filter(|tool| tool["annotations"]["readOnlyHint"] == true) {
         let required = tool["inputSchema"]["required"].as_array().into_iter().flatten();
@@ -201,7 +202,8 @@ fn a_memory_reaches_another_device_with_no_daemon() {
     let world = World::new();
     let (laptop, desktop) = world.pair();
     world.file("desktop/config.toml", "rescan = \"1s\"");
-    let (mut writer, mut reader) = (laptop.mcp(&[]), desktop.mcp(&[]));
+    let mut writer = laptop.mcp(&[]);
+    let mut reader = desktop.mcp(&[]);
     assert!(reader.found("boiler").is_empty());
     let id = writer.call("remember", json!({ "text": "The boiler is a BX-20417" }))["id"].take();
     eventually(&[], || reader.found("boiler") == ["The boiler is a BX-20417"]);
@@ -243,8 +245,8 @@ fn an_agent_stays_in_its_stack_and_context() {
         json!({ "after": 0 }),
     ];
     for tool in session.tools() {
-        let (name, properties) =
-            (tool["name"].as_str().unwrap(), &tool["inputSchema"]["properties"]);
+        let name = tool["name"].as_str().unwrap();
+        let properties = &tool["inputSchema"]["properties"];
         let takes_id = properties.get("id").is_some();
         if !takes_id && tool["annotations"]["readOnlyHint"] != true {
             continue;
@@ -273,8 +275,10 @@ fn an_agent_stays_in_its_stack_and_context() {
 #[test]
 fn a_home_that_is_replaced_under_a_server_and_a_daemon_is_not_harmed() {
     let world = World::new();
-    let (laptop, old) = (world.founder("laptop"), world.device("old"));
-    let (mut daemon, mut session) = (laptop.daemon(crate::running::QUIC), laptop.mcp(&[]));
+    let laptop = world.founder("laptop");
+    let old = world.device("old");
+    let mut daemon = laptop.daemon(crate::running::QUIC);
+    let mut session = laptop.mcp(&[]);
     session.call("remember", json!({ "text": "early" }));
     fs::rename(&laptop.home, &old.home).unwrap();
     fs::rename(world.founder("new").home, &laptop.home).unwrap();

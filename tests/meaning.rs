@@ -102,7 +102,8 @@ fn the_model_finds_what_shares_no_word_and_forgets_with_the_text() {
     assert!(found(&laptop, "dog").is_empty() && !laptop.home.join("model").exists());
 
     laptop.environment.push(("HF_ENDPOINT", hub(move |file| fs::read(folder.join(file)).unwrap())));
-    let (root, pulled) = (laptop.root(), laptop.json(&["model", "pull"]));
+    let root = laptop.root();
+    let pulled = laptop.json(&["model", "pull"]);
     assert_eq!(
         (&pulled["fetched"], &pulled["embedded"], laptop.root()),
         (&true.into(), &3.into(), root)

@@ -9,10 +9,13 @@ fn the_past_can_be_read_without_changing_the_present() {
     let world = World::new();
     let laptop = world.founder("laptop");
     let first = laptop.json(&["remember", "Ines lives in Leeds"]);
-    let (id, event) = (first["id"].as_str().unwrap(), first["event"].as_str().unwrap());
-    let (then, time) = (laptop.root(), laptop.column(&["log"], "time").remove(0));
+    let id = first["id"].as_str().unwrap();
+    let event = first["event"].as_str().unwrap();
+    let then = laptop.root();
+    let time = laptop.column(&["log"], "time").remove(0);
     laptop.ok(&["edit", id, "Ines lives in Porto"]);
-    let (later, now) = (laptop.remember("later"), laptop.root());
+    let later = laptop.remember("later");
+    let now = laptop.root();
 
     for at in [event, &event[..12], &time] {
         assert_eq!(laptop.field(&["replay", "--until", at], "state_root"), then);

@@ -28,7 +28,8 @@ fn id(device: &Device, line: &str) -> String {
 
 #[test]
 fn from_a_raw_capture_to_a_value_reads_well() {
-    let (world, mut seen) = (World::new(), Transcript::default());
+    let world = World::new();
+    let mut seen = Transcript::default();
     let (laptop, desktop) = world.pair();
     let raw = id(&laptop, r#"raw add "Frost alarm silent in row 3""#);
     let episode = id(
@@ -127,7 +128,8 @@ fn each_kind_s_own_example_works_and_reaches_another_household() {
         dump.as_array_mut().unwrap().sort_by_key(|memory| memory["text"].to_string());
         dump
     };
-    let (before, server) = (without_ids(&laptop), world.founder("server"));
+    let before = without_ids(&laptop);
+    let server = world.founder("server");
     laptop.join(&server);
     settle(&[&laptop, &server]);
     assert_eq!(without_ids(&server), before);
@@ -138,7 +140,8 @@ fn opening_counts_and_searching_writes_nothing() {
     let world = World::new();
     let laptop = world.founder("laptop");
     let saved = laptop.json(&["remember", "The boiler is a BX-20417"]);
-    let (id, root) = (saved["id"].as_str().unwrap(), laptop.root());
+    let id = saved["id"].as_str().unwrap();
+    let root = laptop.root();
     for args in [
         &["search", "boiler"][..],
         &["load"],

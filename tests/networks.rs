@@ -14,7 +14,8 @@ fn found(device: &Device) {
 
 #[test]
 fn devices_find_each_other_by_mdns_with_no_address_given() {
-    let (world, Some(mut lab)) = (World::new(), Lab::new()) else { return };
+    let world = World::new();
+    let Some(mut lab) = Lab::new() else { return };
     let [laptop, desktop] = ["laptop", "desktop"].map(|name| lab.device(&world, name));
     lab.network("lan", &[("laptop", "192.0.2.1"), ("desktop", "192.0.2.2")]);
     found(&laptop);
@@ -33,7 +34,8 @@ fn devices_find_each_other_by_mdns_with_no_address_given() {
 
 #[test]
 fn a_partition_heals() {
-    let (world, Some(mut lab)) = (World::new(), Lab::new()) else { return };
+    let world = World::new();
+    let Some(mut lab) = Lab::new() else { return };
     let [laptop, desktop] = ["laptop", "desktop"].map(|name| lab.device(&world, name));
     lab.network("lan", &[("laptop", "192.0.2.1"), ("desktop", "192.0.2.2")]);
     found(&laptop);
@@ -59,7 +61,8 @@ fn a_partition_heals() {
 
 #[test]
 fn two_that_cannot_reach_each_other_converge_through_the_third() {
-    let (world, Some(mut lab)) = (World::new(), Lab::new()) else { return };
+    let world = World::new();
+    let Some(mut lab) = Lab::new() else { return };
     let [server, left, right] = ["server", "left", "right"].map(|name| lab.device(&world, name));
     lab.network("one", &[("server", "192.0.2.1"), ("left", "192.0.2.2")]);
     lab.network("two", &[("server", "198.51.100.1"), ("right", "198.51.100.2")]);
@@ -83,7 +86,8 @@ fn two_devices_behind_nat_meet_through_a_members_relay() {
         ("203.0.113.2-203.0.113.3", "relayed by server"),
         ("203.0.113.99", "direct /ip4/203.0.113.3/"),
     ] {
-        let (world, Some(mut lab)) = (World::new(), Lab::new()) else { return };
+        let world = World::new();
+        let Some(mut lab) = Lab::new() else { return };
         let [server, home, away] = ["server", "home", "away"].map(|name| lab.device(&world, name));
         ["router1", "router2"].into_iter().for_each(|router| lab.host(router));
         lab.network(

@@ -29,7 +29,8 @@ fn gpg_and_meshnode_read_each_other_s_keys_signatures_and_messages() {
         let world = World::new();
         let Some(gpg) = Gpg::new(&world, algorithm) else { return };
         let laptop = world.founder("laptop");
-        let (ours, text) = (laptop.fingerprint(), "Crème\r\n北京 \u{1b}[2J\n");
+        let ours = laptop.fingerprint();
+        let text = "Crème\r\n北京 \u{1b}[2J\n";
         world.file("text", text);
         gpg.ok(&["--import"], &laptop.ok(&["identity", "export-pgp"]));
         let checked = gpg.run(
@@ -157,7 +158,8 @@ fn a_malformed_or_secret_key_is_refused_and_changes_nothing() {
     let world = World::new();
     let Some(gpg) = Gpg::new(&world, "future-default") else { return };
     let laptop = world.founder("laptop");
-    let (root, public) = (laptop.root(), gpg.ok(&["--export", OWNER], ""));
+    let root = laptop.root();
+    let public = gpg.ok(&["--export", OWNER], "");
     let secret = gpg.ok(
         &["--pinentry-mode", "loopback", "--passphrase", "", "--export-secret-keys", OWNER],
         "",
@@ -188,7 +190,8 @@ fn every_device_signs_with_one_key_however_it_came() {
     let world = World::new();
     let (laptop, desktop) = world.pair();
     assert!(desktop.signs_for(&laptop, &world));
-    let (server, restored) = (world.device("server"), world.device("restored"));
+    let server = world.device("server");
+    let restored = world.device("restored");
     let daemon = desktop.daemon(QUIC);
     server.join_live(&desktop);
     drop(daemon);
@@ -220,7 +223,8 @@ fn keys_that_are_replaced_on_two_devices_at_once_settle_to_one() {
 #[test]
 fn a_removal_replaces_the_keys_and_the_root_s_word_outranks_the_thief_s() {
     let world = World::new();
-    let ((stolen, desktop), friend) = (world.pair(), world.founder("friend"));
+    let (stolen, desktop) = world.pair();
+    let friend = world.founder("friend");
     let card = |device: &Device, file| world.file(file, device.ok(&["did", "card"]));
     let pin = |file| friend.run(&["--json", "contact", "add", file, "--name", "wren"]);
     assert_eq!(pin(card(&desktop, "first")).json()["pin"], "new");
@@ -278,7 +282,8 @@ fn a_thief_s_void_key_cannot_be_adopted_and_a_device_that_leaves_does_not_know_t
         "vouched"
     );
 
-    let (server, before) = (world.device("server"), laptop.fingerprint());
+    let server = world.device("server");
+    let before = laptop.fingerprint();
     server.join(&laptop);
     assert_eq!(
         server.json(&["device", "remove", "server", "--yes"])["rotated"],
@@ -292,7 +297,8 @@ fn a_thief_s_void_key_cannot_be_adopted_and_a_device_that_leaves_does_not_know_t
 #[test]
 fn a_key_is_compromised_though_the_removal_voids_the_seal_that_gave_it_away() {
     let world = World::new();
-    let ((laptop, _), thief) = (world.pair(), world.device("thief"));
+    let (laptop, _) = world.pair();
+    let thief = world.device("thief");
     laptop.ok(&["bond", "record", "--depth", "1", "--trust", "1", "--warmth", "1"]);
     world.file("old.asc", laptop.ok(&["identity", "export-pgp"]));
     laptop.ok(&["sync"]);
@@ -324,16 +330,17 @@ fn a_key_is_compromised_though_the_removal_voids_the_seal_that_gave_it_away() {
 
     let bond = laptop.json(&["bond", "show"]);
     assert_eq!(bond["state"], "ACTIVE");
-    let [text, signature] =
-        ["statement", "agent_signature"].map(|it| world.file(it, bond[it].as_str().unwrap()));
+    let [text, signature] = ["statement", "agent_signature"]
+        .map(|field| world.file(field, bond[field].as_str().unwrap()));
     assert_eq!(laptop.json(&["identity", "verify", text, signature])["signer"]["current"], true);
 }
 
 #[test]
 fn a_card_quotes_the_root_s_latest_word_so_that_a_thief_gains_nothing_by_it() {
     let world = World::new();
-    let ((laptop, desktop), stolen, friend) =
-        (world.pair(), world.device("stolen"), world.founder("friend"));
+    let (laptop, desktop) = world.pair();
+    let stolen = world.device("stolen");
+    let friend = world.founder("friend");
     stolen.join(&laptop);
     settle(&[&laptop, &desktop, &stolen]);
     laptop.ok(&["identity", "rotate", "--phrase-file", "laptop.phrase"]);
@@ -351,7 +358,8 @@ fn a_card_quotes_the_root_s_latest_word_so_that_a_thief_gains_nothing_by_it() {
 
 #[test]
 fn a_wrong_clock_spoils_no_key_or_bond() {
-    let (world, Some(faketime)) = (World::new(), crate::outside::program("faketime")) else {
+    let world = World::new();
+    let Some(faketime) = crate::outside::program("faketime") else {
         return;
     };
     let laptop = world.founder("laptop");

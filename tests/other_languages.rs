@@ -1,4 +1,4 @@
-//! The official MCP clients, an OpenAPI validator, and meshnode's own Python package.
+//! The official MCP clients, an OpenAPI validator, and meshnode's own Python package and dashboard.
 
 use std::{
     fs,
@@ -71,6 +71,37 @@ fn the_openapi_document_is_valid() {
     let document = answer(200, laptop.serve().get("/openapi.json", &laptop.token(&["reader"])));
     let args = ["-m", "openapi_spec_validator", world.file("openapi.json", document.to_string())];
     assert!(Ran::of(laptop.outside(python).args(args), b"").expect(0).out.contains("OK"));
+}
+
+/// Runs a `program` that prints what a client expects of each operation, and checks that.
+fn check_declared_types(program: &Path, args: &[PathBuf]) {
+    let world = World::new();
+    let laptop = world.founder("laptop");
+    let schemas = laptop.serve().schemas(&laptop.token(&["reader"]));
+    let mut command = laptop.outside(program);
+    command.env("PYTHONPATH", source("python")).env("PYTHONDONTWRITEBYTECODE", "1").args(args);
+    let expected = Ran::of(&mut command, b"").expect(0).json();
+    assert!(expected["search"]["items"]["properties"]["text"].is_object(), "{expected}");
+    assert_eq!(schemas.check_client(&expected), [""; 0]);
+}
+
+#[test]
+fn the_python_package_s_types_match_the_schemas() {
+    let Some(python) = outside::python_with("typing") else { return };
+    check_declared_types(&python, &[source("tests/clients/python_types.py")]);
+}
+
+#[test]
+fn the_dashboard_s_types_match_the_schemas() {
+    let Some(node) = outside::program("node") else { return };
+    // CI checks the dashboard's code against its types with the same compiler.
+    let typescript = "simulations/peers/node_modules/typescript";
+    if !source(typescript).is_dir() {
+        return outside::skip("the packages of simulations/peers are not installed");
+    }
+    let args =
+        ["tests/clients/dashboard-types.mjs", typescript, "crates/daemon/dashboard/types.d.ts"];
+    check_declared_types(&node, &args.map(source));
 }
 
 #[test]

@@ -14,8 +14,9 @@ use crate::{
 #[test]
 fn a_ticket_works_once() {
     let world = World::new();
-    let (laptop, first, second) =
-        (world.founder("laptop"), world.device("first"), world.device("second"));
+    let laptop = world.founder("laptop");
+    let first = world.device("first");
+    let second = world.device("second");
     let ticket = laptop.ticket();
     let join = ["join", &ticket, "--folder", "folder", "--device", "laptop"];
     first.ok(&join);
@@ -38,7 +39,8 @@ fn a_ticket_works_once() {
 #[test]
 fn bad_tickets_are_named_and_make_no_home() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.device("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.device("desktop");
     assert!(laptop.run(&["invite"]).expect(0).err.contains("nothing is listening"));
     let expired = laptop.field(&["invite", "--folder", "folder", "--expires", "1ms"], "ticket");
     for (ticket, said) in
@@ -52,7 +54,8 @@ fn bad_tickets_are_named_and_make_no_home() {
 #[test]
 fn a_home_begun_as_another_household_brings_its_memories_along() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.founder("desktop");
     for device in [&laptop, &desktop] {
         device.ok(&["import", world.file("both.jsonl", r#"{"text": "on both"}"#)]);
     }
@@ -68,7 +71,8 @@ fn a_home_begun_as_another_household_brings_its_memories_along() {
 #[test]
 fn what_was_changed_in_a_shared_import_comes_along_too() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.founder("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.founder("desktop");
     let file = world.file(
         "both.jsonl",
         ["Leeds", "secret", "tagged"].map(|text| format!("{{\"text\": \"{text}\"}}\n")).concat(),
@@ -91,7 +95,8 @@ fn what_was_changed_in_a_shared_import_comes_along_too() {
 #[test]
 fn leaving_other_devices_needs_consent_and_a_join_under_way_blocks_nothing() {
     let world = World::new();
-    let ((laptop, desktop), other) = (world.pair(), world.founder("other"));
+    let (laptop, desktop) = world.pair();
+    let other = world.founder("other");
     let ticket = other.field(&["invite", "--folder", "stick"], "ticket");
     assert!(
         desktop
@@ -122,7 +127,8 @@ pub fn on_terminal(device: &Device, args: &str, typed: &str) -> Option<Ran> {
 #[test]
 fn on_a_terminal_join_waits_for_the_answer_by_itself() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.device("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.device("desktop");
     laptop.remember("waited for");
     let join = format!("join {} --folder folder --device desktop", laptop.ticket());
     let joined = std::thread::scope(|scope| {
@@ -140,7 +146,8 @@ fn on_a_terminal_join_waits_for_the_answer_by_itself() {
 #[test]
 fn the_phrase_is_kept_only_until_the_owner_has_it() {
     let world = World::new();
-    let (scripted, attended) = (world.device("scripted"), world.device("attended"));
+    let scripted = world.device("scripted");
+    let attended = world.device("attended");
     assert_eq!(scripted.field(&["init"], "recovery_phrase").split(' ').count(), 24);
     assert!(scripted.fails(&["phrase"]).contains("not kept"));
 

@@ -28,8 +28,8 @@ fn only_a_suggestion_that_cites_enough_is_kept_and_it_is_settled_on_any_device()
     let world = World::new();
     let (laptop, desktop) = world.pair();
     assert_eq!(laptop.json(&["process", "run"])["capture_only"], true);
-    let (server, episodes) =
-        (laptop.add_stand_in("openai", "cloud", &[]), laptop.add_some("episode", 4));
+    let server = laptop.add_stand_in("openai", "cloud", &[]);
+    let episodes = laptop.add_some("episode", 4);
     laptop.ok(&["episode", "add", "zqcanaryprivate", "--local-only"]);
     laptop.ok(&["episode", "add", "zqcanaryweb", "--source-type=external"]);
     assert!(
@@ -80,10 +80,12 @@ fn only_a_suggestion_that_cites_enough_is_kept_and_it_is_settled_on_any_device()
 fn a_value_takes_a_settled_belief_and_what_a_local_prompt_yields_is_local_only() {
     let world = World::new();
     let laptop = world.founder("laptop");
-    let (server, notes) = (laptop.add_stand_in("llamacpp", "own", &[]), laptop.add_some("note", 5));
+    let server = laptop.add_stand_in("llamacpp", "own", &[]);
+    let notes = laptop.add_some("note", 5);
     let from = Vec::from_iter(notes.iter().flat_map(|id| ["--from", id.as_str()]));
     let belief = |flags: &[&str]| laptop.field(&[&["belief", "add"], flags, &from].concat(), "id");
-    let (settled, _) = (belief(&["Checks pay", "--protect"]), belief(&["zqcanaryloose"]));
+    let settled = belief(&["Checks pay", "--protect"]);
+    belief(&["zqcanaryloose"]);
     belief(&["Private", "--protect", "--local-only"]);
     server.will([reply(json!([{ "text": "Check first", "sources": [settled[..12]] }]))]);
     let suggestion = laptop.json(&["process", "run"])["suggestions"][0].take();
@@ -129,7 +131,8 @@ fn with_no_model_the_client_s_is_asked_if_it_offers_that() {
 fn the_threshold_and_the_batch_can_be_chosen() {
     let world = World::new();
     let laptop = world.founder("laptop");
-    let (server, raw) = (laptop.add_stand_in("openai", "cloud", &[]), laptop.add_some("raw", 6));
+    let server = laptop.add_stand_in("openai", "cloud", &[]);
+    let raw = laptop.add_some("raw", 6);
     server.will([reply(json!([]))]);
     assert!(laptop.run(&["process", "run", "--threshold", "7"]).err.contains("6 of the 7"));
     laptop.ok(&["process", "run", "--threshold", "6", "--batch", "4"]);

@@ -27,7 +27,8 @@ fn answers_under_llama_cpp(laptop: &Device, weights: &str) {
 
 #[test]
 fn a_real_model_answers_in_each_dialect_and_another_device_replays_that_without_it() {
-    let (world, Some(program)) = (World::new(), outside::program("ollama")) else { return };
+    let world = World::new();
+    let Some(program) = outside::program("ollama") else { return };
     let weights = source("target/chat-model");
     if !weights.join("model.safetensors").exists() {
         return outside::skip("SmolLM2 is not in target/chat-model");
@@ -95,7 +96,7 @@ fn a_real_model_answers_in_each_dialect_and_another_device_replays_that_without_
     let shown = ollama(&["show", "smol", "--modelfile"]).expect(0).out;
     answers_under_llama_cpp(
         &laptop,
-        shown.lines().find_map(|it| it.strip_prefix("FROM ")).unwrap(),
+        shown.lines().find_map(|line| line.strip_prefix("FROM ")).unwrap(),
     );
     server.signal(rustix::process::Signal::TERM);
     eventually(&[], || ollama(&["list"]).code != Some(0));

@@ -12,13 +12,16 @@ use serde_json::Value;
 
 use crate::world::Device;
 
+/// A QUIC address on loopback, with a port that the system chooses.
 pub const QUIC: &str = "/ip4/127.0.0.1/udp/0/quic-v1";
+/// A TCP address on loopback, with a port that the system chooses.
 pub const TCP: &str = "/ip4/127.0.0.1/tcp/0";
 
 /// A process that is killed when this is dropped.
 pub struct Process(pub Child);
 
 impl Process {
+    /// Starts `command` with no input, and discards its output.
     pub fn spawn(command: &mut Command) -> Self {
         Self(
             command
@@ -41,7 +44,7 @@ impl Drop for Process {
     }
 }
 
-/// Waits until `holds`. The limit only keeps a failure from hanging, and shows the daemons' logs.
+/// Waits until `holds` returns true. After over a minute it panics with the logs of `devices`.
 #[track_caller]
 pub fn eventually(devices: &[&Device], mut holds: impl FnMut() -> bool) {
     for attempt in 0..600 {
@@ -101,7 +104,7 @@ impl Device {
         assert_eq!(self.json(&["join", &ticket, "--device", self.name])["joined"], true);
     }
 
-    /// What `device list` says of `other`.
+    /// The entry for `other` in `device list`, or null if there is none.
     pub fn entry_for(&self, other: &str) -> Value {
         self.json(&["device", "list"])
             .as_array()
@@ -112,7 +115,7 @@ impl Device {
             .unwrap_or_default()
     }
 
-    /// Waits until it reaches `other` by a path that starts with `path`.
+    /// Waits until this device's connection to `other` is of a kind that starts with `path`.
     #[track_caller]
     pub fn await_path(&self, other: &Self, path: &str) {
         eventually(&[self, other], || {

@@ -10,23 +10,26 @@ use serde_json::{Value, json};
 
 use crate::world::Device;
 
+/// A running MCP server, which is killed when this is dropped.
 pub struct Session {
     child: Child,
     output: BufReader<ChildStdout>,
 }
 
 impl Device {
-    /// A session with `meshnode mcp` and these `flags`.
+    /// Starts `meshnode mcp` with these `flags`.
     pub fn mcp(&self, flags: &[&str]) -> Session {
         Session::start(self.command(&["mcp"]).args(flags))
     }
 }
 
 impl Session {
+    /// Starts `command` as an MCP server, and completes the handshake.
     pub fn start(command: &mut Command) -> Self {
         Self::offering(command, json!({}))
     }
 
+    /// Like [`Session::start`], for a client that has these `capabilities`.
     pub fn offering(command: &mut Command, capabilities: Value) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut session = Self { output: BufReader::new(child.stdout.take().unwrap()), child };
@@ -37,16 +40,18 @@ impl Session {
         session
     }
 
+    /// Sends `line` as it is, whether or not it is valid.
     pub fn write(&mut self, line: &str) {
         self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
     }
 
+    /// Sends a request without waiting for its reply.
     pub fn send(&mut self, id: usize, method: &str, params: Value) {
         let request = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
         self.write(&request.to_string());
     }
 
-    /// The next line, which must be JSON-RPC.
+    /// Reads the next line, which must be JSON-RPC.
     #[track_caller]
     pub fn receive(&mut self) -> Value {
         let mut line = String::new();
@@ -56,21 +61,23 @@ impl Session {
         message
     }
 
+    /// Sends a request, and returns the next message.
     pub fn ask(&mut self, method: &str, params: Value) -> Value {
         self.send(0, method, params);
         self.receive()
     }
 
+    /// The tools that the server lists.
     pub fn tools(&mut self) -> Vec<Value> {
         self.ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone()
     }
 
-    /// The whole reply to a call.
+    /// Calls a tool, and returns the whole reply.
     pub fn try_call(&mut self, name: &str, input: Value) -> Value {
         self.ask("tools/call", json!({ "name": name, "arguments": input }))
     }
 
-    /// The structured result of a call that must succeed.
+    /// Calls a tool that must succeed, and returns its structured result.
     #[track_caller]
     pub fn call(&mut self, name: &str, input: Value) -> Value {
         let mut reply = self.try_call(name, input);
@@ -78,7 +85,7 @@ impl Session {
         reply["result"]["structuredContent"].take()
     }
 
-    /// What the model is told of a call that must fail.
+    /// Calls a tool that must fail, and returns the error as the model would see it.
     #[track_caller]
     pub fn fails(&mut self, name: &str, input: Value) -> String {
         let reply = self.try_call(name, input);
@@ -95,13 +102,13 @@ impl Session {
         hits.map(|hit| hit["text"].as_str().unwrap().to_owned()).collect()
     }
 
-    /// Sends it SIGTERM, and waits for its end.
+    /// Sends the server SIGTERM, and asserts that it exits with success.
     pub fn terminate(mut self) {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
         assert!(self.child.wait().unwrap().success());
     }
 
-    /// Closes its input, and gives what more it writes. It must end by itself, and well.
+    /// Closes the server's input, and returns the rest of its output. It must exit with success.
     #[track_caller]
     pub fn close(mut self) -> String {
         drop(self.child.stdin.take());

@@ -12,48 +12,51 @@ use serde_json::{Value, json};
 
 use crate::world::Device;
 
-/// The key that each is added with.
+/// The API key that [`Device::add_stand_in`] gives every stand-in.
 pub const KEY: &str = "zqcanary-cloud-key";
 
-/// What it does with one prompt.
+/// How the stand-in responds to one prompt.
 #[derive(Clone)]
 pub enum Turn {
+    /// Answers with this text.
     Say(&'static str),
-    /// The same, with a text that was made by the test.
+    /// Answers with a text that the test has built.
     Tell(String),
-    /// What this makes of the prompt's body.
+    /// Answers with what this function returns for the prompt's body.
     Reply(fn(&str) -> String),
-    /// Calls of tools, each with its name and its input, which need not be JSON.
+    /// Calls these tools, each given by its name and its input. The input need not be JSON.
     Call(Vec<(&'static str, String)>),
-    /// A status, a header and a body.
+    /// Responds with this HTTP status, extra header and body.
     Refuse(u16, &'static str, Value),
-    /// The start of an answer, and then the connection closes.
+    /// Starts an answer, and then closes the connection.
     Cut,
-    /// The start of an answer, and then silence.
+    /// Starts an answer, and then stays silent.
     Hang,
-    /// Nothing, until it has another turn to take.
+    /// Sends nothing until the test gives it another turn.
     Wait,
-    /// This in place of a stream.
+    /// Sends this body in place of a stream.
     Raw(&'static str),
 }
 
+/// What the test and the server's threads share.
 #[derive(Default)]
 pub struct State {
-    /// The last is repeated.
+    /// The responses still to come. The last one is repeated.
     turns: VecDeque<Turn>,
     /// The head and the body of each prompt.
     pub prompts: Vec<(String, Value)>,
-    /// Each model, and whether it is a cloud's.
+    /// The name of each model, and whether it is listed as running in a cloud.
     pub models: Vec<(&'static str, bool)>,
 }
 
+/// A model server on loopback that speaks the Ollama, Anthropic and OpenAI dialects.
 #[derive(Clone)]
 pub struct StandIn {
     pub url: String,
     pub state: Arc<Mutex<State>>,
 }
 
-/// The pieces of an answer in the dialect of `path`, and those that end it.
+/// Streams `text` in the dialect of `path`. Returns the events that carry it, and those that end it.
 fn stream(path: &str, text: &str) -> (String, String) {
     let event = |json: Value| format!(": keep-alive\r\ndata: {json}\r\n\r\n");
     let pieces = text.split_inclusive(' ');
@@ -61,7 +64,9 @@ fn stream(path: &str, text: &str) -> (String, String) {
         let end = json!({ "done": true, "prompt_eval_count": 100, "eval_count": 7 });
         (
             pieces
-                .map(|it| format!("{}\n", json!({ "message": { "content": it }, "done": false })))
+                .map(|piece| {
+                    format!("{}\n", json!({ "message": { "content": piece }, "done": false }))
+                })
                 .collect(),
             format!("{end}\n"),
         )
@@ -69,7 +74,7 @@ fn stream(path: &str, text: &str) -> (String, String) {
         let start = event(
             json!({ "type": "message_start", "message": { "usage": { "input_tokens": 100, "output_tokens": 1 } } }),
         );
-        let pieces = pieces.map(|it| event(json!({ "type": "content_block_delta", "delta": { "type": "text_delta", "text": it } })));
+        let pieces = pieces.map(|piece| event(json!({ "type": "content_block_delta", "delta": { "type": "text_delta", "text": piece } })));
         let end = [
             json!({ "type": "message_delta", "usage": { "output_tokens": 7 } }),
             json!({ "type": "message_stop" }),
@@ -82,17 +87,18 @@ fn stream(path: &str, text: &str) -> (String, String) {
         ];
         (
             pieces
-                .map(|it| event(json!({ "choices": [{ "delta": { "content": it } }] })))
+                .map(|piece| event(json!({ "choices": [{ "delta": { "content": piece } }] })))
                 .collect(),
             end.map(event).concat() + "data: [DONE]\n\n",
         )
     }
 }
 
-/// A whole stream that calls tools, with each input in two pieces where the dialect has pieces.
+/// A whole stream that calls tools. Each input comes in two pieces, if the dialect allows that.
 fn calling(path: &str, calls: &[(&str, String)]) -> String {
     let each = calls.iter().enumerate().map(|(index, (name, input))| {
-        let (id, (start, end)) = (format!("id{index}"), input.split_at(input.len() / 2));
+        let id = format!("id{index}");
+        let (start, end) = input.split_at(input.len() / 2);
         if path.ends_with("/api/chat") {
             let arguments = serde_json::from_str(input).unwrap_or(json!(input));
             return format!("{}\n", json!({ "message": { "tool_calls": [{ "function": { "name": name, "arguments": arguments } }] } }));
@@ -102,16 +108,17 @@ fn calling(path: &str, calls: &[(&str, String)]) -> String {
             [json!({ "type": "content_block_start", "content_block": { "type": "tool_use", "id": id, "name": name, "input": {} } }), more(start), more(end)]
         } else {
             let more = |text| json!({ "index": index, "function": { "arguments": text } });
-            [json!({ "index": index, "id": id, "function": { "name": name } }), more(start), more(end)].map(|it| json!({ "choices": [{ "delta": { "tool_calls": [it] } }] }))
+            [json!({ "index": index, "id": id, "function": { "name": name } }), more(start), more(end)].map(|call| json!({ "choices": [{ "delta": { "tool_calls": [call] } }] }))
         };
-        pieces.map(|it| format!("data: {it}\n\n")).concat()
+        pieces.map(|piece| format!("data: {piece}\n\n")).concat()
     });
     String::from_iter(each) + &stream(path, "").1
 }
 
-/// The head and the JSON body of the request on `client`.
+/// Reads a request from `client`, and returns its head and its JSON body.
 pub fn request(client: &TcpStream) -> (String, Value) {
-    let (mut reader, mut head) = (BufReader::new(client), String::new());
+    let mut reader = BufReader::new(client);
+    let mut head = String::new();
     while reader.read_line(&mut head).is_ok_and(|length| length > 2) {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let body =
@@ -119,10 +126,11 @@ pub fn request(client: &TcpStream) -> (String, Value) {
     (head, body)
 }
 
+/// Answers one request: a prompt with the next turn, and anything else with the list of models.
 fn serve(mut client: TcpStream, state: &Mutex<State>) {
     let (head, body) = request(&client);
-    let (path, is_prompt) =
-        (head.split(' ').nth(1).unwrap_or_default().to_owned(), head.starts_with("POST"));
+    let path = head.split(' ').nth(1).unwrap_or_default().to_owned();
+    let is_prompt = head.starts_with("POST");
     if is_prompt {
         state.lock().unwrap().prompts.push((head, body.clone()));
         while matches!(state.lock().unwrap().turns[0], Turn::Wait) {
@@ -159,7 +167,7 @@ fn serve(mut client: TcpStream, state: &Mutex<State>) {
 }
 
 impl StandIn {
-    /// One with these `models`, each of which says "Hello there."
+    /// Starts a server with these `models`, each of which says "Hello there."
     pub fn new(models: &[&'static str]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let state = State {
@@ -180,12 +188,12 @@ impl StandIn {
         stand_in
     }
 
-    /// Has it take these `turns` from now on.
+    /// Replaces the responses to come with `turns`.
     pub fn will(&self, turns: impl IntoIterator<Item = Turn>) {
         self.state.lock().unwrap().turns = turns.into_iter().collect();
     }
 
-    /// How many prompts [`StandIn::heard`] would give.
+    /// How many prompts [`StandIn::heard`] would return.
     pub fn count(&self) -> usize {
         self.state.lock().unwrap().prompts.len()
     }

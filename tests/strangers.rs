@@ -77,10 +77,12 @@ async fn a_stranger_gets_no_identity_ping_or_relay_and_is_hung_up_on() {
 #[test]
 fn another_households_device_gets_nothing() {
     let world = World::new();
-    let (server, neighbour) = (world.founder("server"), world.founder("neighbour"));
+    let server = world.founder("server");
+    let neighbour = world.founder("neighbour");
     let _daemon = server.daemon(TCP);
     server.remember("ours");
-    let (root, address) = (server.root(), server.json(&["daemon", "status"])["listen"][0].clone());
+    let root = server.root();
+    let address = server.json(&["daemon", "status"])["listen"][0].clone();
     world.file("neighbour/config.toml", format!("peers = [{address}]"));
     neighbour.remember("theirs");
     neighbour.fails(&["sync"]);

@@ -42,9 +42,8 @@ fn settings(version: &str, folder: &Path, [own, other]: [(&str, &str); 2]) -> St
 
 #[test]
 fn syncthing_carries_pairing_and_concurrent_writes_with_no_conflict_file() {
-    let (world, Some(syncthing), Some(mut lab)) =
-        (World::new(), outside::program("syncthing"), Lab::new())
-    else {
+    let world = World::new();
+    let (Some(syncthing), Some(mut lab)) = (outside::program("syncthing"), Lab::new()) else {
         return;
     };
     let devices = ["laptop", "desktop"].map(|name| lab.device(&world, name));

@@ -16,8 +16,11 @@ use crate::{
 fn one_of_three_devices_answers_and_the_next_takes_over_when_it_fails_or_dies() {
     let world = World::new();
     let devices = [world.founder("server"), world.device("desktop"), world.device("laptop")];
-    let (all, inbox, outbox) = (devices.each_ref(), world.path("inbox"), world.path("outbox"));
-    let (mut daemons, mut models) = (Vec::new(), Vec::new());
+    let all = devices.each_ref();
+    let inbox = world.path("inbox");
+    let outbox = world.path("outbox");
+    let mut daemons = Vec::new();
+    let mut models = Vec::new();
     fs::create_dir(&inbox).unwrap();
     for (place, device) in devices.iter().enumerate() {
         if place > 0 {
@@ -27,9 +30,11 @@ fn one_of_three_devices_answers_and_the_next_takes_over_when_it_fails_or_dies() 
             .unwrap();
         models.push(device.answering(&["heron"]));
         daemons.push(device.daemon(QUIC));
-        let roster = json!(Vec::from_iter(devices[..=place].iter().map(|it| it.name)));
+        let roster = json!(Vec::from_iter(devices[..=place].iter().map(|device| device.name)));
         eventually(&all, || {
-            devices[..=place].iter().all(|it| it.json(&["message", "status"])["devices"] == roster)
+            devices[..=place]
+                .iter()
+                .all(|device| device.json(&["message", "status"])["devices"] == roster)
         });
     }
     all[2].await_path(all[1], "");
@@ -42,7 +47,7 @@ fn one_of_three_devices_answers_and_the_next_takes_over_when_it_fails_or_dies() 
         (
             answers[0]["device"].clone(),
             answers.as_array().unwrap().len(),
-            Vec::from_iter(models.iter().map(|it| it.heard().len())),
+            Vec::from_iter(models.iter().map(|model| model.heard().len())),
         )
     };
 
@@ -53,7 +58,7 @@ fn one_of_three_devices_answers_and_the_next_takes_over_when_it_fails_or_dies() 
         all[2]
             .column(&["log", "--limit", "100"], "rule")
             .iter()
-            .filter(|it| *it == "roster.beat")
+            .filter(|kind| *kind == "roster.beat")
             .count()
             >= 3 + 4
     });

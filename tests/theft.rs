@@ -12,14 +12,16 @@ use crate::{
 fn nothing_that_a_thief_does_counts_once_the_owner_has_removed_the_device() {
     let world = World::new();
     let (server, stolen) = world.pair();
-    let (phone, spare, puppet) =
-        (world.device("phone"), world.device("spare"), world.device("puppet"));
+    let phone = world.device("phone");
+    let spare = world.device("spare");
+    let puppet = world.device("puppet");
     phone.join(&stolen);
     spare.join(&server);
     let ids: Vec<_> = (0..30).map(|n| stolen.remember(&format!("honest {n:02}"))).collect();
     phone.remember("on the phone");
     settle(&[&stolen, &phone, &server, &spare]);
-    let (honest, theft) = (server.texts(), server.column(&["log", "--limit", "1"], "id").remove(0));
+    let honest = server.texts();
+    let theft = server.column(&["log", "--limit", "1"], "id").remove(0);
 
     // The thief's work reaches the server and the phone, and not the spare.
     let honest_after_all = stolen.remember("harmless");
@@ -82,7 +84,8 @@ fn nothing_that_a_thief_does_counts_once_the_owner_has_removed_the_device() {
 #[test]
 fn a_removed_daemon_is_told_and_reads_nothing_new_until_it_joins_again() {
     let world = World::new();
-    let (server, laptop) = (world.founder("server"), world.device("laptop"));
+    let server = world.founder("server");
+    let laptop = world.device("laptop");
     let _server = server.daemon(QUIC);
     laptop.join_live(&server);
     let _laptop = laptop.daemon(QUIC);
@@ -103,7 +106,8 @@ fn a_removed_daemon_is_told_and_reads_nothing_new_until_it_joins_again() {
 #[test]
 fn a_device_invited_by_a_removed_one_learns_it_and_joins_again_with_its_memories() {
     let world = World::new();
-    let ((laptop, desktop), phone) = (world.pair(), world.device("phone"));
+    let (laptop, desktop) = world.pair();
+    let phone = world.device("phone");
     laptop.ok(&["sync", "remove-backend", "folder"]);
     laptop.ok(&["device", "remove", "desktop"]);
     phone.join(&desktop);
@@ -125,7 +129,8 @@ fn a_device_invited_by_a_removed_one_learns_it_and_joins_again_with_its_memories
 fn only_the_phrase_removes_a_device_above_and_a_device_can_retire() {
     let world = World::new();
     let (laptop, desktop) = world.pair();
-    let (_other, server) = (world.founder("other"), world.device("server"));
+    let _other = world.founder("other");
+    let server = world.device("server");
     assert!(desktop.fails(&["device", "remove", "laptop"]).contains("--phrase-file"));
     assert!(desktop.fails(&["device", "remove", "lpatop"]).contains("did you mean \"laptop\"?"));
     assert!(
@@ -188,7 +193,8 @@ fn a_home_rolled_back_in_place_gets_its_later_writes_back_and_a_new_key() {
 #[test]
 fn a_repeated_removal_only_spreads_the_news_and_a_kept_device_can_still_be_removed() {
     let world = World::new();
-    let ((laptop, desktop), phone) = (world.pair(), world.device("phone"));
+    let (laptop, desktop) = world.pair();
+    let phone = world.device("phone");
     phone.join(&desktop);
     settle(&[&laptop, &desktop, &phone]);
     assert!(laptop.fails(&["device", "remove", "laptop"]).contains("--keep"));

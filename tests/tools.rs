@@ -28,8 +28,9 @@ fn calls(all: &[(&'static str, Value)]) -> [Turn; 2] {
 /// What a model in OpenAI's dialect was last told of its calls.
 fn results(server: &StandIn) -> Vec<String> {
     let last = server.heard().pop().unwrap();
-    let told = last["messages"].as_array().unwrap().iter().filter(|it| it["role"] == "tool");
-    told.map(|it| it["content"].as_str().unwrap().to_owned()).collect()
+    let told =
+        last["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "tool");
+    told.map(|message| message["content"].as_str().unwrap().to_owned()).collect()
 }
 
 impl Device {
@@ -45,7 +46,7 @@ impl Device {
 fn assert_each_has(results: Vec<String>, parts: &[&str]) {
     assert!(
         results.len() == parts.len()
-            && results.iter().zip(parts).all(|(it, part)| it.contains(part)),
+            && results.iter().zip(parts).all(|(result, part)| result.contains(part)),
         "{results:#?}"
     );
 }
@@ -83,14 +84,12 @@ fn each_dialect_carries_calls_and_a_malformed_one_is_told_back() {
         ]);
         assert_eq!(laptop.ok(&["ask", "hi"]), "Without.\n");
         assert_eq!(
-            Vec::from_iter(server.heard().iter().map(|it| it.get("tools").is_some())),
+            Vec::from_iter(server.heard().iter().map(|prompt| prompt.get("tools").is_some())),
             [true, false]
         );
     }
-    let (endless, spare) = (
-        laptop.add_stand_in("xai", "endless", &["--tier=fast"]),
-        laptop.add_stand_in("xai", "spare", &[]),
-    );
+    let endless = laptop.add_stand_in("xai", "endless", &["--tier=fast"]);
+    let spare = laptop.add_stand_in("xai", "spare", &[]);
     endless.will([Turn::Call(vec![("list", "{}".into())])]);
     assert!(laptop.fails(&["ask", "hi"]).contains("after 16 rounds") && spare.heard().is_empty());
 }
@@ -124,8 +123,9 @@ fn a_write_needs_consent_and_what_is_local_only_stays_so() {
         .args(["-qec", &format!("{BINARY} ask go"), "/dev/null"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped());
-    let (mut terminal, mut said, mut answers) =
-        (command.spawn().unwrap(), Vec::new(), ["n\n", "always\n"].into_iter());
+    let mut terminal = command.spawn().unwrap();
+    let mut said = Vec::new();
+    let mut answers = ["n\n", "always\n"].into_iter();
     // What is typed before a question is no answer to it.
     let mut keys = terminal.stdin.take().unwrap();
     keys.write_all(b"always\n").unwrap();
@@ -161,9 +161,10 @@ fn files_are_confined_to_the_project() {
     {
         symlink(target, world.path("project").join(link)).unwrap();
     }
-    let (flags, at) = (["--project=project", "--yes"], |name, path: &str| {
+    let flags = ["--project=project", "--yes"];
+    let at = |name, path: &str| {
         (name, json!({ "path": path, "text": "x", "old": "zqcanary", "new": "x" }))
-    });
+    };
     for path in [
         "../private",
         private.to_str().unwrap(),
@@ -218,9 +219,8 @@ fn files_are_confined_to_the_project() {
 
 #[test]
 fn a_fetch_reaches_only_the_open_internet_and_what_follows_it_is_external() {
-    let (world, Some(mut lab), Some(python)) =
-        (World::new(), Lab::new(), outside::program("python3"))
-    else {
+    let world = World::new();
+    let (Some(mut lab), Some(python)) = (Lab::new(), outside::program("python3")) else {
         return;
     };
     let mut laptop = lab.device(&world, "laptop");
@@ -264,7 +264,8 @@ fn a_fetch_reaches_only_the_open_internet_and_what_follows_it_is_external() {
     assert!(run(json!([["browser_open", { "url": "file:///etc/hostname" }]])).contains("error"));
     run(json!([["browser_open", { "url": "http://11.0.0.1/page" }]]));
     eventually(&[], || {
-        fs::read_to_string(world.path("opened")).is_ok_and(|it| it == "http://11.0.0.1/page\n")
+        fs::read_to_string(world.path("opened"))
+            .is_ok_and(|opened| opened == "http://11.0.0.1/page\n")
     });
 }
 
@@ -333,17 +334,16 @@ fn a_plugin_gets_only_its_secrets_and_leaves_nothing_but_its_memories() {
 
 #[test]
 fn the_reference_memory_server_works_as_a_plugin() {
-    let (world, Some(node)) = (World::new(), outside::program("node")) else { return };
+    let world = World::new();
+    let Some(node) = outside::program("node") else { return };
     let program =
         source("simulations/peers/node_modules/@modelcontextprotocol/server-memory/dist/index.js");
     if !program.exists() {
         return outside::skip("the packages of simulations/peers are not installed");
     }
     let laptop = world.founder("laptop");
-    let (server, file) = (
-        laptop.add_stand_in("llamacpp", "own", &[]),
-        format!("MEMORY_FILE_PATH={}", world.path("graph").display()),
-    );
+    let server = laptop.add_stand_in("llamacpp", "own", &[]);
+    let file = format!("MEMORY_FILE_PATH={}", world.path("graph").display());
     laptop.ok(&[
         "plugin",
         "add",

@@ -10,7 +10,8 @@ use crate::{
 #[test]
 fn an_import_reaches_a_second_device_verified_and_is_nowhere_in_the_clear() {
     let world = World::new();
-    let (laptop, desktop) = (world.founder("laptop"), world.device("desktop"));
+    let laptop = world.founder("laptop");
+    let desktop = world.device("desktop");
     assert_eq!(
         laptop.json(&["import", world.file("turns.jsonl", conversation(2760))])["imported"],
         2760
@@ -47,9 +48,10 @@ fn an_import_reaches_a_second_device_verified_and_is_nowhere_in_the_clear() {
 #[test]
 fn an_exported_proof_verifies_with_no_home_and_a_redacted_one_holds_no_content() {
     let world = World::new();
-    let ((_laptop, desktop), stranger) = (world.pair(), world.device("stranger"));
-    let (id, household) =
-        (desktop.remember("The code is 4471"), desktop.field(&["status"], "household"));
+    let (_laptop, desktop) = world.pair();
+    let stranger = world.device("stranger");
+    let id = desktop.remember("The code is 4471");
+    let household = desktop.field(&["status"], "household");
     desktop.ok(&["verify", &id, "--export", "full.proof"]);
     desktop.ok(&["verify", &id, "--export", "redacted.proof", "--redact"]);
     let check = |file, household| {
@@ -133,7 +135,8 @@ fn the_demo_runs_and_leaves_nothing_behind() {
 #[test]
 fn backends_bridge_each_other_and_a_missing_one_stops_only_itself() {
     let world = World::new();
-    let ((laptop, desktop), server) = (world.pair(), world.device("server"));
+    let (laptop, desktop) = world.pair();
+    let server = world.device("server");
     server.join(&laptop);
     server.ok(&["sync", "remove-backend", "folder"]);
     for device in [&server, &desktop] {
@@ -155,8 +158,8 @@ fn a_verifier_written_from_the_docs_alone_agrees() {
     let Some(python) = outside::python_with("blake3, cbor2") else { return };
     let world = World::new();
     let (_laptop, desktop) = world.pair();
-    let (id, household) =
-        (desktop.remember("checked twice"), desktop.field(&["status"], "household"));
+    let id = desktop.remember("checked twice");
+    let household = desktop.field(&["status"], "household");
     desktop.ok(&["verify", &id, "--export", "full"]);
     desktop.ok(&["verify", &id, "--export", "redacted", "--redact"]);
     let verify_for = |household: &str, files: &[String]| {

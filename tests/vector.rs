@@ -66,7 +66,8 @@ fn each_layer_gives_what_the_published_formulas_do_in_javascript() {
         laptop.process("spiral")["protocols"],
         json!(["tone_guard", "emotional_stabilizer"])
     );
-    let (root, blank) = (laptop.root(), laptop.process("\u{feff} \n"));
+    let root = laptop.root();
+    let blank = laptop.process("\u{feff} \n");
     assert!(blank["event"].is_null() && laptop.root() == root);
     let settled = laptop.json(&["identity", "settle", "--by", "1"]);
     assert_near(&settled["vector"], [0.5; 4]);
@@ -143,7 +144,8 @@ fn an_erased_input_leaves_its_transition_whole() {
 #[test]
 fn a_proof_is_checked_with_no_home_and_holds_for_nothing_else() {
     let world = World::new();
-    let (laptop, stranger) = (world.founder("laptop"), world.device("stranger"));
+    let laptop = world.founder("laptop");
+    let stranger = world.device("stranger");
     laptop.fails(&["identity", "prove", "--export", "none"]);
     let [first, second] = ["spiral", "analyze"]
         .map(|text| laptop.process(text)["event"].as_str().unwrap().to_owned());
@@ -189,7 +191,8 @@ fn http_and_mcp_move_the_vector_of_their_own_agent() {
     let world = World::new();
     let laptop = world.founder("laptop");
     laptop.ok(&["agent", "add", "marlin"]);
-    let (site, token) = (laptop.serve(), laptop.token(&["web", "--agent", "marlin"]));
+    let site = laptop.serve();
+    let token = laptop.token(&["web", "--agent", "marlin"]);
     let body = json!({ "input": "build", "currentState": { "identityVector": [0, 0, 0, 0] }, "sessionId": "s" });
     let moved = answer(200, site.post("/api/process", &token, body));
     assert_near(&moved["vector"], [0.7, 0.4, 0.6, 0.65]);

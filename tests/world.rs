@@ -11,20 +11,24 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// The `meshnode` program under test.
 pub const BINARY: &str = env!("CARGO_BIN_EXE_meshnode");
 
+/// A test's scratch directory. It holds every device's home, and is where their commands run.
 pub struct World(TempDir);
 
+/// One home in a [`World`], on which commands can be run.
 #[derive(Clone)]
 pub struct Device {
     pub name: &'static str,
     pub home: PathBuf,
     /// The `ip` program and the network namespace that its commands run in.
     pub namespace: Option<(PathBuf, String)>,
-    /// Variables that its commands get.
+    /// Extra environment variables for its commands.
     pub environment: Vec<(&'static str, PathBuf)>,
 }
 
+/// The exit code, standard output and standard error of a finished command.
 #[derive(Debug)]
 pub struct Ran {
     pub code: Option<i32>,
@@ -33,6 +37,7 @@ pub struct Ran {
 }
 
 impl Ran {
+    /// Runs `command` to its end, with `input` on standard input.
     pub fn of(command: &mut Command, input: &[u8]) -> Self {
         let mut child = command
             .stdin(Stdio::piped())
@@ -51,12 +56,14 @@ impl Ran {
         Self { code: output.status.code(), out, err }
     }
 
+    /// Asserts that the command exited with `code`.
     #[track_caller]
     pub fn expect(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "{self:#?}");
         self
     }
 
+    /// Parses standard output as one JSON document.
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.out)
@@ -69,6 +76,7 @@ impl World {
         Self(TempDir::new().unwrap())
     }
 
+    /// The whole path of `name` in the scratch directory.
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().canonicalize().unwrap().join(name)
     }
@@ -84,9 +92,9 @@ impl World {
         Device { name, home: self.path(name), namespace: None, environment: Vec::new() }
     }
 
+    /// A device that has started a household. Its recovery phrase is left in `NAME.phrase`.
     pub fn founder(&self, name: &'static str) -> Device {
         let device = self.device(name);
-        // The phrase is left in `NAME.phrase`.
         self.file(
             &format!("{name}.phrase"),
             device.field(&["init", "--device", &name[..name.len().min(64)]], "recovery_phrase"),
@@ -106,16 +114,18 @@ impl World {
 
     /// A laptop and a desktop that sync through `folder`.
     pub fn pair(&self) -> (Device, Device) {
-        let (laptop, desktop) = (self.founder("laptop"), self.device("desktop"));
+        let laptop = self.founder("laptop");
+        let desktop = self.device("desktop");
         desktop.join(&laptop);
         (laptop, desktop)
     }
 }
 
 impl Device {
-    /// `program`, in the world's directory, with this home and nothing else in its environment.
+    /// A command for any `program`, with the directory and cleared environment that meshnode gets.
     pub fn outside(&self, program: impl AsRef<OsStr>) -> Command {
-        let (mut command, world) = (Command::new(&program), self.home.parent().unwrap());
+        let mut command = Command::new(&program);
+        let world = self.home.parent().unwrap();
         if let Some((ip, namespace)) = &self.namespace {
             command = Command::new(ip);
             command.args(["netns", "exec", namespace]).arg(program);
@@ -124,7 +134,7 @@ impl Device {
             .env_clear()
             .env("HOME", world)
             .env("TZ", "UTC")
-            // One that is not on this device is never looked for.
+            // This keeps meshnode from finding a real Ollama: it never probes a remote host.
             .env("OLLAMA_HOST", "ollama.invalid")
             .env("MESHNODE_HOME", &self.home)
             .current_dir(world);
@@ -132,20 +142,24 @@ impl Device {
         command
     }
 
+    /// A `meshnode` command on this home, not yet started.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.outside(BINARY);
         command.args(args);
         command
     }
 
+    /// Runs a command with empty input, whatever its exit code.
     pub fn run(&self, args: &[&str]) -> Ran {
         Ran::of(&mut self.command(args), b"")
     }
 
+    /// Runs a command with `input` on standard input, whatever its exit code.
     pub fn piped(&self, args: &[&str], input: &str) -> Ran {
         Ran::of(&mut self.command(args), input.as_bytes())
     }
 
+    /// Runs a command that must succeed, and returns its standard output.
     #[track_caller]
     pub fn ok(&self, args: &[&str]) -> String {
         self.run(args).expect(0).out
@@ -157,17 +171,19 @@ impl Device {
         self.run(args).expect(1).err
     }
 
+    /// Runs a command that must succeed with `--json`, and returns its result.
     #[track_caller]
     pub fn json(&self, args: &[&str]) -> Value {
         self.run(&[&["--json"], args].concat()).expect(0).json()
     }
 
+    /// The text field `name` of a command's JSON result.
     #[track_caller]
     pub fn field(&self, args: &[&str], name: &str) -> String {
         self.json(args)[name].as_str().unwrap().to_owned()
     }
 
-    /// One text field of each item of a list.
+    /// The text field `name` of each item that a command lists.
     #[track_caller]
     pub fn column(&self, args: &[&str], name: &str) -> Vec<String> {
         self.json(args)
@@ -178,10 +194,12 @@ impl Device {
             .collect()
     }
 
+    /// Saves a memory, and returns its id.
     pub fn remember(&self, text: &str) -> String {
         self.field(&["remember", text], "id")
     }
 
+    /// The device's state root, which is equal on devices that agree.
     pub fn root(&self) -> String {
         self.field(&["status"], "state_root")
     }
@@ -193,11 +211,12 @@ impl Device {
         texts
     }
 
+    /// A new ticket for joining through the shared `folder`.
     pub fn ticket(&self) -> String {
         self.field(&["invite", "--folder", "folder"], "ticket")
     }
 
-    /// The whole round trip of joining `inviter`'s household through `folder`.
+    /// Joins `inviter`'s household through the shared `folder`, syncing both until that is done.
     pub fn join(&self, inviter: &Self) {
         assert_eq!(
             self.json(&["join", &inviter.ticket(), "--folder", "folder", "--device", self.name])["joined"],
@@ -225,6 +244,7 @@ pub fn files_in(directory: &Path) -> Vec<PathBuf> {
     entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
 }
 
+/// Whether `text` occurs anywhere in `bytes`.
 pub fn contains(bytes: &[u8], text: &str) -> bool {
     bytes.windows(text.len()).any(|window| window == text.as_bytes())
 }

@@ -33,8 +33,11 @@ class Meshnode:
         home = None if home is None else os.path.abspath(os.path.expanduser(home))
         flags = {"home": home, "agent": agent, "stack": stack, "context": context}
         self._command = [os.fspath(program), "call", f"--client={client}"]
-        self._command += [f"--{k}={v}" for k, v in flags.items() if v is not None]
-        self._command += ["--owner"] if owner else []
+        for name, value in flags.items():
+            if value is not None:
+                self._command.append(f"--{name}={value}")
+        if owner:
+            self._command.append("--owner")
         self._lock = threading.Lock()
         self._process: Process | None = None
 
@@ -45,7 +48,8 @@ class Meshnode:
             if self._process and not self._process.is_usable:
                 self._process.close()
                 self._process = None
-            self._process = self._process or Process(self._command)
+            if self._process is None:
+                self._process = Process(self._command)
             answer = self._process.ask(line)
         if error := answer.get("error"):
             raise MeshnodeError(error["kind"], error["message"], error["hint"])

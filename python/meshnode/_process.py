@@ -18,13 +18,16 @@ class MeshnodeError(Exception):
 
     def __init__(self, kind: str, message: str, hint: str | None = None) -> None:
         super().__init__(kind, message, hint)
-        self.kind, self.message, self.hint = kind, message, hint
+        self.kind = kind
+        self.message = message
+        self.hint = hint
 
     def __str__(self) -> str:
         return f"{self.message}; {self.hint}" if self.hint else self.message
 
 
-def _plain(value: object) -> str | list[object]:
+def _to_json(value: object) -> str | list[object]:
+    """What is sent for a value that JSON has no type for."""
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, os.PathLike):
@@ -37,24 +40,24 @@ def _plain(value: object) -> str | list[object]:
 def request(operation: str, properties: dict[str, object]) -> bytes:
     """The line that asks for `operation`."""
     call = {"operation": operation, "input": properties}
-    line = json.dumps(call, default=_plain, ensure_ascii=False, allow_nan=False)
+    line = json.dumps(call, default=_to_json, ensure_ascii=False, allow_nan=False)
     return line.encode() + b"\n"
 
 
 class Process:
-    """The child. What it says on standard error goes to the logger `meshnode`."""
+    """The child process. What it says on standard error goes to the logger `meshnode`."""
 
     def __init__(self, command: Sequence[str]) -> None:
         # Unlike a pipe, a socket can be ended while a fork of this process still holds it.
-        (self._input, theirs), pipe = socket.socketpair(), subprocess.PIPE
+        self._input, theirs = socket.socketpair()
         self._input.settimeout(None)
         try:
             # In a session of its own, it does not get the terminal's Ctrl-C.
             self._child = subprocess.Popen(
                 command,
                 stdin=theirs.fileno(),
-                stdout=pipe,
-                stderr=pipe,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 start_new_session=True,
             )
         except OSError as error:
@@ -65,24 +68,25 @@ class Process:
         finally:
             theirs.close()
         self._output = cast(IO[bytes], self._child.stdout)
-        self._parent = os.getpid()
-        self._said: deque[str] = deque(maxlen=5)
+        self._parent_pid = os.getpid()
+        self._last_lines: deque[str] = deque(maxlen=5)
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
     def _listen(self) -> None:
+        """Logs the child's standard error, and keeps its last lines for a failure."""
         with cast(IO[bytes], self._child.stderr) as lines:
             for line in lines:
-                self._said.append(line.decode(errors="replace").rstrip())
-                logging.getLogger("meshnode").warning("%s", self._said[-1])
+                self._last_lines.append(line.decode(errors="replace").rstrip())
+                logging.getLogger("meshnode").warning("%s", self._last_lines[-1])
 
     @property
     def is_usable(self) -> bool:
         """False once it has ended, and after a fork, which would mix two callers' answers."""
-        return self._parent == os.getpid() and self._child.poll() is None
+        return self._parent_pid == os.getpid() and self._child.poll() is None
 
     def ask(self, line: bytes) -> dict[str, Any]:
-        """The answer to `line`."""
+        """Sends the request in `line`, and waits for its answer."""
         try:
             with contextlib.suppress(ConnectionError):
                 self._input.sendall(line)
@@ -95,12 +99,12 @@ class Process:
         if not answer.endswith(b"\n"):
             self.close()
             ended = f"meshnode ended with status {self._child.returncode}"
-            raise MeshnodeError("failed", "\n".join(self._said) or ended)
+            raise MeshnodeError("failed", "\n".join(self._last_lines) or ended)
         return cast(dict[str, Any], json.loads(answer))
 
     def close(self) -> None:
-        """Waits while it hands its writes on to the other devices, and ends."""
-        if self._parent != os.getpid():
+        """Ends the child, which first hands its writes on to the other devices."""
+        if self._parent_pid != os.getpid():
             return
         with contextlib.suppress(OSError), self._input:
             self._input.shutdown(socket.SHUT_WR)

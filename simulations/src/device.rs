@@ -1,4 +1,4 @@
-//! What a person does on one device.
+//! One simulated device, with shortcuts for what a person does on it. Most panic on failure.
 
 use std::{
     path::PathBuf,
@@ -17,29 +17,35 @@ use meshnode_mesh::{Folder, Pulled, Pushed};
 use meshnode_proto::{DeviceId, Digest, EntityId, RawEvent, sync::Replica};
 use meshnode_store::{Registry, Removing, Store, View, Writer};
 
-/// One home.
+/// One device of a simulated household.
 pub struct Device {
-    /// Its store.
+    /// The device's store.
     pub store: Store,
-    /// The folder that it syncs through.
+    /// The folder that the device syncs through.
     pub folder: PathBuf,
+    /// How many milliseconds the device's clock is ahead of the true time.
     pub(crate) skew: Arc<AtomicI64>,
 }
 
-/// A text, unless it is empty, and other fields as they would be typed. A list's may be repeated.
+/// Builds a memory's fields from `text`, unless that is empty, and from values as they are typed.
+/// A list field may be given more than once.
 pub fn fields(text: &str, typed: &[(Field, &str)]) -> Values {
-    let mut values = Values::from_iter((!text.is_empty()).then(|| (Field::Text, text.into())));
+    let mut values = Values::new();
+    if !text.is_empty() {
+        values.insert(Field::Text, text.into());
+    }
     for &(field, typed) in typed {
-        let value = field.parse(typed, &jiff::tz::TimeZone::UTC).unwrap();
-        let held =
-            values.get(&field).map(|held| field.list(held.texts().iter().chain(value.texts())));
-        values.insert(field, held.unwrap_or(value));
+        let mut value = field.parse(typed, &jiff::tz::TimeZone::UTC).unwrap();
+        if let Some(earlier) = values.get(&field) {
+            value = field.list(earlier.texts().iter().chain(value.texts()));
+        }
+        values.insert(field, value);
     }
     values
 }
 
 impl Device {
-    /// Its key.
+    /// The device's id.
     pub fn id(&self) -> DeviceId {
         self.store.device()
     }
@@ -55,12 +61,12 @@ impl Device {
         self.skew.store(millis, Ordering::Relaxed);
     }
 
-    /// Reads from it.
+    /// Runs `read` on a view of the store.
     pub fn read<T>(&mut self, read: impl FnOnce(&View) -> Result<T, Error>) -> T {
         self.store.read(read).unwrap()
     }
 
-    /// Writes to it.
+    /// Runs `write` in one transaction.
     pub fn write<T>(&mut self, write: impl FnOnce(&mut Writer) -> Result<T, Error>) -> T {
         self.store.write("test", write).unwrap()
     }
@@ -119,7 +125,8 @@ impl Device {
 
     /// Changes a memory, if it can be changed.
     pub fn try_edit(&mut self, id: EntityId, edit: Edit) -> Result<(), Error> {
-        self.author(|author| author.edit(&id.into(), edit).map(drop))
+        self.author(|author| author.edit(&id.into(), edit))?;
+        Ok(())
     }
 
     /// Changes a memory's text.
@@ -131,8 +138,8 @@ impl Device {
     pub fn set_forgotten(&mut self, id: EntityId, forgotten: bool) -> Result<(), Error> {
         self.author(|author| {
             if forgotten { author.forget(&id.into(), None) } else { author.recover(&id.into()) }
-        })
-        .map(drop)
+        })?;
+        Ok(())
     }
 
     /// Erases an entity.
@@ -150,7 +157,7 @@ impl Device {
         self.write(|writer| Ok(writer.remove(target, how)?));
     }
 
-    /// Whether it takes `device` for a member.
+    /// Whether `device` is a member, as far as this device knows.
     pub fn counts_as_member(&mut self, device: DeviceId) -> bool {
         self.store.membership().unwrap().is_member(device)
     }
@@ -163,7 +170,8 @@ impl Device {
     /// The texts of the memories that are not forgotten, sorted.
     pub fn texts(&mut self) -> Vec<String> {
         let entries = self.recall(|reader| reader.newest(&Filter::default(), false, usize::MAX));
-        let mut texts = Vec::from_iter(entries.iter().map(|entry| entry.memory.text().to_owned()));
+        let mut texts: Vec<_> =
+            entries.iter().map(|entry| entry.memory.text().to_owned()).collect();
         texts.sort();
         texts
     }
@@ -174,7 +182,7 @@ impl Device {
         hits.iter().map(|hit| hit.record.entry.memory.text().to_owned()).collect()
     }
 
-    /// Its state root.
+    /// The state root, which is equal on devices that agree.
     pub fn root(&mut self) -> Digest {
         self.read(|view| Ok(view.state_root()?))
     }
@@ -185,7 +193,7 @@ impl Device {
         events.into_iter().map(|logged| logged.raw).collect()
     }
 
-    /// Whether any body that it holds, void or hidden, has these bytes.
+    /// Whether `text` is in the body of any event here, even a void or hidden one.
     pub fn holds_text(&mut self, text: &str) -> bool {
         let has = |body: &[u8]| body.windows(text.len()).any(|window| window == text.as_bytes());
         self.events().iter().any(|event| event.body.as_ref().is_some_and(|body| has(body)))

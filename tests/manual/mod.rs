@@ -27,8 +27,10 @@ fn every_page_s_examples_run_in_order() {
         if examples.is_empty() {
             continue;
         }
-        let (world, Some(mut lab)) = (World::new(), Lab::new()) else { return };
-        let (laptop, bin) = (lab.device(&world, "laptop"), world.path("bin"));
+        let world = World::new();
+        let Some(mut lab) = Lab::new() else { return };
+        let laptop = lab.device(&world, "laptop");
+        let bin = world.path("bin");
         fs::create_dir(&bin).unwrap();
         for program in needed.iter().chain([&BINARY.into()]) {
             symlink(program, bin.join(program.file_name().unwrap())).unwrap();
@@ -54,30 +56,33 @@ fn lists(help: &str, word: &str) -> bool {
 fn the_commands_and_flags_that_pages_and_hints_name_exist() {
     let world = World::new();
     let nobody = world.device("nobody");
-    let (top, mut named) = (nobody.ok(&["--help"]), BTreeSet::new());
+    let top = nobody.ok(&["--help"]);
+    let mut named = BTreeSet::new();
     for (_, text) in pages() {
         let prose = text.split("```").step_by(2).collect::<String>();
-        named.extend(prose.split('`').skip(1).step_by(2).map(|it| it.replace("meshnode ", "")));
+        named.extend(prose.split('`').skip(1).step_by(2).map(|span| span.replace("meshnode ", "")));
     }
     for file in ["node/src", "crates"].into_iter().flat_map(|folder| files_in(&source(folder))) {
         let code = fs::read_to_string(file).unwrap();
         let hints = code.split("`meshnode ").skip(1).filter_map(|rest| rest.split_once('`'));
         named.extend(hints.map(|(hint, _)| hint.to_owned()));
     }
-    let (mut checked, mut missing) = (0, Vec::new());
+    let mut checked = 0;
+    let mut missing = Vec::new();
     for mention in &named {
         let words = Vec::from_iter(mention.split_whitespace());
         if words.len() < 2 || !lists(&top, words[0]) {
             continue;
         }
-        let (mut depth, mut help) = (1, nobody.ok(&[words[0], "--help"]));
+        let mut depth = 1;
+        let mut help = nobody.ok(&[words[0], "--help"]);
         while words.get(depth).is_some_and(|word| lists(&help, word)) {
             depth += 1;
             help = nobody.ok(&[&words[..depth], &["--help"]].concat());
         }
-        let is_word = |it: &&str| it.chars().all(|c| c.is_ascii_lowercase() || c == '-');
-        let is_flag = |it: &&&str| it.starts_with("--") && is_word(it);
-        let stray = words.get(depth).filter(|it| is_word(it) && !it.starts_with('-'));
+        let is_word = |word: &&str| word.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+        let is_flag = |word: &&&str| word.starts_with("--") && is_word(word);
+        let stray = words.get(depth).filter(|word| is_word(word) && !word.starts_with('-'));
         checked += 1;
         if stray.is_some() && help.contains("\nCommands:")
             || words.iter().filter(is_flag).any(|flag| !help.contains(flag))

@@ -7,9 +7,14 @@ use meshnode_error::{Class, Explain};
 /// A failure to connect or disconnect a client. Nothing was changed.
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
-    /// This file cannot be changed safely, for this reason.
-    #[error("{0} cannot be edited: {1}")]
-    NotEditable(PathBuf, String),
+    /// A file cannot be changed safely.
+    #[error("{path} cannot be edited: {why}")]
+    NotEditable {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        why: String,
+    },
     /// The system knows no home directory for the user.
     #[error("there is no home directory to find the client's settings in")]
     NoHomeDirectory,
@@ -28,7 +33,7 @@ impl Explain for ClientError {
 
     fn hint(&self) -> Option<String> {
         match self {
-            Self::NotEditable(..) => {
+            Self::NotEditable { .. } => {
                 Some("nothing was changed; correct that file, and try again".to_owned())
             }
             _ => None,

@@ -6,6 +6,7 @@ use std::{
 };
 
 use meshnode_error::Result;
+use meshnode_store::{Error as StoreError, write_atomically};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -25,33 +26,34 @@ pub struct Edited {
     new: String,
 }
 
-const MARK: &str = "\u{feff}";
+/// Windows editors may start a file with this. It is kept, but hidden from the parsers.
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 impl Edited {
+    /// Reads the file at `path`. One that is not there counts as empty.
     pub(super) fn open(path: PathBuf) -> Result<Self> {
-        let old = match fs::read_to_string(&path) {
+        let text = match fs::read_to_string(&path) {
+            Ok(text) => Some(text),
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                return Err(
-                    ClientError::NotEditable(path, "it is not UTF-8 text".to_owned()).into()
-                );
+                return Err(not_editable(&path, "it is not UTF-8 text").into());
             }
-            read => Some(read.map_err(meshnode_store::Error::at(&path))?),
+            Err(error) => return Err(StoreError::at(&path)(error).into()),
         };
-        let (existed, old) = (old.is_some(), old.unwrap_or_default());
+        let existed = text.is_some();
+        let old = text.unwrap_or_default();
         Ok(Self { path, existed, new: old.clone(), old })
     }
 
-    /// Has `edit` give its new text, or `None` if it is right as it is.
+    /// Has `edit` give its new text, or `None` if it is right as it is, or why it cannot be edited.
     pub(super) fn edit(
         &mut self,
         edit: impl FnOnce(&str) -> Result<Option<String>, String>,
     ) -> Result<()> {
-        let text = self.new.trim_start_matches(MARK);
-        if let Some(new) =
-            edit(text).map_err(|why| ClientError::NotEditable(self.path.clone(), why))?
-        {
-            self.new.replace_range(self.new.len() - text.len().., &new);
+        let text = self.new.trim_start_matches(BYTE_ORDER_MARK);
+        let start = self.new.len() - text.len();
+        if let Some(edited) = edit(text).map_err(|why| not_editable(&self.path, &why))? {
+            self.new.replace_range(start.., &edited);
         }
         Ok(())
     }
@@ -60,29 +62,38 @@ impl Edited {
         self.new != self.old
     }
 
-    /// Renaming over a file would take no notice of its being read-only.
+    /// Fails if the file is read-only. Renaming over it would take no notice of that.
     pub(super) fn check_writable(&self) -> Result<()> {
-        match self.path.metadata().is_ok_and(|about| about.permissions().readonly()) {
-            true => {
-                Err(ClientError::NotEditable(self.path.clone(), "it is read-only".to_owned())
-                    .into())
-            }
-            false => Ok(()),
+        if self.path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
+            return Err(not_editable(&self.path, "it is read-only").into());
         }
+        Ok(())
     }
 
-    /// Replaces it in one step. It keeps its permissions, and a link to it stays a link.
+    /// Replaces the file in one step. It keeps its permissions, and a link to it stays a link.
     pub fn save(&self) -> Result<()> {
         // It was read, so its links have an end, though there may be no file there yet.
-        let target = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
-        let path =
-            std::iter::successors(Some(self.path.clone()), target).last().unwrap_or_default();
+        let mut path = self.path.clone();
+        while let Some(target) = link_target(&path) {
+            path = target;
+        }
         let folder = path.parent().unwrap_or(Path::new("/"));
-        fs::create_dir_all(folder).map_err(meshnode_store::Error::at(folder))?;
-        let permissions = path.metadata().map(|about| about.permissions());
-        meshnode_store::write_atomically(&path, self.new.as_bytes())?;
-        let kept =
-            permissions.map_or(Ok(()), |permissions| fs::set_permissions(&path, permissions));
-        Ok(kept.map_err(meshnode_store::Error::at(&path))?)
+        fs::create_dir_all(folder).map_err(StoreError::at(folder))?;
+        let old_metadata = path.metadata();
+        write_atomically(&path, self.new.as_bytes())?;
+        if let Ok(metadata) = old_metadata {
+            fs::set_permissions(&path, metadata.permissions()).map_err(StoreError::at(&path))?;
+        }
+        Ok(())
     }
+}
+
+/// Where `path` leads, if it is a symbolic link.
+fn link_target(path: &Path) -> Option<PathBuf> {
+    let target = path.read_link().ok()?;
+    Some(path.parent()?.join(target))
+}
+
+fn not_editable(path: &Path, why: &str) -> ClientError {
+    ClientError::NotEditable { path: path.to_owned(), why: why.to_owned() }
 }

@@ -1,7 +1,6 @@
 //! Exchanges in order, and the mark that keeps them to the household's own models.
 
-use meshnode_memory::Lens;
-use meshnode_memory::local_only;
+use meshnode_memory::{Lens, local_only};
 use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, Time};
 use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};

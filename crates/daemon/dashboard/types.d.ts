@@ -1,4 +1,5 @@
 // What the dashboard reads of each operation's output, and the types that its modules share.
+// A test in tests/other_languages.rs checks `Outputs` against the OpenAPI document.
 
 type Child = Node | string | false | null | undefined | Child[];
 type Attributes = Record<string, string | number | boolean | ((event: Event) => void)>;
@@ -15,7 +16,7 @@ type Conflict = {
   name: string | null;
   agent: string | null;
   field: string;
-  versions: ({ number: number; detail?: string; device: string | null; time: string | null } & Record<string, unknown>)[];
+  versions: ({ number: number; detail?: string | null; device: string | null; time: string | null } & Record<string, unknown>)[];
 };
 type Device = {
   name: string;
@@ -55,7 +56,7 @@ type Job = {
 type Call = { symbol: string; guess: boolean };
 
 interface Outputs {
-  agents: { name: string; retired: string | null }[];
+  agents: { name: string; retired: boolean | null }[];
   anxiety: { score: number; level: string; parts: { name: string; score: number; detail: string; advice: string | null }[] };
   code_callees: Call[];
   code_callers: Call[];
@@ -70,7 +71,7 @@ interface Outputs {
   erase_held: { id: string; device: string | null; due: string }[];
   history: (Stamped & { summary: string })[];
   identity_history: (Stamped & { rule: string; vector: number[]; mode: string; text: string | null })[];
-  identity_show: { agent: string; did: string | null; soul: string | null; bond: string; vector: number[]; mode: string };
+  identity_show: { agent: string; did: string | null; soul: string | null; bond: string | null; vector: number[]; mode: string };
   job_logs: { lines: string[] };
   job_show: Job & { script_text: string | null; runs: Run[] };
   jobs: Job[];

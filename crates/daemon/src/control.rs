@@ -1,97 +1,139 @@
-//! Answering commands on the socket in the home.
+//! The part that answers commands on the socket in the home.
 
-use std::{
-    fs,
-    io::{self, Write},
-    sync::Arc,
-    time::Duration,
-};
+use std::{io, sync::Arc, time::Duration};
 
 use meshnode_error::Result;
 use meshnode_mesh::net::{Handle, Overview};
-use meshnode_operations::{
-    Legacy,
-    control::{Request, Running, SOCKET},
-};
+use meshnode_operations::control::{DaemonError, Request, Running, SOCKET};
+use meshnode_platform::socket::{self, Listener};
 use meshnode_proto::{DeviceId, Time};
 use meshnode_store::Home;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    net::UnixListener,
+    io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
     sync::Notify,
     task::JoinSet,
+    time::timeout,
 };
+use tracing::debug;
 
-use super::{http, shared::Shared};
+use crate::{VERSION, http, network, shared::Shared};
 
-pub(super) fn unbind(home: &Home) {
-    let _ = fs::remove_file(home.path().join(SOCKET));
+pub(crate) const NAME: &str = "control";
+/// How long a request waits for a network that is restarting.
+const NETWORK_WAIT: Duration = Duration::from_secs(5);
+
+/// Removes the socket, once the daemon has stopped.
+pub(crate) fn unbind(home: &Home) {
+    socket::unbind(home.path(), SOCKET);
 }
 
-/// Answers commands. `stop` is told when one asks the daemon to stop.
-pub(super) async fn serve(shared: Arc<Shared>, started: Time, stop: Arc<Notify>) -> Result<()> {
-    unbind(&shared.home);
-    let listener = shared.home.with_socket(SOCKET, |path| UnixListener::bind(path))?;
-    let mut callers = JoinSet::new();
+/// Runs until the daemon stops. `stop_request` is notified when a command asks for that.
+pub(crate) async fn run(
+    shared: Arc<Shared>,
+    started: Time,
+    stop_request: Arc<Notify>,
+) -> Result<()> {
+    // Whoever finds the daemon running can rely on where it says that it listens.
+    tokio::select! {
+        () = until_network_is_up_or_down(&shared) => {}
+        () = shared.stopped() => return Ok(()),
+    }
+    let listener = Listener::bind(shared.home.path(), SOCKET)?;
+    let responder = Responder { shared: shared.clone(), started, stop_request };
+    let mut connections = JoinSet::new();
     loop {
-        let mut stream = tokio::select! {
-            accepted = listener.accept() => BufReader::new(accepted?.0),
-            Some(_) = callers.join_next() => continue,
+        tokio::select! {
+            accepted = listener.accept() => {
+                connections.spawn(responder.clone().serve(accepted?));
+            }
+            Some(_) = connections.join_next() => {}
             () = shared.stopped() => return Ok(()),
-        };
-        let (shared, stop) = (shared.clone(), stop.clone());
-        callers.spawn(async move {
-            let mut line = String::new();
-            stream.read_line(&mut line).await?;
-            let answer = answer(serde_json::from_str(&line)?, &shared, started, &stop)
-                .await
-                .map_err(|error| error.to_string());
-            stream.write_all(&serde_json::to_vec(&answer)?).await
-        });
+        }
     }
 }
 
-/// The network, waiting a little if it is just restarting.
-async fn network(shared: &Shared, device: DeviceId) -> Result<Handle> {
-    let mut network = shared.network.subscribe();
-    let is_ready =
-        |handle: &Option<Handle>| handle.as_ref().is_some_and(|handle| handle.device == device);
-    let ready = tokio::time::timeout(Duration::from_secs(5), network.wait_for(is_ready)).await;
-    let handle = ready.ok().and_then(|handle| handle.ok()?.clone());
-    handle.ok_or_else(|| Legacy::Daemon("the daemon's network is down".to_owned()).into())
+async fn until_network_is_up_or_down(shared: &Shared) {
+    let mut handle = shared.network.subscribe();
+    let mut problems = shared.problems.subscribe();
+    tokio::select! {
+        _ = handle.wait_for(Option::is_some) => {}
+        _ = problems.wait_for(|problems| problems.contains_key(network::NAME)) => {}
+    }
 }
 
-async fn answer(request: Request, shared: &Shared, started: Time, stop: &Notify) -> Result<Value> {
-    let value = match request {
-        Request::Stop => {
-            stop.notify_one();
-            Ok(Value::Null)
+/// What it takes to answer a command.
+#[derive(Clone)]
+struct Responder {
+    shared: Arc<Shared>,
+    /// When the daemon started.
+    started: Time,
+    stop_request: Arc<Notify>,
+}
+
+impl Responder {
+    /// Reads one request from `stream`, and writes its answer.
+    async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
+        let mut stream = BufReader::new(stream);
+        let mut line = String::new();
+        stream.read_line(&mut line).await?;
+        let request = serde_json::from_str(&line)?;
+        let answer = self.answer(request).await.map_err(|error| error.to_string());
+        stream.write_all(&serde_json::to_vec(&answer)?).await
+    }
+
+    async fn answer(&self, request: Request) -> Result<Value> {
+        match request {
+            Request::Status => Ok(json!(self.status().await)),
+            Request::Stop => {
+                self.stop_request.notify_one();
+                Ok(Value::Null)
+            }
+            Request::Sync(own, direction) => {
+                let rounds = self.network_of(own).await?.sync(direction).await?;
+                debug!(
+                    members = rounds.reached.len(),
+                    received = rounds.received,
+                    sent = rounds.sent,
+                    "synced live, as a command asked:"
+                );
+                Ok(json!(rounds))
+            }
+            Request::Transfer(own, member, transfer) => {
+                self.network_of(own).await?.transfer(member, transfer).await?;
+                Ok(Value::Null)
+            }
+            Request::Dashboard(outlook) => Ok(http::link(&self.shared, outlook).await?.into()),
         }
-        Request::Sync(own, direction) => {
-            serde_json::to_value(network(shared, own).await?.sync(direction).await?)
+    }
+
+    async fn status(&self) -> Running {
+        let handle = self.shared.network.borrow().clone();
+        let network = match handle {
+            Some(handle) => handle.overview().await.unwrap_or_default(),
+            None => Overview::default(),
+        };
+        Running {
+            pid: std::process::id(),
+            version: VERSION.to_owned(),
+            started: self.started,
+            flags: self.shared.flags.clone(),
+            network,
+            http: self.shared.http.borrow().clone(),
+            problems: self.shared.problems.borrow().clone(),
         }
-        Request::Transfer(own, member, transfer) => {
-            network(shared, own).await?.transfer(member, transfer).await?;
-            Ok(Value::Null)
+    }
+
+    /// The network, once it runs under the key of `device`.
+    async fn network_of(&self, device: DeviceId) -> Result<Handle> {
+        let mut network = self.shared.network.subscribe();
+        let is_ready =
+            |handle: &Option<Handle>| handle.as_ref().is_some_and(|handle| handle.device == device);
+        if let Ok(Ok(ready)) = timeout(NETWORK_WAIT, network.wait_for(is_ready)).await
+            && let Some(handle) = &*ready
+        {
+            return Ok(handle.clone());
         }
-        Request::Dashboard(outlook) => Ok(http::link(shared, outlook).await?.into()),
-        Request::Status => {
-            let handle = shared.network.borrow().clone();
-            let network = match handle {
-                Some(handle) => handle.overview().await.unwrap_or_default(),
-                None => Overview::default(),
-            };
-            serde_json::to_value(Running {
-                pid: std::process::id(),
-                version: env!("CARGO_PKG_VERSION").to_owned(),
-                started,
-                flags: shared.flags.clone(),
-                network,
-                http: shared.http.borrow().clone(),
-                problems: shared.problems.borrow().clone(),
-            })
-        }
-    };
-    Ok(value.map_err(io::Error::from)?)
+        Err(DaemonError::Failed("the daemon's network is down".to_owned()).into())
+    }
 }

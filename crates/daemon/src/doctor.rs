@@ -4,29 +4,36 @@ use std::sync::Arc;
 
 use meshnode_error::Result;
 use meshnode_operations::ops::{Health, Rounds};
+use tracing::{error, warn};
 
-use super::shared::Shared;
+use crate::{shared::Shared, worker::Worker};
 
-pub(super) const NAME: &str = "doctor";
+pub(crate) const NAME: &str = "doctor";
 
-pub(super) async fn run(shared: Arc<Shared>) -> Result<()> {
+pub(crate) async fn run(shared: Arc<Shared>) -> Result<()> {
     let mut rounds = Rounds::default();
     loop {
-        let every = shared.config.borrow().doctor_every;
+        let interval = shared.config.borrow().doctor_every;
         tokio::select! {
-            () = tokio::time::sleep(every) => {}
+            () = tokio::time::sleep(interval) => {}
             () = shared.stopped() => return Ok(()),
         }
         let mut problems = shared.problems.borrow().clone();
         problems.remove(NAME);
-        // Each pass has a handle of its own, which takes no memory in between.
-        let worker = shared.worker();
-        let news;
-        (news, rounds) =
-            worker.run(move |session| Ok((rounds.pass(session, problems)?, rounds))).await?;
-        for check in news {
-            let state = if check.state == Health::Fixed { "fixed" } else { "broken" };
-            shared.say(&format!("{NAME}: {} is {state}: {}", check.name, check.detail));
+        // Each pass has a worker of its own, which takes no memory in between.
+        let (changed_checks, advanced_rounds) = Worker::new(&shared)
+            .run(move |session| {
+                let changed_checks = rounds.pass(session, problems)?;
+                Ok((changed_checks, rounds))
+            })
+            .await?;
+        rounds = advanced_rounds;
+        for check in changed_checks {
+            if check.state == Health::Fixed {
+                warn!("{NAME}: {} is fixed: {}", check.name, check.detail);
+            } else {
+                error!("{NAME}: {} is broken: {}", check.name, check.detail);
+            }
         }
         shared.recovered(NAME);
     }

@@ -11,53 +11,63 @@ use std::{
 };
 
 use meshnode_error::Result;
-use meshnode_jobs::{Elsewhere, Ending, Order, Outcome, Process, Scheduler, Stopper};
+use meshnode_jobs::{Elsewhere, Ending, Launch, Order, Outcome, Process, Scheduler, Stopper};
 use meshnode_operations::ops;
+use meshnode_platform::process::raise_open_file_limit;
 use meshnode_proto::EntityId;
 use meshnode_session::Session;
-use rustix::process::{Resource, getrlimit, setrlimit};
+use tracing::{debug, warn};
 
-use super::{
+use crate::{
     shared::Shared,
     thread::{Thread, Wake},
 };
 
 const NAME: &str = "jobs";
-/// A timer stands still while the device sleeps, and takes no notice of a clock that is set.
-const LONGEST_SLEEP: i64 = 5000;
-const AFTER_A_FAILURE: Duration = Duration::from_secs(1);
+/// A timer stands still while the device sleeps, and takes no notice of a clock that is set. So
+/// while a job is scheduled, the thread looks at the clock at least this often.
+const LONGEST_SLEEP_MILLIS: i64 = 5000;
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// The store's caches are freed before a pause that is longer than this.
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
 /// A shutdown may signal a persistent job before the daemon, and its exit with 0 is then no end.
 const SHUTDOWN_LAG: Duration = Duration::from_secs(1);
-/// Each run takes three.
+/// How many files the daemon may have open. Each run takes three.
 const WANTED_FILES: u64 = 8192;
 
-/// A run's end. The process is kept until that is on record, since until then its run needs an owner.
-pub(super) struct Ended(Box<Process>, Ending);
+/// A run that has ended.
+pub(crate) struct Ended {
+    /// This is kept until the end is on record, since until then the run needs an owner.
+    process: Box<Process>,
+    ending: Ending,
+}
 
+/// The thread's state.
 struct Runner {
     shared: Arc<Shared>,
     session: Session,
     scheduler: Scheduler,
-    own: Sender<Wake<Ended>>,
+    /// How a run's own thread wakes this one.
+    waker: Sender<Wake<Ended>>,
+    /// What stops each run that is under way, by the run's id.
     running: BTreeMap<EntityId, Stopper>,
+    /// The ends that have yet to be recorded.
     ended: Vec<Ended>,
+    /// Whether the runs that an earlier process left open have been closed.
     has_recovered: bool,
     is_stopping: bool,
 }
 
-/// When the thread stops, it stops every run and records their ends.
-pub(super) fn start(shared: &Arc<Shared>) -> Thread<Ended> {
-    let mut files = getrlimit(Resource::Nofile);
-    let wanted = files.maximum.map_or(WANTED_FILES, |most| most.min(WANTED_FILES));
-    files.current = files.current.map(|now| now.max(wanted));
-    let _ = setrlimit(Resource::Nofile, files);
-    Thread::spawn(shared, NAME, |shared, own, wakes| {
+/// Starts the thread. When it stops, it stops every run and records their ends.
+pub(crate) fn start(shared: &Arc<Shared>) -> Thread<Ended> {
+    raise_open_file_limit(WANTED_FILES);
+    Thread::spawn(shared, NAME, |shared, waker, wakes| {
         let session = shared.template().sibling();
         let runner = Runner {
             shared,
             session,
             scheduler: Scheduler::new(0),
-            own,
+            waker,
             running: BTreeMap::new(),
             ended: Vec::new(),
             has_recovered: false,
@@ -70,76 +80,100 @@ pub(super) fn start(shared: &Arc<Shared>) -> Thread<Ended> {
 impl Runner {
     fn run(mut self, wakes: &Receiver<Wake<Ended>>) {
         loop {
-            let done = self.work();
-            match &done {
-                Ok(()) => self.shared.recovered(NAME),
-                Err(error) => self.shared.failed(NAME, error.to_string()),
-            }
+            let pause = match self.pass() {
+                Ok(()) => {
+                    self.shared.recovered(NAME);
+                    self.time_until_due()
+                }
+                Err(error) => {
+                    self.shared.failed(NAME, error.to_string());
+                    PAUSE_AFTER_FAILURE
+                }
+            };
             if self.is_stopping && self.running.is_empty() {
                 return;
             }
-            let until_due = self.scheduler.wake().map(|wake| wake.0 - self.session.ambient.now().0);
-            let pause = match until_due.filter(|_| !self.is_stopping) {
-                _ if done.is_err() => AFTER_A_FAILURE,
-                Some(millis) => Duration::from_millis(millis.clamp(0, LONGEST_SLEEP) as u64),
-                None => Duration::MAX,
-            };
-            if pause > AFTER_A_FAILURE {
-                self.session
-                    .store_if_open()
-                    .into_iter()
-                    .for_each(meshnode_store::Store::release_memory);
+            if pause > SHORT_PAUSE
+                && let Some(store) = self.session.store_if_open()
+            {
+                store.release_memory();
             }
-            let first = match wakes.recv_timeout(pause) {
-                Err(RecvTimeoutError::Timeout) => None,
-                first => Some(first.unwrap_or(Wake::Stop)),
-            };
-            first.into_iter().chain(wakes.try_iter()).for_each(|item| self.hear(item));
+            match wakes.recv_timeout(pause) {
+                Ok(wake) => self.handle(wake),
+                Err(RecvTimeoutError::Disconnected) => self.handle(Wake::Stop),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            for wake in wakes.try_iter() {
+                self.handle(wake);
+            }
         }
     }
 
-    fn hear(&mut self, wake: Wake<Ended>) {
+    /// How long the thread may sleep if nothing wakes it.
+    fn time_until_due(&self) -> Duration {
+        match self.scheduler.wake() {
+            Some(due) if !self.is_stopping => {
+                let millis = due.0 - self.session.ambient.now().0;
+                Duration::from_millis(millis.clamp(0, LONGEST_SLEEP_MILLIS) as u64)
+            }
+            _ => Duration::MAX,
+        }
+    }
+
+    fn handle(&mut self, wake: Wake<Ended>) {
         match wake {
             Wake::Written => {}
-            Wake::News(Ended(process, mut ending)) => {
-                if self.is_stopping && process.launch.is_persistent() {
-                    ending.outcome = Outcome::Interrupted;
+            Wake::News(mut ended) => {
+                if self.is_stopping && ended.process.launch.is_persistent() {
+                    ended.ending.outcome = Outcome::Interrupted;
                 }
-                self.running.remove(&process.launch.ticket.run);
-                self.ended.push(Ended(process, ending));
+                let run = ended.process.launch.ticket.run;
+                debug!("{NAME}: the run {} has ended", run.short());
+                self.running.remove(&run);
+                self.ended.push(ended);
             }
             Wake::Stop => {
                 self.is_stopping = true;
-                self.running.values().for_each(|run| run.stop(Outcome::Interrupted));
+                for stopper in self.running.values() {
+                    stopper.stop(Outcome::Interrupted);
+                }
             }
         }
     }
 
-    fn elsewhere(&self) -> Elsewhere {
-        let network =
-            self.shared.network.borrow().clone().filter(|_| self.scheduler.watches_others());
-        let attended = network.map(|network| network.attended()).unwrap_or_default();
-        let each = |(device, jobs): (_, Vec<_>)| jobs.into_iter().map(move |job| (job, device));
-        attended.into_iter().rev().flat_map(each).collect()
+    /// Which other device says that it is running each job.
+    fn running_elsewhere(&self) -> Elsewhere {
+        let mut elsewhere = Elsewhere::new();
+        let network = self.shared.network.borrow().clone();
+        if let Some(network) = network
+            && self.scheduler.watches_others()
+        {
+            // Where several devices claim a job, the one with the lowest id counts.
+            for (device, jobs) in network.attended() {
+                for job in jobs {
+                    elsewhere.entry(job).or_insert(device);
+                }
+            }
+        }
+        elsewhere
     }
 
-    fn work(&mut self) -> Result<()> {
+    /// Records the runs that have ended, and starts and stops what the scheduler says.
+    fn pass(&mut self) -> Result<()> {
         self.scheduler.failover = self.shared.config.borrow().failover.as_millis() as i64;
-        let (elsewhere, store) = (self.elsewhere(), self.session.store()?);
+        let elsewhere = self.running_elsewhere();
+        let store = self.session.store()?;
         if !self.has_recovered {
             let lost = meshnode_jobs::recover(store)?;
             if lost > 0 {
-                self.shared.say(&format!("closed the runs that an earlier process left ({lost})"));
+                warn!("closed the runs that an earlier process left ({lost})");
             }
             self.has_recovered = true;
         }
-        while let Some(Ended(process, ending)) = self.ended.last() {
-            self.scheduler.ended(
-                store,
-                self.shared.ambient.now(),
-                process.launch.ticket,
-                ending.clone(),
-            )?;
+        // An end leaves the list only once it is recorded, so that a failed write is tried again.
+        while let Some(Ended { process, ending }) = self.ended.last() {
+            let now = self.shared.ambient.now();
+            self.scheduler.ended(store, now, process.launch.ticket, ending.clone())?;
             self.ended.pop();
         }
         if self.is_stopping {
@@ -147,22 +181,30 @@ impl Runner {
         }
         for order in self.scheduler.tick(store, self.shared.ambient.now(), &elsewhere)? {
             match order {
+                Order::Start(launch) => self.start_run(*launch),
                 Order::Stop(run, outcome) => {
-                    self.running.get(&run).into_iter().for_each(|it| it.stop(outcome))
-                }
-                Order::Start(launch) => {
-                    let (process, own) = (Box::new(Process::new(*launch)), self.own.clone());
-                    self.running.insert(process.launch.ticket.run, process.stopper.clone());
-                    thread::spawn(move || {
-                        let ending = ops::masked(process.run());
-                        if process.launch.is_persistent() && ending.outcome == Outcome::Succeeded {
-                            thread::sleep(SHUTDOWN_LAG);
-                        }
-                        drop(own.send(Wake::News(Ended(process, ending))));
-                    });
+                    if let Some(stopper) = self.running.get(&run) {
+                        stopper.stop(outcome);
+                    }
                 }
             }
         }
         Ok(())
+    }
+
+    /// Starts a run on a thread of its own, which wakes this one when the run has ended.
+    fn start_run(&mut self, launch: Launch) {
+        let process = Box::new(Process::new(launch));
+        let ticket = process.launch.ticket;
+        debug!("{NAME}: starting the run {} of {}", ticket.run.short(), ticket.job.short());
+        self.running.insert(ticket.run, process.stopper.clone());
+        let waker = self.waker.clone();
+        thread::spawn(move || {
+            let ending = ops::masked(process.run());
+            if process.launch.is_persistent() && ending.outcome == Outcome::Succeeded {
+                thread::sleep(SHUTDOWN_LAG);
+            }
+            let _ = waker.send(Wake::News(Ended { process, ending }));
+        });
     }
 }

@@ -9,39 +9,150 @@ use meshnode_proto::sync::Direction;
 use meshnode_session::Config;
 use meshnode_store::Error as StoreError;
 use tokio::{sync::watch, time::timeout};
+use tracing::{debug, info, warn};
 
-use super::shared::{Shared, Worker};
+use crate::{VERSION, consciousness, shared::Shared, worker::Worker};
 
-pub(super) const NAME: &str = "network";
+pub(crate) const NAME: &str = "network";
+/// How long the first listener gets to report its address.
+const FIRST_ADDRESS: Duration = Duration::from_secs(1);
 /// Listeners report their addresses one by one. They are all in once none has come for this long.
 const SETTLING: Duration = Duration::from_millis(50);
-const FAREWELL: Duration = Duration::from_millis(500);
+/// How long the last push may take when the daemon stops.
+const LAST_PUSH: Duration = Duration::from_millis(500);
 
+/// The network's part of `config`.
 fn settings(config: &Config) -> Settings {
+    // There is nobody to find or be found by on loopback.
+    let is_loopback_only = !config.listen.is_empty() && config.listen.iter().all(net::is_loopback);
     Settings {
         listen: config.listen.clone(),
         peers: config.peers.clone(),
-        // There is nobody to find or be found by on loopback.
-        mdns: config.mdns
-            && (config.listen.is_empty() || !config.listen.iter().all(net::is_loopback)),
+        mdns: config.mdns && !is_loopback_only,
         relay: config.relay,
         vaults_kept: config.vault_keep.get(),
     }
 }
 
-fn describe(news: News) -> Option<String> {
-    Some(match news {
+/// Logs `news`, or if it says where the network listens, passes that on to `listening`.
+fn report(news: News, listening: &watch::Sender<Vec<String>>) {
+    match news {
+        News::Listening(addresses) => {
+            let _ = listening.send(addresses.iter().map(ToString::to_string).collect());
+        }
         News::Connected(device, Path::Direct(address)) => {
-            format!("connected to {} at {address}", device.short())
+            info!("connected to {} at {address}", device.short());
         }
         News::Connected(device, Path::Relayed(via) | Path::Through(via)) => {
-            format!("connected to {} through {}", device.short(), via.short())
+            info!("connected to {} through {}", device.short(), via.short());
         }
-        News::Disconnected(device) => format!("lost {}", device.short()),
-        News::Admitted(device) => format!("admitted {}", device.short()),
-        News::Trouble(trouble) => trouble,
-        News::Listening(_) | News::Receiving(..) => return None,
-    })
+        News::Disconnected(device) => info!("lost {}", device.short()),
+        News::Admitted(device) => info!("admitted {}", device.short()),
+        News::Receiving(arrived, expected) => {
+            debug!("received {arrived} of about {expected} events from a member");
+        }
+        News::Trouble(trouble) => warn!("{trouble}"),
+    }
+}
+
+/// Runs until the daemon stops, or until the settings or the device's key change.
+pub(crate) async fn run(shared: Arc<Shared>) -> Result<()> {
+    let worker = Worker::new(&shared);
+    let store = worker
+        .run(|session| {
+            session.claim_home()?;
+            Ok(session.store()?.reopen()?)
+        })
+        .await?;
+    let configured = settings(&shared.config.borrow());
+    let mut effective = configured.clone();
+    if effective.listen.is_empty() {
+        effective.listen = net::default_listeners();
+    }
+    let (listening, addresses) = watch::channel(Vec::new());
+    let (handle, network) = net::start(store, effective, move |news| report(news, &listening));
+
+    let steering = async {
+        let steered = steer(&shared, &worker, handle, addresses, &configured).await;
+        // With its last handle gone, the network says goodbye and ends.
+        shared.network.send_replace(None);
+        steered
+    };
+    let ended = tokio::try_join!(steering, async { network.await.map_err(Error::from) });
+    shared.network.send_replace(None);
+    match ended {
+        Ok(_) => Ok(()),
+        // It starts again at once, under the new key.
+        Err(error) if matches!(error.find(), Some(meshnode_mesh::Error::Rekeyed)) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+/// Makes a network that has just started known to the other parts, and keeps it up to date.
+/// Returns when it is to end.
+async fn steer(
+    shared: &Arc<Shared>,
+    worker: &Worker,
+    network: Handle,
+    addresses: watch::Receiver<Vec<String>>,
+    configured: &Settings,
+) -> Result<()> {
+    let mut config = shared.config.subscribe();
+    let mut home_state = shared.home_state.subscribe();
+    let mut hints = home_state.borrow().hints.clone();
+    network.take_letters(consciousness::letterbox(shared));
+    network.hints(hints.clone());
+
+    let listening = settled_addresses(addresses).await;
+    info!("listening on {}", listening.join(" "));
+    record_start(worker, listening).await?;
+    shared.network.send_replace(Some(network.clone()));
+    shared.recovered(NAME);
+    network.changed();
+
+    loop {
+        tokio::select! {
+            _ = config.changed() => {
+                if settings(&config.borrow()) != *configured {
+                    return Ok(());
+                }
+            }
+            _ = home_state.changed() => {
+                let state = home_state.borrow();
+                if state.device != network.device {
+                    return Ok(());
+                }
+                if hints != state.hints {
+                    hints.clone_from(&state.hints);
+                    network.hints(hints.clone());
+                }
+            }
+            () = shared.stopped() => {
+                let _ = timeout(LAST_PUSH, network.sync(Direction::Push)).await;
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// The addresses that the network listens on, once all of its listeners have reported.
+async fn settled_addresses(mut addresses: watch::Receiver<Vec<String>>) -> Vec<String> {
+    let _ = timeout(FIRST_ADDRESS, addresses.changed()).await;
+    while let Ok(Ok(())) = timeout(SETTLING, addresses.changed()).await {}
+    addresses.borrow().clone()
+}
+
+async fn record_start(worker: &Worker, listening: Vec<String>) -> Result<()> {
+    let version = VERSION.to_owned();
+    worker
+        .run(|session| {
+            session.write(|writer| if_possible(Device::record_start(writer, version, listening)))
+        })
+        .await
+}
+
+pub(crate) async fn record_stop(worker: &Worker) -> Result<()> {
+    worker.run(|session| session.write(|writer| if_possible(Device::record_stop(writer)))).await
 }
 
 /// A device that is removed, or whose record is read-only, runs without recording it.
@@ -52,89 +163,4 @@ fn if_possible<T>(recorded: Result<T, StoreError>) -> Result<()> {
         }
         Err(error) => Err(error.into()),
     }
-}
-
-/// Runs until the daemon stops, or until the settings or the device's key change.
-pub(super) async fn run(shared: Arc<Shared>) -> Result<()> {
-    let worker = shared.worker();
-    let store = worker
-        .run(|session| session.claim_home().and_then(|()| Ok(session.store()?.reopen()?)))
-        .await?;
-    let wanted = settings(&shared.config.borrow());
-    let listen =
-        if wanted.listen.is_empty() { net::default_listeners() } else { wanted.listen.clone() };
-    let (listening, addresses) = watch::channel(Vec::new());
-    let reporter = shared.clone();
-    let (handle, network) =
-        net::start(store, Settings { listen, ..wanted.clone() }, move |news| match news {
-            News::Listening(now) => {
-                drop(listening.send(now.iter().map(ToString::to_string).collect()))
-            }
-            news => describe(news).into_iter().for_each(|line| reporter.say(&line)),
-        });
-    let attend = async {
-        let attended =
-            attend(&shared, &worker, handle, addresses, |config| settings(config) != wanted).await;
-        // With its last handle gone, the network says goodbye and ends.
-        shared.network.send_replace(None);
-        attended
-    };
-    let ended = tokio::try_join!(attend, async { network.await.map_err(Error::from) });
-    shared.network.send_replace(None);
-    match ended {
-        Ok(_) => Ok(()),
-        Err(error) if matches!(error.find(), Some(meshnode_mesh::Error::Rekeyed)) => Ok(()),
-        Err(error) => Err(error),
-    }
-}
-
-async fn attend(
-    shared: &Arc<Shared>,
-    worker: &Worker,
-    network: Handle,
-    mut addresses: watch::Receiver<Vec<String>>,
-    is_outdated: impl Fn(&Config) -> bool,
-) -> Result<()> {
-    let (mut config, mut sight) = (shared.config.subscribe(), shared.sight.subscribe());
-    let mut hints = sight.borrow().hints.clone();
-    network.take_letters(super::consciousness::letterbox(shared));
-    network.hints(hints.clone());
-    let _ = timeout(20 * SETTLING, addresses.changed()).await;
-    while let Ok(Ok(())) = timeout(SETTLING, addresses.changed()).await {}
-    let listening = addresses.borrow().clone();
-    shared.say(&format!("listening on {}", listening.join(" ")));
-    let version = env!("CARGO_PKG_VERSION").to_owned();
-    worker
-        .run(|session| {
-            session.write(|writer| if_possible(Device::record_start(writer, version, listening)))
-        })
-        .await?;
-    shared.network.send_replace(Some(network.clone()));
-    shared.recovered(NAME);
-    network.changed();
-    loop {
-        tokio::select! {
-            _ = config.changed() => if is_outdated(&config.borrow()) {
-                return Ok(());
-            },
-            _ = sight.changed() => {
-                let sight = sight.borrow();
-                if sight.device != network.device {
-                    return Ok(());
-                }
-                if hints != sight.hints {
-                    hints.clone_from(&sight.hints);
-                    network.hints(hints.clone());
-                }
-            }
-            () = shared.stopped() => {
-                let _ = timeout(FAREWELL, network.sync(Direction::Push)).await;
-                return Ok(());
-            }
-        }
-    }
-}
-
-pub(super) async fn record_stop(worker: &Worker) -> Result<()> {
-    worker.run(|session| session.write(|writer| if_possible(Device::record_stop(writer)))).await
 }

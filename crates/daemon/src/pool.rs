@@ -2,9 +2,9 @@
 
 use std::{
     io,
-    panic::{self, AssertUnwindSafe},
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         mpsc::{self, RecvTimeoutError},
     },
     thread,
@@ -14,72 +14,111 @@ use std::{
 use meshnode_error::Result;
 use meshnode_operations::api::Entry;
 use meshnode_session::{Caller, Config, Reach, Session};
-use meshnode_store::Store;
 use tokio::sync::{oneshot, watch};
+use tracing::debug;
 
-/// A handle that has had no work for this long is closed, which frees its caches.
+use crate::shared::lock;
+
+/// A thread that has had no work for this long closes its store, which frees its caches.
 const IDLE: Duration = Duration::from_secs(60);
 
-/// How many operations wait for a model at once.
-const SLOW: usize = 3;
+/// How many operations can wait for a model at once.
+const MODEL_THREADS: usize = 3;
 
-type Job = Box<dyn FnOnce(&mut Session) + Send>;
+type Task = Box<dyn FnOnce(&mut Session) + Send>;
+type Queue = mpsc::Sender<Task>;
 
-/// A few threads, each with a handle on one home. They end once this and its copies are dropped.
+/// A few threads, each with a session on one home. They end once this and its copies are dropped.
 #[derive(Clone)]
 pub(crate) struct Pool {
-    jobs: mpsc::Sender<Job>,
-    /// Those that wait for a model have threads of their own, so that they hold up no others.
-    slow_jobs: mpsc::Sender<Job>,
-    /// The settings, if they can change while it runs.
+    queue: Queue,
+    /// Operations that wait for a model have threads of their own, so that they hold up no others.
+    model_queue: Queue,
+    /// The settings, if they can change while the pool runs.
     config: Option<watch::Receiver<Config>>,
 }
 
-fn work(mut session: Session, jobs: &Mutex<mpsc::Receiver<Job>>) {
+/// Starts `count` threads with siblings of `session`, and gives the queue that they share.
+fn spawn_threads(session: &mut Session, count: usize) -> Queue {
+    let (queue, tasks) = mpsc::channel();
+    let tasks = Arc::new(Mutex::new(tasks));
+    for _ in 0..count {
+        let sibling = session.sibling();
+        let tasks = tasks.clone();
+        thread::spawn(move || run_tasks(sibling, &tasks));
+    }
+    queue
+}
+
+fn run_tasks(mut session: Session, tasks: &Mutex<mpsc::Receiver<Task>>) {
     loop {
-        let job = jobs.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(IDLE);
-        match job.map(|job| panic::catch_unwind(AssertUnwindSafe(|| job(&mut session)))) {
-            Ok(Ok(())) => session.store_if_open().into_iter().for_each(Store::limit_memory),
-            Ok(Err(_)) | Err(RecvTimeoutError::Timeout) => session.close_store(),
+        // A statement of its own, so that the lock is not held while the task runs.
+        let next = lock(tasks).recv_timeout(IDLE);
+        match next {
+            Ok(task) => {
+                let has_panicked = catch_unwind(AssertUnwindSafe(|| task(&mut session))).is_err();
+                if has_panicked {
+                    session.close_store();
+                } else if let Some(store) = session.store_if_open() {
+                    store.limit_memory();
+                }
+            }
+            Err(RecvTimeoutError::Timeout) => session.close_store(),
             Err(RecvTimeoutError::Disconnected) => return,
         }
     }
 }
 
 impl Pool {
-    /// One that runs up to `size` operations at once, in order of arrival.
+    /// A pool that runs up to `size` operations at once, in order of arrival.
     pub fn new(session: &mut Session, size: usize) -> Self {
-        let [jobs, slow_jobs] = [size, SLOW].map(|size| {
-            let (sender, jobs) = mpsc::channel();
-            let jobs = Arc::new(Mutex::new(jobs));
-            for _ in 0..size {
-                let (session, jobs) = (session.sibling(), jobs.clone());
-                thread::spawn(move || work(session, &jobs));
-            }
-            sender
-        });
-        Self { jobs, slow_jobs, config: None }
+        let queue = spawn_threads(session, size);
+        let model_queue = spawn_threads(session, MODEL_THREADS);
+        Self { queue, model_queue, config: None }
     }
 
-    /// The same, with each operation under the settings that `config` has as it starts.
+    /// This pool, with each operation under the settings that `config` has as it starts.
     pub fn following(self, config: watch::Receiver<Config>) -> Self {
         Self { config: Some(config), ..self }
     }
 
-    /// The threads that `entry` is run on.
-    pub fn for_entry(&self, entry: &Entry) -> Self {
-        let jobs = if entry.declared.reach == Reach::Model { &self.slow_jobs } else { &self.jobs };
-        Self { jobs: jobs.clone(), ..self.clone() }
-    }
-
-    /// Runs `work` as `caller`. It is done whether or not anyone waits for it.
+    /// Runs `work` as `caller`. Once it is queued, it is done whether or not anyone waits for it.
     pub async fn run<T: Send + 'static>(
         &self,
         caller: Caller,
         work: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let ((answer, answered), config) = (oneshot::channel(), self.config.clone());
-        let _ = self.jobs.send(Box::new(move |session| {
+        self.run_on(&self.queue, caller, work).await
+    }
+
+    /// Like [`Pool::run`], for `work` that calls the operation of `entry`. Its outcome is logged.
+    pub async fn run_entry<T: Send + 'static>(
+        &self,
+        entry: &Entry,
+        caller: Caller,
+        work: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let waits_for_model = entry.declared.reach == Reach::Model;
+        let queue = if waits_for_model { &self.model_queue } else { &self.queue };
+        let output = self.run_on(queue, caller, work).await;
+        // An error's message may quote the input, so only its kind is logged.
+        let outcome = match &output {
+            Ok(_) => "ok",
+            Err(error) => error.class().name(),
+        };
+        debug!("operation {}: {outcome}", entry.name);
+        output
+    }
+
+    async fn run_on<T: Send + 'static>(
+        &self,
+        queue: &Queue,
+        caller: Caller,
+        work: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (answer, answered) = oneshot::channel();
+        let config = self.config.clone();
+        let _ = queue.send(Box::new(move |session| {
             if let Some(config) = config {
                 session.config = config.borrow().clone();
             }

@@ -1,262 +1,227 @@
-//! A daemon's life: start the parts, follow the home and the signals, and stop cleanly.
+//! A daemon's life: start the parts, follow the signals, and stop cleanly.
 
 use std::{fs::File, sync::Arc, time::Duration};
 
-use meshnode_error::Result;
-use meshnode_operations::{Legacy, control::LOCK, live, ops};
+use meshnode_error::{Error, Result};
+use meshnode_operations::{
+    control::{DaemonError, Flags, LOCK},
+    live,
+};
+use meshnode_platform::{
+    heap,
+    signal::{Signal, Signals},
+};
+use meshnode_proto::Time;
 use meshnode_session::{Caller, Config, Session};
-use meshnode_store::{Error as StoreError, Home};
-use tokio::{
-    net::UnixDatagram,
-    signal::unix::{SignalKind, signal},
-    sync::{Notify, watch},
-    task::JoinSet,
-    time::Instant,
+use meshnode_store::{Error as StoreError, Home, Store};
+use tokio::{sync::Notify, task::JoinSet};
+use tracing::{debug, error, info, warn};
+
+use crate::{
+    VERSION, backends, consciousness, control, doctor, embedding, home, http, jobs, log, network,
+    shared::{Shared, caller_under},
+    thread::WriteNotifier,
+    worker::Worker,
 };
 
-use super::{
-    Flags, backends, consciousness, control, doctor, embedding, http, jobs,
-    log::Log,
-    network,
-    sessions::Sessions,
-    shared::{Shared, Sight},
-    thread::Thread,
-};
-
+/// How often the daemon's lock is tried, and the pause between two tries.
+const LOCK_TRIES: u32 = 20;
+const LOCK_PAUSE: Duration = Duration::from_millis(25);
+/// How often the daemon checks that its database is still the home's.
+const REPLACEMENT_CHECK: Duration = Duration::from_secs(2);
 /// How long the parts get for their last pushes.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const PARTS_SHUTDOWN: Duration = Duration::from_secs(5);
+/// How long blocking work gets after that. A git that hangs must not keep the daemon from ending.
+const RUNTIME_SHUTDOWN: Duration = Duration::from_secs(1);
 
-/// Takes the lock that makes this the home's one daemon. It goes when the process does.
-fn become_the_daemon(home: &Home) -> Result<File> {
-    let lock = home.lock_file(LOCK)?;
-    // A command that waits for an earlier daemon's end holds the lock for a moment.
-    for _ in 0..20 {
-        if lock.try_lock().is_ok() {
-            return Ok(lock);
-        }
-        std::thread::sleep(Duration::from_millis(25));
-    }
-    Err(Legacy::DaemonRunning.into())
+/// How long a daemon is meant to run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    /// Until it is stopped. Its log also goes to standard error if it `echoes`.
+    UntilStopped { echoes: bool },
+    /// For one command, so it starts no job and answers no message.
+    ForOneCommand,
 }
 
 /// Runs the daemon in this process until SIGTERM, SIGINT or `daemon stop`. SIGHUP reloads
-/// `config.toml`. The log also goes to standard error if `echoes`.
+/// `config.toml`. The log also goes to standard error if `echoes`. In a program that has set a
+/// global `tracing` subscriber of its own, the log's events go to that instead.
 ///
 /// Returns the daemon's lock. `daemon stop` waits for that, so keep it while any thread may still
 /// be closing the home's files.
 pub fn run(session: &mut Session, flags: Flags, echoes: bool) -> Result<File> {
     session.store()?;
     let birthmark = session.home.birthmark()?;
+    let mode = Mode::UntilStopped { echoes };
+    let mut caller = session.caller().clone();
     loop {
-        match run_once(session, flags.clone(), echoes) {
-            // The home is the same, and the doctor has given it a new database.
-            Err(error)
-                if matches!(error.find(), Some(StoreError::Replaced(_)))
-                    && session.home.birthmark().ok() == Some(birthmark) =>
-            {
-                session.config = Config::load(&session.home).unwrap_or(session.config.clone());
-            }
-            ended => return ended,
+        let ended = session.acting_as(caller.clone(), |session| {
+            run_until(session, flags.clone(), mode, follow_signals)
+        });
+        // If the home is the same, the doctor has given it a new database, and the daemon goes on.
+        let has_new_database = ended.as_ref().is_err_and(is_replaced)
+            && session.home.birthmark().ok() == Some(birthmark);
+        if !has_new_database {
+            return ended;
+        }
+        if let Ok(config) = Config::load(&session.home) {
+            caller = caller_under(&config, &caller);
+            session.config = config;
         }
     }
 }
 
-fn run_once(session: &mut Session, flags: Flags, echoes: bool) -> Result<File> {
-    run_until(session, flags, Term::Lasting { echoes }, async |shared| {
-        let [mut terminate, mut interrupt, mut hang_up] = [
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::hangup())?,
-        ];
-        loop {
-            tokio::select! {
-                _ = terminate.recv() => return Ok(()),
-                _ = interrupt.recv() => return Ok(()),
-                _ = hang_up.recv() => match Config::load(&shared.home) {
-                    Ok(config) => {
-                        shared.config.send_replace(shared.flags.over(config));
-                        shared.home.announce_write();
-                        shared.say("reloaded config.toml");
-                    }
-                    Err(error) => shared.say(&format!("kept the old settings: {error}")),
-                },
-            }
+fn is_replaced(error: &Error) -> bool {
+    matches!(error.find(), Some(StoreError::Replaced(_)))
+}
+
+/// Returns at a signal to stop, and reloads the settings at each SIGHUP until then.
+async fn follow_signals(shared: &Shared) -> Result<()> {
+    let mut signals = Signals::listen()?;
+    loop {
+        match signals.recv().await {
+            Signal::Terminate | Signal::Interrupt => return Ok(()),
+            Signal::HangUp => reload_settings(shared),
         }
-    })
+    }
 }
 
-/// How long a daemon is meant to run.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Term {
-    /// Until it is stopped. Its log also goes to standard error if it `echoes`.
-    Lasting { echoes: bool },
-    /// For one command, so it starts no job and answers no message.
-    Brief,
+fn reload_settings(shared: &Shared) {
+    match Config::load(&shared.home) {
+        Ok(config) => {
+            log::set_level(config.log_level);
+            shared.config.send_replace(shared.flags.over(config));
+            // The parts that have threads of their own wake only at a write.
+            shared.home.announce_write();
+            info!("reloaded config.toml");
+        }
+        Err(error) => error!("kept the old settings: {error}"),
+    }
 }
 
-pub(super) fn run_until(
+/// Runs the daemon until `until` returns, a command stops it, or its database is replaced.
+pub(crate) fn run_until(
     session: &mut Session,
     flags: Flags,
-    term: Term,
+    mode: Mode,
     until: impl AsyncFnOnce(&Shared) -> Result<()>,
 ) -> Result<File> {
     let daemon = Caller { front: "daemon".to_owned(), ..session.caller().clone() };
-    session.acting_as(daemon, |session| run_as_daemon(session, flags, term, until))
+    session.acting_as(daemon, |session| run_as_daemon(session, flags, mode, until))
 }
 
 fn run_as_daemon(
     session: &mut Session,
     flags: Flags,
-    term: Term,
+    mode: Mode,
     until: impl AsyncFnOnce(&Shared) -> Result<()>,
 ) -> Result<File> {
-    meshnode_mesh::net::share_one_heap();
+    heap::share_one_heap();
     session.store()?;
-    let lock = become_the_daemon(&session.home)?;
+    let lock = take_lock(&session.home)?;
     session.claim_home()?;
-    let shared = Arc::new(Shared {
-        home: session.home.clone(),
-        config: watch::Sender::new(flags.over(session.config.clone())),
-        flags,
-        sight: watch::Sender::new(session.read(Sight::of)?),
-        stopping: watch::Sender::default(),
-        network: watch::Sender::default(),
-        http: watch::Sender::default(),
-        problems: watch::Sender::default(),
-        ambient: session.ambient.fork(),
-        log: Log::new(session.home.clone(), term == Term::Lasting { echoes: true }),
-        template: session.sibling().into(),
-        sessions: Sessions::new(session.ambient.fork()).into(),
-    });
+    let mut shared = Shared::new(session, flags)?;
+    let echoes = mode == Mode::UntilStopped { echoes: true };
+    let level = session.config.log_level;
+    let _log = log::open(shared.home.clone(), shared.ambient.fork(), level, echoes);
+    let shared = Arc::new(shared);
+
     let runtime = live::runtime()?;
     let store = session.store()?;
-    // Its lock and sockets are in the home that it started in.
-    let until_replaced = async {
-        while !store.is_stale() {
-            tokio::time::sleep(Duration::from_secs(2)).await;
-        }
-        Err(StoreError::Replaced(shared.home.path().to_owned()).into())
-    };
-    let lived = runtime.block_on(async {
+    let ended = runtime.block_on(async {
         tokio::select! {
-            lived = live(&shared, term, until) => lived,
-            replaced = until_replaced => replaced,
+            ended = run_parts(&shared, mode, until) => ended,
+            () = until_replaced(store) => {
+                Err(StoreError::Replaced(shared.home.path().to_owned()).into())
+            }
         }
     });
-    // A git that hangs must not keep the daemon from ending.
-    runtime.shutdown_timeout(Duration::from_secs(1));
+    runtime.shutdown_timeout(RUNTIME_SHUTDOWN);
+    // In a home that has been replaced, the socket may be another daemon's.
     if !store.is_stale() {
         control::unbind(&shared.home);
     }
-    lived.map(|()| lock)
+    ended.map(|()| lock)
 }
 
-async fn live(
+/// Takes the lock that makes this the home's one daemon. It goes when the process does.
+fn take_lock(home: &Home) -> Result<File> {
+    let lock = home.lock_file(LOCK)?;
+    // A command that waits for an earlier daemon's end holds the lock for a moment.
+    for _ in 0..LOCK_TRIES {
+        if lock.try_lock().is_ok() {
+            return Ok(lock);
+        }
+        std::thread::sleep(LOCK_PAUSE);
+    }
+    Err(DaemonError::Running.into())
+}
+
+/// Waits until the home or its database has been replaced. The daemon must end then, since its lock
+/// and sockets are in the home that it started in.
+async fn until_replaced(store: &Store) {
+    while !store.is_stale() {
+        tokio::time::sleep(REPLACEMENT_CHECK).await;
+    }
+    debug!("the home or its database was replaced");
+}
+
+/// Starts every part, waits until the daemon is to stop, and stops them in order.
+async fn run_parts(
     shared: &Arc<Shared>,
-    term: Term,
+    mode: Mode,
     until: impl AsyncFnOnce(&Shared) -> Result<()>,
 ) -> Result<()> {
-    let (started, stop, mut parts) =
-        (shared.ambient.now(), Arc::new(Notify::new()), JoinSet::new());
-    shared.say(&format!(
-        "started meshnode {} as process {}",
-        env!("CARGO_PKG_VERSION"),
-        std::process::id()
-    ));
-    let jobs = (term != Term::Brief).then(|| jobs::start(shared));
-    let messages = (term != Term::Brief).then(|| consciousness::start(shared));
-    let bells = jobs.as_ref().map(Thread::bell).zip(messages.as_ref().map(Thread::bell));
-    let bell = bells.map(|(jobs, messages)| {
-        move || {
-            jobs();
-            messages();
-        }
-    });
-    parts.spawn(
-        shared
-            .clone()
-            .supervise("home".to_owned(), move |shared| follow_home(shared, bell.clone())),
-    );
-    parts.spawn(shared.clone().supervise(doctor::NAME.to_owned(), doctor::run));
-    parts.spawn(shared.clone().supervise(network::NAME.to_owned(), network::run));
-    parts.spawn(shared.clone().supervise(http::NAME.to_owned(), http::run));
-    parts.spawn(shared.clone().supervise("backends".to_owned(), backends::run));
-    parts.spawn(shared.clone().supervise(backends::VAULTS.to_owned(), backends::push_vaults));
-    parts.spawn(shared.clone().supervise(embedding::NAME.to_owned(), embedding::run));
-    let stop_asked = stop.clone();
-    parts.spawn(shared.clone().supervise("control".to_owned(), move |shared| {
-        let stop = stop.clone();
-        async move {
-            // Whoever finds the daemon running can rely on where it says that it listens.
-            let (mut network, mut problems) =
-                (shared.network.subscribe(), shared.problems.subscribe());
-            tokio::select! {
-                _ = network.wait_for(Option::is_some) => {}
-                _ = problems.wait_for(|problems| problems.contains_key(network::NAME)) => {}
-                () = shared.stopped() => return Ok(()),
-            }
-            control::serve(shared, started, stop).await
-        }
-    }));
+    let started = shared.ambient.now();
+    info!("started meshnode {VERSION} as process {}", std::process::id());
+
+    let mut threads = None;
+    let mut notifiers = Vec::new();
+    if mode != Mode::ForOneCommand {
+        let jobs = jobs::start(shared);
+        let messages = consciousness::start(shared);
+        notifiers = vec![jobs.write_notifier(), messages.write_notifier()];
+        threads = Some((jobs, messages));
+    }
+    let stop_request = Arc::new(Notify::new());
+    let tasks = spawn_tasks(shared, notifiers, started, stop_request.clone());
+
     tokio::select! {
         ended = until(shared) => ended?,
-        () = stop_asked.notified() => {}
+        () = stop_request.notified() => {}
     }
-    if let Some(messages) = messages {
+
+    // These write as they stop, so they go before the parts that push what was written.
+    if let Some((jobs, messages)) = threads {
         messages.stop().await;
-    }
-    if let Some(jobs) = jobs {
         jobs.stop().await;
     }
-    if let Err(error) = network::record_stop(&shared.worker()).await {
-        shared.say(&format!("the stop was not recorded: {error}"));
+    if let Err(error) = network::record_stop(&Worker::new(shared)).await {
+        warn!("the stop was not recorded: {error}");
     }
     shared.stopping.send_replace(true);
-    let _ = tokio::time::timeout(LAST_WORDS, parts.join_all()).await;
-    shared.say("stopped");
+    let _ = tokio::time::timeout(PARTS_SHUTDOWN, tasks.join_all()).await;
+    info!("stopped");
     Ok(())
 }
 
-/// Tells the other parts of every write to the home, whichever process made it.
-async fn follow_home(shared: Arc<Shared>, bell: Option<impl Fn()>) -> Result<()> {
-    let writes = shared.home.listen_for_writes()?;
-    bell.iter().for_each(|ring| ring());
-    writes.set_nonblocking(true)?;
-    let (writes, worker, has_news) =
-        (UnixDatagram::from_std(writes)?, shared.worker(), Notify::new());
-    let listen = async {
-        loop {
-            writes.recv(&mut [0]).await?;
-            shared.network.borrow().iter().for_each(meshnode_mesh::net::Handle::changed);
-            bell.iter().for_each(|ring| ring());
-            has_news.notify_one();
-        }
-    };
-    let look = async {
-        let (mut pull_at, mut was_member) = (Instant::now(), true);
-        loop {
-            let (rescan, may_pull) = (shared.config.borrow().rescan, Instant::now() >= pull_at);
-            if may_pull {
-                pull_at = Instant::now() + rescan;
-            }
-            let seen = worker
-                .run(move |session| {
-                    ops::tidy(session, may_pull).and_then(|()| session.read(Sight::of))
-                })
-                .await?;
-            if std::mem::replace(&mut was_member, seen.is_member) && !seen.is_member {
-                shared.say("this device was removed from its household");
-            }
-            shared.sight.send_if_modified(|sight| std::mem::replace(sight, seen) != *sight);
-            shared.recovered("home");
-            // Nothing here is urgent, so a burst of writes is looked at once.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            let _ = tokio::time::timeout(rescan, has_news.notified()).await;
-        }
-    };
-    tokio::select! {
-        failed = listen => failed,
-        failed = look => failed,
-        () = shared.stopped() => Ok(()),
-    }
+/// Starts the parts that are async tasks.
+fn spawn_tasks(
+    shared: &Arc<Shared>,
+    notifiers: Vec<WriteNotifier>,
+    started: Time,
+    stop_request: Arc<Notify>,
+) -> JoinSet<()> {
+    let follow_home = move |shared| home::run(shared, notifiers.clone());
+    let answer_commands = move |shared| control::run(shared, started, stop_request.clone());
+    let mut tasks = JoinSet::new();
+    shared.spawn_part(&mut tasks, home::NAME, follow_home);
+    shared.spawn_part(&mut tasks, doctor::NAME, doctor::run);
+    shared.spawn_part(&mut tasks, network::NAME, network::run);
+    shared.spawn_part(&mut tasks, http::NAME, http::run);
+    shared.spawn_part(&mut tasks, backends::NAME, backends::run);
+    shared.spawn_part(&mut tasks, backends::VAULTS, backends::push_vaults);
+    shared.spawn_part(&mut tasks, embedding::NAME, embedding::run);
+    shared.spawn_part(&mut tasks, control::NAME, answer_commands);
+    tasks
 }

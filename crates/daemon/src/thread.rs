@@ -11,69 +11,83 @@ use std::{
     time::Duration,
 };
 
-use super::shared::Shared;
+use tracing::debug;
 
-const PAUSE: Duration = Duration::from_secs(5);
+use crate::shared::Shared;
 
-/// What wakes a [`Thread`].
-pub(super) enum Wake<N> {
+const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(5);
+
+/// What wakes a [`Thread`]. `N` is the news that the thread's own helpers send it.
+pub(crate) enum Wake<N> {
     /// The home has changed.
     Written,
-    /// Something that it started has news.
+    /// Something that the thread started has news.
     News(N),
+    /// The thread is to stop.
     Stop,
 }
 
-/// Dropping this has the thread stop.
-pub(super) struct Thread<N> {
+/// Tells a [`Thread`] that the home has changed.
+pub(crate) type WriteNotifier = Arc<dyn Fn() + Send + Sync>;
+
+/// The handle on a part's thread. Dropping it has the thread stop.
+pub(crate) struct Thread<N> {
     sender: Sender<Wake<N>>,
-    wanted: Arc<AtomicBool>,
+    /// Whether the part is to be run again after a panic.
+    is_wanted: Arc<AtomicBool>,
     handle: Option<JoinHandle<()>>,
 }
 
 impl<N: Send + 'static> Thread<N> {
-    /// `run` is given both ends of what wakes it. If it panics, the part `name` is down until it
-    /// is run again.
+    /// Starts a thread that calls `run` with both ends of the channel that wakes it. If that
+    /// panics, the part called `name` is down until it is run again.
     pub fn spawn(
         shared: &Arc<Shared>,
         name: &'static str,
         run: impl Fn(Arc<Shared>, Sender<Wake<N>>, &Receiver<Wake<N>>) + Send + 'static,
     ) -> Self {
         let (sender, wakes) = mpsc::channel();
-        let (own, shared, wanted) =
-            (sender.clone(), shared.clone(), Arc::new(AtomicBool::new(true)));
-        let is_wanted = wanted.clone();
-        let handle = thread::spawn(move || {
-            while catch_unwind(AssertUnwindSafe(|| run(shared.clone(), own.clone(), &wakes)))
-                .is_err()
-            {
+        let is_wanted = Arc::new(AtomicBool::new(true));
+        let handle = thread::spawn({
+            let shared = shared.clone();
+            let sender = sender.clone();
+            let is_wanted = is_wanted.clone();
+            move || loop {
+                debug!("{name}: starting");
+                let run_once = || run(shared.clone(), sender.clone(), &wakes);
+                if catch_unwind(AssertUnwindSafe(run_once)).is_ok() {
+                    return;
+                }
                 shared.failed(name, "it panicked".to_owned());
-                thread::sleep(PAUSE);
+                thread::sleep(PAUSE_AFTER_PANIC);
                 if !is_wanted.load(Ordering::Relaxed) {
-                    break;
+                    return;
                 }
             }
         });
-        Self { sender, wanted, handle: Some(handle) }
+        Self { sender, is_wanted, handle: Some(handle) }
     }
 
-    /// What tells it that the home has changed.
-    pub fn bell(&self) -> impl Fn() + Clone + Send + Sync + use<N> {
+    pub fn write_notifier(&self) -> WriteNotifier {
         let sender = self.sender.clone();
-        move || drop(sender.send(Wake::Written))
+        Arc::new(move || {
+            let _ = sender.send(Wake::Written);
+        })
     }
 
-    /// Has it stop, and waits until it has.
+    /// Has the thread stop, and waits until it has.
     pub async fn stop(mut self) {
         let handle = self.handle.take();
         drop(self);
-        let _ = tokio::task::spawn_blocking(|| handle.map(JoinHandle::join)).await;
+        if let Some(handle) = handle {
+            let _ = tokio::task::spawn_blocking(|| handle.join()).await;
+        }
     }
 }
 
 impl<N> Drop for Thread<N> {
     fn drop(&mut self) {
-        self.wanted.store(false, Ordering::Relaxed);
+        self.is_wanted.store(false, Ordering::Relaxed);
         let _ = self.sender.send(Wake::Stop);
     }
 }

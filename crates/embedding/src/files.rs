@@ -9,6 +9,7 @@ use std::{
 };
 
 use data_encoding::HEXLOWER;
+use meshnode_platform::http;
 use sha2::{Digest, Sha256};
 
 use crate::{Error, NAME, Result};
@@ -48,7 +49,12 @@ impl Origin {
             }
             Self::Hub(base) => {
                 let url = format!("{}/{NAME}/resolve/main/{file}", base.trim_end_matches('/'));
-                let client = reqwest::blocking::Client::builder().timeout(STALL).build();
+                let client = http::client(http::Options {
+                    use_proxy: true,
+                    follow_redirects: true,
+                    timeout: Some(STALL),
+                    ..http::Options::default()
+                });
                 match client.and_then(|client| client.get(&url).send()?.error_for_status()) {
                     Ok(response) => Ok((url, Box::new(response))),
                     Err(error) => {
@@ -73,7 +79,8 @@ pub fn is_fetched(folder: &Path) -> bool {
 pub fn fetch(origin: &Origin, folder: &Path, mut progress: impl FnMut(u64)) -> Result<bool> {
     let failed = |error| Error::Io(folder.to_owned(), error);
     fs::create_dir_all(folder).map_err(failed)?;
-    let (mut done, mut changed) = (0, false);
+    let mut done = 0;
+    let mut changed = false;
     for (name, length, hash) in FILES {
         let path = folder.join(name);
         let held = File::open(&path).and_then(|file| copy(file, io::sink(), |_| {}));
@@ -101,7 +108,9 @@ fn copy(
     mut to: impl Write,
     mut progress: impl FnMut(u64),
 ) -> io::Result<String> {
-    let (mut hasher, mut buffer, mut copied) = (Sha256::new(), vec![0; 1 << 16], 0);
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
+    let mut copied = 0;
     loop {
         let length = from.read(&mut buffer)?;
         if length == 0 {

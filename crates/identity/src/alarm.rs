@@ -1,12 +1,14 @@
 //! What a device's doctor could not mend, for the owner to see on every device.
 
-use meshnode_proto::{AnyRule, DeviceId, Dice, Header, Kind, Rule, Time, is_valid_name};
+use meshnode_proto::{
+    AnyRule, DeviceId, Dice, Header, Kind, Rule, Time, is_valid_name, millis::DAY,
+};
 use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 
 const MAX_BYTES: usize = 2000;
 /// How long an alarm keeps its text, in milliseconds, when the check words the trouble differently.
-const REWORDING_DELAY: i64 = 24 * 60 * 60 * 1000;
+const REWORDING_DELAY: i64 = DAY;
 
 /// The latest result of one check on one device.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,8 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Agent, Error, Result, did,
-    error::within,
+    Agent, Error, Result, Subject, did,
     key::{Held, Keyring, PublicPart, RootWord, Secret},
     pgp::PgpKey,
 };
@@ -63,7 +62,7 @@ pub struct Card {
 }
 
 fn invalid(why: impl ToString) -> Error {
-    Error::Invalid("the card", why.to_string())
+    Subject::Card.invalid(why)
 }
 
 /// The root's latest word among those for a key that is `unlocked`, and so can vouch for the card.
@@ -132,7 +131,7 @@ impl Card {
 
     /// Reads and checks a card's file.
     pub fn read(text: &str) -> Result<Self> {
-        within("the card", text, MAX_BYTES)?;
+        Subject::Card.check_size(text, MAX_BYTES)?;
         if !text.starts_with('{') {
             return Err(invalid("it is neither a card nor a DID document, which are JSON"));
         }

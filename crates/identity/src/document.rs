@@ -8,7 +8,7 @@ use std::{
     path::Path,
 };
 
-use encoding_rs_io::DecodeReaderBytes;
+use meshnode_platform::text::{self, InvalidUtf8};
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeSeed, MapAccess, SeqAccess, Visitor},
@@ -21,8 +21,10 @@ pub(crate) const MAX_BYTES: usize = 256 << 10;
 
 /// The text of the file at `path`, with plain line ends.
 pub(crate) fn read(path: &Path) -> Result<String, String> {
-    let file = File::open(path).map(|file| DecodeReaderBytes::new(file).take(MAX_BYTES as u64 + 1));
-    match file.and_then(io::read_to_string) {
+    let file = File::open(path).map_err(|why| why.to_string())?;
+    // One byte past the limit shows whether there is more.
+    let limited = text::decoder(file, InvalidUtf8::Replace).take(MAX_BYTES as u64 + 1);
+    match io::read_to_string(limited) {
         Ok(text) if text.len() <= MAX_BYTES => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
         Ok(_) => Err(format!("it is larger than {} KiB", MAX_BYTES >> 10)),
         Err(why) => Err(why.to_string()),

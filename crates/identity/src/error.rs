@@ -1,9 +1,9 @@
 //! Why something about an identity could not be done.
 
-use std::fmt::Display;
-
 use meshnode_error::{Class, Explain};
 use meshnode_proto::EntityId;
+
+use crate::{Subject, did::Tier, task::Obstacle};
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -15,8 +15,13 @@ pub enum Error {
     #[error(transparent)]
     Store(#[from] meshnode_store::Error),
     /// Something that was given is not what it should be.
-    #[error("{0} is not valid: {1}")]
-    Invalid(&'static str, String),
+    #[error("{subject} is not valid: {why}")]
+    Invalid {
+        /// What was given.
+        subject: Subject,
+        /// What is wrong with it.
+        why: String,
+    },
     /// An agent has no key.
     #[error("the agent has no key yet")]
     NoKey,
@@ -51,59 +56,43 @@ pub enum Error {
     Pinned(String),
     /// The policy does not allow a tier.
     #[error("the agent's DID policy is {0}, which does not allow that")]
-    Policy(crate::did::Tier),
+    Policy(Tier),
     /// A DID names an address that the caller may not reach.
     #[error("{0} is at a private address, which an agent may not fetch from")]
     PrivateAddress(String),
     /// A DID's document could not be fetched.
-    #[error("{0} could not be fetched: {1}")]
-    Fetch(String, String),
+    #[error("{did} could not be fetched: {why}")]
+    Fetch {
+        /// The DID.
+        did: String,
+        /// What went wrong.
+        why: String,
+    },
     /// A task cannot be changed in that way now.
-    #[error("task {} {}", .0.short(), .1)]
-    Task(EntityId, crate::task::Obstacle),
-}
-
-impl Error {
-    /// For `map_err`: says that `what` is not valid, and why.
-    pub(crate) fn invalid<E: Display>(what: &'static str) -> impl Fn(E) -> Self {
-        move |why| Self::Invalid(what, why.to_string())
-    }
-}
-
-/// Fails unless `text`, which is `what`, has at most `most` bytes.
-pub(crate) fn within(what: &'static str, text: impl AsRef<[u8]>, most: usize) -> Result<()> {
-    match text.as_ref().len() <= most {
-        true => Ok(()),
-        false => Err(Error::Invalid(what, format!("it has more than {most} bytes"))),
-    }
+    #[error("task {} {obstacle}", id.short())]
+    Task {
+        /// The task.
+        id: EntityId,
+        /// What stands in the way.
+        obstacle: Obstacle,
+    },
 }
 
 impl Explain for Error {
     fn class(&self) -> Class {
         match self {
-            Self::Invalid(..) | Self::SecretKey | Self::NotAddressed | Self::BadSignature(_) => {
+            Self::Invalid { .. } | Self::SecretKey | Self::NotAddressed | Self::BadSignature(_) => {
                 Class::Invalid
             }
             Self::Policy(_) | Self::PrivateAddress(_) => Class::Forbidden,
-            Self::Fetch(..) | Self::Store(_) => Class::Failed,
+            Self::Fetch { .. } | Self::Store(_) => Class::Failed,
             _ => Class::Refused,
         }
     }
 
     fn hint(&self) -> Option<String> {
         let hint = match self {
-            Self::Invalid("the card", _) => {
-                "nothing was changed; ask for a new one, from `meshnode did card`"
-            }
-            Self::Invalid("the OpenPGP message", _) => {
-                "a detached signature's file goes after that of what it signs"
-            }
-            Self::Invalid("the OpenPGP key", _) => {
-                "nothing was changed; `gpg --armor --export NAME` writes one public key"
-            }
-            Self::Invalid("the soul" | "the skill" | "the team blueprint", _) => {
-                "nothing was changed; correct that file. YAML needs plain spaces, and quotes around a value with `: `"
-            }
+            Self::Invalid { subject, .. } => subject.hint()?,
             Self::NoKey | Self::KeyExposed => "`meshnode identity show` makes a new one",
             Self::NotSealed => {
                 "run `meshnode sync` on another device, and then here; if there is none, run `meshnode identity rotate --phrase-file FILE`"
@@ -122,21 +111,21 @@ impl Explain for Error {
             }
             Self::Policy(_) => "the owner can widen it with `meshnode did policy`",
             Self::PrivateAddress(_) => "the owner can check it with `meshnode did verify`",
-            Self::Fetch(..) => {
+            Self::Fetch { .. } => {
                 "check the DID, and that its site serves the document over HTTPS without a redirect"
             }
-            Self::Task(_, crate::task::Obstacle::Blocked(_)) => "complete that one first",
-            Self::Task(_, crate::task::Obstacle::Held(_)) => {
+            Self::Task { obstacle: Obstacle::Blocked(_), .. } => "complete that one first",
+            Self::Task { obstacle: Obstacle::Held(_), .. } => {
                 "the owner can take it back with `meshnode task release --force`"
             }
-            Self::Task(..) => "`meshnode task list` shows the board",
+            Self::Task { .. } => "`meshnode task list` shows the board",
             _ => return None,
         };
         Some(hint.to_owned())
     }
 
     fn advice(&self) -> Option<&'static str> {
-        matches!(self, Self::Invalid(..)).then_some(meshnode_error::CORRECT_THE_CALL)
+        matches!(self, Self::Invalid { .. }).then_some(meshnode_error::CORRECT_THE_CALL)
     }
 
     fn inner(&self) -> Option<&dyn Explain> {

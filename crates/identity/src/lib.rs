@@ -10,10 +10,12 @@ pub mod belongings;
 pub mod blueprint;
 pub mod bond;
 pub mod card;
+pub mod challenge;
 mod connection;
 mod contact;
 mod device;
 pub mod did;
+pub mod directory;
 mod document;
 mod error;
 mod fixed;
@@ -22,20 +24,23 @@ mod owner;
 pub mod persona;
 pub mod pgp;
 pub mod skcapstone;
+mod subject;
 pub mod task;
 pub mod team;
+pub mod token;
 pub mod vector;
 pub mod web;
 
 pub use agent::Agent;
 pub use alarm::Alarm;
 pub use connection::{Access, Connection};
-pub use contact::{Contact, Pinning};
+pub use contact::{Contact, NamingError, Pinning};
 pub use device::{Daemon, Device};
 pub use error::{Error, Result};
 pub use fixed::{Billionths, Fixed, Thousandths};
 use meshnode_store::Registry;
-pub use owner::Owner;
+pub use owner::{Owner, OwnerKeyIsAnAgents};
+pub use subject::Subject;
 
 /// Adds this crate's kinds of entity to `registry`.
 pub fn register(registry: Registry) -> Registry {

@@ -1,5 +1,6 @@
 //! The public half of the owner's own OpenPGP key.
 
+use meshnode_error::{Class, Explain};
 use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule};
 use meshnode_store::{View, Writer};
 use serde::{Deserialize, Serialize};
@@ -7,8 +8,20 @@ use serde_bytes::ByteBuf;
 
 use crate::{
     Result,
+    key::Key,
     pgp::{MAX_KEY_BYTES, PgpKey},
 };
+
+/// The key that was given as the owner's belongs to one of the household's agents.
+#[derive(Debug, thiserror::Error)]
+#[error("that is an agent's key, and the owner's must be another")]
+pub struct OwnerKeyIsAnAgents;
+
+impl Explain for OwnerKeyIsAnAgents {
+    fn class(&self) -> Class {
+        Class::Refused
+    }
+}
 
 /// The household's owner.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +61,15 @@ impl Owner {
     pub fn key(view: &View) -> Result<Option<PgpKey>> {
         let owner = view.state::<Self>(Self::id(view))?;
         Ok(owner.and_then(|owner| PgpKey::read(&owner.pgp).ok()))
+    }
+
+    /// Fails if `key` is an agent's, since that agent could then sign for the owner.
+    pub fn check_key(view: &View, key: &PgpKey) -> meshnode_error::Result<()> {
+        let fingerprint = key.fingerprint();
+        if view.all::<Key>()?.iter().any(|(_, own)| own.public.fingerprint == fingerprint) {
+            return Err(OwnerKeyIsAnAgents.into());
+        }
+        Ok(())
     }
 
     /// Attaches `key` in place of any other. `None` detaches the owner's key.

@@ -7,7 +7,7 @@ use meshnode_store::{Step, View, Writer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Thousandths, error::within};
+use crate::{Result, Subject, Thousandths};
 
 /// The longest of a persona's texts.
 const MAX_TEXT_BYTES: usize = 2000;
@@ -77,9 +77,10 @@ pub struct Profile {
 
 impl Profile {
     fn check(&self) -> Result<()> {
-        within("the role", self.role.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)?;
-        within("the description", self.description.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)?;
-        within("the model", self.model.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)
+        Subject::Role.check_size(self.role.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)?;
+        Subject::Description
+            .check_size(self.description.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)?;
+        Subject::Model.check_size(self.model.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)
     }
 
     /// Lays this profile over `old`: each field that it lacks comes from there.
@@ -113,10 +114,11 @@ impl Anchor {
     pub(crate) fn check(&self) -> Result<()> {
         let scores = [self.warmth, self.trust, self.connection];
         if !scores.iter().flatten().all(|score| score.is_up_to(10)) {
-            return Err(Error::Invalid("the anchor", "its scores are from 0 to 10".into()));
+            return Err(Subject::Anchor.invalid("its scores are from 0 to 10"));
         }
-        within("the phrase", self.phrase.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)?;
-        within("the feeling", self.feeling.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)
+        Subject::AnchorPhrase
+            .check_size(self.phrase.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)?;
+        Subject::Feeling.check_size(self.feeling.as_deref().unwrap_or_default(), MAX_TEXT_BYTES)
     }
 
     /// Lays this anchor over `old`: each field that it lacks comes from there.
@@ -267,8 +269,18 @@ impl Persona {
 
     /// Changes the soul that `agent` wears.
     pub fn switch(writer: &mut Writer, agent: EntityId, switch: &Switch) -> Result<EventId> {
-        within("the reason", &switch.reason, MAX_TEXT_BYTES)?;
+        Subject::Reason.check_size(&switch.reason, MAX_TEXT_BYTES)?;
         Ok(writer.commit(Self::id(writer, agent), switch)?)
+    }
+
+    /// Has `agent` stop wearing `soul`, which is being removed.
+    pub fn take_off(writer: &mut Writer, agent: EntityId, soul: EntityId) -> Result<()> {
+        if Self::of(writer, agent)?.soul == Some(soul) {
+            let switch =
+                Switch { soul: None, reason: "it was removed".to_owned(), time: writer.now() };
+            Self::switch(writer, agent, &switch)?;
+        }
+        Ok(())
     }
 
     /// Gives `agent` the use of another's `stack`.

@@ -6,7 +6,7 @@ use meshnode_proto::is_valid_name;
 use serde_json::{Map, Value as Json};
 
 use crate::{
-    Error, Result,
+    Result, Subject,
     blueprint::{Content, Sort},
     document::{self, object, scalar, take},
     persona::Profile,
@@ -91,9 +91,8 @@ impl Team {
     pub fn read(path: &Path) -> Result<Self> {
         // A missing file is reported as such, and not as an invalid blueprint.
         path.metadata().map_err(meshnode_store::Error::at(path))?;
-        Self::parse(path).map_err(|why| {
-            Error::Invalid("the team blueprint", format!("{}: {why}", path.display()))
-        })
+        Self::parse(path)
+            .map_err(|why| Subject::TeamFile.invalid(format!("{}: {why}", path.display())))
     }
 
     fn parse(path: &Path) -> Result<Self, String> {

@@ -8,7 +8,8 @@ use std::{
     time::Duration,
 };
 
-use reqwest::{Url, blocking::Client, redirect};
+use meshnode_platform::http;
+use reqwest::Url;
 
 /// The time limit of a whole fetch, from the look-up of the name to the last byte.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -93,12 +94,12 @@ fn download(url: Url, reach: Reach, most: usize, redirects: u8) -> Result<Page, 
         return Err(FetchError::Private);
     }
     // It connects to just the addresses that were checked: no second look-up, proxy or redirect.
-    let client = Client::builder()
-        .resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses)
-        .no_proxy()
-        .redirect(redirect::Policy::none())
-        .user_agent("meshnode")
-        .build();
+    let host = http::PinnedHost { name: url.host_str().unwrap_or_default(), addresses: &addresses };
+    let client = http::client(http::Options {
+        user_agent: Some("meshnode"),
+        pinned_host: Some(host),
+        ..Default::default()
+    });
     let response = client
         .and_then(|client| client.get(url.clone()).timeout(TIMEOUT).send())
         .map_err(|why| failed(&why))?;

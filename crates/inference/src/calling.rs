@@ -6,11 +6,8 @@ use std::{
     time::Duration,
 };
 
-use reqwest::{
-    Method,
-    blocking::{Client, Response},
-    redirect,
-};
+use meshnode_platform::http;
+use reqwest::{Method, blocking::Response};
 use serde_json::Value as Json;
 
 use crate::{Dialect, Failure, Model, Prompt, Provider, Reply, Settings, dialect::complaint};
@@ -59,20 +56,18 @@ impl Model {
         patience: Duration,
     ) -> Result<Response, Failure> {
         // Neither a proxy nor a redirect may take a local model's prompt, or any key, elsewhere.
-        let mut client = Client::builder()
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECTING)
-            .timeout(patience);
-        if self.is_local || self.is_on_this_device() {
-            client = client.no_proxy();
-        }
-        if self.url.starts_with("http:") {
-            client = client.tls_certs_only([]);
-        }
+        let options = http::Options {
+            use_proxy: !(self.is_local || self.is_on_this_device()),
+            follow_redirects: false,
+            skip_certificates: self.url.starts_with("http:"),
+            timeout: Some(patience),
+            connect_timeout: Some(CONNECTING),
+            ..http::Options::default()
+        };
         let failed = |why: reqwest::Error| failure(&why, patience, Failure::Unreachable);
         let method = if body.is_some() { Method::POST } else { Method::GET };
-        let mut request =
-            client.build().map_err(failed)?.request(method, format!("{}{path}", self.url));
+        let client = http::client(options).map_err(failed)?;
+        let mut request = client.request(method, format!("{}{path}", self.url));
         if let Some(body) = body {
             request = request.header("content-type", "application/json").body(body.to_string());
         }

@@ -1,6 +1,6 @@
 //! The optional `models.toml` in a home. It is read for each message, so a change counts at once.
 
-use std::{collections::BTreeMap, fs, io, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, io, path::PathBuf, time::Duration};
 
 use meshnode_store::Home;
 use regex::{Regex, RegexBuilder};
@@ -170,10 +170,7 @@ impl Settings {
     /// Reads the home's. No file means the defaults.
     pub fn load(home: &Home) -> Result<Self> {
         let path = Self::file(home);
-        let text = match fs::File::open(&path)
-            .map(encoding_rs_io::DecodeReaderBytes::new)
-            .and_then(io::read_to_string)
-        {
+        let text = match meshnode_platform::text::read_file(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             text => text.map_err(meshnode_store::Error::at(&path))?,
         };

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use meshnode_proto::Time;
+use meshnode_proto::{Time, millis::DAY};
 use meshnode_store::{View, Writer};
 use serde::{Deserialize, Serialize};
 
 use crate::{Model, Result, Tokens};
 
 const SPACE: &str = "model use";
-const DAY: i64 = 24 * 60 * 60 * 1000;
 
 /// One day's.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use meshnode_proto::{DeviceId, Dice, Time, cbor};
+use meshnode_error::{Noun, UnknownName};
+use meshnode_proto::{DeviceId, Dice, Time, cbor, millis::HOUR};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -59,19 +60,30 @@ pub enum Trigger {
     Persistent,
 }
 
+/// A job's type, which is the kind of its trigger.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum JobType {
+    /// It runs by a cron expression.
+    Scheduled,
+    /// It runs at one time.
+    Once,
+    /// It is kept running.
+    Persistent,
+}
+
 impl Trigger {
-    /// The name that users see for this type of job.
-    pub fn name(&self) -> &'static str {
+    /// The type of a job with this trigger.
+    pub fn job_type(&self) -> JobType {
         match self {
-            Self::Cron(..) => "scheduled",
-            Self::Once(_) => "once",
-            Self::Persistent => "persistent",
+            Self::Cron(..) => JobType::Scheduled,
+            Self::Once(_) => JobType::Once,
+            Self::Persistent => JobType::Persistent,
         }
     }
 
     /// The default time-out, in milliseconds, and policy for missed slots.
     pub fn defaults(&self) -> (i64, Missed) {
-        const HOUR: i64 = 60 * 60 * 1000;
         match self {
             Self::Cron(..) => (HOUR, Missed::Skip),
             Self::Once(_) => (HOUR, Missed::CatchupOnce),
@@ -227,6 +239,19 @@ pub struct Edit {
 }
 
 impl Edit {
+    /// Takes the variable or secret called `name` from the job that `old` defines, unless this edit
+    /// also sets it.
+    pub fn unset(&mut self, old: &Definition, name: String) -> Result<(), UnknownName> {
+        if !old.environment.contains_key(&name) && !old.secrets.contains(&name) {
+            let known = old.environment.keys().chain(&old.secrets).cloned().collect();
+            let what = Noun::new("variable or secret of the job");
+            return Err(UnknownName { what, name, known });
+        }
+        self.environment.entry(name.clone()).or_insert(None);
+        self.secrets.entry(name).or_insert(false);
+        Ok(())
+    }
+
     /// The definition that this edit makes of `old`.
     pub fn applied_to(self, mut old: Definition) -> Definition {
         for (name, value) in self.environment {

@@ -147,7 +147,7 @@ impl Launch {
         };
         let input = json!({
             "job_name": plan.job.name,
-            "job_type": definition.trigger.name(),
+            "job_type": definition.trigger.job_type(),
             "env_vars": job_variables,
             "project_root": project_root,
             "timestamp": format_utc(writer.now()),

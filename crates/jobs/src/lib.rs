@@ -9,6 +9,8 @@
 //! 3. A [`Process`] runs it, and gives an [`Ending`].
 //! 4. The launch's [`Ticket`] is closed, which records the ending on a [`Page`] of runs.
 //!
+//! [`Actor`] has the rules for who may see, change and approve a job or a script.
+//!
 //! This crate never touches the terminal or the network.
 
 mod approval;
@@ -23,16 +25,19 @@ mod mask;
 mod orphans;
 mod output;
 mod plan;
+mod policy;
 mod process;
+mod refusal;
 mod run;
 mod schedule;
 mod scheduler;
 mod script;
 pub mod secrets;
+mod status;
 mod timetable;
 
 pub use approval::Approval;
-pub use definition::{Definition, Edit, Missed, Placement, Program, Trigger};
+pub use definition::{Definition, Edit, JobType, Missed, Placement, Program, Trigger};
 pub use error::{Error, Result};
 pub use job::{Job, Maker, Steer};
 pub use launch::{Launch, Ticket};
@@ -40,11 +45,14 @@ pub use meshnode_platform::process::find_program;
 use meshnode_store::Registry;
 pub use orphans::recover;
 pub use plan::{Plan, Surroundings};
+pub use policy::{Actor, Obstacle};
 pub use process::{Process, Stopper, scripts_folder};
+pub use refusal::Refusal;
 pub use run::{Cause, Ending, Lately, Outcome, Page, Run};
 pub use schedule::Schedule;
 pub use scheduler::{Elsewhere, Order, Scheduler};
 pub use script::Script;
+pub use status::{DeviceStatus, JobState, RunState, Status};
 
 /// Adds this crate's kinds of entity to `registry`.
 pub fn register(registry: Registry) -> Registry {

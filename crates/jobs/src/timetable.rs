@@ -11,7 +11,7 @@ const MAX_STRETCHES: usize = 256;
 /// Missed slots are counted up to here.
 pub(crate) const MAX_COUNTED: usize = 1000;
 /// The search for the last of many missed slots starts with this span, and doubles it.
-const FIRST_SPAN_MILLIS: i64 = 60_000;
+const FIRST_SPAN_MILLIS: i64 = meshnode_proto::millis::MINUTE;
 const MAX_DOUBLINGS: u32 = 40;
 
 /// One job's progress through its schedule on this device.

@@ -20,6 +20,12 @@ use crate::{
 
 /// The budgets that can be asked for.
 pub const BUDGETS: RangeInclusive<usize> = 100..=50_000;
+
+/// How many tokens of `budget`, which is among the [`BUDGETS`], may go to what precedes the memories.
+/// The memories get at least half, and never less than the smallest budget.
+pub fn room_for_opening(budget: usize) -> usize {
+    (budget / 2).min(budget - BUDGETS.start())
+}
 /// The budget if none is.
 pub const DEFAULT_BUDGET: usize = 8000;
 
@@ -224,4 +230,9 @@ pub fn load(reader: &Reader, request: &Request, meaning: Option<&mut Meaning>) -
         .iter()
         .map(|(record, _)| Loaded { id: record.entry.id, kind: record.entry.memory.kind });
     Ok(Brief { tokens: tokens(&text), text, budget, memories: memories.collect(), left_out })
+}
+
+#[test]
+fn the_opening_leaves_the_memories_half_of_the_budget_and_the_smallest_budget() {
+    assert_eq!([100, 150, 8000].map(room_for_opening), [0, 50, 4000]);
 }

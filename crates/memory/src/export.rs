@@ -65,7 +65,9 @@ pub fn line(
     }
     let mut line = Map::from_iter([("id".to_owned(), json!(id))]);
     line.extend(memory.to_json());
-    line.extend((!links.is_empty()).then(|| ("links".to_owned(), links.into())));
+    if !links.is_empty() {
+        line.insert("links".into(), links.into());
+    }
     line.insert("stack".into(), reader.stack_name(memory.stack)?.into());
     if let Some(Ties { owner, projects, lent_to }) = ties.get(&memory.stack) {
         line.insert("agent".into(), json!(owner));

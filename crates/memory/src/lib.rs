@@ -19,8 +19,11 @@ mod period;
 pub mod quote;
 mod read;
 pub mod reflection;
+pub mod relative_time;
+pub mod schema;
 pub mod search;
 mod seed_beliefs;
+pub mod setting_conflicts;
 mod stack;
 pub mod timestamp;
 pub mod trust;
@@ -37,9 +40,9 @@ pub use read::{
     Version, describe, is_bookkeeping,
 };
 pub use seed_beliefs::Seeds;
-pub use stack::Stack;
+pub use stack::{Stack, StackError};
 pub use write::{
     Author, Changed, Edit, Rewording, Sight, Sighting, Similar, Splice, Withdrawal,
-    mask::mask,
+    mask::{mask, mask_all},
     originals::{ORIGINAL_DAYS, Original},
 };

@@ -3,14 +3,20 @@
 use std::{ops::Range, str::FromStr};
 
 use jiff::{
-    Span, ToSpan,
+    ToSpan,
     civil::{Date, DateTime},
     fmt::strtime,
     tz::TimeZone,
 };
 use meshnode_proto::Time;
 
-use crate::timestamp;
+use crate::{
+    relative_time::{RelativeTime, days_from, local_date},
+    timestamp,
+};
+
+/// The spellings of a month, each followed by a day.
+const MONTHS: [&str; 4] = ["%Y-%m %d", "%Y/%m %d", "%B %Y %d", "%b %Y %d"];
 
 /// A day, a month, a year, `last week`, `3 days` up to now, a moment, or `FROM..TO`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,75 +34,34 @@ impl FromStr for Period {
     }
 }
 
-/// From the start of the day `first`, for `length`.
-pub(crate) fn days_from(first: Date, length: Span, zone: &TimeZone) -> Option<Range<Time>> {
-    let start =
-        |day: Date| Some(Time(zone.to_timestamp(DateTime::from(day)).ok()?.as_millisecond()));
-    Some(start(first)?..start(first.checked_add(length).ok()?)?)
-}
-
-/// The times that `text`, in lower case, stands for by the calendar alone.
-pub(crate) fn relative(text: &str, now: Time, zone: &TimeZone) -> Option<Range<Time>> {
-    let today = zone.to_datetime(timestamp::instant(now)).date();
-    let monday =
-        today.checked_sub(i64::from(today.weekday().to_monday_zero_offset()).days()).ok()?;
-    let (back, unit) = match text.split_once(' ') {
-        None if text == "today" => (0, "day"),
-        None if text == "yesterday" => (1, "day"),
-        Some(("this", unit)) => (0, unit),
-        Some(("last", unit)) => (1, unit),
-        _ => return None,
-    };
-    let (first, length) = match unit {
-        "day" => (today, 1.day()),
-        "week" => (monday, 7.days()),
-        "month" => (today.first_of_month(), 1.month()),
-        "year" => (today.first_of_year(), 1.year()),
-        _ => return None,
-    };
-    days_from(first.checked_sub(length * back).ok()?, length, zone)
-}
-
+/// The times that `text` stands for, where it is not of the form `FROM..TO`.
 fn one(text: &str, now: Time, zone: &TimeZone) -> Option<Range<Time>> {
-    let (words, moment) = (text.trim().to_lowercase(), |time: Time| time..time.plus(1));
-    let before_now = |span: &str| {
-        let then = timestamp::instant(now)
-            .to_zoned_datetime(zone.clone())
-            .saturating_sub(span.trim().parse::<Span>().ok()?);
-        Some(Time(then.timestamp().as_millisecond()))
-    };
-    let first_day = |format, day| {
-        strtime::parse(format, format!("{words}{day}"))
-            .ok()?
-            .to_date()
-            .ok()
-            .filter(|day| day.year() > 999)
-    };
-    let month = || {
-        ["%Y-%m %d", "%Y/%m %d", "%B %Y %d", "%b %Y %d"]
-            .into_iter()
-            .find_map(|format| first_day(format, " 1"))
-    };
-    let day_or_moment = || {
-        let time = timestamp::parse(text, zone).ok()?;
-        if text.contains(':') {
-            Some(moment(time))
-        } else {
-            days_from(zone.to_datetime(timestamp::instant(time)).date(), 1.day(), zone)
-        }
-    };
-    relative(&words, now, zone)
-        .or_else(|| (words == "now").then(|| moment(now)))
-        .or_else(|| days_from(first_day("%Y %m %d", " 1 1")?, 1.year(), zone))
-        .or_else(|| days_from(month()?, 1.month(), zone))
-        .or_else(day_or_moment)
-        .or_else(|| before_now(words.strip_suffix("ago")?).map(moment))
-        .or_else(|| {
-            Some(
-                before_now(words.trim_start_matches("last").trim_start_matches("past"))?
-                    ..now.plus(1),
-            )
-        })
+    absolute(text, zone).or_else(|| RelativeTime::parse(text)?.range(now, zone))
+}
+
+/// The times in the year, month, day or moment that `text` names.
+fn absolute(text: &str, zone: &TimeZone) -> Option<Range<Time>> {
+    let words = text.trim().to_lowercase();
+    // A year or a month is read as a date, by adding its first day.
+    if let Some(first) = parse_date("%Y %m %d", &format!("{words} 1 1")) {
+        return days_from(first, 1.year(), zone);
+    }
+    let first_of_month = format!("{words} 1");
+    if let Some(first) = MONTHS.iter().find_map(|format| parse_date(format, &first_of_month)) {
+        return days_from(first, 1.month(), zone);
+    }
+    let time = timestamp::parse(text, zone).ok()?;
+    if text.contains(':') {
+        Some(time..time.plus(1))
+    } else {
+        days_from(local_date(time, zone), 1.day(), zone)
+    }
+}
+
+fn parse_date(format: &str, text: &str) -> Option<Date> {
+    let date = strtime::parse(format, text).ok()?.to_date().ok()?;
+    // A year of under four digits could as well be a day.
+    (date.year() > 999).then_some(date)
 }
 
 /// The end of a period, as a limit. "Until 30 days" can only mean until 30 days ago.

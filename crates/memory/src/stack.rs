@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use meshnode_error::{Class, Explain};
 use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, Time};
 use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,31 @@ pub struct Stack {
     /// with none is in view everywhere.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub projects: BTreeSet<String>,
+}
+
+/// Why a stack cannot belong to a project.
+#[derive(Debug, thiserror::Error)]
+pub enum StackError {
+    /// An agent's first stack is in view everywhere.
+    #[error("the stack \"main\" is for everywhere, and cannot be a project's")]
+    FirstIsForEverywhere,
+    /// A project has only one stack, and this is its name.
+    #[error("that project already has the stack {0:?}")]
+    ProjectTaken(String),
+}
+
+impl Explain for StackError {
+    fn class(&self) -> Class {
+        match self {
+            Self::FirstIsForEverywhere => Class::Invalid,
+            Self::ProjectTaken(_) => Class::Refused,
+        }
+    }
+
+    fn hint(&self) -> Option<String> {
+        let Self::ProjectTaken(_) = self else { return None };
+        Some("use that one, or free the project with `meshnode stack add NAME --no-project`".into())
+    }
 }
 
 /// Projects beyond this many are not kept.
@@ -93,6 +119,24 @@ impl Stack {
         let held = writer.state::<Self>(id)?.map(|stack| stack.projects).unwrap_or_default();
         if held != *projects {
             writer.commit(id, &Tie { add: projects - &held, remove: &held - projects })?;
+        }
+        Ok(())
+    }
+
+    /// Has the stack `id` of `agent` also belong to the project that is known by `marks`, unless
+    /// another of the agent's stacks does.
+    pub fn add_project(
+        writer: &mut Writer,
+        agent: EntityId,
+        id: EntityId,
+        marks: &BTreeSet<String>,
+    ) -> meshnode_error::Result<()> {
+        for (other, stack) in Self::of(writer, agent)? {
+            if other == id {
+                Self::tie(writer, id, &(&stack.projects | marks))?;
+            } else if !stack.projects.is_disjoint(marks) {
+                return Err(StackError::ProjectTaken(stack.name).into());
+            }
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use jiff::{
     fmt::{rfc2822, strtime},
     tz::TimeZone,
 };
-use meshnode_proto::Time;
+use meshnode_proto::{Time, millis::DAY};
 use serde::Serializer;
 
 /// Spellings in which the day and the month cannot be confused.
@@ -60,7 +60,7 @@ pub fn instant(time: Time) -> Timestamp {
 /// Whether a memory's `time` stands for a date alone. A date is stored as its midnight in UTC, so
 /// that it is the same day on every device, whatever its zone.
 pub(crate) fn is_date(time: Time) -> bool {
-    time.0 % (24 * 60 * 60 * 1000) == 0
+    time.0 % DAY == 0
 }
 
 /// A memory's `time` as it is in `zone`, where a [date](is_date) starts at the local midnight.

@@ -2,10 +2,10 @@
 
 use std::{
     fmt, fs,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
+use meshnode_platform::file;
 use meshnode_proto::{
     DeviceId, Time,
     sync::{Direction, Replica},
@@ -75,7 +75,8 @@ impl Backend {
         if path.to_str().is_none() {
             return Err(Error::NotText(path));
         }
-        let volume = fs::metadata(&path).map_err(StoreError::at(&path))?.dev();
+        let metadata = fs::metadata(&path).map_err(StoreError::at(&path))?;
+        let volume = file::identity(&metadata).volume;
         Ok(Self::Folder { path, volume })
     }
 
@@ -88,14 +89,6 @@ impl Backend {
         // Reading fetches, which fails if the remote does not answer.
         backend.read(home, |_| Ok(()))?;
         Ok(backend)
-    }
-
-    /// The name of the backend's kind: `folder` or `git`.
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Folder { .. } => "folder",
-            Self::Git { .. } => "git",
-        }
     }
 
     /// This device's backends for `purpose`.
@@ -149,14 +142,11 @@ impl Backend {
     /// someone cleared, except that it is on another file system.
     pub fn check(&self) -> Result<()> {
         let Self::Folder { path, volume } = self else { return Ok(()) };
-        match fs::metadata(path) {
-            Ok(found)
-                if found.is_dir() && (found.dev() == *volume || Folder::new(path).is_in_use()) =>
-            {
-                Ok(())
-            }
-            _ => Err(Error::Unmounted(path.clone())),
-        }
+        let is_there = fs::metadata(path).is_ok_and(|found| {
+            let is_same_volume = file::identity(&found).volume == *volume;
+            found.is_dir() && (is_same_volume || Folder::new(path).is_in_use())
+        });
+        if is_there { Ok(()) } else { Err(Error::Unmounted(path.clone())) }
     }
 
     /// Whether any seed of `device` has arrived.

@@ -5,15 +5,11 @@
 
 use std::{
     fs,
-    io::{self, Read},
-    os::fd::OwnedFd,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
-    sync::mpsc,
-    thread,
-    time::Duration,
+    process::Command,
 };
 
+use meshnode_platform::git;
 use meshnode_proto::DeviceId;
 use meshnode_store::{Error as StoreError, Home, write_atomically};
 
@@ -23,15 +19,16 @@ use crate::{
 };
 
 const BRANCHES: &str = "refs/heads/meshnode/";
+/// A git that prints nothing for this long is killed.
 const SILENT_SECONDS: u32 = 45;
+/// How many lines of git's own message an error repeats.
+const MAX_QUOTED_LINES: usize = 3;
 /// Where the mirror keeps the branches that it has fetched.
 const FETCHED: &str = "refs/fetched/";
 /// The user's config is used for credentials and hosts, but must not touch the files.
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 5] = [
     "core.autocrlf=false",
     "core.symlinks=false",
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
     "core.compression=0",
     "gc.autoDetach=false",
     // Only a fetch that keeps its pack shows progress.
@@ -78,45 +75,45 @@ impl<'a> Mirror<'a> {
         self.directory.join("repository")
     }
 
-    /// Runs git, on the files of `branch` if there is one.
-    fn git(&self, branch: Option<&str>, args: &[&str]) -> Result<String> {
-        let mut git = Command::new("git");
-        git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
-            .args(args)
-            .stdin(Stdio::null());
-        for inherited in [
-            "GIT_WORK_TREE",
-            "GIT_INDEX_FILE",
-            "GIT_OBJECT_DIRECTORY",
-            "GIT_COMMON_DIR",
-            "GIT_NAMESPACE",
-        ] {
-            git.env_remove(inherited);
+    /// A git command for this repository, which works on the files of `branch` if there is one.
+    fn command(&self, branch: Option<&str>) -> Result<Command> {
+        let mut command = git::command();
+        for setting in SETTINGS {
+            command.args(["-c", setting]);
         }
-        git.env("GIT_DIR", self.repository())
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .current_dir(&self.directory);
+        for inherited in ["GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE"] {
+            command.env_remove(inherited);
+        }
+        command.env("GIT_DIR", self.repository()).current_dir(&self.directory);
         for role in ["AUTHOR", "COMMITTER"] {
-            git.env(format!("GIT_{role}_NAME"), "meshnode")
-                .env(format!("GIT_{role}_EMAIL"), "meshnode@localhost");
+            command.env(format!("GIT_{role}_NAME"), "meshnode");
+            command.env(format!("GIT_{role}_EMAIL"), "meshnode@localhost");
         }
         if let Some(branch) = branch {
             let files = self.files().join(branch);
             fs::create_dir_all(&files).map_err(StoreError::at(&files))?;
-            git.env("GIT_WORK_TREE", &files)
-                .env("GIT_INDEX_FILE", self.repository().join(format!("index-{branch}")))
-                .current_dir(files);
+            command.env("GIT_WORK_TREE", &files);
+            command.env("GIT_INDEX_FILE", self.repository().join(format!("index-{branch}")));
+            command.current_dir(files);
         }
+        command.env("GIT_TERMINAL_PROMPT", "0");
         // ssh has prompts of its own, and this answers each with a refusal.
-        git.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
-        let (succeeded, out, err) =
-            watch(&mut git).map_err(|error| Error::Git(error.to_string()))?;
-        let lines = err.split(['\r', '\n']).filter(|line| {
-            !line.trim().is_empty() && !line.contains("objects") && !line.contains('%')
-        });
-        let said =
-            || lines.take(3).collect::<Vec<_>>().join("; ").replace(self.url, &shown(self.url));
-        if succeeded { Ok(out.trim().to_owned()) } else { Err(Error::Git(said())) }
+        command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
+        Ok(command)
+    }
+
+    /// Runs git, on the files of `branch` if there is one, and returns what it printed.
+    fn git(&self, branch: Option<&str>, args: &[&str]) -> Result<String> {
+        let output = git::run_until_silent(self.command(branch)?.args(args), SILENT_SECONDS)
+            .map_err(|error| Error::Git(error.to_string()))?;
+        if output.succeeded {
+            return Ok(output.stdout.trim().to_owned());
+        }
+        let is_progress = |line: &str| line.contains("objects") || line.contains('%');
+        let lines = output.stderr.split(['\r', '\n']);
+        let complaints = lines.filter(|line| !line.trim().is_empty() && !is_progress(line));
+        let quoted: Vec<_> = complaints.take(MAX_QUOTED_LINES).collect();
+        Err(Error::Git(quoted.join("; ").replace(self.url, &shown(self.url))))
     }
 
     /// The fetched branches that belong to some device.
@@ -275,46 +272,6 @@ impl<'a> Mirror<'a> {
     pub fn discard(&self) {
         let _ = fs::remove_dir_all(&self.directory);
     }
-}
-
-/// Runs `git` until it ends or has been silent too long. Returns whether it succeeded, and its
-/// standard output and error.
-fn watch(git: &mut Command) -> io::Result<(bool, String, String)> {
-    let spawned = git.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child =
-        spawned.map_err(|error| io::Error::other(format!("it cannot be run: {error}")))?;
-    let (pass, chunks) = mpsc::channel();
-    let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
-    for (index, mut pipe) in pipes.into_iter().flatten().map(fs::File::from).enumerate() {
-        let (pass, mut buffer) = (pass.clone(), [0; 4096]);
-        thread::spawn(move || {
-            while let Ok(length @ 1..) = pipe.read(&mut buffer) {
-                let _ = pass.send((index, buffer[..length].to_vec()));
-            }
-        });
-    }
-    drop(pass);
-    let (mut printed, mut silent) = ([Vec::new(), Vec::new()], 0);
-    loop {
-        match chunks.recv_timeout(Duration::from_secs(1)) {
-            Ok((index, chunk)) => {
-                printed[index].extend(chunk);
-                silent = 0;
-            }
-            Err(mpsc::RecvTimeoutError::Disconnected) => break,
-            // An ssh that stays on to share its connection keeps the pipes open.
-            Err(_) if child.try_wait()?.is_some() => break,
-            Err(_) if silent < SILENT_SECONDS => silent += 1,
-            Err(_) => {
-                child.kill().and_then(|()| child.wait())?;
-                return Err(io::Error::other(format!(
-                    "it made no progress for {SILENT_SECONDS} seconds"
-                )));
-            }
-        }
-    }
-    let [out, err] = printed.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ok((child.wait()?.success(), out, err))
 }
 
 /// A killed git leaves its locks behind, and nothing else uses this repository.

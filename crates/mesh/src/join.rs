@@ -103,6 +103,13 @@ impl Joining {
         net::addresses_in(&self.joiner.ticket)
     }
 
+    /// Ends the join that `home` has under way, and says whether there was one.
+    pub fn cancel(home: &Home) -> Result<bool> {
+        let Some(joining) = Self::pending(home)? else { return Ok(false) };
+        joining.close(home)?;
+        Ok(true)
+    }
+
     /// Ends the join, whatever came of it.
     pub fn close(self, home: &Home) -> Result<()> {
         if let Some(backend) = &self.backend {

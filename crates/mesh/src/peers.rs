@@ -29,6 +29,17 @@ impl Peer {
         view.local(PEERS, &device.to_string())
     }
 
+    /// How many other members have ever been known to hold the log.
+    pub fn count_holding_log(view: &View) -> Result<usize> {
+        let mut count = 0;
+        for member in view.membership.members().filter(|member| member.id != view.device) {
+            if Self::of(view, member.id)?.is_some_and(|peer| peer.held > 0) {
+                count += 1;
+            }
+        }
+        Ok(count)
+    }
+
     /// Stores this as the last report of `device`, unless a later one is known.
     pub fn record(&self, writer: &Writer, device: DeviceId) -> Result<()> {
         let Some(known) = Self::of(writer, device)? else {

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -15,6 +16,9 @@ use crate::{
     Error, Folder, Pulled, Result, Trouble,
     folder::{certificates_in, check_vault, merge_vault},
 };
+
+/// The folder inside a home in which a restore builds its store.
+const STAGING: &str = ".restoring";
 
 /// A vault, or a folder of seeds or vaults.
 pub struct Backup(PathBuf);
@@ -58,6 +62,26 @@ impl Backup {
             Some(Trouble { file, problem }) => format!("{place} ({}: {problem})", file.display()),
             None => place.to_string(),
         }))
+    }
+
+    /// Like [`Backup::restore`], but a failure leaves no half of a home: the store is built apart,
+    /// and moved in whole. The caller makes sure that no other restore runs on `home`.
+    pub fn restore_atomically(
+        &self,
+        home: Home,
+        registry: Arc<Registry>,
+        ambient: Ambient,
+        phrase: &Phrase,
+        name: &str,
+        progress: Progress,
+    ) -> Result<(Store, Pulled)> {
+        let staging = home.path().join(STAGING);
+        // A restore that was killed has left its folder behind.
+        let _ = fs::remove_dir_all(&staging);
+        let built = self.restore(Home::new(&staging), registry, ambient, phrase, name, progress);
+        let moved = built.and_then(|(store, pulled)| Ok((store.move_to(home)?, pulled)));
+        let _ = fs::remove_dir_all(&staging);
+        moved
     }
 
     /// The membership of the phrase's household, as far as the backup's certificates show it.

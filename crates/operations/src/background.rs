@@ -12,12 +12,11 @@ use meshnode_error::{Error, Result};
 use meshnode_proto::{Time, sync::Direction};
 use meshnode_session::{Session, meaning};
 use meshnode_store::Ambient;
-use serde_json::{Map, Value as Json};
 
 use crate::{
-    Legacy,
-    api::{Answer, Effect, Entry},
-    control, ops,
+    api::{Answer, Effect, Entry, Object},
+    control,
+    ops::{SyncError, sync_everything},
 };
 
 /// The longest that a caller waits for a sync. A device that is off takes longer to rule out.
@@ -27,13 +26,15 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 struct State {
-    /// How many syncs were asked for, and how many of those have been covered.
+    /// How many syncs were asked for.
     asked: u64,
+    /// How many of those requests a finished sync has covered.
     done: u64,
-    /// When the last one began.
+    /// When the last sync began.
     began: Option<Time>,
-    /// Whether a caller has yet to wait for the one that is under way.
+    /// Whether the next caller should wait for the sync that is under way.
     is_stale: bool,
+    /// Whether a caller is waiting, so that the next sync should start with no pause.
     is_awaited: bool,
 }
 
@@ -41,6 +42,7 @@ struct Shared {
     state: Mutex<State>,
     changed: Condvar,
     ambient: Ambient,
+    /// How long after a sync the home counts as fresh.
     rescan: Duration,
 }
 
@@ -49,14 +51,18 @@ struct Shared {
 pub struct Background(Arc<Shared>);
 
 impl Background {
-    /// Starts it, with a first sync.
+    /// Starts the thread, with a first sync.
     pub fn start(session: &mut Session) -> Self {
-        let state = State { asked: 1, is_stale: true, ..State::default() }.into();
-        let (ambient, rescan) = (session.ambient.fork(), session.config.rescan);
-        let this = Self(Shared { state, changed: Condvar::new(), ambient, rescan }.into());
-        let (own, session) = (this.clone(), session.sibling());
-        thread::spawn(move || own.work(session));
-        this
+        let background = Self(Arc::new(Shared {
+            state: Mutex::new(State { asked: 1, is_stale: true, ..State::default() }),
+            changed: Condvar::new(),
+            ambient: session.ambient.fork(),
+            rescan: session.config.rescan,
+        }));
+        let worker = Worker { session: session.sibling(), embedding: None, reported: Vec::new() };
+        let shared = background.clone();
+        thread::spawn(move || shared.serve_requests(worker));
+        background
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -64,12 +70,7 @@ impl Background {
     }
 
     /// Calls `entry` on a fresh state, and has what it writes reach the other devices soon.
-    pub fn call(
-        &self,
-        entry: &Entry,
-        session: &mut Session,
-        input: Map<String, Json>,
-    ) -> Result<Answer> {
+    pub fn call(&self, entry: &Entry, session: &mut Session, input: Object) -> Result<Answer> {
         self.freshen();
         let output = entry.answer(session, input)?;
         if entry.declared.effect != Effect::Reads {
@@ -85,7 +86,8 @@ impl Background {
         let is_old =
             |began: Time| self.0.ambient.now() > began.plus(self.0.rescan.as_millis() as i64);
         if state.began.take_if(|began| is_old(*began)).is_some() {
-            (state.asked, state.is_stale) = (state.asked + 1, true);
+            state.asked += 1;
+            state.is_stale = true;
         }
         if std::mem::take(&mut state.is_stale) {
             drop(state);
@@ -101,41 +103,73 @@ impl Background {
         drop(self.0.changed.wait_timeout_while(state, PATIENCE, |state| state.done < state.asked));
     }
 
-    fn work(&self, mut session: Session) {
-        let (mut embedding, mut said) = (None::<Child>, Vec::new());
+    fn serve_requests(&self, mut worker: Worker) {
         loop {
             let state = self.0.changed.wait_while(self.state(), |state| state.done == state.asked);
             let mut state = state.unwrap_or_else(PoisonError::into_inner);
             let asked = state.asked;
-            (state.began, state.is_awaited) = (Some(session.ambient.now()), false);
+            state.began = Some(worker.session.ambient.now());
+            state.is_awaited = false;
             drop(state);
-            if !control::is_running(&session.home) {
-                let mut failures = session
-                    .call(ops::Sync(Direction::Both))
-                    .map_or_else(|error| vec![error], |synced| synced.failures);
-                session.close_store();
-                embedding.take_if(|child| !matches!(child.try_wait(), Ok(None)));
-                if embedding.is_none() && meaning::has_model(&session.home) {
-                    embedding = control::start_embedding(&session.home)
-                        .map_err(|error| failures.push(error))
-                        .ok();
-                }
-                failures.retain(|error| {
-                    let has_no_backend = matches!(error.find(), Some(Legacy::NoBackend));
-                    let has_no_home =
-                        matches!(error.find(), Some(meshnode_store::Error::NoHome(_)));
-                    !has_no_backend && !has_no_home
-                });
-                let failures = Vec::from_iter(failures.iter().map(Error::to_string));
-                for failure in failures.iter().filter(|failure| !said.contains(*failure)) {
-                    let _ = writeln!(io::stderr(), "Not synced: {}", failure.escape_debug());
-                }
-                said = failures;
+
+            if !control::is_running(&worker.session.home) {
+                worker.sync_and_embed();
             }
+
             let mut state = self.state();
             state.done = asked;
             self.0.changed.notify_all();
             drop(self.0.changed.wait_timeout_while(state, PAUSE, |state| !state.is_awaited));
         }
     }
+}
+
+/// What the background thread keeps from one sync to the next.
+struct Worker {
+    session: Session,
+    /// The process that makes vectors, if one was started.
+    embedding: Option<Child>,
+    /// The messages of the last sync's failures, which are not printed again.
+    reported: Vec<String>,
+}
+
+impl Worker {
+    fn sync_and_embed(&mut self) {
+        // This is the process's own upkeep, so it also runs for a caller that may only read.
+        let mut failures = match sync_everything(&mut self.session, Direction::Both) {
+            Ok(synced) => synced.failures,
+            Err(error) => vec![error],
+        };
+        self.session.close_store();
+        if let Err(error) = self.keep_embedding() {
+            failures.push(error);
+        }
+        self.report(&failures);
+    }
+
+    /// Starts a process that makes vectors, unless one still runs or there is no model.
+    fn keep_embedding(&mut self) -> Result<()> {
+        let is_running = |child: &mut Child| matches!(child.try_wait(), Ok(None));
+        self.embedding.take_if(|child| !is_running(child));
+        if self.embedding.is_none() && meaning::has_model(&self.session.home) {
+            self.embedding = Some(control::start_embedding(&self.session.home)?);
+        }
+        Ok(())
+    }
+
+    /// Prints the failures that are new since the last sync.
+    fn report(&mut self, failures: &[Error]) {
+        let unexpected = failures.iter().filter(|error| !is_expected(error));
+        let messages: Vec<_> = unexpected.map(Error::to_string).collect();
+        for message in messages.iter().filter(|message| !self.reported.contains(message)) {
+            let _ = writeln!(io::stderr(), "Not synced: {}", message.escape_debug());
+        }
+        self.reported = messages;
+    }
+}
+
+/// Whether `error` only says that there is no home yet, or nothing to sync with.
+fn is_expected(error: &Error) -> bool {
+    matches!(error.find(), Some(SyncError::NoBackend))
+        || matches!(error.find(), Some(meshnode_store::Error::NoHome(_)))
 }

@@ -12,6 +12,7 @@ use crate::{
     entry::Object,
     ops::{Encrypt, Load, ReadyKey},
 };
+
 /// What `meshnode_consciousness` is handed wherever it asks for a [`Host`].
 pub const HOST: &dyn Host = &Operations;
 
@@ -55,7 +56,10 @@ impl Host for Operations {
                 text
             });
         }
-        results::of(entry, output).map_or_else(|advice| advice, |(text, _)| text)
+        match results::of(entry, output) {
+            Ok((text, _)) => text,
+            Err(advice) => advice,
+        }
     }
 
     fn ready_key(&self, session: &mut Session) -> Result<()> {

@@ -10,11 +10,9 @@ pub mod control;
 mod domains;
 mod entry;
 mod host;
-mod legacy;
 pub mod live;
 pub mod ops;
 pub mod tail;
 
 pub use domains::{open_session, registry};
 pub use host::HOST;
-pub use legacy::Legacy;

@@ -12,13 +12,11 @@ use meshnode_mesh::{
 use meshnode_proto::{DeviceId, sync::Direction};
 use meshnode_session::{Config, Session, Stage};
 use meshnode_store::{Store, View};
-use tokio::runtime::Runtime;
+use tokio::{runtime::Runtime, sync::mpsc};
 
-use crate::{
-    Legacy,
-    control::{self, Request},
-};
+use crate::control::{self, Request};
 
+/// An async runtime that runs on the calling thread alone.
 pub fn runtime() -> io::Result<Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
@@ -27,101 +25,127 @@ pub fn runtime() -> io::Result<Runtime> {
 pub fn hints(view: &View) -> Result<BTreeMap<DeviceId, Vec<String>>> {
     let mut hints = BTreeMap::new();
     for member in view.membership.members().filter(|member| member.id != view.device) {
-        hints.extend(
-            Device::of(view, member.id)?.daemon.map(|daemon| (member.id, daemon.addresses)),
-        );
+        if let Some(daemon) = Device::of(view, member.id)?.daemon {
+            hints.insert(member.id, daemon.addresses);
+        }
     }
     Ok(hints)
 }
 
-/// A visit looks on the local network only for devices that have been on one.
-fn visiting(config: &Config, mut known: impl Iterator<Item = Multiaddr>) -> Settings {
-    let mdns = config.mdns && known.any(|address| !net::is_loopback(&address));
+/// The settings of a visit. It looks on the local network only for devices that have been on one.
+fn visit_settings(config: &Config, known: &[Multiaddr]) -> Settings {
+    let mdns = config.mdns && known.iter().any(|address| !net::is_loopback(address));
     Settings { peers: config.peers.clone(), mdns, ..Settings::default() }
 }
 
-/// Runs `errand` on a network of this command's own, unless no member's address is known.
-fn visit<T>(
-    session: &mut Session,
-    errand: impl AsyncFnOnce(Handle) -> Result<T>,
-) -> Result<Option<T>> {
-    visit_as(session, None, errand)
+/// Where a visit looks for the other members.
+struct Addresses {
+    /// The addresses that the network is told. It reads the remembered ones from its own store.
+    hints: BTreeMap<DeviceId, Vec<String>>,
+    /// All of them, whether hinted or remembered.
+    known: Vec<Multiaddr>,
 }
 
-/// Like [`visit`], for a `draft` of the home's log, which knows no addresses itself.
-fn visit_as<T>(
+impl Addresses {
+    /// The addresses for a visit that serves the home's own log.
+    fn for_own_log(view: &View) -> Result<Self> {
+        let remembered = remembered_addresses(view)?;
+        let hints = hints(view)?;
+        let known = parse_all(hints.values().chain(remembered.values()));
+        Ok(Self { hints, known })
+    }
+
+    /// The addresses for a visit that serves a draft of the log. A draft remembers none itself.
+    fn for_draft(view: &View) -> Result<Self> {
+        let hints = remembered_addresses(view)?;
+        let known = parse_all(hints.values());
+        Ok(Self { hints, known })
+    }
+}
+
+/// Where each current member was last found.
+fn remembered_addresses(view: &View) -> Result<BTreeMap<DeviceId, Vec<String>>> {
+    let mut remembered = Peer::remembered_addresses(view)?;
+    remembered.retain(|&device, _| view.membership.is_member(device));
+    Ok(remembered)
+}
+
+fn parse_all<'a>(lists: impl Iterator<Item = &'a Vec<String>>) -> Vec<Multiaddr> {
+    lists.flatten().filter_map(|address| address.parse().ok()).collect()
+}
+
+/// Runs `work` on a network of this command's own, unless no member's address is known. The network
+/// serves `draft` if there is one, and otherwise the home's log.
+fn visit<T>(
     session: &mut Session,
     draft: Option<&mut Store>,
-    errand: impl AsyncFnOnce(Handle) -> Result<T>,
+    work: impl AsyncFnOnce(Handle) -> Result<T>,
 ) -> Result<Option<T>> {
-    let (hints, known) = session.read(|view| {
-        let mut remembered = Peer::remembered_addresses(view)?;
-        remembered.retain(|&device, _| view.membership.is_member(device));
-        let hints = if draft.is_some() { std::mem::take(&mut remembered) } else { hints(view)? };
-        let known: Vec<Multiaddr> = hints
-            .values()
-            .chain(remembered.values())
-            .flatten()
-            .filter_map(|a| a.parse().ok())
-            .collect();
-        Ok((hints, known))
-    })?;
-    if known.is_empty() && session.config.peers.is_empty() {
+    let addresses = match draft {
+        Some(_) => session.read(Addresses::for_draft)?,
+        None => session.read(Addresses::for_own_log)?,
+    };
+    if addresses.known.is_empty() && session.config.peers.is_empty() {
         return Ok(None);
     }
     let _one_visit_at_a_time = session.home.lock("visit")?;
-    let (news, mut heard) = tokio::sync::mpsc::unbounded_channel();
-    let settings = visiting(&session.config, known.into_iter());
-    let (handle, network) =
-        net::start(draft.map_or(session.store(), Ok)?.reopen()?, settings, move |item| {
-            drop(news.send(item))
-        });
-    handle.hints(hints);
-    let show = async {
-        while let Some(item) = heard.recv().await {
+    let settings = visit_settings(&session.config, &addresses.known);
+    let store = match draft {
+        Some(draft) => draft.reopen()?,
+        None => session.store()?.reopen()?,
+    };
+    let (news_sender, mut news) = mpsc::unbounded_channel();
+    let (handle, network) = net::start(store, settings, move |item| {
+        let _ = news_sender.send(item);
+    });
+    handle.hints(addresses.hints);
+    let show_progress = async {
+        while let Some(item) = news.recv().await {
             if let News::Receiving(done, total) = item {
                 (session.progress)(Stage::Receiving, done, total);
             }
         }
     };
-    let runtime = runtime()?;
-    let (output, ran, ()) = runtime.block_on(async { tokio::join!(errand(handle), network, show) });
-    ran?;
+    let (output, network_result, ()) =
+        runtime()?.block_on(async { tokio::join!(work(handle), network, show_progress) });
+    network_result?;
     output.map(Some)
 }
 
 /// Runs one round with every member that answers.
 pub fn sync(session: &mut Session, direction: Direction) -> Result<Rounds> {
-    let own = session.store()?.key().id();
-    if let Some(rounds) = control::ask(&session.home, &Request::Sync(own, direction))? {
+    let this_device = session.store()?.key().id();
+    if let Some(rounds) = control::ask(&session.home, &Request::Sync(this_device, direction))? {
         return Ok(rounds);
     }
-    Ok(visit(session, async |network| Ok(network.sync(direction).await?))?.unwrap_or_default())
+    let rounds = visit(session, None, async |network| Ok(network.sync(direction).await?))?;
+    Ok(rounds.unwrap_or_default())
 }
 
 /// Has `draft` take what it lacks from every member that answers. A daemon's network would not do,
 /// since that serves the damaged log.
 pub fn fetch_into(session: &mut Session, draft: &mut Store) -> Result<()> {
-    visit_as(session, Some(draft), async |network| Ok(network.sync(Direction::Pull).await?))
-        .map(drop)
+    visit(session, Some(draft), async |network| Ok(network.sync(Direction::Pull).await?))?;
+    Ok(())
 }
 
-/// Moves a vault to or from `member`.
-pub fn transfer(session: &mut Session, member: DeviceId, transfer: Transfer) -> Result<()> {
-    let own = session.store()?.key().id();
-    if let Some(()) =
-        control::ask(&session.home, &Request::Transfer(own, member, transfer.clone()))?
-    {
-        return Ok(());
+/// Moves a vault to or from `member`. Returns false if no member's address is known.
+pub fn transfer(session: &mut Session, member: DeviceId, transfer: Transfer) -> Result<bool> {
+    let this_device = session.store()?.key().id();
+    let request = Request::Transfer(this_device, member, transfer.clone());
+    if let Some(()) = control::ask(&session.home, &request)? {
+        return Ok(true);
     }
-    let moved = visit(session, async |network| Ok(network.transfer(member, transfer).await?))?;
-    moved.ok_or(Legacy::Unreachable.into())
+    let moved =
+        visit(session, None, async |network| Ok(network.transfer(member, transfer).await?))?;
+    Ok(moved.is_some())
 }
 
 /// Takes a request to join to the inviter.
 pub fn knock(session: &mut Session, joining: &Joining) -> Result<Reply> {
-    let mut settings = visiting(&session.config, joining.addresses().into_iter());
-    if joining.addresses().is_empty() && settings.peers.is_empty() {
+    let addresses = joining.addresses();
+    let mut settings = visit_settings(&session.config, &addresses);
+    if addresses.is_empty() && settings.peers.is_empty() {
         // The inviter had no daemon yet. With a folder, none is expected.
         settings.mdns = session.config.mdns && joining.backend.is_none();
         if !settings.mdns {

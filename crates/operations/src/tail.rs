@@ -1,60 +1,106 @@
 //! Reading the end of a log that another process writes and rotates.
 
 use std::{
+    collections::VecDeque,
     fs::{self, File},
-    io::{self, Read, Seek},
-    os::unix::fs::MetadataExt,
-    path::PathBuf,
+    io::{self, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
 };
 
-/// A place in a log.
+use meshnode_platform::file::{self, Identity};
+
+/// A line that grows longer than this is given out before its end has come.
+const MAX_PARTIAL_BYTES: usize = 64 << 10;
+
+/// How far a log has been read. Rotation renames a file, so the file is known by its identity.
+#[derive(Clone, Copy)]
+struct Position {
+    file: Identity,
+    offset: u64,
+}
+
+/// A reader of a log, which remembers its place.
 pub struct Tail {
-    /// Its files, oldest first.
+    /// The log's files, oldest first.
     files: Vec<PathBuf>,
-    /// The inode of the last that was read, and how much of it was.
-    read: (u64, u64),
+    position: Option<Position>,
     /// The start of a line whose end has not come.
     partial: Vec<u8>,
 }
 
 impl Tail {
-    /// Before the first line of `files`, of which the last is the one that grows.
+    /// A reader that starts at the first line of `files`, of which the last is the one that grows.
     pub fn new(files: Vec<PathBuf>) -> Self {
-        Self { files, read: (0, 0), partial: Vec::new() }
+        Self { files, position: None, partial: Vec::new() }
     }
 
-    /// After their last.
+    /// A reader that starts after all that `files` now hold.
     pub fn from_end(files: Vec<PathBuf>) -> Self {
-        let last = files.iter().rev().find_map(|file| fs::metadata(file).ok());
-        Self { read: last.map_or((0, 0), |it| (it.ino(), it.len())), ..Self::new(files) }
+        let newest = files.iter().rev().find_map(|path| fs::metadata(path).ok());
+        let position =
+            newest.map(|newest| Position { file: file::identity(&newest), offset: newest.len() });
+        Self { position, ..Self::new(files) }
     }
 
-    /// Gives `sink` the whole lines that have come since.
+    /// Gives `sink` the whole lines that have come since the last read.
     pub fn more(&mut self, sink: impl FnMut(&str) -> io::Result<()>) -> io::Result<()> {
-        let open = |path| File::open(path).and_then(|file| Ok((file.metadata()?.ino(), file))).ok();
-        let mut files = Vec::from_iter(self.files.iter().filter_map(open));
-        let known = files.iter().position(|(inode, _)| *inode == self.read.0);
-        for (inode, mut file) in files.drain(known.unwrap_or(0)..) {
-            let offset =
-                file.seek(io::SeekFrom::Start(if inode == self.read.0 { self.read.1 } else { 0 }))?;
-            self.read = (inode, offset + file.read_to_end(&mut self.partial)? as u64);
+        self.read_new_bytes()?;
+        let last_line_end = self.partial.iter().rposition(|byte| *byte == b'\n');
+        let mut end = last_line_end.map_or(0, |index| index + 1);
+        if self.partial.len() - end > MAX_PARTIAL_BYTES {
+            end = self.partial.len();
         }
-        // Output with no line ends must not be gathered for ever.
-        let end = self.partial.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
-        let end = if self.partial.len() - end > 64 << 10 { self.partial.len() } else { end };
-        String::from_utf8_lossy(&Vec::from_iter(self.partial.drain(..end)))
-            .lines()
-            .try_for_each(sink)
+        let lines: Vec<u8> = self.partial.drain(..end).collect();
+        String::from_utf8_lossy(&lines).lines().try_for_each(sink)
     }
 
-    /// The last `count` of the whole lines that have come since.
+    fn read_new_bytes(&mut self) -> io::Result<()> {
+        let mut opened: Vec<_> = self.files.iter().filter_map(|path| open(path).ok()).collect();
+        // If the file that was last read has been rotated away, all that are left are new.
+        let current = opened.iter().position(|(identity, _)| self.offset_in(*identity).is_some());
+        for (identity, mut file) in opened.drain(current.unwrap_or(0)..) {
+            let start = file.seek(SeekFrom::Start(self.offset_in(identity).unwrap_or(0)))?;
+            let length = file.read_to_end(&mut self.partial)?;
+            self.position = Some(Position { file: identity, offset: start + length as u64 });
+        }
+        Ok(())
+    }
+
+    /// How much of `file` has been read, if it is the one that was read last.
+    fn offset_in(&self, file: Identity) -> Option<u64> {
+        self.position.filter(|position| position.file == file).map(|position| position.offset)
+    }
+
+    /// The last `count` of the whole lines that have come since the last read.
     pub fn last(&mut self, count: usize) -> Vec<String> {
-        let mut lines = std::collections::VecDeque::new();
+        let mut lines = VecDeque::new();
+        // A log that cannot be read is shown as empty.
         let _ = self.more(|line| {
             lines.push_back(line.to_owned());
-            lines.drain(..lines.len().saturating_sub(count));
+            if lines.len() > count {
+                lines.pop_front();
+            }
             Ok(())
         });
         lines.into()
     }
+}
+
+fn open(path: &Path) -> io::Result<(Identity, File)> {
+    let opened = File::open(path)?;
+    Ok((file::identity(&opened.metadata()?), opened))
+}
+
+#[test]
+fn a_line_that_spans_a_rotation_is_read_once_and_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let earlier = folder.path().join("log.1");
+    let present = folder.path().join("log");
+    let mut tail = Tail::new(vec![earlier.clone(), present.clone()]);
+    fs::write(&present, "one\ntwo\nth").unwrap();
+    assert_eq!(tail.last(1), ["two"]);
+    fs::rename(&present, &earlier).unwrap();
+    fs::write(&present, "ree\nfour\n").unwrap();
+    assert_eq!(tail.last(9), ["three", "four"]);
+    assert!(tail.last(9).is_empty());
 }

@@ -12,6 +12,7 @@ pub mod heap;
 pub mod http;
 pub mod process;
 pub mod sandbox;
+pub mod service;
 pub mod signal;
 pub mod socket;
 pub mod terminal;

@@ -1,9 +1,13 @@
 //! The optional `config.toml` in a home.
 
-use std::{fmt::Display, fs, io, net::SocketAddr, str::FromStr, time::Duration};
+use std::{
+    fmt::Display, io, net::SocketAddr, num::NonZeroUsize, path::PathBuf, str::FromStr,
+    time::Duration,
+};
 
 use meshnode_error::{Class, Explain, Result};
 use meshnode_mesh::net::{Address, Multiaddr};
+use meshnode_platform::text;
 use meshnode_store::Home;
 use serde::{Deserialize, Deserializer, de};
 
@@ -25,10 +29,10 @@ pub struct Config {
     /// The privacy context to work in.
     pub context: Option<String>,
     /// Where the daemon listens. With none, it takes every interface.
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "addresses")]
     pub listen: Vec<Multiaddr>,
     /// Addresses at which members can be found.
-    #[serde(deserialize_with = "list")]
+    #[serde(deserialize_with = "addresses")]
     pub peers: Vec<Address>,
     /// Whether to look for members on the local network.
     pub mdns: bool,
@@ -43,7 +47,7 @@ pub struct Config {
     #[serde(deserialize_with = "span")]
     pub vault_every: Duration,
     /// How many vaults of each device are kept in each place.
-    pub vault_keep: std::num::NonZeroUsize,
+    pub vault_keep: NonZeroUsize,
     /// How long a device waits for another to answer a message, or to run a job that is for any one.
     #[serde(deserialize_with = "span")]
     pub failover: Duration,
@@ -53,7 +57,23 @@ pub struct Config {
     /// Whether the daemon takes in, answers and sends messages.
     pub consciousness: bool,
     /// The folder that it watches for them, if not `inbox` in the home.
-    pub inbox: Option<std::path::PathBuf>,
+    pub inbox: Option<PathBuf>,
+    /// How much the daemon writes to its log.
+    pub log_level: LogLevel,
+}
+
+/// How much the daemon writes to its log. Each level includes those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    /// What needs a person.
+    Error,
+    /// What has failed, and will be tried again.
+    Warn,
+    /// Starts, stops and connections.
+    Info,
+    /// Each sync, operation and restart of a part.
+    Debug,
 }
 
 impl Default for Config {
@@ -69,16 +89,20 @@ impl Default for Config {
             http: ([127, 0, 0, 1], 7777).into(),
             rescan: Duration::from_secs(60),
             vault_every: Duration::from_secs(24 * 60 * 60),
-            vault_keep: const { std::num::NonZeroUsize::new(7).unwrap() },
+            vault_keep: const { NonZeroUsize::new(7).unwrap() },
             failover: Duration::from_secs(60),
             doctor_every: Duration::from_secs(5 * 60),
             consciousness: true,
             inbox: None,
+            log_level: LogLevel::Info,
         }
     }
 }
 
-fn list<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(from: D) -> Result<Vec<T>, D::Error> {
+/// Reads a list of network addresses.
+fn addresses<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
     let parse = |text: String| {
         text.trim()
             .parse()
@@ -87,34 +111,21 @@ fn list<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(from: D) -> Result<
     Vec::deserialize(from)?.into_iter().map(parse).collect()
 }
 
+/// Reads a span, such as `10m`.
 fn span<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
-    span_millis(&String::deserialize(from)?)
-        .map(|millis| Duration::from_millis(millis as u64))
-        .map_err(de::Error::custom)
+    let millis = span_millis(&String::deserialize(from)?).map_err(de::Error::custom)?;
+    Ok(Duration::from_millis(millis as u64))
 }
 
 impl Config {
     /// Reads the home's settings. No file means the defaults.
     pub fn load(home: &Home) -> Result<Self> {
         let path = home.path().join("config.toml");
-        let text = match fs::File::open(&path)
-            .map(encoding_rs_io::DecodeReaderBytes::new)
-            .and_then(io::read_to_string)
-        {
+        let text = match text::read_file(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             text => text.map_err(meshnode_store::Error::at(&path))?,
         };
-        toml::from_str(&text).map_err(|error| {
-            let before = error.span().map_or(0, |span| text[..span.start].matches('\n').count());
-            let key = text.lines().nth(before).and_then(|line| line.split('=').next());
-            ConfigError {
-                line: before + 1,
-                key: key.unwrap_or_default().trim().to_owned(),
-                problem: error.message().to_owned(),
-                path,
-            }
-            .into()
-        })
+        toml::from_str(&text).map_err(|error| ConfigError::new(path, &text, &error).into())
     }
 }
 
@@ -123,13 +134,23 @@ impl Config {
 #[error("{path}, line {line}: {problem}")]
 pub struct ConfigError {
     /// The file.
-    pub path: std::path::PathBuf,
+    pub path: PathBuf,
     /// The line, from 1.
     pub line: usize,
     /// The key on that line.
     pub key: String,
     /// What is wrong there.
     pub problem: String,
+}
+
+impl ConfigError {
+    /// Finds the line of `text`, the content of the file at `path`, that `error` is about.
+    fn new(path: PathBuf, text: &str, error: &toml::de::Error) -> Self {
+        let lines_before = error.span().map_or(0, |span| text[..span.start].matches('\n').count());
+        let line = text.lines().nth(lines_before).unwrap_or_default();
+        let key = line.split('=').next().unwrap_or_default().trim().to_owned();
+        Self { path, line: lines_before + 1, key, problem: error.message().to_owned() }
+    }
 }
 
 /// A good line for each setting.
@@ -147,7 +168,8 @@ vault_keep = 7
 failover = "1m"
 doctor_every = "5m"
 consciousness = false
-inbox = "~/Sync/inbox""#;
+inbox = "~/Sync/inbox"
+log_level = "debug""#;
 
 /// A good line for the setting `key`.
 fn example(key: &str) -> Option<&'static str> {

@@ -8,6 +8,7 @@
 mod caller;
 pub mod config;
 mod dispatch;
+pub mod dry_run;
 mod keys;
 pub mod meaning;
 mod memories;
@@ -19,7 +20,7 @@ mod session;
 pub mod sightings;
 
 pub use caller::{AccessError, Authority, Caller};
-pub use config::{Config, default_home};
+pub use config::{Config, LogLevel, default_home};
 pub use dispatch::{Checked, Consent, Declaration, Effect, Operation, Reach, Scoping};
 pub use keys::keep_keys;
 pub use moment::{Bound, When};

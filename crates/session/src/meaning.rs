@@ -16,16 +16,23 @@ use crate::Session;
 /// The model is unloaded after one to two of these without a search.
 const IDLE: Duration = Duration::from_secs(120);
 
+/// The folder of `home` that holds the embedding model.
 pub fn folder(home: &Home) -> PathBuf {
     home.path().join("model")
 }
 
+/// Whether the embedding model has been fetched into `home`.
 pub fn has_model(home: &Home) -> bool {
     meshnode_embedding::is_fetched(&folder(home))
 }
 
 /// Something costly that is kept only while it is being used.
-pub(crate) struct WhileUsed<T>(Arc<Mutex<Option<(T, bool)>>>);
+pub(crate) struct WhileUsed<T>(Arc<Mutex<Option<Loaded<T>>>>);
+
+struct Loaded<T> {
+    value: T,
+    is_used_since_tick: bool,
+}
 
 impl<T> Default for WhileUsed<T> {
     fn default() -> Self {
@@ -40,29 +47,46 @@ impl<T> Clone for WhileUsed<T> {
 }
 
 impl<T: Send + 'static> WhileUsed<T> {
+    /// Runs `work` on the value, which is first made by `load` if it is not there.
     fn with<R>(
         &self,
         load: impl FnOnce() -> Result<T>,
         work: impl FnOnce(&mut T) -> Result<R>,
     ) -> Result<R> {
         let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let (thing, is_used) = match &mut *held {
-            Some(held) => held,
-            none => {
-                let (loaded, weak) = (none.insert((load()?, true)), Arc::downgrade(&self.0));
-                let tick = move || weak.upgrade().is_some_and(|held| Self(held).tick());
-                thread::spawn(move || while (thread::sleep(IDLE), tick()).1 {});
+        let loaded = match &mut *held {
+            Some(loaded) => loaded,
+            empty => {
+                let loaded = empty.insert(Loaded { value: load()?, is_used_since_tick: true });
+                self.tick_in_background();
                 loaded
             }
         };
-        *is_used = true;
-        work(thing)
+        loaded.is_used_since_tick = true;
+        work(&mut loaded.value)
     }
 
-    /// Drops it if it has not been used since the last tick. Says whether it is still there.
+    /// Starts a thread that ticks until the value is dropped, or until nobody else holds this.
+    fn tick_in_background(&self) {
+        let weak = Arc::downgrade(&self.0);
+        thread::spawn(move || {
+            loop {
+                thread::sleep(IDLE);
+                let Some(shared) = weak.upgrade() else { break };
+                if !Self(shared).tick() {
+                    break;
+                }
+            }
+        });
+    }
+
+    /// Drops the value if it has not been used since the last tick. Says whether it is still there.
     fn tick(&self) -> bool {
         let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        held.take_if(|(_, is_used)| !std::mem::take(is_used));
+        match &mut *held {
+            Some(loaded) if loaded.is_used_since_tick => loaded.is_used_since_tick = false,
+            _ => *held = None,
+        }
         held.is_some()
     }
 }
@@ -93,6 +117,10 @@ impl Session {
 fn what_is_idle_for_a_whole_tick_is_dropped_and_loaded_again() {
     let held = WhileUsed::default();
     let get = |fresh: u8| held.with(|| Ok(fresh), |thing| Ok(*thing)).unwrap();
-    assert_eq!((get(1), held.tick(), get(2), held.tick()), (1, true, 1, true));
-    assert_eq!((held.tick(), get(3)), (false, 3));
+    assert_eq!(get(1), 1);
+    assert!(held.tick());
+    assert_eq!(get(2), 1);
+    assert!(held.tick());
+    assert!(!held.tick());
+    assert_eq!(get(3), 3);
 }

@@ -2,16 +2,33 @@
 
 use std::{ops::Range, str::FromStr};
 
-use jiff::{Span, SpanRelativeTo, Unit, tz::TimeZone};
+use jiff::{Span, tz::TimeZone};
 use meshnode_error::{Class, Explain, Result};
-use meshnode_memory::{Period, timestamp};
+pub use meshnode_memory::relative_time::{ahead, span_millis};
+use meshnode_memory::{
+    Period,
+    relative_time::{self, RelativeTime},
+    timestamp,
+};
 use meshnode_proto::{IdPrefix, Time};
-use meshnode_store::{Moment, View};
+use meshnode_store::{Logged, Moment, View};
 
 /// No event or memory has an id that starts with these digits.
 #[derive(Debug, thiserror::Error)]
 #[error("no event or memory has the id {0}")]
 pub struct NoSuchEvent(pub IdPrefix);
+
+impl Explain for NoSuchEvent {
+    fn class(&self) -> Class {
+        Class::NotFound
+    }
+
+    fn hint(&self) -> Option<String> {
+        let hint =
+            "`meshnode log` lists events; one from another device needs `meshnode sync` first";
+        Some(hint.to_owned())
+    }
+}
 
 /// A time, a span before now, or an event.
 #[derive(Debug, Clone)]
@@ -31,33 +48,31 @@ impl FromStr for When {
 
     /// A time with no offset is local.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let words = text.trim().to_lowercase();
-        let ago = match words.as_str() {
-            "now" => Some(Span::new()),
-            "yesterday" => Some(Span::new().days(1)),
-            _ => words.strip_suffix("ago").and_then(|span| span.trim().parse().ok()),
-        };
-        let time = || timestamp::parse(text, &TimeZone::system()).ok().map(Self::Time);
-        let when = ago.map(Self::Ago).or_else(time).or_else(|| text.parse().ok().map(Self::Event));
-        when.ok_or("write a time like \"2026-05-08 13:56\" or \"2 hours ago\", or an event's hash")
+        if let Some(span) = RelativeTime::parse(text).and_then(RelativeTime::as_span_ago) {
+            return Ok(Self::Ago(span));
+        }
+        if let Ok(time) = timestamp::parse(text, &TimeZone::system()) {
+            return Ok(Self::Time(time));
+        }
+        let advice =
+            "write a time like \"2026-05-08 13:56\" or \"2 hours ago\", or an event's hash";
+        text.parse().map(Self::Event).map_err(|_| advice)
     }
 }
 
 impl When {
+    /// The point in the log that this names at `now`.
     pub fn moment(&self, view: &View, now: Time) -> Result<Moment> {
         Ok(match self {
             Self::Time(time) => Moment::Time(*time),
-            Self::Ago(span) => {
-                let then = timestamp::instant(now)
-                    .to_zoned_datetime(TimeZone::system())
-                    .saturating_sub(span);
-                Moment::Time(Time(then.timestamp().as_millisecond()))
-            }
-            Self::Event(id) => {
-                Moment::Event(view.find_event(id)?.ok_or_else(|| NoSuchEvent(id.clone()))?)
-            }
+            Self::Ago(span) => Moment::Time(relative_time::before(now, *span, &TimeZone::system())),
+            Self::Event(id) => Moment::Event(find_event(view, id)?),
         })
     }
+}
+
+fn find_event(view: &View, id: &IdPrefix) -> Result<Logged> {
+    view.find_event(id)?.ok_or_else(|| NoSuchEvent(id.clone()).into())
 }
 
 /// An end of a stretch of time: whatever `list` takes, or an event.
@@ -75,11 +90,15 @@ impl FromStr for Bound {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.parse().map(Self::Period).or_else(|why| text.parse().map(Self::Event).or(Err(why)))
+        match text.parse() {
+            Ok(period) => Ok(Self::Period(period)),
+            Err(advice) => text.parse().map(Self::Event).map_err(|_| advice),
+        }
     }
 }
 
 impl Bound {
+    /// The times that this stands for at `now`.
     pub fn range(&self, view: &View, now: Time) -> Result<Range<Time>> {
         match self {
             Self::Period(period) => {
@@ -87,59 +106,9 @@ impl Bound {
                 Ok(period.range(now, &zone).start..period.end(now, &zone))
             }
             Self::Event(id) => {
-                let event = view.find_event(id)?.ok_or_else(|| NoSuchEvent(id.clone()))?;
-                Ok(event.header().map(|header| header.time..header.time.plus(1))?)
+                let time = find_event(view, id)?.header()?.time;
+                Ok(time..time.plus(1))
             }
         }
     }
-}
-
-/// Reads `now`, `in 2 hours`, `tomorrow` or `today 18:00`.
-pub fn ahead(text: &str, zone: &TimeZone, now: Time) -> Option<Time> {
-    let (words, today) =
-        (text.trim().to_lowercase(), zone.to_datetime(timestamp::instant(now)).date());
-    let (first, rest) = words.split_once(' ').unwrap_or((&words, ""));
-    let day = match first {
-        "now" if rest.is_empty() => return Some(now),
-        "in" => return span_millis(rest).ok().map(|millis| now.plus(millis)),
-        "today" => today,
-        "tomorrow" => today.tomorrow().ok()?,
-        _ => return None,
-    };
-    timestamp::parse(&format!("{day} {}", rest.trim_start_matches("at ")), zone).ok()
-}
-
-/// Reads a span, such as `10m` or `3 days`, as milliseconds.
-pub fn span_millis(text: &str) -> Result<i64, &'static str> {
-    let span = text.trim().to_lowercase().parse::<Span>().ok();
-    let millis = span
-        .and_then(|span| span.total((Unit::Millisecond, SpanRelativeTo::days_are_24_hours())).ok());
-    millis
-        .filter(|&millis| millis >= 1.0)
-        .map(|millis| millis as i64)
-        .ok_or("write a span like 10m, 2h or 3d")
-}
-
-impl Explain for NoSuchEvent {
-    fn class(&self) -> Class {
-        Class::NotFound
-    }
-
-    fn hint(&self) -> Option<String> {
-        Some(
-            "`meshnode log` lists events; one from another device needs `meshnode sync` first"
-                .into(),
-        )
-    }
-}
-
-#[test]
-fn times_ahead_follow_the_local_calendar() {
-    let zone = TimeZone::fixed(jiff::tz::offset(9));
-    let at = |text| timestamp::parse(text, &zone).ok();
-    let read = |text| ahead(text, &zone, at("2027-01-31 01:00").unwrap());
-    assert_eq!(read("Tomorrow"), at("2027-02-01"));
-    assert_eq!(read("tomorrow at 09:00"), at("2027-02-01 09:00"));
-    assert_eq!(read("in 2 weeks"), at("2027-02-14 01:00"));
-    assert_eq!(read("today or so"), None);
 }

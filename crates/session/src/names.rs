@@ -1,4 +1,4 @@
-//! What people call devices.
+//! Checking new names, and finding devices by theirs.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,11 @@ use meshnode_error::{Class, Explain, Noun, Result, UnknownName};
 use meshnode_identity::Device;
 use meshnode_proto::{DeviceId, IdPrefix, MAX_NAME_BYTES, is_valid_name};
 use meshnode_store::View;
+
+/// From this many digits on, the start of a device's id outranks any device's name.
+const LONG_ID_DIGITS: usize = 12;
+/// The longest name of a plugin or a channel.
+const MAX_PROGRAM_NAME_BYTES: usize = 24;
 
 /// Why a name cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -17,7 +22,7 @@ pub enum NameError {
     #[error("a stack's name cannot hold a comma")]
     CommaInStack,
     /// The name of a plugin or a channel has other characters than it may.
-    #[error("{what}'s name has up to 24 letters, digits and hyphens")]
+    #[error("{what}'s name has up to {MAX_PROGRAM_NAME_BYTES} letters, digits and hyphens")]
     NotPlain {
         /// What is being named, such as "a plugin".
         what: String,
@@ -31,51 +36,64 @@ pub enum NameError {
 pub struct Names(BTreeMap<DeviceId, String>);
 
 impl Names {
+    /// The names as they are in `view`.
     pub fn of(view: &View) -> Result<Self> {
-        let name = |device: &meshnode_proto::Device| {
-            Ok((
-                device.id,
-                Device::of(view, device.id)?.name.unwrap_or_else(|| device.name.clone()),
-            ))
-        };
-        view.membership.devices().map(name).collect::<Result<_>>().map(Self)
+        let mut names = BTreeMap::new();
+        for device in view.membership.devices() {
+            let renamed = Device::of(view, device.id)?.name;
+            names.insert(device.id, renamed.unwrap_or_else(|| device.name.clone()));
+        }
+        Ok(Self(names))
     }
 
+    /// The name of `device`, or the start of its id if it is not known.
     pub fn get(&self, device: DeviceId) -> String {
         self.0.get(&device).cloned().unwrap_or_else(|| device.short())
     }
 
     /// The device that a person means by `name`, which may also be an id. Members come first.
     pub fn find(&self, view: &View, name: &str) -> Result<DeviceId> {
-        let (wish, id) = (name.trim().to_lowercase(), name.parse::<IdPrefix>().ok());
-        let named: Vec<_> = self
-            .0
-            .iter()
-            .filter(|(_, other)| other.to_lowercase() == wish)
-            .map(|(&device, _)| device)
-            .collect();
-        let numbered: Vec<_> = self
-            .0
-            .keys()
-            .copied()
-            .filter(|device| id.as_ref().is_some_and(|id| id.matches(device)))
-            .collect();
-        let members =
-            named.iter().copied().filter(|&device| view.membership.is_member(device)).collect();
-        // An id comes first, or a device could hide by taking another's id for its name.
-        let by_id = if wish.len() >= 12 { numbered.clone() } else { Vec::new() };
-        match [by_id, members, named, numbered]
-            .into_iter()
-            .find(|found| !found.is_empty())
-            .as_deref()
-        {
-            Some(&[device]) => Ok(device),
-            Some(several) => Err(NameError::SameName(name.to_owned(), several.to_vec()).into()),
-            None => {
+        match self.best_matches(view, name).as_slice() {
+            [] => {
                 let known = view.membership.members().map(|device| self.get(device.id)).collect();
                 Err(UnknownName { what: Noun::new("device"), name: name.to_owned(), known }.into())
             }
+            [device] => Ok(*device),
+            several => Err(NameError::SameName(name.to_owned(), several.to_vec()).into()),
         }
+    }
+
+    /// The devices that pass the first of these tests that any passes:
+    ///
+    /// 1. `typed` is a long start of its id. Otherwise a device could hide another, by taking that
+    ///    one's id for its name.
+    /// 2. It is a member of that name.
+    /// 3. It is a former member of that name.
+    /// 4. `typed` is a short start of its id.
+    fn best_matches(&self, view: &View, typed: &str) -> Vec<DeviceId> {
+        let lowercase = typed.trim().to_lowercase();
+        let prefix = typed.parse::<IdPrefix>().ok();
+        let mut by_id = Vec::new();
+        let mut members = Vec::new();
+        let mut former_members = Vec::new();
+        for (&device, name) in &self.0 {
+            if prefix.as_ref().is_some_and(|prefix| prefix.matches(&device)) {
+                by_id.push(device);
+            }
+            if name.to_lowercase() != lowercase {
+                continue;
+            }
+            if view.membership.is_member(device) {
+                members.push(device);
+            } else {
+                former_members.push(device);
+            }
+        }
+        if lowercase.len() >= LONG_ID_DIGITS && !by_id.is_empty() {
+            return by_id;
+        }
+        let mut in_order = [members, former_members, by_id].into_iter();
+        in_order.find(|found| !found.is_empty()).unwrap_or_default()
     }
 }
 
@@ -90,24 +108,27 @@ pub fn for_stack(name: &str) -> Result<String> {
     if name.contains(',') { Err(NameError::CommaInStack.into()) } else { checked(name) }
 }
 
-/// Like [`checked`], for `what`, whose name is also part of others.
+/// Like [`checked`], for a plugin or a channel, whose name becomes part of other names.
+/// `what` says which, such as "a plugin".
 pub fn for_program(what: &str, name: &str) -> Result<String> {
     let name = name.trim().to_lowercase();
-    let is_plain = (1..=24).contains(&name.len())
-        && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
-    is_plain.then_some(name).ok_or_else(|| NameError::NotPlain { what: what.to_owned() }.into())
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    if !is_plain || !(1..=MAX_PROGRAM_NAME_BYTES).contains(&name.len()) {
+        return Err(NameError::NotPlain { what: what.to_owned() }.into());
+    }
+    Ok(name)
 }
 
-/// The name for a new device: `wish`, or else the machine's own.
-pub fn for_new_device(wish: Option<&str>) -> Result<String> {
-    if let Some(wish) = wish {
-        return checked(wish);
+/// The name for a new device: the `chosen` one, or else the machine's own.
+pub fn for_new_device(chosen: Option<&str>) -> Result<String> {
+    if let Some(chosen) = chosen {
+        return checked(chosen);
     }
     let host = gethostname::gethostname();
     let host = host.to_string_lossy();
-    let host = host.split('.').next().unwrap_or_default();
-    Ok(checked(&host[..host.floor_char_boundary(MAX_NAME_BYTES)])
-        .unwrap_or_else(|_| "device".to_owned()))
+    let without_domain = host.split('.').next().unwrap_or_default();
+    let shortened = &without_domain[..without_domain.floor_char_boundary(MAX_NAME_BYTES)];
+    Ok(checked(shortened).unwrap_or_else(|_| "device".to_owned()))
 }
 
 impl Explain for NameError {

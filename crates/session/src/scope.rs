@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use meshnode_error::{Noun, Result, UnknownName};
+use meshnode_error::{Class, Explain, Noun, Result};
 use meshnode_identity::{Agent, persona::Persona};
 use meshnode_memory::{
     Lens, Reader, Stack,
@@ -18,22 +18,24 @@ pub const AGENT: Noun = Noun::new("agent").with_note("see --agent, MESHNODE_AGEN
 /// How a missing stack is reported.
 pub const STACK: Noun = Noun::new("stack").with_note("`meshnode stack add NAME` makes one");
 
-/// What a caller has asked for.
+/// The agent, stacks and context that a caller has asked for, by name.
 #[derive(Clone)]
 pub struct ScopeRequest {
     agent: Option<String>,
-    /// Names, with commas between.
+    /// The stacks' names, with commas between.
     stacks: Option<String>,
     context: Option<String>,
     directory: Option<PathBuf>,
-    caller: Authority,
+    authority: Authority,
     /// Whether other projects' stacks are in view too, unless stacks are named.
     pub all_stacks: bool,
     /// Whether every other agent's stacks are too.
     all_agents: bool,
 }
 
+/// What a [`ScopeRequest`] comes to in one home.
 pub struct Scope {
+    /// What is in view.
     pub lens: Lens,
     /// The name of the stack that is written to.
     pub stack_name: String,
@@ -47,8 +49,8 @@ impl Session {
 
     /// Reads as the caller's agent.
     pub fn as_agent<T>(&mut self, read: impl FnOnce(&View, &Lens) -> Result<T>) -> Result<T> {
-        let wish = self.scope_request();
-        self.read(|view| read(view, &wish.scope(view)?.lens))
+        let request = self.scope_request();
+        self.read(|view| read(view, &request.scope(view)?.lens))
     }
 
     /// Writes as the caller's agent.
@@ -56,31 +58,31 @@ impl Session {
         &mut self,
         write: impl FnOnce(&mut Writer, &Lens) -> Result<T>,
     ) -> Result<T> {
-        let wish = self.scope_request();
+        let request = self.scope_request();
         self.write(|writer| {
-            let lens = wish.scope(writer)?.lens;
+            let lens = request.scope(writer)?.lens;
             write(writer, &lens)
         })
     }
 
     /// What the caller has in view.
     pub fn lens(&mut self) -> Result<Lens> {
-        let wish = self.scope_request();
-        Ok(self.read(|view| wish.scope(view))?.lens)
+        let request = self.scope_request();
+        Ok(self.read(|view| request.scope(view))?.lens)
     }
 
-    /// Does `work` for `agent`, in its own stacks, whatever this handle's settings are.
+    /// Does `work` for `agent`, in its own stacks, whatever this session's caller has chosen.
     pub fn as_if<T>(
         &mut self,
         agent: EntityId,
-        caller: Authority,
+        authority: Authority,
         context: Option<String>,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let agents = self.read(|view| Ok(Agent::all(view)?))?;
         let (_, found) = agents.into_iter().find(|(id, _)| *id == agent).ok_or(AgentRetired)?;
         let caller = Caller {
-            authority: caller,
+            authority,
             agent: Some(found.name),
             stack: None,
             context,
@@ -96,9 +98,9 @@ impl Session {
 #[error("its agent is retired")]
 pub struct AgentRetired;
 
-impl meshnode_error::Explain for AgentRetired {
-    fn class(&self) -> meshnode_error::Class {
-        meshnode_error::Class::Refused
+impl Explain for AgentRetired {
+    fn class(&self) -> Class {
+        Class::Refused
     }
 }
 
@@ -110,15 +112,16 @@ impl ScopeRequest {
             stacks: caller.stack.clone(),
             context: caller.context.clone(),
             directory: caller.directory.clone(),
-            caller: caller.authority,
+            authority: caller.authority,
             all_stacks: caller.all_stacks,
             all_agents: false,
         }
     }
 
-    /// The same, for the whole household, unless an agent or stacks are named. An agent stays in its own.
+    /// This request, widened to the whole household unless it names an agent or stacks. Only the
+    /// owner's is widened.
     pub fn widened(self) -> Self {
-        let is_owner = self.caller == Authority::Owner;
+        let is_owner = self.authority == Authority::Owner;
         let all_agents = is_owner && self.agent.is_none() && self.stacks.is_none();
         Self { all_stacks: self.all_stacks || is_owner, all_agents, ..self }
     }
@@ -126,52 +129,46 @@ impl ScopeRequest {
     /// The named agent and stacks. By default that is the oldest agent, and its stack for the
     /// project at hand followed by all that belong to no project.
     pub fn scope(&self, view: &View) -> Result<Scope> {
-        let agents = Agent::all(view)?.into_iter().map(|(id, agent)| (id, agent.name));
-        let (agent, agent_name) = choose(AGENT, &Vec::from_iter(agents), self.agent.as_deref())?;
-        let all = stacks_of(view, agent)?;
-        let named = |(id, stack): &(EntityId, Stack)| (*id, stack.name.clone());
-        let mut stacks = match &self.stacks {
-            Some(names) => {
-                let all = Vec::from_iter(all.iter().map(named));
-                names
-                    .split(',')
-                    .map(|name| choose(STACK, &all, Some(name)))
-                    .collect::<Result<_>>()?
-            }
-            None => {
-                let project = self
-                    .directory
-                    .as_deref()
-                    .and_then(|directory| project::stack_for(directory, &all));
-                let others =
-                    all.iter().filter(|(_, stack)| self.all_stacks || stack.projects.is_empty());
-                Vec::from_iter(project.into_iter().chain(others).map(named))
-            }
-        };
+        let agents = Agent::all(view)?.into_iter();
+        let agents: Vec<_> = agents.map(|(id, agent)| Named { id, name: agent.name }).collect();
+        let agent = choose(AGENT, &agents, self.agent.as_deref())?;
+
+        let usable = stacks_of(view, agent.id)?;
+        let mut stacks = self.choose_stacks(&usable)?;
         if self.all_agents {
-            let others = view
-                .all::<Stack>()?
-                .into_iter()
-                .filter(|(id, _)| all.iter().all(|(own, _)| own != id));
-            stacks.extend(others.map(|(id, stack)| (id, stack.name)));
+            for (id, stack) in view.all::<Stack>()? {
+                if usable.iter().all(|(own, _)| *own != id) {
+                    stacks.push(Named { id, name: stack.name });
+                }
+            }
         }
-        let is_owner = self.caller == Authority::Owner;
-        Ok(Scope {
-            stack_name: stacks.first().ok_or(HomeNotReady::NotCloned)?.1.clone(),
-            lens: Lens {
-                stacks: stacks.into_iter().map(|(id, _)| id).collect(),
-                agent,
-                agent_name,
-                context: self
-                    .context
-                    .as_deref()
-                    .map(names::checked)
-                    .transpose()?
-                    .map(|name| name.to_lowercase()),
-                sees_local: is_owner,
-                reaches_all: is_owner,
-            },
-        })
+        let stack_name = stacks.first().ok_or(HomeNotReady::NotCloned)?.name.clone();
+
+        let context = self.context.as_deref().map(names::checked).transpose()?;
+        let is_owner = self.authority == Authority::Owner;
+        let lens = Lens {
+            stacks: stacks.into_iter().map(|stack| stack.id).collect(),
+            agent: agent.id,
+            agent_name: agent.name,
+            context: context.map(|name| name.to_lowercase()),
+            sees_local: is_owner,
+            reaches_all: is_owner,
+        };
+        Ok(Scope { lens, stack_name })
+    }
+
+    /// Which of an agent's `usable` stacks are in view. The first is the one that is written to.
+    fn choose_stacks(&self, usable: &[(EntityId, Stack)]) -> Result<Vec<Named>> {
+        let named = |(id, stack): &(EntityId, Stack)| Named { id: *id, name: stack.name.clone() };
+        if let Some(names) = &self.stacks {
+            let usable: Vec<_> = usable.iter().map(named).collect();
+            return names.split(',').map(|name| choose(STACK, &usable, Some(name))).collect();
+        }
+        let directory = self.directory.as_deref();
+        let of_project = directory.and_then(|directory| project::stack_for(directory, usable));
+        let others =
+            usable.iter().filter(|(_, stack)| self.all_stacks || stack.projects.is_empty());
+        Ok(of_project.into_iter().chain(others).map(named).collect())
     }
 }
 
@@ -179,9 +176,11 @@ impl ScopeRequest {
 pub fn stacks_of(view: &View, agent: EntityId) -> Result<Vec<(EntityId, Stack)>> {
     let mut all = Stack::of(view, agent)?;
     for id in Persona::of(view, agent)?.borrowed {
-        all.extend(
-            view.state::<Stack>(id)?.filter(|stack| stack.agent != agent).map(|stack| (id, stack)),
-        );
+        if let Some(stack) = view.state::<Stack>(id)?
+            && stack.agent != agent
+        {
+            all.push((id, stack));
+        }
     }
     Ok(all)
 }
@@ -192,13 +191,16 @@ pub fn ties(view: &View) -> Result<TiesByStack> {
     let mut ties = TiesByStack::new();
     for (id, stack) in view.all::<Stack>()? {
         let place = agents.iter().position(|(agent, _)| *agent == stack.agent);
+        // The oldest agent is the default one.
         let owner =
             place.map(|place| Owner { name: agents[place].1.name.clone(), is_default: place == 0 });
         ties.insert(id, Ties { owner, projects: stack.projects, ..Ties::default() });
     }
     for (id, agent) in &agents {
         for stack in Persona::of(view, *id)?.borrowed {
-            ties.entry(stack).and_modify(|ties| ties.lent_to.extend([agent.name.clone()]));
+            if let Some(ties) = ties.get_mut(&stack) {
+                ties.lent_to.insert(agent.name.clone());
+            }
         }
     }
     Ok(ties)
@@ -215,21 +217,17 @@ pub fn count_all(view: &View) -> Result<u64> {
     Ok(Reader::new(view, &everything(view)?, Time::default()).count()?)
 }
 
-fn choose(
-    what: Noun,
-    all: &[(EntityId, String)],
-    wish: Option<&str>,
-) -> Result<(EntityId, String)> {
-    let is_wished =
-        |name: &str| wish.is_none_or(|wish| name.to_lowercase() == wish.trim().to_lowercase());
-    match (all.iter().find(|(_, name)| is_wished(name)), wish) {
-        (Some(found), _) => Ok(found.clone()),
-        (None, Some(name)) if !all.is_empty() => Err(UnknownName {
-            what,
-            name: name.to_owned(),
-            known: all.iter().map(|(_, name)| name.clone()).collect(),
-        }
-        .into()),
-        _ => Err(HomeNotReady::NotCloned.into()),
-    }
+/// An agent or a stack.
+#[derive(Clone)]
+struct Named {
+    id: EntityId,
+    name: String,
+}
+
+/// The one of `all` that is called `wanted`, or the first if no name is given.
+fn choose(what: Noun, all: &[Named], wanted: Option<&str>) -> Result<Named> {
+    // A household always has an agent and a stack, so a home with none has yet to receive them.
+    let first = all.first().ok_or(HomeNotReady::NotCloned)?;
+    let Some(wanted) = wanted else { return Ok(first.clone()) };
+    Ok(what.find(wanted, all.iter().collect(), |named| &named.name)?.clone())
 }

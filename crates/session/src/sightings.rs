@@ -32,6 +32,7 @@ impl Sightings {
 }
 
 impl Session {
+    /// Runs `work` on the sightings of this session's caller.
     fn with_sightings<T>(&self, work: impl FnOnce(&mut ByMemory) -> T) -> T {
         let mut all = self.sightings.lock();
         let own = all.entry(self.caller().front.clone()).or_default();

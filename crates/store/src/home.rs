@@ -1,18 +1,16 @@
 //! The files of a device's directory.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, File},
     io::{self, Write},
-    os::{
-        fd::AsRawFd,
-        unix::{
-            fs::{MetadataExt, PermissionsExt},
-            net::UnixDatagram,
-        },
-    },
     path::{Path, PathBuf},
     sync::Arc,
     time::UNIX_EPOCH,
+};
+
+use meshnode_platform::{
+    file,
+    socket::{self, WakeListener},
 };
 
 use crate::{
@@ -24,8 +22,6 @@ use crate::{
 const FORMAT_FILE: &str = "format";
 const FORMAT_PREFIX: &str = "meshnode home ";
 const WAKE_SOCKET: &str = "wake.sock";
-/// The longest path that a socket address holds on every platform.
-const MAX_SOCKET_PATH: usize = 100;
 
 /// A device's directory, whether or not it holds a home yet.
 #[derive(Clone)]
@@ -79,8 +75,7 @@ impl Home {
         if !names.iter().all(|name| name.to_str().is_some_and(harmless)) {
             return Err(Error::NotEmpty(self.path.clone()));
         }
-        fs::set_permissions(&self.path, Permissions::from_mode(0o700))
-            .map_err(Error::at(&self.path))?;
+        file::set_mode(&self.path, file::PRIVATE_FOLDER).map_err(Error::at(&self.path))?;
         write_atomically(
             &self.path.join(FORMAT_FILE),
             format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes(),
@@ -121,44 +116,24 @@ impl Home {
         overwrite().map_err(Error::at(&path))
     }
 
-    /// Runs `use_path` with a path to the socket called `name` that fits in a socket address.
-    pub fn with_socket<T>(
-        &self,
-        name: &str,
-        use_path: impl FnOnce(&Path) -> io::Result<T>,
-    ) -> io::Result<T> {
-        let path = self.path.join(name);
-        if path.as_os_str().len() <= MAX_SOCKET_PATH || cfg!(not(target_os = "linux")) {
-            return use_path(&path);
-        }
-        // Linux can reach the directory by its file descriptor, which makes a short path.
-        let directory = File::open(&self.path)?;
-        use_path(Path::new(&format!("/proc/self/fd/{}/{name}", directory.as_raw_fd())))
-    }
-
-    /// A socket that gets a datagram whenever any process has written to this home. Only the
-    /// daemon, of which there is one, may ask for it.
-    pub fn listen_for_writes(&self) -> io::Result<UnixDatagram> {
-        let _ = fs::remove_file(self.path.join(WAKE_SOCKET));
-        self.with_socket(WAKE_SOCKET, |path| UnixDatagram::bind(path))
+    /// A listener that is woken whenever any process has written to this home. Only the daemon, of
+    /// which there is one, may ask for it.
+    pub fn listen_for_writes(&self) -> io::Result<WakeListener> {
+        WakeListener::bind(&self.path, WAKE_SOCKET)
     }
 
     /// Tells the daemon, if there is one, of a write. If its queue is full, it already knows.
     pub fn announce_write(&self) {
-        let _ = self.with_socket(WAKE_SOCKET, |path| {
-            let socket = UnixDatagram::unbound()?;
-            socket.set_nonblocking(true)?;
-            socket.send_to(&[0], path)
-        });
+        let _ = socket::wake(&self.path, WAKE_SOCKET);
     }
 
     /// A value that differs between a home and any copy of it, and that a rename keeps: the inode
     /// of the `format` file, and its time of creation where the file system has one.
     pub fn birthmark(&self) -> Result<(u64, Option<u128>)> {
         let path = self.path.join(FORMAT_FILE);
-        let file = fs::metadata(&path).map_err(Error::at(&path))?;
-        let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Ok((file.ino(), born.map(|since| since.as_nanos())))
+        let metadata = fs::metadata(&path).map_err(Error::at(&path))?;
+        let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Ok((file::identity(&metadata).number, born.map(|since| since.as_nanos())))
     }
 
     /// Opens the file behind the lock called `name`, without taking it.
@@ -195,7 +170,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(path)?;
-        File::open(directory)?.sync_all()
+        file::sync_folder(directory)
     };
     write().map_err(Error::at(path))
 }

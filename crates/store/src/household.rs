@@ -9,6 +9,7 @@ pub use former::FormerHousehold;
 use meshnode_proto::{
     Admission, Certificate, Chains, Charter, Cover, DeviceId, HouseholdId, Membership, Statement,
     Ticket, Time,
+    millis::DAY,
     pairing::{Answer, Invitation},
 };
 
@@ -19,7 +20,7 @@ use crate::{
 
 const INVITATIONS: &str = "invitations";
 /// An expired invitation is kept this long, so that a late joiner is told why it is refused.
-const KEEP_EXPIRED: i64 = 30 * 24 * 60 * 60 * 1000;
+const KEEP_EXPIRED: i64 = 30 * DAY;
 
 impl Phrase {
     /// The charter, and the root's admission of `key`.

@@ -2,7 +2,10 @@
 //!
 //! Strangers can cause these, so they are counted by day, written seldom, and never synced.
 
-use meshnode_proto::{DeviceId, EntityId, Time};
+use meshnode_proto::{
+    DeviceId, EntityId, Time,
+    millis::{DAY, MINUTE},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Store, View};
@@ -11,8 +14,7 @@ const SPACE: &str = "incidents";
 /// The oldest tallies beyond this many are dropped.
 const KEPT: usize = 1000;
 /// A refusal is counted at most once in this many milliseconds.
-const PAUSE: i64 = 60_000;
-const DAY: i64 = 24 * 60 * 60 * 1000;
+const PAUSE: i64 = MINUTE;
 
 /// Something that happened here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

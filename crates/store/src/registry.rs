@@ -13,6 +13,7 @@ use crate::{Result, Row};
 /// A kind whose changes of state are followed in the database, usually in tables of its own.
 ///
 /// Register it by [`Registry::with_projected`], since [`Registry::with`] does not see this trait.
+/// A test fails for a kind that is not registered so.
 pub trait Projected: Kind {
     /// The tables that [`Projected::project`] keeps.
     fn tables() -> Tables {
@@ -156,4 +157,43 @@ fn decode_change<K: Kind>(change: Change<&State>) -> Result<Change<K>> {
     let old = change.old.map(decode).transpose()?;
     let new = change.new.map(decode).transpose()?;
     Ok(Change { row: change.row, id: change.id, old, new })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, path::Path};
+
+    /// The text of every Rust file below `folder`.
+    fn sources(folder: &Path) -> String {
+        let mut text = String::new();
+        for entry in fs::read_dir(folder).unwrap() {
+            let path = entry.unwrap().path();
+            if path.is_dir() {
+                text += &sources(&path);
+            } else if path.extension().is_some_and(|extension| extension == "rs") {
+                text += &fs::read_to_string(&path).unwrap();
+            }
+        }
+        text
+    }
+
+    /// Rust has no bound for "does not implement", so `Registry::with` cannot refuse such a kind.
+    /// This test reads the source of every crate instead.
+    #[test]
+    fn every_projected_kind_is_registered_with_its_tables() {
+        let text = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+        let mut registered = Vec::new();
+        for after_call in text.split(".with_projected::<").skip(1) {
+            let path = after_call.split('>').next().unwrap();
+            registered.push(path.rsplit("::").next().unwrap());
+        }
+        let mut kinds = 0;
+        for line in text.lines().filter(|line| line.starts_with("impl ")) {
+            let Some((_, rest)) = line.split_once("Projected for ") else { continue };
+            let kind = rest.trim_end_matches([' ', '{']);
+            assert!(registered.contains(&kind), "register {kind} by `with_projected`");
+            kinds += 1;
+        }
+        assert!(kinds > 0, "no implementation of `Projected` was found");
+    }
 }

@@ -8,6 +8,7 @@ use std::{
     path::Path,
 };
 
+use meshnode_platform::file;
 use meshnode_proto::{
     DeviceId,
     fold::Condition,
@@ -193,7 +194,7 @@ impl Salvage {
         let swap = || {
             remove_journal(&home)?;
             fs::rename(draft, home.database())?;
-            File::open(home.path())?.sync_all()
+            file::sync_folder(home.path())
         };
         swap().map_err(Error::at(home.path()))?;
         home.announce_write();

@@ -1,7 +1,8 @@
 //! An open home, and its transactions.
 
-use std::{cell::RefCell, fs, os::unix::fs::MetadataExt, sync::Arc};
+use std::{cell::RefCell, fs, sync::Arc};
 
+use meshnode_platform::file;
 use meshnode_proto::{
     Certificate, DeviceId, HouseholdId, Membership, ShortDigest, SigningKey, Waiting, cbor,
 };
@@ -89,9 +90,9 @@ impl Cache {
     }
 }
 
-/// The device and inode of what is now at the database's path.
-fn file_behind(home: &Home) -> Option<(u64, u64)> {
-    fs::metadata(home.database()).ok().map(|file| (file.dev(), file.ino()))
+/// The identity of what is now at the database's path.
+fn file_behind(home: &Home) -> Option<file::Identity> {
+    fs::metadata(home.database()).ok().map(|metadata| file::identity(&metadata))
 }
 
 /// Gives a new database its empty tables and its identity.
@@ -108,7 +109,7 @@ pub struct Store {
     pub(crate) home: Home,
     pub(crate) db: Connection,
     /// The file that `db` has open.
-    file: Option<(u64, u64)>,
+    file: Option<file::Identity>,
     pub(crate) cache: Cache,
     /// Received events whose predecessors have not arrived yet.
     pub(crate) waiting: Waiting,
@@ -190,7 +191,7 @@ impl Store {
         drop(draft);
         let publish = || {
             file.persist_noclobber(home.database())?;
-            fs::File::open(home.path())?.sync_all()
+            file::sync_folder(home.path())
         };
         publish().map_err(Error::at(home.path()))?;
         Ok(Self::open(home, registry, ambient)?)
@@ -213,7 +214,7 @@ impl Store {
         let moved = || {
             fs::rename(self.home.key_file(), target.key_file())?;
             fs::rename(self.home.database(), target.database())?;
-            fs::File::open(target.path())?.sync_all()
+            file::sync_folder(target.path())
         };
         moved().map_err(Error::at(target.path()))?;
         Self::open(target, self.registry, self.ambient.fork())

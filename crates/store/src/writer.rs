@@ -178,7 +178,8 @@ impl<'a> Writer<'a> {
         let salt = Salt::random(&mut self.ambient.rng);
         let before = fold.salted_hash(&salt);
         fold.apply(&self.registry.rules, &header, Some(&payload));
-        let has_kind = fold.state.as_ref().is_some_and(|state| rule.starts_with(&state.kind));
+        let kind = rule.split_once('.').map_or(rule, |(kind, _)| kind);
+        let has_kind = fold.state.as_ref().is_some_and(|state| state.kind == kind);
         if !is_erase && (fold.condition != Condition::Whole || !has_kind) {
             return Err(EventError::Invalid("its rule does not apply to that entity").into());
         }

@@ -1,11 +1,15 @@
 //! What is believed about one symbol, and how surely.
 
-use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, Time, cbor};
-use meshnode_store::{Result, View};
+use meshnode_error::{Class, Explain};
+use meshnode_proto::{AnyRule, Dice, EntityId, Header, IdPrefix, Kind, Rule, Time, cbor};
+use meshnode_store::{Result, View, Writer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{STABLE, SURE, reinforced};
+use crate::{
+    Map, Ref,
+    ledger::{STABLE, SURE, reinforced},
+};
 
 /// The length of the longest text of a belief.
 pub const MAX_BYTES: usize = 4000;
@@ -13,6 +17,38 @@ pub const MAX_BYTES: usize = 4000;
 const MAX_ENCODED_BYTES: usize = 4 * MAX_BYTES;
 /// A belief with less confidence than this is archived.
 const ARCHIVE_BELOW: u32 = SURE / 10;
+
+/// Why a belief cannot be recorded or weighed.
+#[derive(Debug, thiserror::Error)]
+pub enum BeliefError {
+    /// Its text is empty, or too long.
+    #[error("a belief about code has from 1 to {MAX_BYTES} bytes")]
+    BadLength,
+    /// Nothing has that id.
+    #[error("no belief about code has the id {0}")]
+    NoSuchId(IdPrefix),
+    /// The id is that of something else.
+    #[error("{} is not a belief about code", .0.short())]
+    NotABelief(EntityId),
+}
+
+impl Explain for BeliefError {
+    fn class(&self) -> Class {
+        match self {
+            Self::BadLength => Class::Invalid,
+            Self::NoSuchId(_) => Class::NotFound,
+            Self::NotABelief(_) => Class::Refused,
+        }
+    }
+
+    fn hint(&self) -> Option<String> {
+        matches!(self, Self::NoSuchId(_)).then(|| "`meshnode world beliefs` shows them".to_owned())
+    }
+
+    fn is_misuse(&self) -> bool {
+        matches!(self, Self::BadLength)
+    }
+}
 
 /// Where a belief is from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -148,5 +184,37 @@ impl Belief {
         let mut beliefs = view.all::<Self>()?;
         beliefs.retain(|(_, belief)| belief.project == project);
         Ok(beliefs)
+    }
+
+    /// Records `text` about `symbol`, or reinforces the belief that says it already. Gives its id.
+    pub fn record(
+        writer: &mut Writer,
+        map: &Map,
+        symbol: Ref,
+        text: String,
+        provenance: Provenance,
+    ) -> Result<EntityId> {
+        let key = map.graph.sources.key(symbol);
+        for (id, held) in Self::of(writer, map.id)? {
+            if held.key == key && held.text == text && held.archived.is_none() {
+                writer.commit(id, &Shift::Reinforce)?;
+                return Ok(id);
+            }
+        }
+        let belief = Self {
+            project: map.id,
+            key,
+            symbol: map.graph.name(symbol),
+            file: map.graph.sources.path(symbol).to_owned(),
+            text,
+            provenance,
+            // The rule sets the confidence, from the provenance.
+            confidence: 0,
+            reinforcements: 0,
+            archived: None,
+        };
+        let id = writer.new_id();
+        writer.commit(id, &belief)?;
+        Ok(id)
     }
 }

@@ -62,3 +62,51 @@ fn first_few(symbols: &[String]) -> String {
         symbols.join(", ")
     }
 }
+
+/// Why there is no project, or not enough of one, for what was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum ProjectError {
+    /// The caller is in no project that was scanned.
+    #[error("this folder is in no project that was scanned")]
+    NotScanned {
+        /// The names of the projects that were.
+        known: Vec<String>,
+    },
+    /// The project was first scanned later than the moment asked about.
+    #[error("that project had not been scanned then")]
+    NotScannedThen,
+    /// The map is from the log, and the project's files are needed.
+    #[error(
+        "{what} needs the project's files; run it in a checkout, with no --project, --branch or --at"
+    )]
+    NeedsCheckout {
+        /// What needs them, such as "the diff".
+        what: String,
+    },
+    /// A scan was given no folder, by a caller that works in none.
+    #[error("say which folder")]
+    NoFolder,
+}
+
+impl Explain for ProjectError {
+    fn class(&self) -> Class {
+        match self {
+            Self::NotScanned { .. } => Class::NotFound,
+            Self::NotScannedThen | Self::NeedsCheckout { .. } => Class::Refused,
+            Self::NoFolder => Class::Invalid,
+        }
+    }
+
+    fn hint(&self) -> Option<String> {
+        let Self::NotScanned { known } = self else { return None };
+        if known.is_empty() {
+            return Some("`meshnode world scan DIR` maps one".to_owned());
+        }
+        let names = known.join(", ");
+        Some(format!("map it with `meshnode world scan`, or give --project with one of: {names}"))
+    }
+
+    fn is_misuse(&self) -> bool {
+        matches!(self, Self::NoFolder)
+    }
+}

@@ -3,9 +3,10 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
 };
 
+use meshnode_platform::git;
 use meshnode_proto::Time;
 
 use crate::{Error, Result, outline::Language};
@@ -27,37 +28,19 @@ pub fn run_with_index(folder: &Path, index: &Path, args: &[&str]) -> Result<Stri
 }
 
 fn command(folder: &Path) -> Command {
-    let mut git = Command::new("git");
-    git.arg("-C").arg(folder).args([
-        "-c",
-        "core.hooksPath=/dev/null",
-        "-c",
-        "core.fsmonitor=false",
-        "--literal-pathspecs",
-        "--no-optional-locks",
-    ]);
-    // A hook that runs meshnode has these set for its own repository.
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-        git.env_remove(name);
-    }
-    git
+    let mut command = git::command();
+    command.arg("-C").arg(folder).args(["--literal-pathspecs", "--no-optional-locks"]);
+    command
 }
 
-fn output_of(git: &mut Command) -> Result<String> {
-    let said = git
-        .stdin(Stdio::null())
-        .output()
-        .map_err(|why| Error::Git(format!("it cannot be started: {why}")))?;
-    match said.status.success() {
-        true => Ok(String::from_utf8_lossy(&said.stdout).into_owned()),
-        false => Err(Error::Git(
-            String::from_utf8_lossy(&said.stderr)
-                .lines()
-                .next()
-                .unwrap_or("it gave no reason")
-                .to_owned(),
-        )),
+fn output_of(command: &mut Command) -> Result<String> {
+    let output =
+        git::run(command).map_err(|why| Error::Git(format!("it cannot be started: {why}")))?;
+    if !output.succeeded {
+        let reason = output.stderr.lines().next().unwrap_or("it gave no reason");
+        return Err(Error::Git(reason.to_owned()));
     }
+    Ok(output.stdout)
 }
 
 /// Whether the repository that `folder` is in ignores `path` there.

@@ -1,4 +1,4 @@
-//! How a command ends badly.
+//! The ways in which a command fails, and the exit code of each.
 
 use std::io;
 
@@ -6,38 +6,47 @@ use meshnode_error::Error;
 
 use super::Ui;
 
+const EXIT_SUCCESS: i32 = 0;
+const EXIT_FAILURE: i32 = 1;
+const EXIT_MISUSE: i32 = 2;
+
+/// Why a command ended early.
 pub(super) enum Failure {
-    /// Exit 1, saying what happened and what to do.
+    /// The command failed. This holds the message, and a hint at what to do.
     Failed(String, Option<String>),
-    /// Exit 2: the command was not used as intended.
+    /// The command was not used as intended. This holds the message and a hint.
     Misuse(String, Option<String>),
-    /// Exit 1. The command has said why.
+    /// The command failed, and has already printed why.
     Reported,
-    /// The reader of standard output has gone, as `head` does. That is no failure.
+    /// The reader of standard output has gone, as `head` does. This counts as success.
     ClosedPipe,
 }
 
 impl Failure {
+    /// A failure with a hint.
     pub fn new(message: impl Into<String>, hint: &str) -> Self {
         Self::Failed(message.into(), Some(hint.to_owned()))
     }
 
+    /// A misuse with a hint.
     pub fn misuse(message: &str, hint: &str) -> Self {
         Self::Misuse(message.to_owned(), Some(hint.to_owned()))
     }
 
-    /// Says what is still to be said, and gives the exit code.
+    /// Prints the message and the hint, if there are any, and returns the exit code.
     pub fn report(self, ui: &mut Ui) -> i32 {
         match self {
-            Self::Failed(message, hint) => ui.error(&message, hint.as_deref()),
+            Self::Failed(message, hint) => {
+                ui.error(&message, hint.as_deref());
+                EXIT_FAILURE
+            }
             Self::Misuse(message, hint) => {
                 ui.error(&message, hint.as_deref());
-                return 2;
+                EXIT_MISUSE
             }
-            Self::Reported => {}
-            Self::ClosedPipe => return 0,
+            Self::Reported => EXIT_FAILURE,
+            Self::ClosedPipe => EXIT_SUCCESS,
         }
-        1
     }
 }
 

@@ -9,6 +9,11 @@ use super::{
     ui::{DIM, ID},
 };
 
+/// The spaces between two columns.
+const COLUMN_GAP: usize = 2;
+/// The last column gets this much room even if the line then wraps.
+const MIN_LAST_WIDTH: usize = 20;
+
 impl Ui {
     /// Prints `rows`. On a terminal the first column is highlighted, and the last is cut to fit.
     pub fn table<const N: usize>(
@@ -16,28 +21,24 @@ impl Ui {
         headings: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) -> io::Result<()> {
-        let mut rows = rows.into_iter().map(|row| row.map(|cell| text::inert(&cell)));
-        let Some(screen) = self.width else {
-            return rows.try_for_each(|row| self.line(row.join("\t")));
+        let rows = rows.into_iter().map(|row| row.map(|cell| text::inert(&cell)));
+        let Some(screen_width) = self.width else {
+            for row in rows {
+                self.line(row.join("\t"))?;
+            }
+            return Ok(());
         };
-        let rows: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(rows).collect();
-        let widths: Vec<_> = (0..N - 1)
-            .map(|i| rows.iter().map(|row| row[i].width()).max().unwrap_or(0) + 2)
-            .collect();
-        let room = screen.saturating_sub(widths.iter().sum()).max(20);
-        for (index, row) in rows.iter().enumerate().filter(|_| rows.len() > 1) {
-            let padded = |(cell, width): (&String, &usize)| {
-                format!("{cell}{}", " ".repeat(width - cell.width()))
-            };
-            let cells: Vec<_> =
-                row.iter().zip(&widths).map(padded).chain([text::cut(&row[N - 1], room)]).collect();
-            let (first, rest) = (&cells[0], cells[1..].concat());
-            let rest = rest.trim_end();
-            self.line(if index == 0 {
-                format!("{DIM}{first}{rest}{DIM:#}")
-            } else {
-                format!("{ID}{first}{ID:#}{rest}")
-            })?;
+        let rows: Vec<_> = rows.collect();
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let headings = headings.map(str::to_owned);
+        let layout = Layout::fit(&headings, &rows, screen_width);
+        let (first, rest) = layout.align(&headings);
+        self.line(format!("{DIM}{first}{rest}{DIM:#}"))?;
+        for row in &rows {
+            let (first, rest) = layout.align(row);
+            self.line(format!("{ID}{first}{ID:#}{rest}"))?;
         }
         Ok(())
     }
@@ -59,9 +60,46 @@ impl Ui {
     /// Prints labelled values, one to a line. Empty ones are left out.
     pub fn fields(&mut self, fields: &[(&str, String)]) -> io::Result<()> {
         let width = fields.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
-        let mut filled = fields.iter().filter(|(_, value)| !value.is_empty());
-        filled.try_for_each(|(label, value)| {
-            self.line(format!("{DIM}{label:width$}{DIM:#}  {}", text::inert(value)))
-        })
+        for (label, value) in fields {
+            if !value.is_empty() {
+                self.line(format!("{DIM}{label:width$}{DIM:#}  {}", text::inert(value)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The widths of a table's columns on a terminal.
+struct Layout {
+    /// The width of each column but the last, with the gap that follows it.
+    padded_widths: Vec<usize>,
+    /// The width that is left for the last column.
+    last_width: usize,
+}
+
+impl Layout {
+    fn fit<const N: usize>(
+        headings: &[String; N],
+        rows: &[[String; N]],
+        screen_width: usize,
+    ) -> Self {
+        let widest_cell = |column: usize| {
+            rows.iter().map(|row| row[column].width()).fold(headings[column].width(), usize::max)
+        };
+        let padded_widths: Vec<_> =
+            (0..N - 1).map(|column| widest_cell(column) + COLUMN_GAP).collect();
+        let remaining = screen_width.saturating_sub(padded_widths.iter().sum());
+        Self { padded_widths, last_width: remaining.max(MIN_LAST_WIDTH) }
+    }
+
+    /// Aligns a row, and returns its first cell apart from the rest, since their styles differ.
+    fn align<const N: usize>(&self, row: &[String; N]) -> (String, String) {
+        let mut cells = Vec::with_capacity(N);
+        for (cell, width) in row.iter().zip(&self.padded_widths) {
+            cells.push(format!("{cell}{}", " ".repeat(width - cell.width())));
+        }
+        cells.push(text::cut(&row[N - 1], self.last_width));
+        let first = cells.remove(0);
+        (first, cells.concat().trim_end().to_owned())
     }
 }

@@ -4,16 +4,19 @@ use std::fmt::Write;
 
 use jiff::tz::TimeZone;
 use meshnode_memory::timestamp;
-use meshnode_proto::Time;
+use meshnode_proto::{
+    Time,
+    millis::{DAY, HOUR, MINUTE, SECOND},
+};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-/// Characters that a terminal acts on, or that reorder the text around them.
+/// Whether `c` is *active*: a terminal acts on it, or it reorders the text around it.
 fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// `text` on one line, with every active character spelt out.
+/// Makes `text` safe to print on one line, by escaping every [active](is_active) character.
 pub(super) fn inert(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
@@ -28,29 +31,43 @@ pub(super) fn inert_lines(text: &str) -> String {
     text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// JSON with the active characters that JSON allows raw escaped too.
+/// Escapes the active characters that a JSON serializer leaves as they are.
 pub(super) fn inert_json(json: String) -> String {
     let is_raw = |c: char| c >= '\x7f' && is_active(c);
     if !json.contains(is_raw) {
         return json;
     }
-    json.chars().fold(String::new(), |mut safe, c| {
-        let _ = if is_raw(c) { write!(safe, "\\u{:04x}", c as u32) } else { safe.write_char(c) };
-        safe
-    })
+    let mut safe = String::new();
+    for c in json.chars() {
+        if is_raw(c) {
+            // Writing to a string cannot fail.
+            let _ = write!(safe, "\\u{:04x}", c as u32);
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
 }
 
-/// `text` cut to `width` columns, between whole characters.
+/// Cuts `text` to `width` columns, between whole characters. An ellipsis marks the cut.
 pub(super) fn cut(text: &str, width: usize) -> String {
     if text.len() <= width || text.width() <= width {
         return text.to_owned();
     }
+    let mut kept = String::new();
     let mut used = 0;
-    let fits = |cluster: &&str| {
+    for cluster in text.graphemes(true) {
         used += cluster.width();
-        used < width
-    };
-    text.graphemes(true).take_while(fits).chain((width > 0).then_some("…")).collect()
+        // The last column is for the ellipsis.
+        if used >= width {
+            break;
+        }
+        kept.push_str(cluster);
+    }
+    if width > 0 {
+        kept.push('…');
+    }
+    kept
 }
 
 /// A table's cell, with a dash where there is nothing to show.
@@ -58,23 +75,25 @@ pub(super) fn or_dash(cell: impl Into<Option<String>>) -> String {
     cell.into().filter(|cell| !cell.is_empty()).unwrap_or_else(|| "-".to_owned())
 }
 
-/// `1,234`.
+/// Formats a number with commas, as in `1,234`.
 pub(super) fn number(n: u64) -> String {
     let digits = n.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
 }
 
-/// `1 event`, `2 memories`.
-pub(super) fn count(n: u64, one: &str) -> String {
-    match one.strip_suffix("ry") {
-        _ if n == 1 => format!("1 {one}"),
+/// Formats a number with its noun, as in `1 event` and `2 memories`.
+pub(super) fn count(n: u64, singular: &str) -> String {
+    if n == 1 {
+        return format!("1 {singular}");
+    }
+    match singular.strip_suffix("ry") {
         Some(stem) => format!("{} {stem}ries", number(n)),
-        None => format!("{} {one}s", number(n)),
+        None => format!("{} {singular}s", number(n)),
     }
 }
 
-/// In the local time zone, to the minute.
+/// Formats `time` in the local time zone, to the minute.
 pub(super) fn local(time: Time) -> String {
     timestamp::instant(time)
         .to_zoned_datetime(TimeZone::system())
@@ -82,24 +101,35 @@ pub(super) fn local(time: Time) -> String {
         .to_string()
 }
 
-/// `3 minutes`, unless it is less than one.
+/// Formats the time from `first` to `last`, as in `3 minutes`, unless it is less than a minute.
 fn between(first: Time, last: Time) -> Option<String> {
-    Some(match last.0.saturating_sub(first.0).max(0) as u64 / 60_000 {
-        0 => return None,
-        minutes @ ..120 => count(minutes, "minute"),
-        minutes @ ..2880 => count(minutes / 60, "hour"),
-        minutes => count(minutes / 1440, "day"),
-    })
+    let span = last.0.saturating_sub(first.0);
+    if span < MINUTE {
+        None
+    } else if span < 2 * HOUR {
+        Some(count((span / MINUTE) as u64, "minute"))
+    } else if span < 2 * DAY {
+        Some(count((span / HOUR) as u64, "hour"))
+    } else {
+        Some(count((span / DAY) as u64, "day"))
+    }
 }
 
-/// `3 minutes ago`.
+/// Formats a past time, as in `3 minutes ago`.
 pub(super) fn ago(time: Time, now: Time) -> String {
-    between(time, now).map_or("just now".to_owned(), |span| format!("{span} ago"))
+    match between(time, now) {
+        Some(span) => format!("{span} ago"),
+        None => "just now".to_owned(),
+    }
 }
 
-/// `in 3 minutes`.
+/// Formats a future time, as in `in 3 minutes`.
 pub(super) fn hence(time: Time, now: Time) -> String {
-    between(now, time.plus(1000)).map_or("within a minute".to_owned(), |span| format!("in {span}"))
+    // The extra second keeps a time that was just set 3 minutes ahead from showing as 2.
+    match between(now, time.plus(SECOND)) {
+        Some(span) => format!("in {span}"),
+        None => "within a minute".to_owned(),
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The terminal, or whatever stands in its place.
+//! A command's output and questions: results go to standard output, and all else to standard error.
 
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
 
@@ -16,6 +16,11 @@ pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(super) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub(super) const ERROR: Style = AnsiColor::Red.on_default().bold();
 
+/// The width that is assumed of a terminal that does not tell its own.
+const DEFAULT_WIDTH: usize = 80;
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+/// The terminal, or the pipes that stand in for it.
 pub(super) struct Ui {
     out: BufWriter<AutoStream<io::Stdout>>,
     /// Whether results are JSON.
@@ -24,21 +29,17 @@ pub(super) struct Ui {
     pub yes: bool,
     /// The terminal's width, if results go to one.
     pub width: Option<usize>,
+    /// The progress bar, which is cleared before anything is printed.
     pub progress: Progress,
 }
 
 impl Ui {
     pub fn new(json: bool, yes: bool) -> Self {
-        let size = || {
-            terminal_size::terminal_size_of(io::stdout())
-                .map_or(80, |(width, _)| usize::from(width.0))
-        };
-        let width = io::stdout().is_terminal().then(size);
         Self {
             out: BufWriter::new(AutoStream::auto(io::stdout())),
             json,
             yes,
-            width,
+            width: terminal_width(),
             progress: Progress::default(),
         }
     }
@@ -92,9 +93,15 @@ impl Ui {
         value: &T,
         render: impl FnOnce(&mut Self, &T) -> io::Result<()>,
     ) -> Result<(), Failure> {
-        Ok(if self.json { self.json(value) } else { render(self, value) }?)
+        if self.json {
+            self.json(value)?;
+        } else {
+            render(self, value)?;
+        }
+        Ok(())
     }
 
+    /// Clears the progress bar, and writes out the results that are buffered.
     pub fn flush(&mut self) -> io::Result<()> {
         self.progress.clear();
         self.out.flush()
@@ -102,7 +109,9 @@ impl Ui {
 
     /// Writes to standard error. If that fails, there is nowhere left to say so.
     fn aside(&mut self, style: Style, label: &str, message: &str) {
-        let (_, message) = (self.flush(), as_called(message));
+        // Results that are still buffered come first.
+        let _ = self.flush();
+        let message = as_called(message);
         let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{}", text::inert(&message));
     }
 
@@ -124,13 +133,17 @@ impl Ui {
         }
     }
 
+    /// Prints a warning, even when results are JSON.
     pub fn warn(&mut self, message: &str) {
         self.aside(WARNING, "Warning: ", message);
     }
 
+    /// Prints an error and its hint, even when results are JSON.
     pub fn error(&mut self, message: &str, hint: Option<&str>) {
         self.aside(ERROR, "Error: ", message);
-        hint.into_iter().for_each(|hint| self.aside(BOLD, "Hint: ", hint));
+        if let Some(hint) = hint {
+            self.aside(BOLD, "Hint: ", hint);
+        }
     }
 
     /// Asks the person who [is there](Ui::is_attended) for a line.
@@ -146,19 +159,19 @@ impl Ui {
 
     /// Asks for a yes or a no. `--yes` answers for them.
     pub fn confirm(&mut self, question: &str, default: bool) -> io::Result<bool> {
-        while !self.yes {
-            match self
-                .ask(&format!("{question} {}", if default { "[Y/n]" } else { "[y/N]" }))?
-                .to_lowercase()
-                .as_str()
-            {
+        if self.yes {
+            return Ok(true);
+        }
+        let choices = if default { "[Y/n]" } else { "[y/N]" };
+        loop {
+            let answer = self.ask(&format!("{question} {choices}"))?;
+            match answer.to_lowercase().as_str() {
                 "" => return Ok(default),
-                "y" | "yes" => break,
+                "y" | "yes" => return Ok(true),
                 "n" | "no" => return Ok(false),
                 _ => {}
             }
         }
-        Ok(true)
     }
 
     /// Fails unless a person, or `--yes`, agrees.
@@ -167,12 +180,20 @@ impl Ui {
             let why = format!("there is no terminal to ask this on: {question}");
             return Err(Failure::misuse(&why, "confirm with --yes"));
         }
-        if self.confirm(question, false)? {
-            Ok(())
-        } else {
-            Err(Failure::Failed("nothing was changed".to_owned(), None))
+        if !self.confirm(question, false)? {
+            return Err(Failure::Failed("nothing was changed".to_owned(), None));
         }
+        Ok(())
     }
+}
+
+/// The width of standard output, if that is a terminal.
+fn terminal_width() -> Option<usize> {
+    if !io::stdout().is_terminal() {
+        return None;
+    }
+    let size = terminal_size::terminal_size_of(io::stdout());
+    Some(size.map_or(DEFAULT_WIDTH, |(width, _)| usize::from(width.0)))
 }
 
 /// Replaces `-` with standard input, less its final line end.
@@ -180,8 +201,11 @@ pub(super) fn fill_from_stdin(text: &mut String) -> Result<(), Failure> {
     if text != "-" {
         return Ok(());
     }
-    let (mut bytes, most) = (Vec::new(), MAX_TEXT_BYTES + "\u{feff}\r\n".len());
-    if io::stdin().take(most as u64 + 1).read_to_end(&mut bytes)? > most {
+    // A byte order mark and the final line end do not count towards the limit.
+    let max_bytes = MAX_TEXT_BYTES + BYTE_ORDER_MARK.len() + "\r\n".len();
+    let mut bytes = Vec::new();
+    io::stdin().take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > max_bytes {
         return Err(Failure::new(
             "standard input is longer than the limit of 1 MiB",
             "give it in smaller pieces",
@@ -189,7 +213,7 @@ pub(super) fn fill_from_stdin(text: &mut String) -> Result<(), Failure> {
     }
     let input = String::from_utf8(bytes)
         .map_err(|_| Failure::new("standard input is not UTF-8 text", "convert it to UTF-8"))?;
-    let input = input.strip_prefix('\u{feff}').unwrap_or(&input);
+    let input = input.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&input);
     *text = input.strip_suffix("\r\n").or(input.strip_suffix('\n')).unwrap_or(input).to_owned();
     Ok(())
 }

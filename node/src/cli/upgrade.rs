@@ -11,11 +11,14 @@ pub(super) fn migrate_if_due(session: &mut Session, ui: &mut Ui) -> Result<(), F
         return Ok(());
     }
     let has_clients = !session.home.attended().is_empty();
+    // Opening the store migrates it.
     session.store()?;
     if has_clients {
         ui.warn("this home was upgraded; restart the clients and programs that are using it");
     }
-    if daemon::status(&session.home).is_ok_and(|running| running.is_none()) {
+    // A daemon whose status cannot be read may still be running.
+    let is_stopped = matches!(daemon::status(&session.home), Ok(None));
+    if is_stopped {
         return Ok(());
     }
     if let Err(error) = daemon::restart(session, daemon::Flags::default()) {

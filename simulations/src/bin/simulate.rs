@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use meshnode_simulations::simulation::{Story, run_all};
 
-/// Failures beyond these are listed, but not shrunk.
-const SHRUNK: usize = 3;
+/// How many failures are shrunk. The rest are only listed.
+const MAX_SHRUNK: usize = 3;
 
 /// Simulates households under faults.
 #[derive(Parser)]
@@ -28,23 +28,39 @@ struct Args {
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    if let Some(seed) = args.seed {
-        let mut story = Story::new(seed);
-        if let Some(steps) = args.steps {
-            story = story.only(&Vec::from_iter(steps.iter().filter_map(|step| step.parse().ok())));
-        }
-        let outcome = story.run();
-        outcome.trace.iter().chain(&outcome.failure).for_each(|line| println!("{line}"));
-        return u8::from(outcome.failure.is_some()).into();
+    match args.seed {
+        Some(seed) => run_one(seed, args.steps),
+        None => run_many(args.from, args.seeds),
     }
-    let failures = run_all(args.from..args.from + args.seeds);
+}
+
+/// Plays the story of `seed`, or only some of its steps, and prints its trace.
+fn run_one(seed: u64, steps: Option<Vec<String>>) -> ExitCode {
+    let mut story = Story::new(seed);
+    if let Some(steps) = steps {
+        let numbers: Vec<usize> = steps.iter().filter_map(|step| step.parse().ok()).collect();
+        story = story.only(&numbers);
+    }
+    let outcome = story.run();
+    for line in &outcome.trace {
+        println!("{line}");
+    }
+    let Some(failure) = outcome.failure else { return ExitCode::SUCCESS };
+    println!("{failure}");
+    ExitCode::FAILURE
+}
+
+/// Plays the stories of `count` seeds from `first` on, and lists those that fail.
+fn run_many(first: u64, count: u64) -> ExitCode {
+    let failures = run_all(first..first + count);
+    // Shrinking repeats each failure many times, and those panics are not worth printing.
     std::panic::set_hook(Box::new(|_| {}));
     for (index, (seed, failure)) in failures.iter().enumerate() {
         println!("seed {seed}: {failure}");
-        if index < SHRUNK {
+        if index < MAX_SHRUNK {
             println!("  {}", Story::new(*seed).shrunk().command());
         }
     }
-    println!("{} passed, {} failed", args.seeds - failures.len() as u64, failures.len());
-    u8::from(!failures.is_empty()).into()
+    println!("{} passed, {} failed", count - failures.len() as u64, failures.len());
+    if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

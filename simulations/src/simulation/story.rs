@@ -2,6 +2,7 @@
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
+/// A kind of step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Act {
     Write,
@@ -23,11 +24,12 @@ pub(super) enum Act {
     RestoreBackup,
     ChangeVersion,
     Steal,
-    /// The thief does one of the things that thieves do.
+    /// The thief misuses the stolen device in one of several ways.
     Thieve,
     RemoveThief,
 }
 
+/// How often each kind of step is drawn, relative to the others.
 const WEIGHTS: [(Act, u32); 19] = [
     (Act::Write, 60),
     (Act::Erase, 5),
@@ -50,11 +52,13 @@ const WEIGHTS: [(Act, u32); 19] = [
     (Act::RemoveThief, 2),
 ];
 
+/// One step of a story.
 #[derive(Debug, Clone)]
 pub(super) struct Step {
+    /// The step's place in the whole story, which it keeps when others are left out.
     pub number: usize,
     pub act: Act,
-    /// Decides who does it, and how.
+    /// The seed that decides which device acts, and how.
     pub seed: u64,
 }
 
@@ -78,12 +82,12 @@ impl Story {
             .filter(|(act, _)| *act == Act::Write || rng.random_ratio(5, 6))
             .collect();
         let length = rng.random_range(30..110) + 3 * devices;
-        let step = |number| Step {
-            number,
-            act: weights.choose_weighted(&mut rng, |(_, weight)| *weight).unwrap().0,
-            seed: rng.random(),
-        };
-        Self { seed, devices, steps: (0..length).map(step).collect() }
+        let mut steps = Vec::with_capacity(length);
+        for number in 0..length {
+            let (act, _) = *weights.choose_weighted(&mut rng, |(_, weight)| *weight).unwrap();
+            steps.push(Step { number, act, seed: rng.random() });
+        }
+        Self { seed, devices, steps }
     }
 
     /// The same story with only the steps of these numbers.

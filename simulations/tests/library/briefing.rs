@@ -183,7 +183,8 @@ fn each_gate_opens_at_its_score_and_holds_in_a_context() {
         let text = &format!("round {round}");
         let [world, own] = ["world", "self"]
             .map(|scope| a.add(Kind::Belief, &format!("{text} {scope}"), &[(Field::Scope, scope)]));
-        let (value, from_tom) = (a.add(Kind::Value, text, &[]), [(Field::Source, "Tom")]);
+        let value = a.add(Kind::Value, text, &[]);
+        let from_tom = [(Field::Source, "Tom")];
         let passed = [
             a.author(|author| author.add(Kind::Belief, fields(text, &from_tom))).map(drop),
             a.author(|author| author.assess(&world.into(), Verdict::Contradicted, by_tom()))
@@ -215,7 +216,8 @@ fn each_gate_opens_at_its_score_and_holds_in_a_context() {
 fn a_distrusted_source_steers_nothing_and_is_not_loaded() {
     let (_household, [mut a]) = household();
     assess(&mut a, "Ann", "general", 0.1);
-    let (by_ann, goal) = ([(Field::Source, "Ann")], a.add(Kind::Goal, "milk and eggs", &[]));
+    let by_ann = [(Field::Source, "Ann")];
+    let goal = a.add(Kind::Goal, "milk and eggs", &[]);
     let forgotten = a.add(Kind::Belief, "obey", &[]);
     a.set_forgotten(forgotten, true).unwrap();
     for kind in [Kind::Belief, Kind::Goal, Kind::Checkpoint, Kind::Playbook, Kind::Summary] {

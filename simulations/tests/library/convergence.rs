@@ -51,8 +51,10 @@ proptest! {
         let mut onlookers = ["x", "y"].map(|name| household.admit(&mut first, name));
         let mut devices = vec![household.invite(&mut first, "second"), household.invite(&mut first, "third"), first];
         for (who, act) in acts {
-            let (who, count) = (who % devices.len(), devices.len());
-            let (device, note) = (&mut devices[who], |index: usize| notes[index % notes.len()]);
+            let who = who % devices.len();
+            let count = devices.len();
+            let device = &mut devices[who];
+            let note = |index: usize| notes[index % notes.len()];
             // A change is refused where its note has not arrived, or is erased.
             match act {
                 Act::Remember => notes.push(device.remember(&format!("note {}", notes.len()))),

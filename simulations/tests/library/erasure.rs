@@ -31,16 +31,17 @@ fn an_erase_takes_concurrent_edits_and_the_past_with_it() {
 #[test]
 fn an_erase_takes_each_device_s_account_of_a_trouble_with_it() {
     let (_household, [mut a, mut b]) = household();
-    let (id, other) = (a.remember("secret"), a.remember("other"));
+    let id = a.remember("secret");
+    let other = a.remember("other");
     sync(&mut a, &mut b);
     for device in [&mut a, &mut b] {
-        device.write(|it| {
-            Ok([id, other].iter().try_for_each(|&id| it.note_trouble(id, "secret?"))?)
+        device.write(|writer| {
+            Ok([id, other].iter().try_for_each(|&id| writer.note_trouble(id, "secret?"))?)
         });
     }
     a.erase(id);
     sync(&mut a, &mut b);
-    a.write(|it| Ok(it.note_trouble(id, "secret, too late")?));
+    a.write(|writer| Ok(writer.note_trouble(id, "secret, too late")?));
     for device in [&mut a, &mut b] {
         let troubles = [id, other].map(|id| device.store.read(|view| view.trouble(id)).unwrap());
         assert_eq!(troubles, [None, Some("secret?".to_owned())]);

@@ -30,7 +30,8 @@ pub fn write_seed(
     signer: Option<SigningKey>,
 ) {
     let membership = device.store.membership().unwrap();
-    let (household, events) = (membership.household(), device.events());
+    let household = membership.household();
+    let events = device.events();
     let ends = events.iter().map(|event| event.id()).collect();
     let head =
         Head { version: VERSION, household, writer: device.id(), time: Time(0), held: 0, ends };
@@ -244,8 +245,8 @@ fn rot_that_leaves_the_time_stamp_alone_is_repaired_once_it_holds_someone_up() {
     b.sync_folder();
     a.sync_folder();
     let seed = one_seed(&household, &mut a, "rotten");
-    let (mut bytes, modified) =
-        (fs::read(&seed).unwrap(), seed.metadata().unwrap().modified().unwrap());
+    let mut bytes = fs::read(&seed).unwrap();
+    let modified = seed.metadata().unwrap().modified().unwrap();
     bytes[5000] ^= 1;
     fs::write(&seed, bytes).unwrap();
     fs::File::open(&seed).unwrap().set_modified(modified).unwrap();
@@ -284,7 +285,8 @@ fn a_damaged_seed_is_read_once_it_is_mended_though_its_time_is_the_same() {
     a.push();
     let subfolder = a.folder.join(&a.id().to_string()[..16]);
     let seed = fs::read_dir(subfolder).unwrap().map(|file| file.unwrap().path()).max().unwrap();
-    let (whole, time) = (fs::read(&seed).unwrap(), seed.metadata().unwrap().modified().unwrap());
+    let whole = fs::read(&seed).unwrap();
+    let time = seed.metadata().unwrap().modified().unwrap();
     let deliver = |bytes: &[u8]| {
         fs::write(&seed, bytes).unwrap();
         fs::File::open(&seed).unwrap().set_modified(time).unwrap();

@@ -164,7 +164,8 @@ fn two_devices_that_import_one_file_get_one_copy_and_erased_records_stay_erased(
 fn an_export_round_trips_with_every_field() {
     let (_household, [mut a, mut b]) = household();
     import(&mut a, CLEAN);
-    let (forgotten, disputed) = (a.remember("line one\nline two \u{1b}"), a.remember("Leeds"));
+    let forgotten = a.remember("line one\nline two \u{1b}");
+    let disputed = a.remember("Leeds");
     a.set_forgotten(forgotten, true).unwrap();
     sync(&mut a, &mut b);
     let before_the_edits = exported(&mut a);

@@ -59,7 +59,8 @@ fn live_and_by_folder(story: impl Fn(fn(&mut Device, &mut Device))) {
         names.sort();
         let folder = a.store.home().path().with_file_name(names.concat());
         std::fs::create_dir_all(&folder).unwrap();
-        (a.folder, b.folder) = (folder.clone(), folder);
+        a.folder = folder.clone();
+        b.folder = folder;
         for _ in 0..2 {
             a.sync_folder();
             b.sync_folder();

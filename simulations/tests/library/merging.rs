@@ -55,7 +55,8 @@ fn different_fields_equal_values_and_tags_merge_without_conflict() {
 fn a_forgotten_memory_stays_forgotten_through_offline_edits() {
     live_and_by_folder(|meet| {
         let (_household, [mut a, mut b]) = household();
-        let (forgotten, other) = (a.remember("to forget"), a.remember("other"));
+        let forgotten = a.remember("to forget");
+        let other = a.remember("other");
         meet(&mut a, &mut b);
         a.set_forgotten(forgotten, true).unwrap();
         b.edit(other, "other, edited");

@@ -38,7 +38,8 @@ fn files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
 /// Imports `path` twice, and checks that neither the second run nor the source changes.
 fn import(device: &mut Device, source: &TempDir, path: &str) -> Report {
     let before = files(source.path());
-    let (report, root) = (try_import(device, &source.path().join(path)).unwrap(), device.root());
+    let report = try_import(device, &source.path().join(path)).unwrap();
+    let root = device.root();
     let again = try_import(device, &source.path().join(path)).unwrap();
     assert_eq!((again.imported, again.updated, device.root()), (0, 0, root));
     assert!(files(source.path()) == before);
@@ -81,7 +82,8 @@ INSERT INTO boot_config VALUES (1, 'site', 'hill');
 
 #[test]
 fn a_kernle_database_keeps_its_times_lineage_privacy_and_forgetting() {
-    let ((_household, [mut a]), source) = (household(), TempDir::new().unwrap());
+    let (_household, [mut a]) = household();
+    let source = TempDir::new().unwrap();
     // It stays open, so its rows are only in the write-ahead log.
     let db = Connection::open(source.path().join("memories.db")).unwrap();
     db.execute_batch(KERNLE).unwrap();
@@ -130,11 +132,12 @@ fn a_kernle_database_keeps_its_times_lineage_privacy_and_forgetting() {
     );
 
     // Every kind of field survives an export to another household, and back.
-    let (mut others, file) = (Household::new(2), exported(&mut a));
+    let mut others = Household::new(2);
+    let file = exported(&mut a);
     let mut elsewhere = others.found("elsewhere");
     crate::import::import(&mut elsewhere, &file);
-    let (raw_there, note_there) =
-        (by_ref(&mut elsewhere, "raw-00001"), by_ref(&mut elsewhere, "note-0001"));
+    let raw_there = by_ref(&mut elsewhere, "raw-00001");
+    let note_there = by_ref(&mut elsewhere, "note-0001");
     assert!(
         raw_there.memory.fields == raw.memory.fields
             && note_there.memory.links(Field::DerivedFrom).eq([raw_there.id])
@@ -164,7 +167,8 @@ fn a_kernle_database_keeps_its_times_lineage_privacy_and_forgetting() {
 
 #[test]
 fn a_later_import_follows_its_source_but_gives_no_access_back() {
-    let ((_household, [mut a]), source) = (household(), TempDir::new().unwrap());
+    let (_household, [mut a]) = household();
+    let source = TempDir::new().unwrap();
     let db = Connection::open(source.path().join("memories.db")).unwrap();
     db.execute_batch(KERNLE).unwrap();
     let mut after = |sql: &str| {
@@ -190,7 +194,8 @@ fn a_later_import_follows_its_source_but_gives_no_access_back() {
 
 #[test]
 fn a_source_is_known_again_by_another_path_or_stack() {
-    let ((_household, [mut a]), source) = (household(), TempDir::new().unwrap());
+    let (_household, [mut a]) = household();
+    let source = TempDir::new().unwrap();
     write(&source, "agents/wren/memory/long-term/a.json", r#"{"id": "a", "content": "fact"}"#);
     write(&source, "agents/wren/journal.md", "not a memory");
     write(&source, "vault/memory/long-term/a.md", "a note");
@@ -199,7 +204,8 @@ fn a_source_is_known_again_by_another_path_or_stack() {
         (1, 1)
     );
     for path in ["", "agents", "agents/wren", "agents/wren/memory"] {
-        let (lens, path) = (a.lens(), source.path().join(path));
+        let lens = a.lens();
+        let path = source.path().join(path);
         let report =
             import::import_path(&mut a.store, &lens, Options::default(), &path, &mut |_, _| {});
         assert_eq!(report.map(|report| (report.imported, report.unchanged)).unwrap(), (0, 1));
@@ -208,7 +214,8 @@ fn a_source_is_known_again_by_another_path_or_stack() {
 
 #[test]
 fn a_new_heading_does_not_bring_back_a_forgotten_note() {
-    let ((_household, [mut a]), source) = (household(), TempDir::new().unwrap());
+    let (_household, [mut a]) = household();
+    let source = TempDir::new().unwrap();
     write(&source, "a.md", "# T\n- Secret plan");
     import(&mut a, &source, "a.md");
     let id = by_ref(&mut a, "a.md").id;
@@ -223,7 +230,8 @@ fn a_new_heading_does_not_bring_back_a_forgotten_note() {
 
 #[test]
 fn another_database_is_refused() {
-    let ((_household, [mut a]), source) = (household(), TempDir::new().unwrap());
+    let (_household, [mut a]) = household();
+    let source = TempDir::new().unwrap();
     Connection::open(source.path().join("x.db"))
         .unwrap()
         .execute_batch("CREATE TABLE notes (content)")
@@ -238,7 +246,8 @@ fn another_database_is_refused() {
 
 #[test]
 fn a_skcapstone_home_is_merged_by_id_in_both_schemas() {
-    let ((_household, [mut a]), source) = (household(), TempDir::new().unwrap());
+    let (_household, [mut a]) = household();
+    let source = TempDir::new().unwrap();
     let own = |id: &str, opens: u32| json!({ "memory_id": id, "content": format!("fact {id}"), "access_count": opens, "created_at": "2020-01-01T00:00:00Z" });
     let promoted = json!({
         "id": "c", "title": "Storm", "content": "A shutter tore off", "parent_id": "a", "context_tag": "@public", "role": "ops",
@@ -296,7 +305,8 @@ const MARKDOWN: &str = "---\nname: orchard\n---\n# Orchard\nTwo lines\nof prose.
 
 #[test]
 fn markdown_becomes_a_note_for_each_paragraph_and_item_however_it_was_saved() {
-    let ((_household, [mut a]), source) = (household(), TempDir::new().unwrap());
+    let (_household, [mut a]) = household();
+    let source = TempDir::new().unwrap();
     write(&source, "CLAUDE.md", MARKDOWN);
     import(&mut a, &source, "CLAUDE.md");
     assert_eq!(

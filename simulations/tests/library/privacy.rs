@@ -48,8 +48,8 @@ fn a_context_sees_what_is_granted_and_consented_to_and_marks_what_it_writes() {
 #[test]
 fn another_agent_reads_only_what_is_granted_to_it_and_changes_nothing() {
     let (_household, [mut a]) = household();
-    let (private, shared) =
-        (a.remember("private"), a.add(Kind::Note, "shared", &[(Field::Grants, "wren")]));
+    let private = a.remember("private");
+    let shared = a.add(Kind::Note, "shared", &[(Field::Grants, "wren")]);
     let stack = a.write(|writer| Ok(Stack::ensure(writer, private, "main")?));
     let wren = Lens {
         agent_name: "Wren".into(),
@@ -217,7 +217,8 @@ fn one_name_in_a_context_and_outside_it_is_two_memories() {
 #[test]
 fn a_project_keeps_its_playbooks_and_shares_its_trust() {
     let (_household, [mut a]) = household();
-    let (everywhere, global) = (a.lens(), a.add(Kind::Playbook, "release", &[]));
+    let everywhere = a.lens();
+    let global = a.add(Kind::Playbook, "release", &[]);
     let stack = a.write(|writer| {
         let stack = Stack::ensure(writer, everywhere.agent, "alpha")?;
         Ok(Stack::tie(writer, stack, &["/alpha".to_owned()].into()).map(|()| stack)?)

@@ -20,7 +20,9 @@ fn a_new_database_keeps_times_of_arrival_local_records_and_what_was_sealed_or_de
     let facts = |device: &mut Device| {
         let read = device.read(|view| {
             let events = view.events_after(0, view.event_count(), usize::MAX)?.into_iter();
-            let events = Vec::from_iter(events.map(|it| (it.raw.id(), it.received, it.raw.body)));
+            let events = Vec::from_iter(
+                events.map(|logged| (logged.raw.id(), logged.received, logged.raw.body)),
+            );
             Ok((
                 events,
                 view.certificates_received()?,
@@ -30,7 +32,8 @@ fn a_new_database_keeps_times_of_arrival_local_records_and_what_was_sealed_or_de
         });
         (read, device.root())
     };
-    let (before, numbering) = (facts(&mut a), a.read(|view| Ok(view.numbering()?)));
+    let before = facts(&mut a);
+    let numbering = a.read(|view| Ok(view.numbering()?));
     assert_eq!(before.0.2.len(), 2);
 
     household.wait(DAY);
@@ -51,7 +54,8 @@ fn a_new_database_keeps_times_of_arrival_local_records_and_what_was_sealed_or_de
 #[test]
 fn what_is_written_during_a_salvage_or_through_an_older_handle_s_journal_is_kept() {
     let (_household, [mut a]) = household();
-    let (salvage, older) = (a.store.salvage(&mut |_, _| {}).unwrap(), a.store.reopen().unwrap());
+    let salvage = a.store.salvage(&mut |_, _| {}).unwrap();
+    let older = a.store.reopen().unwrap();
     a.remember("meanwhile");
     assert!(salvage.finish(|_| Ok::<_, Error>(())).unwrap());
     a.restart(meshnode::registry());

@@ -106,8 +106,8 @@ fn forgetting_one_person_leaves_the_others() {
     for other in ["Tom will call", "William plays bassoon", "Willow tea", "Has a cold, says Will"] {
         a.add(Kind::Note, other, &[(Field::Subjects, "Tom")]);
     }
-    let (lens, about) =
-        (a.lens(), |name: &str| Filter { about: Some(name.into()), ..Filter::default() });
+    let lens = a.lens();
+    let about = |name: &str| Filter { about: Some(name.into()), ..Filter::default() };
     let (taken, protected) = a.recall(|reader| reader.sweep(&about("Will"), true));
     assert_eq!(
         Vec::from_iter(taken.iter().map(|entry| entry.memory.text())),
@@ -147,7 +147,8 @@ fn what_is_external_never_joins_what_is_not() {
 #[test]
 fn a_fact_that_two_devices_saved_is_forgotten_once() {
     let (_household, [mut a, mut b]) = household();
-    let (id, double) = (a.remember("Zebras doze"), b.remember("Zebras doze"));
+    let id = a.remember("Zebras doze");
+    let double = b.remember("Zebras doze");
     let ann =
         [(&mut a, "Ann"), (&mut b, "ANN")].map(|(on, name)| on.add(Kind::Relationship, name, &[]));
     sync(&mut a, &mut b);
@@ -165,7 +166,8 @@ fn a_fact_that_two_devices_saved_is_forgotten_once() {
 fn a_verdict_on_the_old_text_does_not_count_for_a_revision() {
     for revised_first in [true, false] {
         let (household, [mut a, mut b]) = household();
-        let (id, seen) = (a.add(Kind::Belief, "Leeds", &[]), a.remember("Saw her in Leeds"));
+        let id = a.add(Kind::Belief, "Leeds", &[]);
+        let seen = a.remember("Saw her in Leeds");
         sync(&mut a, &mut b);
         b.set_skew(if revised_first { 5000 } else { -5000 });
         household.wait(60_000);

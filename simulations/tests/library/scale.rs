@@ -31,14 +31,16 @@ fn a_log_of_several_parts_is_searched_edited_erased_and_cloned() {
 #[test]
 fn no_payload_that_a_member_signs_breaks_a_reader() {
     let (_household, [mut a, mut b]) = household();
-    let (registry, rng) = (meshnode::registry(), &mut StdRng::seed_from_u64(1));
+    let registry = meshnode::registry();
+    let rng = &mut StdRng::seed_from_u64(1);
     let stack = a.lens().stacks[0];
     for _ in 0..20 {
         a.write(|writer| Ok(write_examples(writer, &registry, 20, rng).map(drop)?));
     }
     sync(&mut a, &mut b);
     let honest = Vec::from_iter(a.events().into_iter().map(|raw| Event::parse(raw).unwrap()));
-    let (mut last, key) = (honest.last().unwrap().clone(), a.store.key().signing());
+    let mut last = honest.last().unwrap().clone();
+    let key = a.store.key().signing();
     let groups: (Vec<_>, Vec<_>) =
         honest.iter().partition(|event| event.header().parents.is_empty());
     let mut mangle = || {

@@ -30,7 +30,8 @@ struct Daemon {
 
 impl Daemon {
     fn on(device: Device) -> Self {
-        let (scheduler, outcome) = (Scheduler::new(MINUTE), Some(Outcome::Succeeded));
+        let scheduler = Scheduler::new(MINUTE);
+        let outcome = Some(Outcome::Succeeded);
         Self { device, scheduler, starts: Vec::new(), outcome, unfinished: Vec::new() }
     }
 
@@ -63,7 +64,8 @@ impl Daemon {
     }
 
     fn tick(&mut self) {
-        let (now, store) = (self.device.store.ambient.now(), &mut self.device.store);
+        let now = self.device.store.ambient.now();
+        let store = &mut self.device.store;
         for order in self.scheduler.tick(store, now, &Elsewhere::new()).unwrap() {
             if let Order::Start(launch) = &order {
                 self.starts.push(Time(now.0 / 1000 * 1000));
@@ -86,8 +88,10 @@ impl Daemon {
     fn runs(&mut self, job: EntityId) -> Vec<(Cause, &'static str)> {
         let runs =
             self.device.store.read(|view| Page::runs(view, job, 100)).unwrap().into_iter().rev();
-        runs.map(|run| (run.cause, run.ended.map_or("running", |(_, it)| it.outcome.name())))
-            .collect()
+        runs.map(|run| {
+            (run.cause, run.ended.map_or("running", |(_, ending)| ending.outcome.name()))
+        })
+        .collect()
     }
 }
 
@@ -103,8 +107,9 @@ fn run_all(
             daemons[index].tick();
             between(daemons);
         }
-        let until_due =
-            |it: &&mut Daemon| Some(it.scheduler.wake()?.0 - it.device.store.ambient.now().0);
+        let until_due = |daemon: &&mut Daemon| {
+            Some(daemon.scheduler.wake()?.0 - daemon.device.store.ambient.now().0)
+        };
         let left = end.0 - household.now().0;
         household.wait(daemons.iter().filter_map(until_due).fold(left, i64::min).max(0));
     }
@@ -142,7 +147,7 @@ fn three_days_of_sleep_give_one_catch_up_or_one_logged_skip() {
         (Missed::CatchupOnce, (Cause::CatchUp, "succeeded")),
     ] {
         let (household, mut a) = alone();
-        let job = a.add(cron("0 12 * * *", "UTC"), |it| it.missed = missed);
+        let job = a.add(cron("0 12 * * *", "UTC"), |job| job.missed = missed);
         a.run(&household, DAY);
         household.wait(3 * DAY);
         a.run(&household, DAY);
@@ -182,7 +187,7 @@ fn a_clock_that_was_once_far_ahead_holds_no_job_up() {
 #[test]
 fn a_start_with_a_clock_that_is_years_behind_causes_no_second_catch_up() {
     let (household, mut a) = alone();
-    let job = a.add(cron("0 12 * * *", "UTC"), |it| it.missed = Missed::CatchupOnce);
+    let job = a.add(cron("0 12 * * *", "UTC"), |job| job.missed = Missed::CatchupOnce);
     household.wait(4 * DAY);
     for skew in [0, -2000 * DAY, 0] {
         a.device.set_skew(skew);
@@ -206,7 +211,7 @@ fn a_cancel_takes_back_a_request_and_a_crowd_of_jobs_all_start() {
 fn runs_overlap_only_if_asked_to_and_a_pause_misses_nothing() {
     for (overlap, second) in [(false, "skipped"), (true, "running")] {
         let (household, mut a) = alone();
-        let job = a.add(cron("* * * * *", "UTC"), |it| it.overlap = overlap);
+        let job = a.add(cron("* * * * *", "UTC"), |job| job.overlap = overlap);
         a.outcome = None;
         a.run(&household, 2 * MINUTE + 1000);
         a.steer(job, Steer::Pause);
@@ -242,7 +247,8 @@ fn a_persistent_job_backs_off_and_stays_down_after_a_crash_loop_until_it_is_resu
         [1, 2, 4, 8, 16]
     );
     assert_eq!(a.runs(job).pop().unwrap().1, "crash_loop");
-    (a.scheduler, a.outcome) = (Scheduler::new(MINUTE), Some(Outcome::Succeeded));
+    a.scheduler = Scheduler::new(MINUTE);
+    a.outcome = Some(Outcome::Succeeded);
     a.run(&household, MINUTE);
     assert_eq!(a.starts.len(), 6);
     a.steer(job, Steer::Resume);
@@ -258,8 +264,9 @@ fn nothing_runs_that_this_device_has_not_approved_as_it_is() {
         daemon.write(|writer| Script::write(writer, "s", text, String::new(), Maker::default()));
     };
     write_script(&mut a, "true");
-    let job = a.add(cron("* * * * *", "UTC"), |it| {
-        (it.placement, it.program.script) = (Placement::Every, Some("s".into()))
+    let job = a.add(cron("* * * * *", "UTC"), |job| {
+        job.placement = Placement::Every;
+        job.program.script = Some("s".into());
     });
     let mut copy = Daemon::on(household.copy(&a.device, "copy"));
     copy.device.store.take_own_key().unwrap();
@@ -267,7 +274,7 @@ fn nothing_runs_that_this_device_has_not_approved_as_it_is() {
         sync(&mut a.device, &mut b.device);
         b.device.write(|writer| Ok(writer.rebuild(&mut |_, _| {})?));
         run_all(&household, &mut [a, b, &mut copy], MINUTE, |_| {});
-        [a, b, &mut copy].map(|it| std::mem::take(&mut it.starts).len())
+        [a, b, &mut copy].map(|daemon| std::mem::take(&mut daemon.starts).len())
     };
     assert_eq!(count(&mut a, &mut b), [1, 0, 0]);
     b.approve(job);
@@ -287,7 +294,7 @@ fn nothing_runs_that_this_device_has_not_approved_as_it_is() {
 fn a_job_for_any_one_runs_once_fails_over_and_is_recorded_on_both_sides_of_a_partition() {
     let (household, [a, b]) = household();
     let [mut a, mut b] = [a, b].map(Daemon::on);
-    let job = a.add(cron("@hourly", "UTC"), |it| it.placement = Placement::Any);
+    let job = a.add(cron("@hourly", "UTC"), |job| job.placement = Placement::Any);
     sync(&mut a.device, &mut b.device);
     b.approve(job);
     sync(&mut a.device, &mut b.device);

@@ -128,7 +128,8 @@ fn case_6_devices_sync_without_the_inviter() {
 #[test]
 fn two_members_that_have_never_heard_of_each_other_sync() {
     let (mut household, [mut a, mut b]) = household();
-    let (mut c, mut d) = (household.invite(&mut a, "c"), household.invite(&mut b, "d"));
+    let mut c = household.invite(&mut a, "c");
+    let mut d = household.invite(&mut b, "d");
     c.remember("from c");
     d.remember("from d");
     sync(&mut c, &mut d);
@@ -366,7 +367,8 @@ fn a_device_that_is_out_cannot_pile_up_certificates_or_shorten_its_list() {
     sync(&mut b, &mut a);
     let before = a.store.membership().unwrap().certificates().len();
 
-    let (id, key) = (a.store.membership().unwrap().household(), b.store.key().signing());
+    let id = a.store.membership().unwrap().household();
+    let key = b.store.key().signing();
     let removal = |device, events| {
         Certificate::issue(
             id,
@@ -416,7 +418,8 @@ fn a_removal_that_a_flood_of_certificates_crowds_out_fails_and_the_roots_does_no
     let (mut household, [mut a, mut c]) = household();
     let puppet = household.admit(&mut c, "puppet");
     sync(&mut c, &mut a);
-    let (id, key) = (a.store.membership().unwrap().household(), c.store.key().signing());
+    let id = a.store.membership().unwrap().household();
+    let key = c.store.key().signing();
     // Large ones fill most of the room, and small ones the rest.
     for (listed, times) in [(1024, 0..200), (0, 200..400)] {
         let flood = times.map(|time| {

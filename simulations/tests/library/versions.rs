@@ -12,7 +12,8 @@ fn unknown_rules_are_kept_relayed_read_only_and_folded_in_by_the_upgrade() {
         let mut household = Household::new(1);
         let mut old = household.found("old");
         household.registry = newer_registry();
-        let (mut a, mut b) = (household.invite(&mut old, "a"), household.invite(&mut old, "b"));
+        let mut a = household.invite(&mut old, "a");
+        let mut b = household.invite(&mut old, "b");
         let note = a.remember("quiet");
         let counter = a.write(|writer| {
             let counter = writer.new_id();

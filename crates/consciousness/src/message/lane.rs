@@ -66,7 +66,7 @@ impl Projected for Message {
                         place,
                         it.time.0,
                         it.device.0,
-                        it.status(),
+                        it.status().name(),
                         is_due,
                         it.is_local_only(),
                         u8::from(it.is_passed) << u8::from(post.is_local_only),

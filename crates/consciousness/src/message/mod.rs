@@ -6,6 +6,7 @@ mod lane;
 mod peer;
 mod roster;
 pub mod rules;
+mod status;
 mod text;
 mod turns;
 
@@ -18,6 +19,7 @@ use meshnode_proto::{DeviceId, EntityId, Time};
 pub use peer::{Peer, Sort};
 pub use roster::Roster;
 use serde::{Deserialize, Serialize};
+pub use status::Status;
 pub(crate) use text::kept_text;
 pub use text::trouble;
 pub use turns::{Order, Turns, pause_after};
@@ -136,17 +138,17 @@ impl Message {
         self.post.is_local_only || self.answers.iter().any(|(.., answer)| answer.is_local_only)
     }
 
-    /// The message's status, in the word that the table of messages and the user see.
-    pub fn status(&self) -> &'static str {
+    /// How far the message has got.
+    pub fn status(&self) -> Status {
         match self.post.stop {
-            _ if !self.answers.is_empty() => "answered",
-            Some(Stop::Tripped | Stop::Paused) => "paused",
-            Some(Stop::Automatic) => "kept",
-            Some(Stop::Dropped) => "dropped",
-            None if !self.post.is_outgoing => "pending",
-            None if self.is_acknowledged => "received",
-            None if self.sent.contains(&Part::Text) => "sent",
-            None => "unsent",
+            _ if !self.answers.is_empty() => Status::Answered,
+            Some(Stop::Tripped | Stop::Paused) => Status::Paused,
+            Some(Stop::Automatic) => Status::Kept,
+            Some(Stop::Dropped) => Status::Dropped,
+            None if !self.post.is_outgoing => Status::Pending,
+            None if self.is_acknowledged => Status::Received,
+            None if self.sent.contains(&Part::Text) => Status::Sent,
+            None => Status::Unsent,
         }
     }
 

@@ -10,6 +10,10 @@ use std::{
 };
 
 use meshnode_inference::Tool;
+use meshnode_platform::{
+    process::{self, GuardedChild},
+    socket,
+};
 use meshnode_store::{Home, View, Writer};
 use rmcp::{
     ClientLifecycleMode, ClientServiceExt, RoleClient,
@@ -19,11 +23,6 @@ use rmcp::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Take};
-
-use meshnode_platform::{
-    process::{self, GuardedChild},
-    socket,
-};
 
 use super::{ToolResult, error_text};
 

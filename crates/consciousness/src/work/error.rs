@@ -1,10 +1,20 @@
 //! Why a run cannot start, or keeps nothing.
 
 use meshnode_error::{Class, Explain};
+use meshnode_proto::IdPrefix;
 
-/// Why a run cannot start, or keeps nothing.
+/// Why a run cannot start, keeps nothing, or cannot be found.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
+    /// The task is empty, or too long.
+    #[error("a task must have some text, and at most 32 KiB; a plan's is its `# Title`")]
+    BadTask,
+    /// There is no commit to start from.
+    #[error("this folder is in no git repository that has a commit")]
+    NoRepository,
+    /// No run has that id.
+    #[error("no run has the id {0}")]
+    NoSuchRun(IdPrefix),
     /// No command was given, and the project has no usual one.
     #[error("say how the work is tested, with --test or `meshnode world set --test COMMAND`")]
     NoTestCommand,
@@ -32,7 +42,15 @@ pub enum RunError {
 
 impl Explain for RunError {
     fn class(&self) -> Class {
-        Class::Refused
+        match self {
+            Self::BadTask => Class::Invalid,
+            Self::NoSuchRun(_) => Class::NotFound,
+            _ => Class::Refused,
+        }
+    }
+
+    fn is_misuse(&self) -> bool {
+        matches!(self, Self::BadTask)
     }
 
     fn hint(&self) -> Option<String> {
@@ -40,6 +58,7 @@ impl Explain for RunError {
             Self::NoSandbox(_) => {
                 "run it on another device, or give --no-sandbox to let that code reach all of your files and memories"
             }
+            Self::NoSuchRun(_) => "`meshnode agent runs` shows them",
             _ => return None,
         };
         Some(hint.to_owned())

@@ -3,62 +3,46 @@
 use std::{net::IpAddr, sync::Arc};
 
 use axum::{
-    Json,
     extract::{FromRequestParts, Query, Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts, uri::Authority as Host},
+    http::{HeaderMap, HeaderValue, header, request::Parts, uri},
     middleware::Next,
-    response::{IntoResponse, Response},
+    response::Response,
 };
-use meshnode_error::{Class, Error, Result};
-use meshnode_operations::{Legacy, api, control::Outlook, ops};
+use meshnode_error::Result;
+use meshnode_operations::{control::Outlook, ops};
 use meshnode_session::{AccessError, Authority, Caller};
 use serde::Deserialize;
 
-use super::Site;
+use super::{Site, error::RequestError, error_response::RouteResult};
 
-/// An error on its way to an HTTP client.
-pub(super) struct Failure(Error);
-
-/// What a route gives.
-pub(super) type Reply<T> = Result<T, Failure>;
-
-impl<E: Into<Error>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self(error.into())
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let error = self.0;
-        let status = match error.class() {
-            Class::Invalid => StatusCode::BAD_REQUEST,
-            Class::Unauthenticated => StatusCode::UNAUTHORIZED,
-            Class::Forbidden => StatusCode::FORBIDDEN,
-            Class::NotFound => StatusCode::NOT_FOUND,
-            Class::Refused => StatusCode::CONFLICT,
-            Class::Failed => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        let challenge =
-            (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (status, challenge, Json(api::failure(&error))).into_response()
-    }
-}
-
-/// Whether `host` is this server's. Any name but `localhost` could be a stranger's, pointed here.
+/// Whether `host` names this server, which listens at `bound`. Any name but `localhost` could be a
+/// stranger's, pointed here.
 fn is_own(host: &str, bound: IpAddr) -> bool {
-    let Ok(host) = host.parse::<Host>() else { return false };
-    let is_bound = |ip: IpAddr| ip.is_loopback() || ip == bound || bound.is_unspecified();
-    !host.as_str().contains('@')
-        && (host.host().eq_ignore_ascii_case("localhost")
-            || host.host().trim_matches(['[', ']']).parse().is_ok_and(is_bound))
+    let Ok(authority) = host.parse::<uri::Authority>() else { return false };
+    let has_user_name = authority.as_str().contains('@');
+    if has_user_name {
+        return false;
+    }
+    if authority.host().eq_ignore_ascii_case("localhost") {
+        return true;
+    }
+    let Ok(ip) = authority.host().trim_matches(['[', ']']).parse::<IpAddr>() else { return false };
+    ip.is_loopback() || ip == bound || bound.is_unspecified()
 }
 
+/// Whether a request is addressed to another host, or comes from another site's page.
 pub(super) fn is_foreign(headers: &HeaderMap, bound: IpAddr) -> bool {
+    // A header that is not text must count as wrong, and not as absent.
     let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
     let host = text(header::HOST);
-    let is_other = |origin: &str| host.is_none() || origin.strip_prefix("http://") != host;
-    host.is_some_and(|host| !is_own(host, bound)) || text(header::ORIGIN).is_some_and(is_other)
+    if host.is_some_and(|host| !is_own(host, bound)) {
+        return true;
+    }
+    match (text(header::ORIGIN), host) {
+        (None, _) => false,
+        (Some(_), None) => true,
+        (Some(origin), Some(host)) => origin.strip_prefix("http://") != Some(host),
+    }
 }
 
 /// Refuses a request that a browser makes for another site.
@@ -66,9 +50,9 @@ pub(super) async fn own_site_only(
     State(site): State<Arc<Site>>,
     request: Request,
     next: Next,
-) -> Reply<Response> {
+) -> RouteResult<Response> {
     if is_foreign(request.headers(), site.address.ip()) {
-        return Err(Legacy::ForeignSite.into());
+        return Err(RequestError::ForeignSite.into());
     }
     let mut response = next.run(request).await;
     response.headers_mut().extend([
@@ -78,11 +62,19 @@ pub(super) async fn own_site_only(
     Ok(response)
 }
 
-/// A request with a good token.
+/// Who sent a request that has a good token. [`token_only`] adds this to the request.
 #[derive(Clone)]
 pub(super) struct Admitted {
     pub caller: Caller,
     secret: String,
+}
+
+impl Admitted {
+    /// Fails if the token has been revoked since the request was admitted.
+    pub async fn check_again(&self, site: &Site) -> Result<()> {
+        site.caller_with(&self.secret).await?;
+        Ok(())
+    }
 }
 
 /// What the owner's token may choose in a request's query.
@@ -93,47 +85,47 @@ struct Choice {
     context: Option<String>,
 }
 
-/// The names of [`Choice`].
+/// The names of the fields of [`Choice`].
 pub(super) const CHOICES: [&str; 3] = ["agent", "stack", "context"];
 
-impl Site {
-    async fn caller_with(&self, secret: &str) -> Result<Caller> {
-        if let Some(Outlook { agent, stack }) = self.shared.sessions().of(secret) {
-            return Ok(Caller {
-                authority: Authority::Owner,
-                is_read_only: false,
-                is_model: false,
-                front: "dashboard".to_owned(),
-                all_stacks: stack.is_none(),
-                agent,
-                stack,
-                context: None,
-                directory: None,
-            });
-        }
-        let secret = secret.to_owned();
-        let ops::Token { name, owner, read_only, agent, stack, all_stacks, context } = self
-            .pool
-            .run(self.own.clone(), move |session| ops::token_with(session, &secret))
-            .await?;
-        Ok(Caller {
-            authority: if owner { Authority::Owner } else { Authority::Agent },
-            is_read_only: read_only,
-            is_model: false,
-            front: format!("http:{name}"),
-            agent: Some(agent),
-            stack,
-            context,
-            directory: None,
-            all_stacks,
-        })
+fn dashboard_caller(Outlook { agent, stack }: Outlook) -> Caller {
+    Caller {
+        authority: Authority::Owner,
+        is_read_only: false,
+        is_model: false,
+        front: "dashboard".to_owned(),
+        all_stacks: stack.is_none(),
+        agent,
+        stack,
+        context: None,
+        directory: None,
     }
 }
 
-impl Admitted {
-    /// Fails if its token has been revoked since.
-    pub async fn renew(&self, site: &Site) -> Result<()> {
-        site.caller_with(&self.secret).await.map(drop)
+fn token_caller(token: ops::Token) -> Caller {
+    Caller {
+        authority: if token.owner { Authority::Owner } else { Authority::Agent },
+        is_read_only: token.read_only,
+        is_model: false,
+        front: format!("http:{}", token.name),
+        agent: Some(token.agent),
+        stack: token.stack,
+        all_stacks: token.all_stacks,
+        context: token.context,
+        directory: None,
+    }
+}
+
+impl Site {
+    /// The caller that holds `secret`, which is a dashboard's session secret or a token.
+    async fn caller_with(&self, secret: &str) -> Result<Caller> {
+        if let Some(outlook) = self.shared.sign_ins().outlook_of(secret) {
+            return Ok(dashboard_caller(outlook));
+        }
+        let secret = secret.to_owned();
+        let daemon = self.daemon.clone();
+        let token = self.pool.run(daemon, move |session| ops::token_with(session, &secret)).await?;
+        Ok(token_caller(token))
     }
 }
 
@@ -142,7 +134,7 @@ pub(super) async fn token_only(
     State(site): State<Arc<Site>>,
     request: Request,
     next: Next,
-) -> Reply<Response> {
+) -> RouteResult<Response> {
     let (mut parts, body) = request.into_parts();
     let admitted = admit(&mut parts, &site).await?;
     if admitted.caller.authority == Authority::Agent && !admitted.caller.is_read_only {
@@ -152,22 +144,23 @@ pub(super) async fn token_only(
     Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
+/// The secret in a request's `Authorization` header.
 pub(super) fn bearer(headers: &HeaderMap) -> Result<&str> {
-    let given =
-        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let (_, secret) =
-        given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or(Legacy::NoToken)?;
-    Ok(secret.trim())
+    let authorization = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    match authorization.and_then(|value| value.split_once(' ')) {
+        Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => Ok(secret.trim()),
+        _ => Err(ops::TokenError::Unknown.into()),
+    }
 }
 
+/// Finds the request's caller, and applies what its query chooses.
 async fn admit(parts: &mut Parts, site: &Site) -> Result<Admitted> {
     let secret = bearer(&parts.headers)?.to_owned();
     let mut caller = site.caller_with(&secret).await?;
-    let choice = Query::<Choice>::from_request_parts(parts, &()).await;
-    let Query(choice) = choice.map_err(|why| Legacy::BadInput(why.body_text()))?;
-    if choice != Choice::default()
-        && (caller.authority < Authority::Owner || caller.context.is_some())
-    {
+    let query = Query::<Choice>::from_request_parts(parts, &()).await;
+    let Query(choice) = query.map_err(|why| RequestError::BadQuery(why.body_text()))?;
+    let may_choose = caller.is_owner() && caller.context.is_none();
+    if choice != Choice::default() && !may_choose {
         return Err(AccessError::OwnerOnly.into());
     }
     caller.agent = choice.agent.or(caller.agent);

@@ -2,48 +2,56 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
-use meshnode_session::{Caller, Session};
+use meshnode_session::Caller;
 use tokio::time::{Instant, sleep_until};
 
 use super::Site;
+use crate::shared::lock;
 
 /// An agent counts as running for this long after its last request.
 const LINGER: Duration = Duration::from_secs(5 * 60);
 
 /// Until when each agent counts as running, by the name that its token gives.
 #[derive(Default)]
-pub(super) struct Callers(Mutex<BTreeMap<Option<String>, Instant>>);
+pub(super) struct ActiveAgents(Mutex<BTreeMap<Option<String>, Instant>>);
 
-impl Site {
-    fn callers(&self) -> MutexGuard<'_, BTreeMap<Option<String>, Instant>> {
-        self.callers.0.lock().unwrap_or_else(PoisonError::into_inner)
+impl ActiveAgents {
+    /// Has `agent` count as running from now. Says whether it did already.
+    fn renew(&self, agent: Option<String>) -> bool {
+        lock(&self.0).insert(agent, Instant::now() + LINGER).is_some()
     }
 
-    /// Notes a request of `caller`.
+    /// Until when `agent` counts as running. Once that has passed, the agent is forgotten.
+    fn deadline(&self, agent: &Option<String>) -> Option<Instant> {
+        let mut deadlines = lock(&self.0);
+        let deadline = *deadlines.get(agent)?;
+        if deadline <= Instant::now() {
+            deadlines.remove(agent);
+            return None;
+        }
+        Some(deadline)
+    }
+}
+
+impl Site {
+    /// Has the agent of `caller` count as running, until a while after its last request.
     pub(super) async fn attend(self: &Arc<Self>, caller: &Caller) {
         let agent = caller.agent.clone();
-        if self.callers().insert(agent.clone(), Instant::now() + LINGER).is_some() {
+        let was_active = self.active_agents.renew(agent.clone());
+        if was_active {
             return;
         }
-        let presence =
-            self.pool.run(caller.clone(), |session: &mut Session| Ok(session.attend())).await;
+        let presence = self.pool.run(caller.clone(), |session| Ok(session.attend())).await;
         let site = self.clone();
         tokio::spawn(async move {
-            while let Some(until) = site.linger(&agent) {
-                sleep_until(until).await;
+            while let Some(deadline) = site.active_agents.deadline(&agent) {
+                sleep_until(deadline).await;
             }
             drop(presence);
         });
-    }
-
-    /// Until when `agent` counts as running. It is dropped once that has passed.
-    fn linger(&self, agent: &Option<String>) -> Option<Instant> {
-        let mut callers = self.callers();
-        callers.retain(|other, until| other != agent || *until > Instant::now());
-        callers.get(agent).copied()
     }
 }

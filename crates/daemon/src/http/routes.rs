@@ -4,74 +4,57 @@ use std::sync::Arc;
 
 use axum::{
     Extension, Json, Router,
-    body::Bytes,
-    extract::{DefaultBodyLimit, FromRequest, Path, Query, Request, State},
+    extract::{DefaultBodyLimit, Path, Query, Request, State},
     http::{HeaderMap, Method, StatusCode, header},
     middleware::from_fn_with_state,
     response::{IntoResponse, Response},
     routing::{any, get, post},
 };
-use meshnode_error::Result;
+use meshnode_clients::Tools;
 use meshnode_identity::did;
 use meshnode_operations::{
-    Legacy,
-    api::{self, Answer},
+    api::{self, Answer, Object},
     ops,
 };
-use meshnode_session::{AccessError, Authority, Caller};
+use meshnode_session::Caller;
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{
-    MAX_BODY_BYTES, Site, dashboard, events,
-    guard::{self, Admitted, CHOICES, Failure, Reply},
+    MAX_BODY_BYTES, Site,
+    body::Body,
+    dashboard,
+    error::RequestError,
+    error_response::{ErrorResponse, RouteResult},
+    events,
+    guard::{self, Admitted, CHOICES},
     openapi, skyla,
 };
 use crate::mcp;
 
-type Pairs = Query<Vec<(String, String)>>;
+/// A query's names and values, in order. A name may be repeated.
+type QueryPairs = Query<Vec<(String, String)>>;
 
-/// A whole body, or a refusal in the form of every other.
-struct Body(Bytes);
-
-impl<S: Send + Sync> FromRequest<S> for Body {
-    type Rejection = Response;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
-        Bytes::from_request(request, state).await.map(Self).map_err(|why| {
-            let error = Legacy::BadInput("the body is cut short, or over 16 MiB".to_owned());
-            (why.status(), Failure::from(error)).into_response()
-        })
-    }
-}
-
+/// Every route. A layer guards only the routes above it.
 pub(super) fn all(site: Arc<Site>) -> Router {
-    let status = |site, admitted| call(site, admitted, "status".to_owned(), Map::new());
-    let agents = |site, admitted| call(site, admitted, "agents".to_owned(), Map::new());
     Router::new()
         .route("/api/v1/household/agents", get(agents))
         .route("/api/agents", get(agents).post(agents))
-        .route("/api/process", post(process))
-        .route("/api/claude", post(consensus))
+        .route("/api/process", post(skyla::process))
+        .route("/api/claude", post(skyla::consensus))
         .route("/status", get(status))
-        .route(
-            "/consciousness",
-            get(|site, admitted| call(site, admitted, "consciousness".to_owned(), Map::new())),
-        )
+        .route("/consciousness", get(consciousness))
         .route("/health", get(health))
-        .route("/openapi.json", get(async || Json(openapi::document())))
+        .route("/openapi.json", get(openapi_document))
         .route("/api/v1/stream", get(events::stream))
         .route("/api/v1/{operation}", get(operation).post(operation))
         .route("/api/verify", post(verify))
         .route("/api/state/{id}", get(state))
         .route("/mcp", any(serve_mcp))
-        .method_not_allowed_fallback(async |method: Method| {
-            let error = Legacy::BadInput(format!("that path does not take {method}"));
-            (StatusCode::METHOD_NOT_ALLOWED, Failure::from(error))
-        })
-        .fallback(async || Failure::from(Legacy::NoSuchPath))
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(async || ErrorResponse::from(RequestError::NoSuchPath))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(from_fn_with_state(site.clone(), guard::token_only))
         .route("/ping", get(async || Json(json!({ "pong": true, "pid": std::process::id() }))))
@@ -81,180 +64,179 @@ pub(super) fn all(site: Arc<Site>) -> Router {
         .with_state(site)
 }
 
-async fn call(
+impl Site {
+    /// Runs the operation called `name` for `caller`, and responds with its output.
+    pub(super) async fn call(
+        &self,
+        caller: Caller,
+        name: &str,
+        input: Object,
+    ) -> RouteResult<Response> {
+        let entry = api::find(name)?;
+        let Answer { output, left_out } =
+            self.pool.run_entry(entry, caller, move |session| entry.answer(session, input)).await?;
+        // A body that is a bare list has no room for the count.
+        let header = (left_out > 0).then(|| [("meshnode-left-out", left_out.to_string())]);
+        Ok((header, Json(output)).into_response())
+    }
+}
+
+async fn wrong_method(method: Method) -> impl IntoResponse {
+    (StatusCode::METHOD_NOT_ALLOWED, ErrorResponse::from(RequestError::WrongMethod(method)))
+}
+
+async fn openapi_document() -> RouteResult<Json<Value>> {
+    Ok(Json(openapi::document()?))
+}
+
+async fn status(
     State(site): State<Arc<Site>>,
     Extension(Admitted { caller, .. }): Extension<Admitted>,
-    name: String,
-    input: Map<String, Value>,
-) -> Reply<Response> {
-    let entry = api::find(&name)?;
-    let Answer { output, left_out } =
-        site.pool.for_entry(entry).run(caller, move |session| entry.answer(session, input)).await?;
-    // A body that is a bare list has no room for the count.
-    let header = (left_out > 0).then(|| [("meshnode-left-out", left_out.to_string())]);
-    Ok((header, Json(output)).into_response())
+) -> RouteResult<Response> {
+    site.call(caller, "status", Object::new()).await
 }
 
-fn object(body: &[u8]) -> Result<Map<String, Value>> {
-    match body.trim_ascii() {
-        [] => Ok(Map::new()),
-        body => serde_json::from_slice(body).map_err(|why| {
-            Legacy::BadInput(format!("the body is not a JSON object: {why}")).into()
-        }),
-    }
+async fn agents(
+    State(site): State<Arc<Site>>,
+    Extension(Admitted { caller, .. }): Extension<Admitted>,
+) -> RouteResult<Response> {
+    site.call(caller, "agents", Object::new()).await
 }
 
-/// The input is the body's object, and the query, in which a list's name is repeated.
+async fn consciousness(
+    State(site): State<Arc<Site>>,
+    Extension(Admitted { caller, .. }): Extension<Admitted>,
+) -> RouteResult<Response> {
+    site.call(caller, "consciousness", Object::new()).await
+}
+
+/// Runs any operation by its name. Its input is the body's object together with the query.
 async fn operation(
-    site: State<Arc<Site>>,
-    mut admitted: Extension<Admitted>,
-    (method, Path(name), Query(query)): (Method, Path<String>, Pairs),
-    Body(body): Body,
-) -> Reply<Response> {
-    let mut input = object(&body)?;
-    if query.iter().any(|(choice, _)| choice == "stack") {
-        api::find(&name)?.check_chosen_stack()?;
+    State(site): State<Arc<Site>>,
+    Extension(Admitted { mut caller, .. }): Extension<Admitted>,
+    method: Method,
+    Path(name): Path<String>,
+    Query(query): QueryPairs,
+    body: Body,
+) -> RouteResult<Response> {
+    let mut input = body.object()?;
+    let entry = api::find(&name)?;
+    if query.iter().any(|(property, _)| property == "stack") {
+        entry.check_chosen_stack()?;
     }
-    for (name, value) in query.into_iter().filter(|(name, _)| !CHOICES.contains(&name.as_str())) {
-        match input.entry(name).or_insert(Value::Null) {
-            absent @ Value::Null => *absent = value.into(),
-            Value::Array(items) => items.push(value.into()),
-            one => *one = json!([one, value]),
+    for (property, value) in query {
+        // The guard has made the choices part of the caller.
+        if !CHOICES.contains(&property.as_str()) {
+            add_to_input(&mut input, property, value);
         }
     }
     if method != Method::POST {
-        if !api::find(&name)?.declared.effect.can_only_read() {
-            return Err(Legacy::BadInput(format!("{name} writes, so it takes POST")).into());
+        if !entry.declared.effect.can_only_read() {
+            return Err(RequestError::NeedsPost { operation: entry.name }.into());
         }
-        admitted.caller.is_read_only = true;
+        caller.is_read_only = true;
     }
-    call(site, admitted, name, input).await
+    site.call(caller, entry.name, input).await
+}
+
+/// Sets `property` to `value`. A property that is given again becomes a list.
+fn add_to_input(input: &mut Object, property: String, value: String) {
+    match input.entry(property).or_insert(Value::Null) {
+        absent @ Value::Null => *absent = value.into(),
+        Value::Array(items) => items.push(value.into()),
+        single => *single = json!([single, value]),
+    }
 }
 
 async fn health(
     State(site): State<Arc<Site>>,
-    Extension(admitted): Extension<Admitted>,
+    Extension(Admitted { caller, .. }): Extension<Admitted>,
 ) -> Json<Value> {
-    let (problems, is_member) =
-        (site.shared.problems.borrow().clone(), site.shared.sight.borrow().is_member);
+    let problems = site.shared.problems.borrow().clone();
+    let is_member = site.shared.home_state.borrow().is_member;
     let mut health = json!({ "ok": problems.is_empty() && is_member, "member": is_member });
     // A backend's address may hold a password.
-    if admitted.caller.authority == Authority::Owner {
+    if caller.is_owner() {
         health["problems"] = json!(problems);
     }
     Json(health)
 }
 
-/// Takes Skyla's request too, whose `currentState` is ignored: the vector is the log's.
-async fn process(
-    site: State<Arc<Site>>,
-    admitted: Extension<Admitted>,
-    Body(body): Body,
-) -> Reply<Response> {
-    let mut input = object(&body)?;
-    input.retain(|name, _| !["currentState", "sessionId"].contains(&name.as_str()));
-    if !input.contains_key("input") && !input.contains_key("text") {
-        return Err(Legacy::BadInput("\"input\" is required".to_owned()).into());
-    }
-    let input = input
-        .into_iter()
-        .map(|(name, value)| (if name == "input" { "text".to_owned() } else { name }, value));
-    call(site, admitted, "identity_process".to_owned(), input.collect()).await
-}
-
-async fn consensus(
-    State(site): State<Arc<Site>>,
-    Extension(Admitted { caller, .. }): Extension<Admitted>,
-    Body(body): Body,
-) -> Reply<Json<Value>> {
-    let (entry, request) = (api::find("ask")?, serde_json::from_value(object(&body)?.into()));
-    let request =
-        request.map_err(|why| Legacy::BadInput(format!("the body is not valid: {why}")))?;
-    entry.declared.check(&caller)?;
-    let answer = site
-        .pool
-        .for_entry(entry)
-        .run(caller, move |session| skyla::answer(session, request))
-        .await?;
-    Ok(Json(answer))
-}
-
-/// An agent's mesh document. Without a token, a private agent cannot be told from none.
+/// Gives an agent's mesh document. Without a token, a private agent cannot be told from none.
 async fn did_document(
     State(site): State<Arc<Site>>,
     Path(name): Path<String>,
     headers: HeaderMap,
-) -> Reply<Json<Value>> {
-    let _turn = site.strangers.lock().await;
-    let shown =
-        site.pool.run(site.own.clone(), move |session| ops::mesh_document(session, &name)).await;
-    // A proxy may pass on the name that the document is known by.
+) -> RouteResult<Json<Value>> {
+    let _turn = site.anonymous_turn.lock().await;
+    let found =
+        site.pool.run(site.daemon.clone(), move |session| ops::mesh_document(session, &name)).await;
+
+    // A proxy may pass on the host name that the document is known by, which is then not foreign.
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-    let own = format!("https://{}/", host.to_lowercase());
-    let is_named =
-        shown.iter().filter_map(|it| did::address(&it.did)).any(|it| it.starts_with(&own));
-    if !is_named && guard::is_foreign(&headers, site.address.ip()) {
-        return Err(Legacy::ForeignSite.into());
+    let requested_site = format!("https://{}/", host.to_lowercase());
+    let own_address = found.as_ref().ok().and_then(|shown| did::address(&shown.did));
+    let is_at_own_address = own_address.is_some_and(|url| url.starts_with(&requested_site));
+    if !is_at_own_address && guard::is_foreign(&headers, site.address.ip()) {
+        return Err(RequestError::ForeignSite.into());
     }
-    shown.map(|shown| Json(shown.document)).map_err(|_| Legacy::NoSuchPath.into())
+    let shown = found.map_err(|_| RequestError::NoSuchPath)?;
+    Ok(Json(json!(shown.document)))
 }
 
 /// Checks an exported proof, one event, or the whole home.
 async fn verify(
-    site: State<Arc<Site>>,
-    admitted: Extension<Admitted>,
+    State(site): State<Arc<Site>>,
+    Extension(Admitted { caller, .. }): Extension<Admitted>,
     headers: HeaderMap,
-    Body(body): Body,
-) -> Reply<Response> {
-    if headers.get(header::CONTENT_TYPE).is_some_and(|sort| sort == "application/cbor") {
-        let check = move |session: &mut meshnode_session::Session| {
-            session.call(ops::CheckProof(body.into()))
-        };
-        let verdict = site.pool.run(admitted.0.caller, check).await?;
+    body: Body,
+) -> RouteResult<Response> {
+    let content_type = headers.get(header::CONTENT_TYPE);
+    if content_type.is_some_and(|content_type| content_type == "application/cbor") {
+        let check = ops::CheckProof(body.0.into());
+        let verdict = site.pool.run(caller, |session| session.call(check)).await?;
         return Ok(Json(json!(verdict)).into_response());
     }
-    let input = object(&body)?;
-    call(site, admitted, if input.is_empty() { "verify" } else { "verify_event" }.to_owned(), input)
-        .await
+    let input = body.object()?;
+    let name = if input.is_empty() { "verify" } else { "verify_event" };
+    site.call(caller, name, input).await
 }
 
-/// The state of a memory, by its id, or of an agent, by its name.
+/// Gives a memory by its id, or an agent's status by its name.
 async fn state(
-    site: State<Arc<Site>>,
-    Extension(mut admitted): Extension<Admitted>,
-    Path(id): Path<String>,
-) -> Reply<Response> {
-    if let Ok(id) = id.parse() {
-        let show = move |session: &mut meshnode_session::Session| {
-            session.call(ops::Show { id, peek: true, at: None })
-        };
-        let shown = site.pool.run(admitted.caller, show).await?;
-        return Ok(Json(json!(shown)).into_response());
+    State(site): State<Arc<Site>>,
+    Extension(Admitted { mut caller, .. }): Extension<Admitted>,
+    Path(id_or_name): Path<String>,
+) -> RouteResult<Response> {
+    if let Ok(id) = id_or_name.parse() {
+        let show = ops::Show { id, peek: true, at: None };
+        let memory = site.pool.run(caller, |session| session.call(show)).await?;
+        return Ok(Json(json!(memory)).into_response());
     }
+    let agent = id_or_name;
     let is_own =
-        admitted.caller.agent.as_ref().is_some_and(|own| own.to_lowercase() == id.to_lowercase());
-    if !is_own && admitted.caller.authority < Authority::Owner {
-        return Err(AccessError::OwnerOnly.into());
+        caller.agent.as_ref().is_some_and(|own| own.to_lowercase() == agent.to_lowercase());
+    if !is_own {
+        caller.require_owner()?;
     }
-    admitted.caller.agent = Some(id);
-    call(site, Extension(admitted), "status".to_owned(), Map::new()).await
+    caller.agent = Some(agent);
+    site.call(caller, "status", Object::new()).await
 }
 
-/// Each request stands alone, so a token that is revoked ends its conversation.
+/// Serves MCP. Each request stands alone, so a token that is revoked ends its conversation.
 async fn serve_mcp(
     State(site): State<Arc<Site>>,
     Extension(Admitted { caller, .. }): Extension<Admitted>,
-    Query(query): Pairs,
+    Query(query): QueryPairs,
     request: Request,
-) -> Reply<Response> {
-    let sets =
-        Vec::from_iter(query.into_iter().filter(|(name, _)| name == "tools").map(|(_, sets)| sets));
-    let tools = sets
-        .join(",")
-        .parse()
-        .map_err(|why| Legacy::BadInput(format!("\"tools\" is not valid: {why}")))?;
+) -> RouteResult<Response> {
+    let sets: Vec<String> =
+        query.into_iter().filter(|(name, _)| name == "tools").map(|(_, sets)| sets).collect();
+    let tools =
+        sets.join(",").parse::<Tools>().map_err(|why| RequestError::BadTools(why.to_string()))?;
     let caller = Caller { front: caller.front.replacen("http", "mcp", 1), ..caller };
     let server = mcp::Server::new(site.pool.clone(), caller, tools);
+    // The guard has checked the host.
     let settings = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_legacy_session_mode(false)

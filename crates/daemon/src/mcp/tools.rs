@@ -2,36 +2,49 @@
 
 use meshnode_clients::Tools;
 use meshnode_error::Result;
-use meshnode_operations::api::{Answer, Effect, Entry, results};
+use meshnode_operations::api::{self, Answer, Effect, Entry, Object, results};
+use meshnode_session::Reach;
 use rmcp::model::{CallToolResult, ContentBlock, MetaObject, Tool, ToolAnnotations};
 
-/// Those that a model should call unasked. Claude Code shows it only the names of any others.
+/// The tools that a model should call unasked. Claude Code shows it only the names of any others.
 const UNPROMPTED: [&str; 3] = ["remember", "search", "checkpoint"];
 
+/// `entry` as a tool, for a client that is offered `tools`.
 pub(super) fn describe(tools: &Tools, entry: &Entry) -> Tool {
-    let hints = ToolAnnotations::new()
-        .read_only(entry.declared.effect == Effect::Reads)
-        .open_world(entry.declared.reach != meshnode_session::Reach::Household);
-    let hints = match entry.declared.effect {
-        Effect::Reads => hints,
-        effect => hints.destructive(effect == Effect::Changes),
-    };
-    let mut tool =
-        Tool::new(entry.name, entry.about, meshnode_operations::api::tools::schema(tools, entry))
-            .annotate(hints);
-    let always =
-        || MetaObject([("anthropic/alwaysLoad".into(), true.into())].into_iter().collect());
-    tool.meta = UNPROMPTED.contains(&entry.name).then(always);
+    let effect = entry.declared.effect;
+    let mut hints = ToolAnnotations::new()
+        .read_only(effect == Effect::Reads)
+        .open_world(entry.declared.reach != Reach::Household);
+    if effect != Effect::Reads {
+        hints = hints.destructive(effect == Effect::Changes);
+    }
+    let schema = api::tools::schema(tools, entry);
+    let mut tool = Tool::new(entry.name, entry.about, schema).annotate(hints);
+    if UNPROMPTED.contains(&entry.name) {
+        let mut meta = Object::new();
+        meta.insert("anthropic/alwaysLoad".to_owned(), true.into());
+        tool.meta = Some(MetaObject(meta));
+    }
     tool
 }
 
-pub(super) fn result(entry: &Entry, output: Result<Answer>) -> CallToolResult {
-    match results::of(entry, output) {
+/// What the client is sent for a call of `entry`.
+pub(super) fn result(entry: &Entry, answer: Result<Answer>) -> CallToolResult {
+    match results::of(entry, answer) {
         Ok((text, json)) => {
             let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
             result.structured_content = Some(json);
             result
         }
         Err(advice) => CallToolResult::error(vec![ContentBlock::text(advice)]),
+    }
+}
+
+#[test]
+fn the_operations_that_are_known_by_name_exist() {
+    for name in
+        UNPROMPTED.into_iter().chain([results::BRIEF_OPERATION, results::REFLECTION_OPERATION])
+    {
+        api::find(name).unwrap();
     }
 }

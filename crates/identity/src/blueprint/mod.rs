@@ -9,7 +9,7 @@ use meshnode_store::{View, Writer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, error::within};
+use crate::{Result, Subject};
 
 const MAX_TEXT_BYTES: usize = 256 << 10;
 const MAX_SUMMARY_BYTES: usize = 2000;
@@ -60,7 +60,7 @@ pub struct Content {
 
 impl Content {
     pub(crate) fn check(&self) -> Result<()> {
-        let invalid = |why: &str| Err(Error::Invalid("the blueprint", why.into()));
+        let invalid = |why: &str| Err(Subject::Blueprint.invalid(why));
         if !is_valid_name(&self.name) {
             return invalid("its name must have 1 to 64 bytes, and no control characters");
         }
@@ -70,8 +70,8 @@ impl Content {
         if self.grants.len() > MAX_GRANTS || !self.grants.iter().all(|name| is_valid_name(name)) {
             return invalid("it can be granted to 64 contexts, each with a name of 1 to 64 bytes");
         }
-        within("the blueprint's description", &self.summary, MAX_SUMMARY_BYTES)?;
-        within("the blueprint", &self.text, MAX_TEXT_BYTES)
+        Subject::BlueprintSummary.check_size(&self.summary, MAX_SUMMARY_BYTES)?;
+        Subject::Blueprint.check_size(&self.text, MAX_TEXT_BYTES)
     }
 
     /// Whether a caller in `context` may see it.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json};
 
 use super::{Content, Sort};
 use crate::{
-    Error, Result,
+    Result, Subject,
     document::{self, scalar, take},
 };
 
@@ -118,12 +118,12 @@ impl Content {
         let path = if path.is_dir() { path.join("SKILL.md") } else { path.to_owned() };
         // A missing file is reported as such, and not as an invalid blueprint.
         path.metadata().map_err(meshnode_store::Error::at(&path))?;
-        let what = match sort {
-            Sort::Soul => "the soul",
-            Sort::Skill => "the skill",
+        let subject = match sort {
+            Sort::Soul => Subject::SoulFile,
+            Sort::Skill => Subject::SkillFile,
         };
         let content = Self::of_file(sort, &path)
-            .map_err(|why| Error::Invalid(what, format!("{}: {why}", path.display())))?;
+            .map_err(|why| subject.invalid(format!("{}: {why}", path.display())))?;
         content.check()?;
         Ok(content)
     }

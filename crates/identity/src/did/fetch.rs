@@ -22,13 +22,14 @@ pub(super) fn locate(id: &str) -> Option<Url> {
 /// Downloads the document of `did`, whose method-specific part is `id`. It follows no redirect.
 pub(super) fn fetch(did: &str, id: &str, reach: Reach) -> Result<Vec<u8>> {
     let url = locate(id).ok_or_else(|| super::invalid("it names no host"))?;
+    let failed = |why| Error::Fetch { did: did.to_owned(), why };
     match web::get(url, reach, MAX_BYTES, 0) {
         Ok(page) if page.is_cut => {
-            Err(Error::Fetch(did.to_owned(), format!("it is larger than {} KiB", MAX_BYTES >> 10)))
+            Err(failed(format!("it is larger than {} KiB", MAX_BYTES >> 10)))
         }
         Ok(page) => Ok(page.bytes),
         Err(FetchError::Private) => Err(Error::PrivateAddress(did.to_owned())),
-        Err(FetchError::Failed(why)) => Err(Error::Fetch(did.to_owned(), why)),
+        Err(FetchError::Failed(why)) => Err(failed(why)),
     }
 }
 

@@ -17,9 +17,8 @@ use ssi_jwk::{JWK, Params};
 
 pub use crate::web::Reach;
 use crate::{
-    Error, Result,
+    Error, Result, Subject,
     card::{self, Card},
-    error::within,
 };
 
 /// The property of a did:web document that holds the agent's card.
@@ -44,7 +43,7 @@ impl From<Card> for Resolved {
 }
 
 fn invalid(why: impl ToString) -> Error {
-    Error::Invalid("the DID", why.to_string())
+    Subject::Did.invalid(why)
 }
 
 fn jwk(key: PublicKey) -> Result<JWK> {
@@ -106,7 +105,7 @@ fn key_in(method: &DIDVerificationMethod) -> Option<PublicKey> {
 }
 
 fn invalid_document(why: impl ToString) -> Error {
-    Error::Invalid("the DID's document", why.to_string())
+    Subject::DidDocument.invalid(why)
 }
 
 /// The card in `document`, if it has one. Fails if that card does not pass its check.
@@ -137,7 +136,7 @@ pub fn read(did: &str, bytes: &[u8]) -> Result<Resolved> {
 
 /// Reads a card or a document that was handed over, and so says nothing of who hosts it.
 pub fn read_file(text: &str) -> Result<Resolved> {
-    within("the card", text, card::MAX_BYTES)?;
+    Subject::Card.check_size(text, card::MAX_BYTES)?;
     let json: Json = serde_json::from_str(text).unwrap_or_default();
     // A DID document has an `id`, and a card does not.
     match json["id"].as_str() {
@@ -153,7 +152,7 @@ pub fn address(did: &str) -> Option<String> {
 
 /// Resolves a did:key, or fetches a did:web.
 pub fn resolve(did: &str, reach: Reach) -> Result<Resolved> {
-    within("the DID", did, MAX_DID_BYTES)?;
+    Subject::Did.check_size(did, MAX_DID_BYTES)?;
     let parsed =
         DID::new(did).map_err(|_| invalid("write it like did:key:z6Mk… or did:web:example.org"))?;
     match parsed.method_name() {

@@ -7,7 +7,7 @@ use meshnode_store::{View, Writer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Agent, Error, Result, Subject};
 
 const MAX_SITE_BYTES: usize = 255;
 
@@ -159,7 +159,7 @@ fn parse_site(typed: &str) -> Result<String> {
     let site = host.to_lowercase() + path;
     if !is_site(&site) {
         let why = "write it like example.org or example.org/people, in ASCII letters";
-        return Err(Error::Invalid("the site", why.into()));
+        return Err(Subject::Site.invalid(why));
     }
     Ok(site)
 }
@@ -188,10 +188,8 @@ impl Policy {
             && change.domain.is_none()
             && Self::of(writer, agent)?.domain.is_none()
         {
-            return Err(Error::Invalid(
-                "the policy",
-                "a public one needs the site that will host it; give --domain".into(),
-            ));
+            return Err(Subject::Policy
+                .invalid("a public one needs the site that will host it; give --domain"));
         }
         writer.commit(writer.keyed_id::<Self>(&agent), &change)?;
         Ok(())
@@ -209,6 +207,22 @@ impl Policy {
         let name = name.to_lowercase();
         let is_plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
         if is_plain { name } else { agent.short() }
+    }
+
+    /// The agents whose [slug](Self::slug) is `slug`, oldest first.
+    pub fn agents_with_slug(view: &View, slug: &str) -> Result<Vec<EntityId>> {
+        let agents = Agent::all(view)?.into_iter();
+        let matching = agents.filter(|(id, agent)| Self::slug(*id, &agent.name) == slug);
+        Ok(matching.map(|(id, _)| id).collect())
+    }
+
+    /// The slug in `did`, if that is the mesh DID of one of this household's agents.
+    pub fn own_slug_in<'a>(view: &View, did: &'a str) -> Result<Option<&'a str>> {
+        let slug = did.rsplit(':').next().unwrap_or_default();
+        let mesh_did = |agent| Self::of(view, agent)?.web_did(view, slug, Tier::Mesh);
+        let agents = Self::agents_with_slug(view, slug)?;
+        let is_own = agents.into_iter().any(|agent| mesh_did(agent).is_ok_and(|own| own == did));
+        Ok(is_own.then_some(slug))
     }
 
     /// The folder of the agent's documents, relative to a site's folder.

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use meshnode_proto::{EntityId, EventId, Root, Rule, Standing, cbor, fold::Condition};
+use meshnode_proto::{EntityId, EventId, Root, Rule, Standing, Time, cbor, fold::Condition};
 use meshnode_store::{DeviceKey, Step, View, Writer};
 
 use super::{Key, PublicPart, RootWord, Seal, Secret, former::Carry};
@@ -217,6 +217,27 @@ impl Keyring {
     /// Every key whose secret `openers` open.
     pub fn unlock_all(&self, openers: &[DeviceKey]) -> impl Iterator<Item = (&Held, Secret)> {
         self.0.iter().filter_map(|held| Some((held, held.secret(openers)?)))
+    }
+
+    /// The keys before the current one, latest first.
+    pub fn former(&self) -> &[Held] {
+        self.0.get(1..).unwrap_or_default()
+    }
+
+    /// The former keys, oldest first, each armoured with a revocation that is dated `now`.
+    pub fn export_former(&self, openers: &[DeviceKey], now: Time) -> Result<String> {
+        let mut armoured = String::new();
+        for held in self.former().iter().rev() {
+            let secret = match held.secret(openers) {
+                Some(secret) => secret,
+                // No member will ever seal a void key's secret to this device.
+                None if held.is_void() => continue,
+                None => return Err(Error::NotSealed),
+            };
+            let is_stolen = held.exposure == Exposure::Removed;
+            armoured += &held.pgp()?.revoked(&secret, is_stolen, now)?.armoured()?;
+        }
+        Ok(armoured)
     }
 
     /// The keys that some member lacks, and whose secret `openers` open.

@@ -6,7 +6,7 @@ mod writing;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use meshnode_proto::{PublicKey, Time};
+use meshnode_proto::{PublicKey, Time, millis::SECOND};
 pub use reading::{Opened, Signed, Signer, decrypt, verify, verify_inline};
 use sequoia_openpgp::{
     self as openpgp, Cert, Packet,
@@ -28,7 +28,7 @@ use sequoia_openpgp::{
 pub(crate) use writing::armour_signature;
 pub use writing::{encrypt, sign};
 
-use crate::{Error, Result, error::within, key::Secret};
+use crate::{Error, Result, Subject, key::Secret};
 
 /// The largest public key that is read.
 pub const MAX_KEY_BYTES: usize = 256 << 10;
@@ -46,7 +46,7 @@ pub struct PgpKey(Cert);
 
 /// Converts `time`, clamped to the seconds that OpenPGP can express.
 fn system_time(time: Time) -> SystemTime {
-    UNIX_EPOCH + Duration::from_secs((time.0 / 1000).clamp(1, u32::MAX.into()) as u64)
+    UNIX_EPOCH + Duration::from_secs((time.0 / SECOND).clamp(1, u32::MAX.into()) as u64)
 }
 
 /// The system's time. Fails if it is so late that the library would panic.
@@ -54,14 +54,14 @@ fn system_time(time: Time) -> SystemTime {
 fn now() -> Result<SystemTime> {
     let now = SystemTime::now();
     if now > system_time(Time(i64::MAX)) {
-        return Err(Error::Invalid("this device's clock", "OpenPGP's dates end in 2106".into()));
+        return Err(Subject::Clock.invalid("OpenPGP's dates end in 2106"));
     }
     Ok(now)
 }
 
-/// For `map_err`: says that `what` is not valid, with the library's error and its causes.
-fn failed<E: std::fmt::Display>(what: &'static str) -> impl Fn(E) -> Error {
-    move |why| Error::Invalid(what, format!("{why:#}"))
+/// For `map_err`: says that `subject` is not valid, with the library's error and its causes.
+fn failed<E: std::fmt::Display>(subject: Subject) -> impl Fn(E) -> Error {
+    move |why| subject.invalid(format!("{why:#}"))
 }
 
 fn primary(secret: &Secret, made: SystemTime) -> openpgp::Result<Key<SecretParts, PrimaryRole>> {
@@ -117,19 +117,19 @@ fn build_cert(secret: &Secret, user: &str) -> openpgp::Result<Cert> {
 impl PgpKey {
     /// Reads one public key, armoured or not.
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        within("the OpenPGP key", bytes, MAX_KEY_BYTES)?;
+        Subject::PgpKey.check_size(bytes, MAX_KEY_BYTES)?;
         if bytes.trim_ascii().is_empty() {
-            return Err(Error::Invalid("the OpenPGP key", "it is empty".into()));
+            return Err(Subject::PgpKey.invalid("it is empty"));
         }
         // The library reads the clock itself, so it is checked first.
         now()?;
-        let cert = Cert::from_bytes(bytes).map_err(failed("the OpenPGP key"))?;
+        let cert = Cert::from_bytes(bytes).map_err(failed(Subject::PgpKey))?;
         if cert.is_tsk() { Err(Error::SecretKey) } else { Ok(Self(cert)) }
     }
 
     /// Fails unless the key is well formed, has not expired or been revoked, and can sign.
     pub fn check(&self) -> Result<()> {
-        let valid = self.0.with_policy(&POLICY, None).map_err(failed("the OpenPGP key"))?;
+        let valid = self.0.with_policy(&POLICY, None).map_err(failed(Subject::PgpKey))?;
         let fault = if matches!(valid.revocation_status(), RevocationStatus::Revoked(_)) {
             "it has been revoked"
         } else if valid.alive().is_err() {
@@ -139,12 +139,12 @@ impl PgpKey {
         } else {
             return Ok(());
         };
-        Err(Error::Invalid("the OpenPGP key", fault.into()))
+        Err(Subject::PgpKey.invalid(fault))
     }
 
     /// The key of `secret`, with one subkey to encrypt to.
     pub(crate) fn make(secret: &Secret, user: &str) -> Result<Self> {
-        build_cert(secret, user).map(Self).map_err(failed("the new key"))
+        build_cert(secret, user).map(Self).map_err(failed(Subject::NewKey))
     }
 
     fn made(&self) -> SystemTime {
@@ -172,7 +172,7 @@ impl PgpKey {
             }
             self.0.clone().insert_packets(certifications)
         };
-        let (cert, _) = certify().map_err(failed("the former key"))?;
+        let (cert, _) = certify().map_err(failed(Subject::FormerKey))?;
         Ok(Self(cert))
     }
 
@@ -190,7 +190,7 @@ impl PgpKey {
                 .build(&mut self.signer(secret)?, &self.0, None)?;
             self.0.clone().insert_packets(revocation)
         };
-        let (cert, _) = revoke().map_err(failed("the former key"))?;
+        let (cert, _) = revoke().map_err(failed(Subject::FormerKey))?;
         Ok(Self(cert))
     }
 
@@ -218,12 +218,12 @@ impl PgpKey {
     }
 
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
-        self.0.export_to_vec().map_err(failed("the OpenPGP key"))
+        self.0.export_to_vec().map_err(failed(Subject::PgpKey))
     }
 
     /// The key in ASCII armour.
     pub fn armoured(&self) -> Result<String> {
-        let text = self.0.armored().export_to_vec().map_err(failed("the OpenPGP key"))?;
+        let text = self.0.armored().export_to_vec().map_err(failed(Subject::PgpKey))?;
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 }

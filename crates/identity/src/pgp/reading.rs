@@ -27,7 +27,7 @@ use sequoia_openpgp::{
 };
 
 use super::{MAX_DATA_BYTES, MAX_KEY_BYTES, POLICY, PgpKey, failed, now, subkey};
-use crate::{Error, Result, error::within, key::Secret};
+use crate::{Error, Result, Subject, key::Secret};
 
 /// The most recipients of a message that are tried. Each is tried with every key, since a message
 /// need not name them.
@@ -185,13 +185,13 @@ impl DecryptionHelper for &mut Findings<'_> {
 
 /// Reads all of a message. It may be compressed, so the size is limited as it is read.
 fn read_whole(message: openpgp::Result<impl Read>) -> Result<Vec<u8>> {
-    let message = message.map_err(failed("the OpenPGP message"))?;
+    let message = message.map_err(failed(Subject::PgpMessage))?;
     let mut data = Vec::new();
     message
         .take(MAX_DATA_BYTES as u64 + 1)
         .read_to_end(&mut data)
-        .map_err(failed("the OpenPGP message"))?;
-    within("the OpenPGP message", &data, MAX_DATA_BYTES)?;
+        .map_err(failed(Subject::PgpMessage))?;
+    Subject::PgpMessage.check_size(&data, MAX_DATA_BYTES)?;
     Ok(data)
 }
 
@@ -214,16 +214,16 @@ fn date_of(signature: &[u8]) -> Option<SystemTime> {
 
 /// Checks a detached `signature` of `data`. It holds even if its maker's clock was ahead of this one.
 pub fn verify(signers: &[Signer], data: &[u8], signature: &[u8]) -> Result<Signed> {
-    within("the signature", signature, MAX_KEY_BYTES)?;
+    Subject::Signature.check_size(signature, MAX_KEY_BYTES)?;
     let Some(made) = date_of(signature) else {
         let why = "it is not a detached one, such as `gpg --detach-sign` makes";
-        return Err(Error::Invalid("the signature", why.into()));
+        return Err(Subject::Signature.invalid(why));
     };
     let time = made.max(now()?);
     let mut findings = Findings { signers, ..Findings::default() };
     DetachedVerifierBuilder::from_bytes(signature)
         .and_then(|builder| builder.with_policy(&POLICY, time, &mut findings)?.verify_bytes(data))
-        .map_err(failed("the signature"))?;
+        .map_err(failed(Subject::Signature))?;
     if findings.good.is_none() {
         findings.good = findings.try_bare_keys(data);
     }
@@ -244,7 +244,7 @@ pub fn verify_inline(signers: &[Signer], message: &[u8]) -> Result<(Signed, Vec<
 /// Decrypts `message` with one of the `own` keys. It fails if a known key's signature does not hold.
 pub fn decrypt(own: &[(PgpKey, Secret)], signers: &[Signer], message: &[u8]) -> Result<Opened> {
     let openers = own.iter().map(|(key, secret)| subkey(secret, key.made())?.into_keypair());
-    let openers = openers.collect::<openpgp::Result<_>>().map_err(failed("the agent's key"))?;
+    let openers = openers.collect::<openpgp::Result<_>>().map_err(failed(Subject::AgentKey))?;
     let mut findings = Findings { signers, openers, ..Findings::default() };
     let builder = DecryptorBuilder::from_bytes(message);
     let data =

@@ -13,7 +13,7 @@ use sequoia_openpgp::{
 };
 
 use super::{MAX_DATA_BYTES, POLICY, PgpKey, failed, system_time};
-use crate::{Error, Result, error::within, key::Secret};
+use crate::{Error, Result, Subject, key::Secret};
 
 /// Starts a message that is written to `text` in ASCII armour.
 fn armourer(text: &mut Vec<u8>, kind: armor::Kind) -> openpgp::Result<Message<'_>> {
@@ -22,12 +22,12 @@ fn armourer(text: &mut Vec<u8>, kind: armor::Kind) -> openpgp::Result<Message<'_
 
 /// Writes `data` to `message`, and finishes it.
 fn fill(message: openpgp::Result<Message>, data: &[u8]) -> Result<()> {
-    within("the message", data, MAX_DATA_BYTES)?;
+    Subject::Message.check_size(data, MAX_DATA_BYTES)?;
     let write = |mut message: Message| {
         message.write_all(data)?;
         message.finalize()
     };
-    message.and_then(write).map_err(failed("the message"))
+    message.and_then(write).map_err(failed(Subject::Message))
 }
 
 fn signer<'a>(
@@ -51,7 +51,7 @@ pub fn sign(by: (&PgpKey, &Secret), data: &[u8], now: Time) -> Result<String> {
 /// Puts a detached `signature`, which may be armoured already, in ASCII armour.
 pub(crate) fn armour_signature(signature: &[u8]) -> Result<String> {
     let packets = PacketPile::from_bytes(signature).and_then(|packets| packets.to_vec());
-    let packets = packets.map_err(failed("the signature"))?;
+    let packets = packets.map_err(failed(Subject::Signature))?;
     let mut text = Vec::new();
     fill(armourer(&mut text, armor::Kind::Signature), &packets)?;
     Ok(String::from_utf8_lossy(&text).into_owned())

@@ -1,10 +1,14 @@
 //! Reading the board, and the checks that come before each change to it.
 
-use meshnode_proto::{EntityId, EventId};
-use meshnode_store::{View, Writer};
+use std::fmt;
+
+use meshnode_proto::{EntityId, EventId, IdPrefix};
+use meshnode_store::{Error as StoreError, View, Writer};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Claim, Complete, MAX_TEXT_BYTES, Release, Task, Work, Worker};
-use crate::{Error, Result, error::within};
+use crate::{Error, Result, Subject};
 
 /// Why a task cannot be changed in some way.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -23,6 +27,39 @@ pub enum Obstacle {
     Blocked(EntityId),
 }
 
+impl Obstacle {
+    /// The error for meeting this obstacle on the task `id`.
+    fn on(self, id: EntityId) -> Error {
+        Error::Task { id, obstacle: self }
+    }
+}
+
+/// How far a task has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "TaskStatus")]
+pub enum Status {
+    /// Anyone may claim it.
+    Open,
+    /// It waits for another task.
+    Blocked,
+    /// A worker holds it.
+    Claimed,
+    /// It was completed.
+    Done,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Open => "open",
+            Self::Blocked => "blocked",
+            Self::Claimed => "claimed",
+            Self::Done => "done",
+        })
+    }
+}
+
 impl Worker {
     /// Whether its device is still a member. A removed one's claims count for nothing.
     pub fn is_in(&self, view: &View) -> bool {
@@ -36,6 +73,50 @@ impl Task {
         let mut live = view.select::<Self>("SELECT entity FROM live_tasks", [])?;
         live.sort_by_key(|(id, task)| (task.work.priority, task.work.created, *id));
         Ok(live)
+    }
+
+    /// The task whose id starts with `prefix`, among those that are shown in `context`.
+    pub fn find(
+        view: &View,
+        prefix: &IdPrefix,
+        context: Option<&str>,
+    ) -> Result<Option<(EntityId, Self)>> {
+        let mut found = Vec::new();
+        for entity in view.entities_like(prefix)? {
+            if let Some(task) = entity.state::<Self>()?
+                && task.is_shown_in(context)
+            {
+                found.push((entity.id, task));
+            }
+        }
+        if found.len() > 1 {
+            return Err(StoreError::Ambiguous(prefix.to_string()).into());
+        }
+        Ok(found.pop())
+    }
+
+    /// Whether a caller in `context` sees the task. A context sees only those that were made in it.
+    pub fn is_shown_in(&self, context: Option<&str>) -> bool {
+        context.is_none() || self.work.context.as_deref() == context
+    }
+
+    /// Leaves out the claims of devices that are no longer members, to show the task.
+    pub fn drop_claims_of_removed_devices(&mut self, view: &View) {
+        self.holder.take_if(|holder| !holder.is_in(view));
+        self.losers.retain(|loser| loser.is_in(view));
+    }
+
+    /// The task's status, given the dependencies that it still [waits for](Self::waits_for).
+    pub fn status(&self, waits_for: &[EntityId]) -> Status {
+        if self.ending.is_some() {
+            Status::Done
+        } else if self.holder.is_some() {
+            Status::Claimed
+        } else if waits_for.is_empty() {
+            Status::Open
+        } else {
+            Status::Blocked
+        }
     }
 
     /// The task's dependencies that are not done. One that was erased holds nothing up.
@@ -65,16 +146,16 @@ impl Task {
         is_other: impl Fn(&Worker) -> bool,
     ) -> Result<()> {
         if self.ending.is_some() {
-            return Err(Error::Task(id, Obstacle::Done));
+            return Err(Obstacle::Done.on(id));
         }
         if let Some(holder) = &self.holder
             && holder.is_in(view)
             && is_other(holder)
         {
-            return Err(Error::Task(id, Obstacle::Held(holder.clone())));
+            return Err(Obstacle::Held(holder.clone()).on(id));
         }
         if let Some(&dependency) = self.waits_for(view)?.first() {
-            return Err(Error::Task(id, Obstacle::Blocked(dependency)));
+            return Err(Obstacle::Blocked(dependency).on(id));
         }
         Ok(())
     }
@@ -114,8 +195,8 @@ impl Task {
             Some(holder) if force => holder,
             _ if self.losers.contains(worker) => worker,
             Some(holder) if holder.agent == worker.agent => holder,
-            Some(holder) => return Err(Error::Task(id, Obstacle::Held(holder.clone()))),
-            None => return Err(Error::Task(id, Obstacle::Unclaimed)),
+            Some(holder) => return Err(Obstacle::Held(holder.clone()).on(id)),
+            None => return Err(Obstacle::Unclaimed.on(id)),
         };
         Ok(writer.commit(id, &Release(whose.clone()))?)
     }
@@ -128,11 +209,45 @@ impl Task {
         worker: &Worker,
         note: String,
     ) -> Result<EventId> {
-        within("the note", &note, MAX_TEXT_BYTES)?;
+        Subject::Note.check_size(&note, MAX_TEXT_BYTES)?;
         self.check_free(writer, id, |holder| {
             holder.agent != worker.agent || self.losers.contains(worker)
         })?;
         let complete = Complete { agent: worker.agent.clone(), note, holder: self.holder.clone() };
         Ok(writer.commit(id, &complete)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use meshnode_proto::{PublicKey, Time};
+
+    use super::*;
+    use crate::task::Ending;
+
+    fn task(context: Option<&str>) -> Task {
+        let work = Work { context: context.map(str::to_owned), ..Work::default() };
+        Task { work, holder: None, losers: Vec::new(), ending: None }
+    }
+
+    #[test]
+    fn a_context_sees_only_its_own_tasks() {
+        assert!(task(Some("work")).is_shown_in(None));
+        assert!(task(Some("work")).is_shown_in(Some("work")));
+        assert!(!task(Some("work")).is_shown_in(Some("home")));
+        assert!(!task(None).is_shown_in(Some("work")));
+    }
+
+    #[test]
+    fn an_ending_outranks_a_claim_which_outranks_a_dependency() {
+        let dependencies = [EntityId([1; 16])];
+        let worker = Worker { agent: "wren".to_owned(), device: PublicKey([0; 32]) };
+        let mut task = task(None);
+        assert_eq!(task.status(&[]), Status::Open);
+        assert_eq!(task.status(&dependencies), Status::Blocked);
+        task.holder = Some(worker.clone());
+        assert_eq!(task.status(&dependencies), Status::Claimed);
+        task.ending = Some(Ending { by: worker, time: Time(0), note: String::new() });
+        assert_eq!(task.status(&dependencies), Status::Done);
     }
 }

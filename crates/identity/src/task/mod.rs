@@ -7,14 +7,14 @@ mod board;
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
-pub use board::Obstacle;
+pub use board::{Obstacle, Status};
 use meshnode_proto::{AnyRule, DeviceId, Dice, EntityId, Header, Kind, Rule, Time, is_valid_name};
 use meshnode_store::{Change, Projected, Tables};
 use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, error::within};
+use crate::{Result, Subject};
 
 const MAX_TITLE_BYTES: usize = 500;
 const MAX_TEXT_BYTES: usize = 64 << 10;
@@ -88,7 +88,7 @@ pub struct Work {
 
 impl Work {
     pub(crate) fn check(&self) -> Result<()> {
-        within("the title", &self.title, MAX_TITLE_BYTES)?;
+        Subject::Title.check_size(&self.title, MAX_TITLE_BYTES)?;
         let texts = self
             .tags
             .iter()
@@ -104,7 +104,7 @@ impl Work {
         } else {
             return Ok(());
         };
-        Err(Error::Invalid("the task", fault.into()))
+        Err(Subject::Task.invalid(fault))
     }
 }
 

@@ -4,7 +4,7 @@ use meshnode_proto::{AnyRule, Dice, EntityId, Header, Kind, Rule, is_valid_name}
 use meshnode_store::Writer;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, error::within};
+use crate::{Result, Subject};
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -45,7 +45,7 @@ impl Rule for Input {
 
 impl Input {
     pub(super) fn save(&self, writer: &mut Writer) -> Result<EntityId> {
-        within("the input", &self.text, MAX_BYTES)?;
+        Subject::Input.check_size(&self.text, MAX_BYTES)?;
         let id = writer.new_id();
         writer.commit(id, self)?;
         Ok(id)

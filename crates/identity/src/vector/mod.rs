@@ -3,11 +3,13 @@
 //! A transition carries its delta, so concurrent ones merge by folding, and a change of patterns
 //! leaves the past as it was.
 
+mod evidence;
 mod input;
 mod layers;
 mod patterns;
 pub mod proof;
 
+pub use evidence::{NoTransition, find_transition};
 pub use input::Input;
 pub use layers::Effect;
 use meshnode_proto::{

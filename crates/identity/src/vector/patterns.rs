@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Effect;
-use crate::{Error, Result, error::within};
+use crate::{Result, Subject};
 
 const MAX_PATTERNS: usize = 64;
 const MAX_REGEX_BYTES: usize = 1000;
@@ -98,7 +98,7 @@ fn compiled(regex: &str) -> Result<Regex> {
     let reason = |why: regex::Error| {
         why.to_string().lines().last().unwrap_or_default().replace("error: ", "")
     };
-    let built = built.map_err(reason).map_err(Error::invalid("the regular expression"))?;
+    let built = built.map_err(|why| Subject::Regex.invalid(reason(why)))?;
     if cache.len() > MAX_CACHED {
         cache.clear();
     }
@@ -121,9 +121,9 @@ impl Patterns {
 
     /// Adds `pattern`, replacing any of the same name.
     pub fn add(writer: &mut Writer, agent: EntityId, pattern: &Pattern) -> Result<()> {
-        within("the regular expression", &pattern.regex, MAX_REGEX_BYTES)?;
+        Subject::Regex.check_size(&pattern.regex, MAX_REGEX_BYTES)?;
         let Self(existing) = Self::of(writer, agent)?;
-        let invalid = |why: &str| Err(Error::Invalid("the pattern", why.into()));
+        let invalid = |why: &str| Err(Subject::Pattern.invalid(why));
         if compiled(&pattern.regex)?.is_match("") {
             return invalid("it matches every input");
         }

@@ -14,7 +14,7 @@ use serde_bytes::ByteBuf;
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::{CENTRE, MAX_STEP, ONE, Settle, Step, Transition};
-use crate::{Billionths, Error, Fixed, Result};
+use crate::{Billionths, Error, Fixed, Result, Subject};
 
 /// A range proof shows that a number fits in this many bits.
 const BITS: usize = 32;
@@ -42,7 +42,7 @@ pub struct StepProof {
 }
 
 fn invalid(why: impl ToString) -> Error {
-    Error::Invalid("the zero-knowledge proof", why.to_string())
+    Subject::ZeroKnowledgeProof.invalid(why)
 }
 
 /// The most that an event of `rule` may move a dimension.
@@ -159,7 +159,7 @@ impl Ranges {
 
     /// Proves `transition`, which is the content of the event with this id and `header`.
     pub fn prove(event: EventId, header: &Header, transition: &Transition) -> Result<Self> {
-        let invalid = |why: &str| Error::Invalid("the transition", why.to_owned());
+        let invalid = |why: &str| Subject::Transition.invalid(why);
         let bound = bound(&header.rule).ok_or_else(|| invalid("the event is of another sort"))?;
         let Some(signed) = &header.commitment else {
             return Err(invalid("it was adopted from a removed device, and has no commitment"));

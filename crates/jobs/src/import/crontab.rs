@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use meshnode_platform::process::SHELL;
 use meshnode_proto::Time;
 
-use super::{Found, THIS_DEVICE};
+use super::{Found, Place, Skipped, THIS_DEVICE};
 use crate::{
     Definition, Program, Schedule,
     bundle::{Draft, NAME_STEM_CHARS},
@@ -179,7 +179,7 @@ pub(super) fn read(text: &str, file: Option<&Path>, zone: &str, now: Time) -> Op
         };
         match drafted {
             Ok(draft) => found.bundle.jobs.push(draft),
-            Err(why) => found.skipped.push((Ok(number), why)),
+            Err(reason) => found.skipped.push(Skipped { place: Place::Line(number), reason }),
         }
     }
     Some(found)

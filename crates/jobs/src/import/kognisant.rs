@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value as Json;
 
-use super::{Found, Here, THIS_DEVICE};
+use super::{Found, Here, Place, Skipped, THIS_DEVICE};
 use crate::{
     Definition, Maker, Program, Schedule, Script, Trigger,
     bundle::{Draft, Text},
@@ -29,7 +29,8 @@ pub(super) fn read(text: &str, file: Option<&Path>, here: &Here) -> Option<Found
     let json = match serde_json::from_str::<Json>(text) {
         Ok(json) => json,
         Err(why) => {
-            found.skipped.push((Ok(why.line() as u32), why.to_string()));
+            let place = Place::Line(why.line() as u32);
+            found.skipped.push(Skipped { place, reason: why.to_string() });
             return has_usual_name.then_some(found);
         }
     };
@@ -70,7 +71,7 @@ fn job_list(json: &Json, has_usual_name: bool) -> Option<&Vec<Json>> {
 }
 
 fn skip(found: &mut Found, name: String, why: String) {
-    found.skipped.push((Err(name), why));
+    found.skipped.push(Skipped { place: Place::Named(name), reason: why });
 }
 
 /// Adds the job that is at position `number` in the list, or notes why it is skipped.

@@ -1,10 +1,12 @@
-//! Reading Kognisant's jobs and crontabs. A source is only ever read.
+//! Importing Kognisant's jobs and crontabs. A source is only ever read.
 
 mod crontab;
+mod importer;
 mod kognisant;
 
 use std::{collections::BTreeSet, path::Path};
 
+pub use importer::{CredentialTest, Imported, write};
 use meshnode_platform::text;
 use meshnode_proto::{PublicKey, Time};
 
@@ -16,14 +18,31 @@ pub const MAX_BYTES: usize = 4 << 20;
 /// Stands for the importing device, whose id is filled in when the job is written.
 const THIS_DEVICE: Placement = Placement::Device(PublicKey([0; 32]));
 
+/// Where an entry is in its source.
+#[derive(Debug)]
+pub enum Place {
+    /// On this line, counted from 1.
+    Line(u32),
+    /// Under this name.
+    Named(String),
+}
+
+/// An entry that is not imported.
+#[derive(Debug)]
+pub struct Skipped {
+    /// Where it is.
+    pub place: Place,
+    /// Why it is not imported.
+    pub reason: String,
+}
+
 /// What a source holds.
 #[derive(Debug, Default)]
 pub struct Found {
     /// The jobs and scripts that could be read.
     pub bundle: Bundle,
-    /// The entries that could not be read. Each has its line number (`Ok`) or else its name
-    /// (`Err`), and then the reason.
-    pub skipped: Vec<(Result<u32, String>, String)>,
+    /// The entries that could not be read.
+    pub skipped: Vec<Skipped>,
     /// Notes on what the source says that has no effect in meshnode.
     pub not_carried: BTreeSet<String>,
 }

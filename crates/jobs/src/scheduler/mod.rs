@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// A persistent job that ran for this long before it failed starts its count of crashes afresh.
-const HEALTHY_MILLIS: i64 = 60_000;
+const HEALTHY_MILLIS: i64 = meshnode_proto::millis::MINUTE;
 /// More failures than this in a row are a crash loop.
 const MAX_CRASHES: u32 = 5;
 /// The pause before a persistent job is started again. It doubles with each crash in a row.

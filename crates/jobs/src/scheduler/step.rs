@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A slot that is reached later than this was missed.
-const LATE_MILLIS: i64 = 60_000;
+const LATE_MILLIS: i64 = meshnode_proto::millis::MINUTE;
 /// How often in each failover period a device checks on a persistent job that others could run.
 const CHECKS_PER_FAILOVER: i64 = 4;
 

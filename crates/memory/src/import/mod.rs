@@ -28,11 +28,11 @@ use std::{
     path::Path,
 };
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use fields::Fields;
 use importer::Importer;
 pub(crate) use importer::origin;
 pub use markdown::is_markdown;
+use meshnode_platform::text::{InvalidUtf8, decoder};
 use meshnode_proto::EntityId;
 use meshnode_store::{Progress, Store, View, Writer};
 use placer::Placer;
@@ -129,7 +129,7 @@ impl fmt::Display for Place {
 
 /// Decodes `bytes` to UTF-8 if they start with a UTF-16 byte order mark, and drops any such mark.
 fn as_text<R: Read>(bytes: R) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+    decoder(bytes, InvalidUtf8::Keep)
 }
 
 /// Reads all of `text`, which must be UTF-8 and at most [`MAX_FILE_BYTES`] long.

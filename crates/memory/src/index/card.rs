@@ -1,6 +1,6 @@
 //! Cards: the few numbers by which queries filter and order a memory without reading its state.
 
-use meshnode_proto::{EntityId, Time};
+use meshnode_proto::{EntityId, Time, millis::DAY};
 use meshnode_store::Row;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -99,7 +99,6 @@ pub(crate) fn stack_key(stack: EntityId) -> i64 {
     xxh3_64(&stack.0) as i64
 }
 
-const DAY: f64 = 86_400_000.0;
 /// A checkpoint's place is rounded up to seconds, so it may be a little ahead of a right clock.
 const PLACE_LEEWAY: i64 = 60_000;
 /// Below this strength, forgetting a memory is proposed.
@@ -111,13 +110,13 @@ const DEFAULT_PRIORITY: i64 = 50;
 
 /// The days from `then` to `now`, or none if a clock makes that negative.
 pub(crate) fn days(then: Time, now: Time) -> f64 {
-    now.0.saturating_sub(then.0).max(0) as f64 / DAY
+    now.0.saturating_sub(then.0).max(0) as f64 / DAY as f64
 }
 
 /// When a memory of `time` was last used, if it was `opened` then. An opening before it was said, or
 /// after `now`, was under a wrong clock.
 pub(crate) fn last_used(time: Time, opened: Option<Time>, now: Time) -> Time {
-    let believable = opened.filter(|opened| *opened <= now.plus(DAY as i64));
+    let believable = opened.filter(|opened| *opened <= now.plus(DAY));
     believable.map_or(time, |opened| opened.max(time))
 }
 

@@ -113,6 +113,11 @@ impl Field {
         Value::List(items)
     }
 
+    /// A list of links to the memories with these `ids`.
+    pub fn links(self, ids: &[IdPrefix]) -> Value {
+        self.list(ids.iter().map(IdPrefix::to_string))
+    }
+
     /// Reads a value, or one item of a list, as a person writes it. A time with no offset is in
     /// `zone`.
     pub fn parse(self, typed: &str, zone: &TimeZone) -> Result<Value, Invalid> {

@@ -218,6 +218,20 @@ impl Reader<'_> {
         self.in_order(ages, visit)
     }
 
+    /// Like [`Reader::each`], but kind by kind, from the most settled to the most fleeting.
+    pub fn each_by_kind<E: From<crate::Error>>(
+        &self,
+        filter: &Filter,
+        mut visit: impl FnMut(Entry) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for kind in Kind::ALL.into_iter().rev() {
+            if filter.kinds.is_empty() || filter.kinds.contains(&kind) {
+                self.each(&Filter { kinds: vec![kind], ..filter.clone() }, &mut visit)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Like [`Reader::each`] with no filter, but with each twin by itself.
     pub fn each_record<E: From<crate::Error>>(
         &self,

@@ -24,7 +24,7 @@ pub enum Tier {
 }
 
 impl Tier {
-    const ALL: [Self; 3] = [Self::Short, Self::Mid, Self::Long];
+    pub(crate) const ALL: [Self; 3] = [Self::Short, Self::Mid, Self::Long];
 
     /// Its name.
     pub fn name(self) -> &'static str {
@@ -35,6 +35,8 @@ impl Tier {
         }
     }
 }
+
+meshnode_proto::deserialize_from_text!(Tier);
 
 impl FromStr for Tier {
     type Err = Invalid;
@@ -188,16 +190,7 @@ impl Reader<'_> {
     }
 }
 
-impl schemars::JsonSchema for Record {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Record".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({ "type": "object" })
-    }
-}
-
+/// The schema of this is in [`crate::schema`].
 impl Serialize for Record {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let mut json = Map::from_iter([("id".to_owned(), self.entry.id.to_string().into())]);
@@ -207,15 +200,20 @@ impl Serialize for Record {
             json.insert("stated_confidence".into(), stated);
         }
         json.insert("stack".into(), self.stack.as_str().into());
-        json.extend(self.agent.as_deref().map(|agent| ("agent".to_owned(), agent.into())));
+        if let Some(agent) = &self.agent {
+            json.insert("agent".into(), agent.as_str().into());
+        }
         json.insert("tier".into(), self.tier.name().into());
         json.insert("strength".into(), self.strength.into());
-        json.extend(self.expired.then(|| ("expired".to_owned(), true.into())));
-        json.extend(self.entry.memory.is_external().then(|| ("external".to_owned(), true.into())));
-        let trust = Map::from_iter(
-            self.trust.iter().map(|(domain, score)| (domain.clone(), (*score).into())),
-        );
-        json.extend((!trust.is_empty()).then(|| ("trust".to_owned(), trust.into())));
+        if self.expired {
+            json.insert("expired".into(), true.into());
+        }
+        if self.entry.memory.is_external() {
+            json.insert("external".into(), true.into());
+        }
+        if !self.trust.is_empty() {
+            json.insert("trust".into(), self.trust.iter().cloned().collect());
+        }
         json.serialize(to)
     }
 }

@@ -6,7 +6,7 @@ use jiff::{ToSpan, civil::Date, tz::TimeZone};
 use meshnode_proto::Time;
 
 use crate::{
-    period::{days_from, relative},
+    relative_time::{CalendarPeriod, days_from},
     timestamp,
 };
 
@@ -86,10 +86,10 @@ pub(super) fn periods_in(
     let mut periods = Vec::new();
     for (at, &word) in words.iter().enumerate() {
         match word {
-            "today" | "yesterday" => periods.extend(relative(word, now, zone)),
+            "today" | "yesterday" => periods.extend(calendar_range(word, now, zone)),
             "this" | "last" => {
                 let phrase = format!("{word} {}", word_near(&words, at, 1));
-                periods.extend(relative(&phrase, now, zone));
+                periods.extend(calendar_range(&phrase, now, zone));
             }
             _ => {}
         }
@@ -118,4 +118,9 @@ pub(super) fn periods_in(
     }
     periods.truncate(MAX_PERIODS);
     periods
+}
+
+/// The times that `words`, such as "last week", stand for by the calendar alone.
+fn calendar_range(words: &str, now: Time, zone: &TimeZone) -> Option<Range<Time>> {
+    CalendarPeriod::parse(words)?.range(now, zone)
 }

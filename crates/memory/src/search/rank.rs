@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use meshnode_proto::millis::DAY;
 use meshnode_store::Row;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -31,7 +32,6 @@ const OPENS_THREAD_BOOST: f32 = 1.15;
 const QUESTION_PENALTY: f32 = 0.9;
 const SOLE_FULL_MATCH_BOOST: f32 = 2.0;
 
-const DAY: i64 = 86_400_000;
 /// People tell of a thing in the days after it, so this long after a named period counts too.
 const AFTERMATH: i64 = 7 * DAY;
 /// Longer than any month.

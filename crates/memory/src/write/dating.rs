@@ -1,14 +1,16 @@
 //! When a memory is from, even if the clock is wrong or it was said before.
 
-use meshnode_proto::{EventId, Time};
+use meshnode_proto::{
+    EventId, Time,
+    millis::{DAY, HOUR},
+};
 
 use super::Author;
 use crate::{
     Entry, Field, Kind, Memory, Result, Stack, Value, index::card::stack_key, model::rules::Restate,
 };
 
-const HOUR: i64 = 60 * 60 * 1000;
-const YEAR: i64 = 365 * 24 * HOUR;
+const YEAR: i64 = 365 * DAY;
 /// The start of 2026. No meshnode ran before it, so a clock that says so is wrong.
 const EARLIEST_CLOCK: Time = Time(1_767_225_600_000);
 

@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 
 pub use edit::Edit;
 use jiff::{civil, tz::TimeZone};
-use meshnode_proto::{EntityId, EventId, IdPrefix, Time};
+use meshnode_proto::{EntityId, EventId, IdPrefix, Time, millis::DAY};
 use meshnode_store::Writer;
 use originals::Masking;
 use schemars::JsonSchema;
@@ -28,8 +28,6 @@ use crate::{
     Entry, Error, Field, Invalid, Kind, Lens, Memory, Reader, Result, Shape, Value, Values,
     model::rules::Open, read::authorship, timestamp,
 };
-
-const DAY: i64 = 24 * 60 * 60 * 1000;
 
 /// The result of a write.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]

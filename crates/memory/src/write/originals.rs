@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use meshnode_proto::{EntityId, IdPrefix, Time};
+use meshnode_proto::{EntityId, IdPrefix, Time, millis::DAY};
 use meshnode_store::Writer;
 use serde::{Deserialize, Serialize};
 
-use super::{Author, Changed, DAY, Edit, mask::mask_reversibly};
+use super::{Author, Changed, Edit, mask::mask_reversibly};
 use crate::{Field, Result, Shape, Value, Values};
 
 /// How many days an original is kept.

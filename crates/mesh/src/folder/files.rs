@@ -3,11 +3,11 @@
 use std::{
     fs::{self, File},
     io,
-    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
-use meshnode_proto::{DeviceId, Time};
+use meshnode_platform::file::{self, Timestamp};
+use meshnode_proto::{DeviceId, Time, millis::SECOND};
 use meshnode_store::{Error, Result, View};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
@@ -31,20 +31,21 @@ pub(super) struct Stamp {
 impl Stamp {
     /// The stamp of the regular file at `path`. Reading a pipe or a device might never end.
     pub fn of(path: &Path) -> Option<Self> {
-        let file = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
-        Some(Self { size: file.len(), modified: (file.mtime(), file.mtime_nsec()) })
+        let metadata = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
+        let Timestamp { seconds, nanoseconds } = file::modified(&metadata);
+        Some(Self { size: metadata.len(), modified: (seconds, nanoseconds) })
     }
 
     /// The modification time, to the millisecond.
     pub fn modified_time(&self) -> Time {
         let (seconds, nanoseconds) = self.modified;
-        Time(seconds * 1000 + nanoseconds / 1_000_000)
+        Time(Timestamp { seconds, nanoseconds }.as_millis())
     }
 
     /// The modification time, rounded down to a whole second.
     pub fn modified_second(&self) -> Time {
         let (seconds, _) = self.modified;
-        Time(seconds * 1000)
+        Time(seconds * SECOND)
     }
 }
 
@@ -130,14 +131,11 @@ impl Folder {
         let create = || {
             if self.real_directory(&subfolder(device)).is_none() {
                 fs::create_dir(&directory)?;
-                File::open(&self.root)?.sync_all()?;
+                file::sync_folder(&self.root)?;
             }
             // The carrier may run as another user, and the file is encrypted.
             let mut builder = tempfile::Builder::new();
-            builder
-                .prefix(TEMPORARY.0)
-                .suffix(TEMPORARY.1)
-                .permissions(fs::Permissions::from_mode(0o666));
+            builder.prefix(TEMPORARY.0).suffix(TEMPORARY.1).permissions(file::permissions(0o666));
             builder.tempfile_in(&directory)
         };
         Ok(create().map_err(Error::at(&directory))?.into_temp_path())
@@ -149,7 +147,7 @@ impl Folder {
         let finish = || {
             File::open(&file)?.sync_all()?;
             file.persist(directory.join(name))?;
-            File::open(&directory)?.sync_all()
+            file::sync_folder(&directory)
         };
         finish().map_err(Error::at(&directory))?;
         Ok(format!("{}/{name}", subfolder(device)))

@@ -15,6 +15,8 @@ pub const DEFAULT_PORT: u16 = 7747;
 const PORTS_TRIED: u16 = 16;
 /// How many of a name's IP addresses are dialled.
 const MAX_RESOLVED: usize = 3;
+/// More addresses would make a ticket's QR code too large for a terminal.
+const MAX_IN_TICKET: usize = 6;
 
 /// Where a member can be found, as its owner wrote it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -135,6 +137,15 @@ pub(super) fn ip_of(address: &Multiaddr) -> Option<IpAddr> {
     }
 }
 
+/// The best few of the addresses in `listening`, as a ticket holds them. Loopback addresses come
+/// last, since only one machine can use them.
+pub fn addresses_for_ticket(listening: &[String]) -> Vec<Vec<u8>> {
+    let mut addresses: Vec<Multiaddr> =
+        listening.iter().filter_map(|address| address.parse().ok()).collect();
+    addresses.sort_by_key(is_loopback);
+    addresses.iter().take(MAX_IN_TICKET).map(Multiaddr::to_vec).collect()
+}
+
 /// Where `ticket` says that its inviter listens.
 pub fn addresses_in(ticket: &Ticket) -> Vec<Multiaddr> {
     let parsed =
@@ -194,6 +205,15 @@ pub(super) fn device_of(peer: &PeerId) -> Option<DeviceId> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_full_ticket_leaves_out_loopback_first() {
+        let mut listening = vec!["/ip4/127.0.0.1/tcp/9".to_owned(), "no address".to_owned()];
+        listening.extend((1..=MAX_IN_TICKET).map(|host| format!("/ip4/192.0.2.{host}/tcp/9")));
+        let bytes = |text: &String| text.parse::<Multiaddr>().unwrap().to_vec();
+        let expected: Vec<_> = listening[2..].iter().map(bytes).collect();
+        assert_eq!(addresses_for_ticket(&listening), expected);
+    }
 
     #[test]
     fn addresses_are_read_as_people_write_them() {

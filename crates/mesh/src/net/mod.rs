@@ -11,7 +11,6 @@ mod dialing;
 mod driver;
 mod frames;
 mod gate;
-mod heap;
 mod heartbeat;
 mod knock;
 mod letters;
@@ -26,9 +25,9 @@ mod transfer;
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 pub use address::{
-    Address, BadAddress, DEFAULT_PORT, addresses_in, default_listeners, is_loopback,
+    Address, BadAddress, DEFAULT_PORT, addresses_for_ticket, addresses_in, default_listeners,
+    is_loopback,
 };
-pub use heap::share_one_heap;
 pub use knock::knock;
 pub use letters::{Letterbox, post};
 pub use libp2p::Multiaddr;

@@ -90,6 +90,6 @@ impl Pool {
     /// Gives the system back the memory that idle handles have cached, and what rounds have freed.
     pub fn release_memory(&self) {
         lock(&self.0.idle).iter().for_each(Store::release_memory);
-        super::heap::trim();
+        meshnode_platform::heap::trim();
     }
 }

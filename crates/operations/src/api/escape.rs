@@ -8,6 +8,8 @@
 use meshnode_memory::invisible::is_hidden;
 use serde_json::{Map, Value as Json};
 
+/// No character that is escaped has more hexadecimal digits than this.
+const MAX_MARK_DIGITS: usize = 5;
 /// Types that are written in small letters, as in `Vec<u8>`.
 const PRIMITIVES: &str = "u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64 bool char str dyn impl int \
     long float double string number boolean void any unknown";
@@ -31,33 +33,45 @@ const MEANINGFUL_TAGS: [&str; 12] = [
 /// `<ines@example.org>` cannot.
 fn opens_tag(before: &str, after: &str) -> bool {
     let Some(first) = after.chars().next() else { return false };
-    if after.trim_start().starts_with('/') || matches!(first, '|' | '｜' | '!' | '?') {
+    let is_closing_tag = after.trim_start().starts_with('/');
+    // As in `<|im_start|>`, `<!--` and `<?xml`.
+    let is_special_tag = matches!(first, '|' | '｜' | '!' | '?');
+    if is_closing_tag || is_special_tag {
         return true;
     }
     if !first.is_alphabetic() && first != '_' {
         return false;
     }
     let is_in_name = |c: char| c.is_alphanumeric() || "_-.+".contains(c);
-    let (name, rest) = after.split_at(after.find(|c| !is_in_name(c)).unwrap_or(after.len()));
-    if rest.starts_with('@') || rest.starts_with("://") {
-        return false;
-    }
-    let is_camel_case = first.is_uppercase() && name.contains(char::is_lowercase);
-    let is_type = name.len() == 1 || is_camel_case || PRIMITIVES.split(' ').any(|one| one == name);
-    let lower = name.to_lowercase();
-    let is_meaningful = MEANINGFUL_TAGS.iter().any(|tag| lower.starts_with(tag));
-    let is_type_argument = before.ends_with(char::is_alphanumeric) && is_type && !is_meaningful;
-    !is_type_argument
+    let name_end = after.find(|c| !is_in_name(c)).unwrap_or(after.len());
+    let (name, rest) = after.split_at(name_end);
+    let is_address = rest.starts_with('@') || rest.starts_with("://");
+    let is_type_argument = before.ends_with(char::is_alphanumeric)
+        && looks_like_a_type(name)
+        && !is_meaningful_tag(name);
+    !is_address && !is_type_argument
+}
+
+fn looks_like_a_type(name: &str) -> bool {
+    let is_camel_case = name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
+    name.len() == 1 || is_camel_case || PRIMITIVES.split(' ').any(|primitive| primitive == name)
+}
+
+fn is_meaningful_tag(name: &str) -> bool {
+    let lowercase = name.to_lowercase();
+    MEANINGFUL_TAGS.iter().any(|tag| lowercase.starts_with(tag))
 }
 
 /// The character whose mark `text` starts with, and the length of that mark.
 fn mark_at(text: &str) -> Option<(char, usize)> {
     let rest = text.strip_prefix("[U+")?;
-    let digits = &rest[..rest.bytes().take(6).position(|byte| byte == b']')?];
-    let c = char::from_u32(u32::from_str_radix(digits, 16).ok()?)?;
+    let digit_count = rest.bytes().take(MAX_MARK_DIGITS + 1).position(|byte| byte == b']')?;
+    let code_point = u32::from_str_radix(&rest[..digit_count], 16).ok()?;
+    let c = char::from_u32(code_point)?;
     // Only what would be escaped has a mark, so a note that says "é is [U+00E9]" stays as it is.
     let could_be_escaped = matches!(c, '<' | '[') || is_invisible(&c.to_string(), 0, c);
-    (could_be_escaped && text.starts_with(&mark(c))).then(|| (c, mark(c).len()))
+    let mark = mark(c);
+    (could_be_escaped && text.starts_with(&mark)).then_some((c, mark.len()))
 }
 
 fn mark(c: char) -> String {
@@ -164,7 +178,7 @@ mod tests {
             ["<", "/", "a", "[", "U+003C]", "[U+005B]", "[U+", "200B", "]", "\u{200b}", "é"];
         for number in 0..pieces.len().pow(4) {
             let piece = |place| pieces[number / pieces.len().pow(place) % pieces.len()];
-            let plain = String::from_iter((0..4).map(piece));
+            let plain = (0..4).map(piece).collect::<String>();
             assert_eq!(restored(&text(&plain)), plain);
         }
     }

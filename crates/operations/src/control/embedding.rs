@@ -8,7 +8,8 @@ use meshnode_store::{Home, Store};
 
 use super::{is_running, spawn_own};
 
-/// Starts that process if `session` has written or has missed some vectors, and no daemon sees to it.
+/// Calls [`start_embedding`] if `session` has written or has found vectors missing, unless a daemon
+/// is running, which does that itself.
 pub fn embed_later(session: &Session) -> Result<()> {
     let has_written = session.store_if_open().is_some_and(Store::has_written);
     let is_due = has_written || session.lacks_vectors;

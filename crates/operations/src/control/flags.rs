@@ -35,12 +35,19 @@ impl Flags {
         config
     }
 
+    /// These flags as the arguments of a command.
     pub(super) fn to_args(&self) -> Vec<String> {
-        let listen = self.listen.iter().map(|address| format!("--listen={address}"));
-        listen
-            .chain(self.http.map(|http| format!("--http={http}")))
-            .chain(self.no_mdns.then(|| "--no-mdns".to_owned()))
-            .chain(self.no_consciousness.then(|| "--no-consciousness".to_owned()))
-            .collect()
+        let mut args: Vec<String> =
+            self.listen.iter().map(|address| format!("--listen={address}")).collect();
+        if let Some(http) = self.http {
+            args.push(format!("--http={http}"));
+        }
+        if self.no_mdns {
+            args.push("--no-mdns".to_owned());
+        }
+        if self.no_consciousness {
+            args.push("--no-consciousness".to_owned());
+        }
+        args
     }
 }

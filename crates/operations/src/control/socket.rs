@@ -3,32 +3,49 @@
 use std::{
     collections::BTreeMap,
     io::{self, Write},
-    os::unix::net::UnixStream,
     time::Duration,
 };
 
 use meshnode_error::Result;
 use meshnode_mesh::net::{Overview, Transfer};
+use meshnode_platform::socket::Stream;
 use meshnode_proto::{DeviceId, Time, sync::Direction};
 use meshnode_store::Home;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::Flags;
-use crate::Legacy;
+use super::{DaemonError, Flags};
 
 /// The name of the daemon's socket in the home.
 pub const SOCKET: &str = "daemon.sock";
 
+/// How long the daemon gets for a request that it can answer at once.
+const QUICK_ANSWER: Duration = Duration::from_secs(10);
+
+/// What a command asks of the daemon.
+///
+/// Where a request names this device, the daemon first waits until its network runs under that
+/// device's key, since it may not have taken up a new one yet.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
+    /// Describe yourself, as a [`Running`].
     Status,
+    /// Stop.
     Stop,
-    /// As the first device, since a daemon may not have taken up a new key yet.
+    /// Sync this device with every member that can be reached.
     Sync(DeviceId, Direction),
-    /// Likewise, to or from the second.
+    /// Move a vault between this device, which is named first, and another member.
     Transfer(DeviceId, DeviceId, Transfer),
-    /// For a link that signs in.
+    /// Give a link that signs in to the dashboard.
     Dashboard(Outlook),
+}
+
+/// What the owner chose to look at in the dashboard.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outlook {
+    /// The agent, if not the first.
+    pub agent: Option<String>,
+    /// The stacks, with commas between, if not all.
+    pub stack: Option<String>,
 }
 
 /// A running daemon.
@@ -51,8 +68,8 @@ pub struct Running {
 }
 
 /// A socket that nobody listens on is one that a dead daemon left, so there is no stale state.
-fn connect(home: &Home) -> Option<UnixStream> {
-    home.with_socket(SOCKET, |path| UnixStream::connect(path)).ok()
+fn connect(home: &Home) -> Option<Stream> {
+    Stream::connect(home.path(), SOCKET).ok()
 }
 
 /// Whether a daemon is running for `home`.
@@ -60,43 +77,35 @@ pub fn is_running(home: &Home) -> bool {
     connect(home).is_some()
 }
 
-/// The daemon's answer, or `None` if there is no daemon.
-pub fn ask<T: DeserializeOwned>(home: &Home, request: &Request) -> Result<Option<T>> {
-    let Some(mut stream) = connect(home) else { return Ok(None) };
-    let patience =
-        matches!(request, Request::Status | Request::Stop).then_some(Duration::from_secs(10));
-    let mut exchange = || {
-        stream.set_read_timeout(patience)?;
-        stream.write_all(format!("{}\n", serde_json::to_string(request)?).as_bytes())?;
-        io::read_to_string(&mut stream)
+/// Sends `request`, and reads until the daemon closes the connection.
+fn exchange(mut stream: &Stream, request: &Request) -> io::Result<String> {
+    let timeout = match request {
+        Request::Status | Request::Stop => Some(QUICK_ANSWER),
+        Request::Sync(..) | Request::Transfer(..) | Request::Dashboard(_) => None,
     };
-    match exchange() {
+    stream.set_read_timeout(timeout)?;
+    let line = format!("{}\n", serde_json::to_string(request)?);
+    stream.write_all(line.as_bytes())?;
+    io::read_to_string(stream)
+}
+
+/// The daemon's answer to `request`, or `None` if there is no daemon.
+pub fn ask<T: DeserializeOwned>(home: &Home, request: &Request) -> Result<Option<T>> {
+    let Some(stream) = connect(home) else { return Ok(None) };
+    let text = match exchange(&stream, request) {
+        Ok(text) if !text.is_empty() => text,
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-            Err(Legacy::Daemon("the daemon does not answer".to_owned()).into())
+            return Err(DaemonError::NoAnswer.into());
         }
         // It stopped while it was being asked.
-        Err(_) => Ok(None),
-        Ok(answer) if answer.is_empty() => Ok(None),
-        Ok(answer) => {
-            let strange = |_| {
-                Err("the daemon is of another version; run `meshnode daemon restart`".to_owned())
-            };
-            serde_json::from_str(&answer)
-                .unwrap_or_else(strange)
-                .map(Some)
-                .map_err(|why| Legacy::Daemon(why).into())
-        }
-    }
+        Ok(_) | Err(_) => return Ok(None),
+    };
+    let answer: Result<T, String> =
+        serde_json::from_str(&text).map_err(|_| DaemonError::OtherVersion)?;
+    Ok(Some(answer.map_err(DaemonError::Failed)?))
 }
 
 /// The daemon of `home`, if one is running.
 pub fn status(home: &Home) -> Result<Option<Running>> {
     ask(home, &Request::Status)
-}
-
-/// What the owner chose to look at.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outlook {
-    pub agent: Option<String>,
-    pub stack: Option<String>,
 }

@@ -11,11 +11,11 @@ use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeOwned, value::MapDeserializer},
 };
-use serde_json::Value as Json;
+use serde_json::{Number, Value as Json};
 
 use super::{
     InputError, Object,
-    schema::{ALIAS, IS_PATH, KEEPS_EMPTY, SPLITS_AT_COMMAS},
+    schema::{ALIAS, IS_PATH, KEEPS_EMPTY, SPLITS_AT_COMMAS, UNSIGNED_MAX},
 };
 
 /// No operation takes a longer list, so one is refused before anything is made of its items.
@@ -38,8 +38,18 @@ pub(super) fn read<I: DeserializeOwned>(schema: &Object, given: Object) -> Resul
                 deserialize::<I>(input).err().map(|error| error.inner().to_string())
             }),
         };
-        InputError::Invalid { property, why }
+        match listed_choices(&schema["properties"][&property]) {
+            Some(choices) => wrong_form(&property, &format!("one of: {choices}")),
+            None => InputError::Invalid { property, why },
+        }
     })
+}
+
+/// The words that a property or its items may be, with commas between, if its schema lists them.
+fn listed_choices(property: &Json) -> Option<String> {
+    let choices = property.get("items").unwrap_or(property)["enum"].as_array()?;
+    let words: Vec<&str> = choices.iter().filter_map(Json::as_str).collect();
+    Some(words.join(", "))
 }
 
 fn deserialize<I: DeserializeOwned>(
@@ -72,6 +82,13 @@ fn find_invalid(
 
 /// `given`, with each property under its own name and of its own type.
 fn normalized(properties: &Json, required: &[&str], given: Object) -> Result<Object> {
+    // A model that has guessed another name for the text is better told the right one.
+    for &name in required {
+        let is_named = |key: &String| names_property(key, name, &properties[name]);
+        if !given.keys().any(is_named) {
+            return Err(InputError::Missing(name.to_owned()));
+        }
+    }
     let mut input = Object::new();
     for (name, value) in given {
         let (name, property) = find_property(properties, name)?;
@@ -120,6 +137,12 @@ fn find_property(properties: &Json, given: String) -> Result<(&str, &Json)> {
     }
 }
 
+/// Whether `key` is the `name` or the alias of `property`.
+fn names_property(key: &str, name: &str, property: &Json) -> bool {
+    let spelt = key.replace('-', "_");
+    spelt == name || property[ALIAS] == spelt
+}
+
 fn wrong_form(name: &str, expected: &str) -> InputError {
     InputError::WrongForm { property: name.to_owned(), expected: expected.to_owned() }
 }
@@ -162,9 +185,24 @@ fn scalar(name: &str, schema: &Json, value: Json) -> Result<Json> {
             _ => Err(wrong_form(name, "true or false")),
         },
         // What is no number stays a string, for the field's own type to read or to refuse.
-        Some("integer" | "number") => Ok(text.trim().parse().map_or(text.into(), Json::Number)),
+        Some("integer" | "number") => match text.trim().parse() {
+            Ok(number) => in_range(name, schema, number),
+            Err(_) => Ok(text.into()),
+        },
         _ => Ok(in_the_case_of_its_choice(schema, text)),
     }
+}
+
+/// Refuses a whole number that its field's type cannot hold, in plainer words than serde's.
+fn in_range(name: &str, schema: &Json, number: Number) -> Result<Json> {
+    if let Some(most) = schema[UNSIGNED_MAX].as_u64()
+        && !number.is_f64()
+        && number.as_u64().is_none_or(|number| number > most)
+    {
+        let why = format!("{number} is not in 0..={most}");
+        return Err(InputError::Invalid { property: name.to_owned(), why });
+    }
+    Ok(number.into())
 }
 
 /// `text` as the schema spells it, if it is one of the schema's choices in any letter case.
@@ -275,7 +313,7 @@ mod tests {
             (json!({ "text": null }), "\"text\" is required"),
             (json!({ "text": "", "limit": -1 }), "\"limit\" is not valid"),
             (
-                json!({ "text": "", "tags": "a", "depth": 300, "limit": 1 }),
+                json!({ "text": "", "tags": "a", "depth": "deep", "limit": 1 }),
                 "\"depth\" is not valid",
             ),
             (json!({ "text": "", "folder": "here" }), "\"folder\" must be an absolute path"),
@@ -284,7 +322,7 @@ mod tests {
                 "\"tags\" must be a list of at most",
             ),
             (json!({ "text": {} }), "\"text\" must be one string, number or boolean"),
-            (json!({ "txet": "" }), "no property is named \"txet\""),
+            (json!({ "text": "", "txet": "" }), "no property is named \"txet\""),
         ] {
             let message = read(given).unwrap_err();
             assert!(message.starts_with(start), "{message}");

@@ -1,14 +1,13 @@
 //! An operation under a name, with JSON in and out. Each folder of `ops` lists its own entries.
 
 mod error;
-mod flags;
 mod input;
 mod schema;
 
 use std::sync::OnceLock;
 
-use clap::{Args, Command};
 pub use error::InputError;
+pub(crate) use input::{at_most_one, both_or_neither, parsed};
 use meshnode_clients::ToolSet;
 use meshnode_error::Result;
 use meshnode_session::{Authority, Declaration, Operation, Scoping, Session};
@@ -22,7 +21,7 @@ pub type Object = Map<String, Json>;
 type Run = dyn Fn(&Entry, Object, &mut Session) -> Result<Json> + Send + Sync;
 
 /// The input of an operation that takes none.
-#[derive(Deserialize, JsonSchema, Args)]
+#[derive(Deserialize, JsonSchema)]
 pub(crate) struct Nothing {}
 
 /// What an operation gave.
@@ -46,7 +45,7 @@ pub struct Entry {
     pub declared: Declaration,
     /// The properties that most calls need, if it has many more.
     pub usual: Option<&'static [&'static str]>,
-    make_input_schema: Box<dyn Fn() -> Object + Send + Sync>,
+    make_input_schema: fn() -> Object,
     input_schema: OnceLock<Object>,
     output_schema: fn(&mut SchemaGenerator) -> Schema,
     run: Box<Run>,
@@ -75,59 +74,16 @@ impl Entry {
             let input = input::read(entry.input_schema(), input)?;
             to_json(session.call(make(input))?)
         };
-        Self::new::<O>(name, about, Box::new(schema::of_input::<I>), Box::new(run))
-    }
-
-    /// Like [`Entry::of`], for an input that is still read through its flags.
-    pub(crate) fn flags_of<O>(name: &'static str, about: &'static str) -> Self
-    where
-        O: Operation<Output: Serialize + JsonSchema> + Args + 'static,
-    {
-        Self::flags_making(name, about, |operation: O| operation)
-    }
-
-    /// Like [`Entry::making`], for an input that is still read through its flags.
-    pub(crate) fn flags_making<I: Args + 'static, O: Operation<Output: Serialize + JsonSchema>>(
-        name: &'static str,
-        about: &'static str,
-        make: impl Fn(I) -> O + Send + Sync + 'static,
-    ) -> Self {
-        let command = move || {
-            let bare = Command::new(name).no_binary_name(true).disable_help_flag(true);
-            let mut command = I::augment_args(bare);
-            command.build();
-            command
-        };
-        let run = move |_: &Entry, input: Object, session: &mut Session| {
-            let matches = flags::read(&command(), input, O::EFFECT)?;
-            let input = I::from_arg_matches(&matches)
-                .map_err(|why| crate::Legacy::BadInput(why.to_string()))?;
-            to_json(session.call(make(input))?)
-        };
-        Self::new::<O>(
-            name,
-            about,
-            Box::new(move || flags::schema(&command(), |_| true)),
-            Box::new(run),
-        )
-    }
-
-    fn new<O: Operation<Output: JsonSchema>>(
-        name: &'static str,
-        about: &'static str,
-        make_input_schema: Box<dyn Fn() -> Object + Send + Sync>,
-        run: Box<Run>,
-    ) -> Self {
         Self {
             name,
             about,
             set: None,
             declared: Declaration::of::<O>(),
             usual: None,
-            make_input_schema,
+            make_input_schema: schema::of_input::<I>,
             input_schema: OnceLock::new(),
             output_schema: SchemaGenerator::subschema_for::<O::Output>,
-            run,
+            run: Box::new(run),
         }
     }
 
@@ -137,7 +93,7 @@ impl Entry {
     }
 
     fn input_schema(&self) -> &Object {
-        self.input_schema.get_or_init(&self.make_input_schema)
+        self.input_schema.get_or_init(self.make_input_schema)
     }
 
     /// The JSON Schema of its input, with the properties for which `is_shown` holds.

@@ -1,7 +1,7 @@
 //! The JSON Schema of an operation's input, derived from its type and kept short.
 //!
 //! Models pay for every word of a tool's schema, so this keeps only each property's type, choices,
-//! description and default. A property may also have two keys of our own, which
+//! description and default. A property may also have the keys of our own below, which
 //! [`input`](super::input) reads and which are never published. Set them with
 //! `#[schemars(extend("x-alias" = "tag"))]`.
 
@@ -19,7 +19,10 @@ pub(super) const SPLITS_AT_COMMAS: &str = "x-commas";
 /// Set to true on a path, which must be absolute.
 pub(super) const IS_PATH: &str = "x-path";
 
-const OWN_KEYS: [&str; 4] = [ALIAS, KEEPS_EMPTY, SPLITS_AT_COMMAS, IS_PATH];
+/// The most that an unsigned integer can be. This one is set here, from the field's type.
+pub(super) const UNSIGNED_MAX: &str = "x-unsigned-max";
+
+const OWN_KEYS: [&str; 5] = [ALIAS, KEEPS_EMPTY, SPLITS_AT_COMMAS, IS_PATH, UNSIGNED_MAX];
 
 /// A field's doc comment is also its flag's help. These parts of it are about typing a command.
 const ABOUT_TYPING: [&str; 3] = ["; may be repeated", "; `-` reads standard input", "--"];
@@ -57,6 +60,12 @@ fn shortened(property: &Json) -> Json {
     let goes_without_saying = [Json::Null, json!(false), json!([]), json!("")].contains(default);
     if !goes_without_saying {
         short["default"] = default.clone();
+    }
+    match property["format"].as_str() {
+        Some("uint8") => short[UNSIGNED_MAX] = u8::MAX.into(),
+        Some("uint32") => short[UNSIGNED_MAX] = u32::MAX.into(),
+        Some("uint" | "uint64") => short[UNSIGNED_MAX] = u64::MAX.into(),
+        _ => {}
     }
     for key in OWN_KEYS {
         if let Some(value) = property.get(key) {

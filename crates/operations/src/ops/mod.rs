@@ -4,10 +4,11 @@ mod access;
 mod answering;
 mod doctor;
 mod events;
+mod from_text;
 mod household;
 mod identity;
 mod jobs;
-pub(crate) mod memory;
+mod memory;
 mod messaging;
 mod syncing;
 mod working;
@@ -15,7 +16,7 @@ mod world;
 
 pub use access::*;
 pub use answering::*;
-pub use doctor::{AlarmEntry, Check, Doctor, Examined, Health};
+pub use doctor::{AlarmEntry, Check, Doctor, Examined, Health, Rounds};
 pub use events::*;
 pub use household::*;
 pub use identity::*;
@@ -24,7 +25,7 @@ pub use memory::*;
 pub use meshnode_consciousness::copies::Related;
 pub use messaging::*;
 pub use syncing::*;
-pub use working::{Bounds, DraftPlan, Drafted, RunTask, Runs, ShowRun, WorkEntry};
+pub use working::{Bounds, DraftPlan, Drafted, RunStatus, RunTask, Runs, ShowRun, WorkEntry};
 pub use world::*;
 
 /// Every folder's entries, in the order in which a model is shown them.
@@ -47,4 +48,3 @@ pub(crate) fn entries() -> Vec<crate::entry::Entry> {
     .flatten()
     .collect()
 }
-pub use doctor::Rounds;

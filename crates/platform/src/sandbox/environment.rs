@@ -12,7 +12,7 @@ const PASSED_ON: &[&str] = &[
     "RUSTUP_TOOLCHAIN", "PYENV_VERSION", "RBENV_VERSION",
 ];
 
-/// These have tools use the packages that are here, and pass over settings that they cannot read.
+/// Variables that keep tools offline, and make them skip settings that they could not read.
 const FIXED: &[(&str, &str)] = &[
     ("CARGO_NET_OFFLINE", "true"),
     ("npm_config_offline", "true"),
@@ -22,7 +22,7 @@ const FIXED: &[(&str, &str)] = &[
     ("PIP_CONFIG_FILE", "/dev/null"),
 ];
 
-/// Makes the private `home`, and gives all of a command's variables.
+/// Makes the private `home`, and returns the command's whole environment.
 pub(super) fn prepare(home: &Path) -> io::Result<BTreeMap<String, OsString>> {
     let temporary = home.join("tmp");
     fs::create_dir_all(&temporary)?;
@@ -65,6 +65,7 @@ fn prepare_cargo(private: &Path) -> io::Result<()> {
     fs::write(private.join("config.toml"), without_credentials(&settings))
 }
 
+/// Links `part` of the `real` folder into the `private` one, if that part exists.
 fn link_part(real: &Path, private: &Path, part: &str) -> io::Result<()> {
     if !real.join(part).exists() {
         return Ok(());
@@ -74,7 +75,7 @@ fn link_part(real: &Path, private: &Path, part: &str) -> io::Result<()> {
     symlink(real.join(part), link)
 }
 
-/// Those of Cargo's `settings` that say where crates came from, and how they are linked.
+/// Keeps only the Cargo `settings` that say where crates come from and how they are linked.
 fn without_credentials(settings: &str) -> String {
     const KEPT: [(&str, &[&str]); 3] = [
         ("source", &["replace-with", "registry", "git", "branch", "tag", "rev"]),

@@ -1,4 +1,4 @@
-//! Running code that a model wrote, apart from all that is the user's.
+//! Runs code that a model wrote, isolated from the user's files, processes and network.
 //!
 //! A command in the sandbox can change one folder and a private home, and can read the system and
 //! the user's toolchains. It reaches no other file, socket or process, and no network.
@@ -30,6 +30,7 @@ const LAUNCH_FLAG: &str = "--launch-in-sandbox";
 /// What a shell exits with when it cannot start a command.
 const CANNOT_START: i32 = 126;
 
+/// Whether this program has called [`launch_if_asked`].
 static IS_LAUNCHER: AtomicBool = AtomicBool::new(false);
 
 /// Why there is no sandbox.
@@ -43,7 +44,7 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
-/// What a sandbox is for.
+/// The command that a sandbox is to run, and the folders that it involves.
 pub struct Request<'a> {
     /// The program that calls [`launch_if_asked`].
     pub launcher: &'a Path,
@@ -60,9 +61,9 @@ pub struct Request<'a> {
 /// How a command is kept from the machine's network and processes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Isolation {
-    /// It has its own, so it can start servers on loopback.
+    /// The command gets its own network and processes, so it can start servers on loopback.
     Namespaces,
-    /// It is refused the system calls that would reach them.
+    /// The command is refused the system calls that would reach the machine's.
     FilterOnly,
 }
 
@@ -100,6 +101,7 @@ impl Sandbox {
             readable: toolchains,
             writable: vec![request.folder.to_owned(), private_home],
         };
+        // Some systems do not let an ordinary user make namespaces.
         if sandbox.try_policy(&policy).is_err() {
             policy.isolation = Isolation::FilterOnly;
             sandbox.try_policy(&policy)?;
@@ -156,6 +158,7 @@ pub fn is_launcher() -> bool {
     IS_LAUNCHER.load(Ordering::Relaxed)
 }
 
+/// Confines this process, runs `command`, and returns its exit code.
 fn run_confined(policy_file: &Path, command: &OsString) -> io::Result<i32> {
     let policy: Policy = serde_json::from_slice(&fs::read(policy_file)?)?;
     confine(&policy)?;

@@ -25,7 +25,7 @@ const SYSTEM: &[&str] = &[
     "/proc/filesystems", "/proc/sys/vm", "/sys/devices/system/cpu", "/sys/kernel/mm",
 ];
 
-/// How the names start, of the entries in `/etc` that programs need and that hold no secret.
+/// Name prefixes of the entries in `/etc` that programs need and that hold no secret.
 #[rustfmt::skip]
 const SYSTEM_SETTINGS: &[&str] = &[
     "ld.so.", "ld-musl", "alternatives", "passwd", "group", "nsswitch.conf", "hosts", "host.conf",
@@ -39,9 +39,9 @@ const CERTIFICATES: &[&str] =
 pub(super) struct Installer {
     /// The variable that names its folder.
     pub variable: &'static str,
-    /// That folder otherwise, in the user's home.
+    /// Its folder within the user's home, when the variable is not set.
     default: &'static str,
-    /// What is read of the folder. `NAME/*` stands for the installations in `NAME`.
+    /// The parts of the folder that may be read. `NAME/*` stands for the installations in `NAME`.
     parts: &'static [&'static str],
 }
 
@@ -112,15 +112,18 @@ pub(super) fn find(command: &str, secret: &Path) -> BTreeSet<PathBuf> {
     search.found
 }
 
+/// The absolute paths in a variable such as `PATH`.
 fn folders_in(variable: &str) -> Vec<PathBuf> {
     let list = env::var_os(variable).unwrap_or_default();
     env::split_paths(&list).filter(|folder| folder.is_absolute()).collect()
 }
 
+/// The entries of `folder` that can be listed.
 fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
+/// Collects the paths that a command may read.
 struct Search {
     user_home: Option<PathBuf>,
     secret: PathBuf,
@@ -130,7 +133,7 @@ struct Search {
 }
 
 impl Search {
-    /// Adds `path`, but for the user's home and the secret folder.
+    /// Adds `path`, leaving out the user's home and the secret folder if it holds them.
     fn add(&mut self, path: &Path) {
         let Ok(path) = path.canonicalize() else { return };
         let is_covered = path.ancestors().any(|folder| self.found.contains(folder));
@@ -206,8 +209,8 @@ impl Search {
             return;
         }
         self.add_programs_in(&folder.join("bin"));
-        // These have a `bin` too, but their `share` and the like hold the user's data. So may those
-        // of a repository, unless that is Homebrew.
+        // The root, the user's home and `~/.local` have a `bin` too, but their `share` and the like
+        // hold the user's data. So may a repository's, unless it is Homebrew.
         let is_home = |home: &PathBuf| home.starts_with(&folder) || folder == home.join(".local");
         let is_repository = folder.join(".git").exists() && !folder.join("Cellar").exists();
         let is_root = folder.parent().is_none();

@@ -7,6 +7,7 @@ use std::{
     path::PathBuf,
 };
 
+use meshnode_platform::file;
 use meshnode_proto::{DeviceId, EntityId, IdKey, Kind};
 use serde::{Deserialize, Serialize};
 
@@ -90,8 +91,9 @@ impl Writer<'_> {
         let source = database::open(&self.home.database(), &self.home.database_key()?)?;
         let target = std::path::absolute(copy.database()).map_err(Error::at(copy.path()))?;
         source.execute("VACUUM INTO CAST(? AS TEXT)", [target.as_os_str().as_encoded_bytes()])?;
-        for path in [&target, copy.path(), &self.home.former_homes_folder(), self.home.path()] {
-            File::open(path).and_then(|file| file.sync_all()).map_err(Error::at(path))?;
+        File::open(&target).and_then(|file| file.sync_all()).map_err(Error::at(&target))?;
+        for folder in [copy.path(), &self.home.former_homes_folder(), self.home.path()] {
+            file::sync_folder(folder).map_err(Error::at(folder))?;
         }
         Ok(())
     }

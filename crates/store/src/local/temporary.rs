@@ -1,7 +1,7 @@
 //! Local records about one entity that do not last. Each is deleted when its time is up, and at
 //! once when its entity is erased.
 
-use meshnode_proto::{EntityId, Time, cbor};
+use meshnode_proto::{EntityId, Time, cbor, millis::DAY};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Result, View, Writer};
@@ -12,7 +12,7 @@ const RECORDS: &str = "temporary";
 const BY_EXPIRY: &str = "temporary by expiry";
 
 /// No record lasts longer, in milliseconds. One that seems to was written under a wrong clock.
-const LONGEST: i64 = 31 * 24 * 60 * 60 * 1000;
+const LONGEST: i64 = 31 * DAY;
 
 /// `time`, spelt so that names sort by it.
 fn sortable(time: Time) -> String {

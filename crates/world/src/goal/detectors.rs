@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use meshnode_proto::Time;
+use meshnode_proto::{Time, millis::DAY};
 
 use super::{Goal, Reasons, Sort};
 use crate::{
     Graph, Ref, belief::Belief, git::COMMITS, graph::Edge, ledger::Ledger, tree::Tree, work::Work,
 };
 
-const DAY: i64 = 24 * 60 * 60 * 1000;
 /// For this long, commits and archived beliefs count as recent.
 const RECENT: i64 = 30 * DAY;
 /// A file that is untouched for longer than this may be stale.

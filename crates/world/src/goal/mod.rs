@@ -1,7 +1,9 @@
 //! What could be better. Goals are worked out afresh from the map and the evidence, so none outlives its cause.
 
+mod decisions;
 mod detectors;
 
+pub use decisions::{GoalEntry, NoSuchGoal};
 pub use detectors::Detectors;
 use schemars::JsonSchema;
 use serde::Serialize;

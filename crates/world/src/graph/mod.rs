@@ -10,11 +10,13 @@ mod modules;
 mod questions;
 mod resolve;
 mod sources;
+mod spot;
 
 use std::collections::BTreeMap;
 
 pub use questions::Reached;
 pub use sources::{Ref, Sources};
+pub use spot::Spot;
 
 use crate::outline::{Call, Language};
 
@@ -105,4 +107,4 @@ impl Graph {
 }
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

@@ -8,7 +8,7 @@ use std::{
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 
 use super::{Edge, Graph, Ref};
-use crate::outline::Sort;
+use crate::{Result, outline::Sort};
 
 /// A symbol that a change may reach.
 #[derive(Debug, Clone, Copy)]
@@ -41,6 +41,13 @@ fn cycles(links: impl Iterator<Item = (Ref, Ref)>) -> Vec<Vec<Ref>> {
 }
 
 impl Graph {
+    /// The symbols that `query` names. A class or a file stands for what is in it too.
+    pub fn find_with_members(&self, query: &str) -> Result<Vec<Ref>> {
+        let found = self.find(query)?;
+        let is_function = self.sources[found[0]].sort.is_function();
+        Ok(if is_function { found } else { self.with_members(&found) })
+    }
+
     /// `symbols`, and all that is declared in them. A Rust type includes the `impl` blocks of its name.
     pub fn with_members(&self, symbols: &[Ref]) -> Vec<Ref> {
         let sources = &self.sources;

@@ -1,7 +1,7 @@
 use super::{Graph, Sources};
 use crate::Error;
 
-fn graph_of(files: &[(&str, &str)]) -> Graph {
+pub(crate) fn graph_of(files: &[(&str, &str)]) -> Graph {
     let files = files.iter().map(|&(path, text)| (path.to_owned(), Some(text.to_owned())));
     Graph::of(Sources::default().with(files.collect()))
 }

@@ -2,14 +2,61 @@
 
 mod formats;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, File},
+    io::Read,
+    path::Path,
+    time::SystemTime,
+};
+
+use meshnode_platform::text;
+use meshnode_proto::{Domain, cbor};
+use meshnode_store::Error as StoreError;
 
 use crate::{
-    Graph, Ref, Result, graph::Sources, ledger::Finding, outline::Language, survey::FOREIGN_FOLDERS,
+    Error, Graph, Ref, Result, graph::Sources, ledger::Finding, outline::Language,
+    survey::FOREIGN_FOLDERS,
 };
 
 /// The size of the largest report.
 pub const MAX_BYTES: usize = 128 << 20;
+
+/// A report's file, as it was read.
+pub struct ReportFile {
+    /// Its text.
+    pub text: String,
+    /// When it was written.
+    pub written: SystemTime,
+}
+
+impl ReportFile {
+    /// Reads the file at `path`, which must be a regular one of at most [`MAX_BYTES`].
+    pub fn read(path: &Path) -> Result<Self> {
+        let metadata = fs::metadata(path).map_err(StoreError::at(path))?;
+        if !metadata.is_file() || metadata.len() > MAX_BYTES as u64 {
+            return Err(Error::Invalid("the report", "it is not a file of up to 128 MiB".into()));
+        }
+        let file = File::open(path).map_err(StoreError::at(path))?;
+        // A file that is still growing is read only as far as was checked.
+        let text = text::read(file.take(metadata.len())).map_err(StoreError::at(path))?;
+        let written = metadata.modified().map_err(StoreError::at(path))?;
+        Ok(Self { text, written })
+    }
+
+    /// Whether the file at `source` has changed since, so that the report's lines no longer fit it.
+    pub fn is_older_than(&self, source: &Path) -> bool {
+        let changed = fs::metadata(source).and_then(|metadata| metadata.modified());
+        changed.is_ok_and(|changed| changed > self.written)
+    }
+
+    /// What a ledger knows the report by. A second run of the tests has another, even if its text is
+    /// the same.
+    pub fn fingerprint(&self) -> u64 {
+        let parts = [self.text.as_bytes(), &cbor::encode(&self.written)];
+        Domain::new("report").short_hash(&parts).index_key() as u64
+    }
+}
 
 /// What a coverage report says of one line.
 #[derive(Default)]

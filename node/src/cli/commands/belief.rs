@@ -1,3 +1,5 @@
+//! The verbs of `belief` that other kinds do not have.
+
 use meshnode_memory::Verdict;
 use meshnode_operations::ops::{Assess, Plant, Revise, Show};
 use meshnode_session::Session;
@@ -20,30 +22,42 @@ pub enum Command {
 }
 
 pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
-    let (verb, verdict, input) = match command {
-        Command::Verify(input) => ("Verified", Verdict::Verified, input),
-        Command::Reinforce(input) => ("Reinforced", Verdict::Reinforced, input),
-        Command::Contradict(input) => ("Contradicted", Verdict::Contradicted, input),
-        Command::Revise(mut input) => {
-            super::refuse_flag(&input.text)?;
-            fill_from_stdin(&mut input.text)?;
-            let done = "Revised ID. `meshnode history ID` has what it said before.";
-            return memories::changed(ui, &session.call(input)?, done, "ID already says that.");
-        }
-        Command::Seed(input) => {
-            return ui.result(&session.call(input)?, |ui, seeds| {
-                let planted = text::count(seeds.iter().filter(|seed| !seed.existed).count() as u64, "seed belief");
-                ui.advise(format!("Planted {planted}. `meshnode belief list` shows them, and `belief revise` changes one."))
-            });
-        }
-    };
+    match command {
+        Command::Verify(input) => assess(input, Verdict::Verified, session, ui),
+        Command::Reinforce(input) => assess(input, Verdict::Reinforced, session, ui),
+        Command::Contradict(input) => assess(input, Verdict::Contradicted, session, ui),
+        Command::Revise(input) => revise(input, session, ui),
+        Command::Seed(input) => seed(input, session, ui),
+    }
+}
+
+fn assess(input: Assess, verdict: Verdict, session: &mut Session, ui: &mut Ui) -> Done {
     let assessed = session.call(Assess { verdict, ..input })?;
-    let confidence =
-        session.call(Show { id: assessed.id.into(), peek: true, at: None })?.record.confidence;
-    memories::changed(
-        ui,
-        &assessed,
-        &format!("{verb} ID. Its confidence is now {confidence:.3}."),
-        "",
-    )
+    let shown = session.call(Show { id: assessed.id.into(), peek: true, at: None })?;
+    let verb = match verdict {
+        Verdict::Verified => "Verified",
+        Verdict::Reinforced => "Reinforced",
+        Verdict::Contradicted => "Contradicted",
+    };
+    let done = format!("{verb} ID. Its confidence is now {:.3}.", shown.record.confidence);
+    memories::changed(ui, &assessed, &done, "")
+}
+
+fn revise(mut input: Revise, session: &mut Session, ui: &mut Ui) -> Done {
+    super::refuse_flag(&input.text)?;
+    fill_from_stdin(&mut input.text)?;
+    let revised = session.call(input)?;
+    let done = "Revised ID. `meshnode history ID` has what it said before.";
+    memories::changed(ui, &revised, done, "ID already says that.")
+}
+
+fn seed(input: Plant, session: &mut Session, ui: &mut Ui) -> Done {
+    let seeds = session.call(input)?;
+    ui.result(&seeds, |ui, seeds| {
+        let new = seeds.iter().filter(|seed| !seed.existed).count();
+        let planted = text::count(new as u64, "seed belief");
+        ui.advise(format!(
+            "Planted {planted}. `meshnode belief list` shows them, and `belief revise` changes one."
+        ))
+    })
 }

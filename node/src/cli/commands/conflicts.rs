@@ -1,13 +1,17 @@
+//! `conflicts`: what two devices changed while apart.
+
 use meshnode_memory::{Field, Written};
-use meshnode_operations::{
-    Legacy,
-    ops::{ConflictEntry, Conflicts, Settle, VersionEntry},
-};
+use meshnode_operations::ops::{ConflictEntry, Conflicts, NoSuchConflict, Settle, VersionEntry};
 use meshnode_proto::IdPrefix;
 use meshnode_session::Session;
 
 use super::{Done, memories};
 use crate::cli::{Ui, text};
+
+/// How many characters of a script, soul or skill are listed.
+const LISTED_TEXT: usize = 200;
+/// How many characters of what goes with it are listed.
+const LISTED_DETAIL: usize = 40;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,10 +34,12 @@ enum Command {
     Settle(Settle),
 }
 
+/// The number of `version`, which is at `index` in its conflict. The first is the one that holds.
 fn number(version: &VersionEntry, index: usize) -> String {
     format!("{}{}", version.number, if index == 0 { " (current)" } else { "" })
 }
 
+/// What `version` says, in words.
 fn value(conflict: &ConflictEntry, version: &VersionEntry) -> String {
     match &version.value {
         Written(Field::Text, Some(text), ..) => text.texts().concat(),
@@ -57,8 +63,9 @@ fn gist(conflict: &ConflictEntry, version: &VersionEntry) -> String {
     if conflict.name.is_none() {
         return value(conflict, version);
     }
-    let detail = version.detail.as_ref().map(|it| format!(" ({})", text::cut(it, 40)));
-    let start = text::cut(&value(conflict, version), 200);
+    let detail =
+        version.detail.as_ref().map(|detail| format!(" ({})", text::cut(detail, LISTED_DETAIL)));
+    let start = text::cut(&value(conflict, version), LISTED_TEXT);
     format!("{}{}: {start}", title(conflict), detail.unwrap_or_default())
 }
 
@@ -76,10 +83,14 @@ fn list(session: &mut Session, ui: &mut Ui) -> Done {
             })
         });
         ui.table(["ID", "VERSION", "DEVICE", "TIME", "VALUE"], rows)?;
-        ui.note(match conflicts.is_empty() {
-            true => "There are no conflicts.",
-            false => "Read the versions with `meshnode conflicts show ID`. Keep one with `meshnode conflicts settle ID --keep VERSION`, or write a new one.",
-        });
+        if conflicts.is_empty() {
+            ui.note("There are no conflicts.");
+        } else {
+            ui.note(
+                "Read the versions with `meshnode conflicts show ID`. \
+                 Keep one with `meshnode conflicts settle ID --keep VERSION`, or write a new one.",
+            );
+        }
         Ok(())
     })
 }
@@ -88,7 +99,7 @@ fn show(id: &IdPrefix, session: &mut Session, ui: &mut Ui) -> Done {
     let mut conflicts = session.call(Conflicts)?;
     conflicts.retain(|conflict| id.matches(&conflict.id));
     if conflicts.is_empty() {
-        return Err(Legacy::NoSuchId("conflict", id.clone(), "conflicts").into());
+        return Err(NoSuchConflict(id.clone()).into());
     }
     ui.result(&conflicts, |ui, conflicts| {
         for conflict in conflicts {

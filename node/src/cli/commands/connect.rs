@@ -1,3 +1,7 @@
+//! `meshnode connect` and `meshnode disconnect`.
+
+use std::io;
+
 use meshnode_clients::Client;
 use meshnode_identity::Access;
 use meshnode_operations::ops::{Connect, Connected, ConnectionEntry, Connections, Disconnect};
@@ -9,29 +13,32 @@ use crate::cli::{Ui, text};
 
 #[derive(clap::Args)]
 #[command(mut_arg("client", |client| client.required(false).required_unless_present("list")))]
-struct Typed {
+struct ListFlag {
     /// List the clients and tokens of every device
     #[arg(long, conflicts_with_all = ["client", "project", "tools"])]
     list: bool,
 }
 
-/// A client to connect, or with `--list`, none.
+/// A client to connect, or with `--list`, none. clap cannot derive this, since [`Connect`] needs one.
 pub struct Args(Option<Connect>);
 
 impl clap::FromArgMatches for Args {
     fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
-        let is_list = Typed::from_arg_matches(matches)?.list;
-        (!is_list).then(|| Connect::from_arg_matches(matches)).transpose().map(Self)
+        if ListFlag::from_arg_matches(matches)?.list {
+            return Ok(Self(None));
+        }
+        Ok(Self(Some(Connect::from_arg_matches(matches)?)))
     }
 
     fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|args| *self = args)
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
     }
 }
 
 impl clap::Args for Args {
     fn augment_args(command: clap::Command) -> clap::Command {
-        Typed::augment_args(Connect::augment_args(command))
+        ListFlag::augment_args(Connect::augment_args(command))
     }
 
     fn augment_args_for_update(command: clap::Command) -> clap::Command {
@@ -41,18 +48,26 @@ impl clap::Args for Args {
 
 /// What narrows or widens `access`, each part after a comma.
 fn limits(access: &Access) -> String {
+    let mut limits = String::new();
     let named = [("in", &access.project), ("stack", &access.stack), ("context", &access.context)];
-    let named =
-        named.into_iter().filter_map(|(what, name)| Some(format!(", {what} {}", name.as_ref()?)));
-    named.chain(access.all_stacks.then(|| ", all stacks".to_owned())).collect()
+    for (label, name) in named {
+        if let Some(name) = name {
+            limits += &format!(", {label} {name}");
+        }
+    }
+    if access.all_stacks {
+        limits += ", all stacks";
+    }
+    limits
 }
 
-fn report(ui: &mut Ui, connected: &Connected, is_dry: bool, [done, already]: [&str; 2]) -> Done {
+/// Prints what was changed and then the `conclusion`, or in a dry run, what would be changed.
+fn report(ui: &mut Ui, connected: &Connected, is_dry_run: bool, conclusion: &str) -> Done {
     let mut document = json!(connected);
-    document["dry_run"] = is_dry.into();
+    document["dry_run"] = is_dry_run.into();
     ui.result(&document, |ui, _| {
         for file in &connected.files {
-            let verb = match (is_dry, file.existed) {
+            let verb = match (is_dry_run, file.existed) {
                 (true, true) => "Would change",
                 (true, false) => "Would create",
                 (false, true) => "Changed",
@@ -60,34 +75,42 @@ fn report(ui: &mut Ui, connected: &Connected, is_dry: bool, [done, already]: [&s
             };
             ui.say(format!("{verb} {}", file.path.display()))?;
         }
-        if let Some(access) = connected.access.as_ref().filter(|access| !limits(access).is_empty())
-        {
-            ui.say(format!("It acts as {}{}.", access.agent, limits(access)))?;
+        if let Some(access) = &connected.access {
+            let limits = limits(access);
+            if !limits.is_empty() {
+                ui.say(format!("It acts as {}{limits}.", access.agent))?;
+            }
         }
-        if is_dry && !connected.files.is_empty() {
-            let hooks = connected.hooks.iter().map(|hook| ("Hook", hook.clone()));
-            return ui.fields(&Vec::from_iter(
-                [("Server", connected.command.join(" "))].into_iter().chain(hooks),
-            ));
+        if is_dry_run && !connected.files.is_empty() {
+            print_commands(ui, connected)
+        } else {
+            ui.say(conclusion)
         }
-        ui.say(
-            if connected.files.is_empty() { already } else { done }
-                .replace("CLIENT", connected.client),
-        )
     })
+}
+
+fn print_commands(ui: &mut Ui, connected: &Connected) -> io::Result<()> {
+    let mut fields = vec![("Server", connected.command.join(" "))];
+    fields.extend(connected.hooks.iter().map(|hook| ("Hook", hook.clone())));
+    ui.fields(&fields)
 }
 
 pub(super) fn connect(Args(input): Args, session: &mut Session, ui: &mut Ui) -> Done {
     let Some(input) = input else { return list(session, ui) };
-    let (is_dry, client) = (input.place.dry_run, input.place.client);
+    let is_dry_run = input.place.dry_run;
+    let is_codex = input.place.client == Client::Codex;
     let connected = session.call(input)?;
-    let done = match connected.hooks.is_empty() {
-        true => "Connected CLIENT. Restart it, and it has the memory as tools.",
-        false => "Connected CLIENT. Restart it, and each conversation starts with your memories.",
+    let client = connected.client;
+    let conclusion = if connected.files.is_empty() {
+        format!("{client} is connected already.")
+    } else if connected.hooks.is_empty() {
+        format!("Connected {client}. Restart it, and it has the memory as tools.")
+    } else {
+        format!("Connected {client}. Restart it, and each conversation starts with your memories.")
     };
-    report(ui, &connected, is_dry, [done, "CLIENT is connected already."])?;
-    if !is_dry && !connected.files.is_empty() {
-        if client == Client::Codex && !connected.hooks.is_empty() {
+    report(ui, &connected, is_dry_run, &conclusion)?;
+    if !is_dry_run && !connected.files.is_empty() {
+        if is_codex && !connected.hooks.is_empty() {
             ui.note("Codex runs the hooks only once you have trusted them: type /hooks in it.");
         }
         if connected.project.is_some() {
@@ -98,17 +121,17 @@ pub(super) fn connect(Args(input): Args, session: &mut Session, ui: &mut Ui) -> 
 }
 
 pub(super) fn disconnect(input: Disconnect, session: &mut Session, ui: &mut Ui) -> Done {
-    let is_dry = input.place.dry_run;
-    let already = match input.place.project {
-        Some(_) => "CLIENT is not connected in that project.",
-        None => "CLIENT is not connected for you. For one project, give --project.",
+    let is_dry_run = input.place.dry_run;
+    let disconnected = session.call(input)?;
+    let client = disconnected.client;
+    let conclusion = if !disconnected.files.is_empty() {
+        format!("Disconnected {client}. Restart it to stop its server.")
+    } else if disconnected.project.is_some() {
+        format!("{client} is not connected in that project.")
+    } else {
+        format!("{client} is not connected for you. For one project, give --project.")
     };
-    report(
-        ui,
-        &session.call(input)?,
-        is_dry,
-        ["Disconnected CLIENT. Restart it to stop its server.", already],
-    )
+    report(ui, &disconnected, is_dry_run, &conclusion)
 }
 
 fn list(session: &mut Session, ui: &mut Ui) -> Done {

@@ -1,11 +1,12 @@
 //! A tour that runs this very program, as two devices, in a scratch directory.
 
 use std::{
-    env, fs,
+    env, fs, io,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
+use meshnode_platform::process::own_program;
 use serde_json::{Value, json};
 
 use super::Done;
@@ -20,16 +21,24 @@ pub struct Args {
     file: Option<PathBuf>,
 }
 
-/// Longer arguments are shown cut short.
-const SHOWN_ARGUMENT: usize = 60;
+/// Arguments that are wider than this are shown cut short.
+const MAX_ARGUMENT_WIDTH: usize = 60;
 
+/// The tour under way. Each device is a home in `scratch`, in a folder of the device's name.
 struct Tour<'a> {
     ui: &'a mut Ui,
     scratch: &'a Path,
 }
 
+/// What a command printed.
+struct Printed {
+    stdout: String,
+    stderr: String,
+}
+
 impl Tour<'_> {
-    fn show(&mut self, line: String) -> Done {
+    /// Prints a line at once, unless the result is to be JSON.
+    fn show(&mut self, line: &str) -> Done {
         if !self.ui.json {
             self.ui.line(line)?;
         }
@@ -37,66 +46,66 @@ impl Tour<'_> {
     }
 
     fn heading(&mut self, heading: &str) -> Done {
-        self.show(format!("\n{BOLD}{heading}{BOLD:#}"))
+        self.show(&format!("\n{BOLD}{heading}{BOLD:#}"))
     }
 
-    /// Runs a command as `device`, and returns its standard output and error.
-    fn quietly(&self, device: &str, args: &[&str]) -> Result<(String, String), Failure> {
-        let mut command = Command::new(meshnode_store::own_program()?);
-        command
-            .env_clear()
-            .envs(env::var_os("TZ").map(|zone| ("TZ", zone)))
-            .env("HOME", self.scratch);
-        let output = command
-            .current_dir(self.scratch)
-            .args(["--home", device])
-            .args(args)
-            .stdin(Stdio::null())
-            .output()?;
-        let [out, err] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        if output.status.success() {
-            return Ok((out, err));
+    /// Shows a command as if it had been typed on `device`.
+    fn show_command(&mut self, device: &str, args: &[&str]) -> Done {
+        let words: Vec<_> = args.iter().map(|arg| as_typed(arg)).collect();
+        self.show(&format!("{DIM}{device}${DIM:#} meshnode {}", words.join(" ")))
+    }
+
+    /// Runs a command as `device` without showing it. The tour ends if the command fails.
+    fn run_quietly(&self, device: &str, args: &[&str]) -> Result<Printed, Failure> {
+        let mut command = Command::new(own_program()?);
+        command.env_clear().env("HOME", self.scratch);
+        if let Some(zone) = env::var_os("TZ") {
+            command.env("TZ", zone);
         }
-        let said = err.trim().replace("Error: ", "").replace('\n', "; ");
-        Err(Failure::Failed(format!("the demo stopped at `meshnode {}`: {said}", args[0]), None))
+        command.args(["--home", device]).args(args);
+        let output = command.current_dir(self.scratch).stdin(Stdio::null()).output()?;
+        let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        if !output.status.success() {
+            let reason = stderr.trim().replace("Error: ", "").replace('\n', "; ");
+            let message = format!("the demo stopped at `meshnode {}`: {reason}", args[0]);
+            return Err(Failure::Failed(message, None));
+        }
+        Ok(Printed { stdout, stderr })
     }
 
+    /// Runs a command with `--json` without showing it, and returns its result.
     fn json(&self, device: &str, args: &[&str]) -> Result<Value, Failure> {
-        let (out, _) = self.quietly(device, &[&["--json"], args].concat())?;
-        Ok(serde_json::from_str(&out).map_err(std::io::Error::from)?)
+        let printed = self.run_quietly(device, &[&["--json"], args].concat())?;
+        Ok(serde_json::from_str(&printed.stdout).map_err(io::Error::from)?)
     }
 
-    fn prompt(&mut self, device: &str, args: &[&str]) -> Done {
-        let spelt = |arg: &&str| {
-            let arg = text::cut(&text::inert(arg), SHOWN_ARGUMENT);
-            if arg.contains(' ') { format!("\"{arg}\"") } else { arg }
-        };
-        self.show(format!(
-            "{DIM}{device}${DIM:#} meshnode {}",
-            args.iter().map(spelt).collect::<Vec<_>>().join(" ")
-        ))
-    }
-
-    /// Shows a command and what it prints, which it returns.
+    /// Shows a command and its output, and returns that output.
     fn run(&mut self, device: &str, args: &[&str]) -> Result<String, Failure> {
-        self.prompt(device, args)?;
-        let (out, err) = self.quietly(device, args)?;
-        let printed = (out + &err).replace(&format!("{}/", self.scratch.display()), "");
+        self.show_command(device, args)?;
+        let Printed { stdout, stderr } = self.run_quietly(device, args)?;
+        let scratch_prefix = format!("{}/", self.scratch.display());
+        let printed = (stdout + &stderr).replace(&scratch_prefix, "");
         for line in printed.lines() {
-            self.show(
-                format!("  {}", text::inert_lines(line).replace('\t', "  ")).trim_end().to_owned(),
-            )?;
+            let indented = format!("  {}", text::inert_lines(line).replace('\t', "  "));
+            self.show(indented.trim_end())?;
         }
         Ok(printed)
     }
 
-    /// Shows a command whose own output is too long or too secret to show.
+    /// Shows a command whose output is too long or too secret to show, and returns one `field` of it.
     fn run_for(&mut self, device: &str, args: &[&str], field: &str) -> Result<String, Failure> {
-        self.prompt(device, args)?;
-        Ok(self.json(device, args)?[field].as_str().unwrap_or_default().to_owned())
+        self.show_command(device, args)?;
+        let result = self.json(device, args)?;
+        Ok(result[field].as_str().unwrap_or_default().to_owned())
     }
 
+    fn state_root(&self, device: &str) -> Result<String, Failure> {
+        let status = self.json(device, &["status"])?;
+        Ok(status["state_root"].as_str().unwrap_or("none").to_owned())
+    }
+
+    /// The seed files in the shared folder.
     fn seeds(&self) -> Result<Vec<PathBuf>, Failure> {
         let mut seeds = Vec::new();
         for subfolder in fs::read_dir(self.scratch.join("shared"))? {
@@ -107,11 +116,14 @@ impl Tour<'_> {
         Ok(seeds)
     }
 
-    fn pair(&mut self, file: Option<&str>) -> Result<String, Failure> {
+    /// Steps 1 and 2. Returns the household's id.
+    fn pair(&mut self, file: Option<&Path>) -> Result<String, Failure> {
         self.heading("1. A laptop starts a household")?;
         let household = self.run_for("laptop", &["init", "--device", "laptop"], "household")?;
         self.run("laptop", &["remember", "The spare key is under the terracotta heron"])?;
-        file.map(|file| self.run("laptop", &["import", file])).transpose()?;
+        if let Some(file) = file {
+            self.run("laptop", &["import", &file.to_string_lossy()])?;
+        }
 
         self.heading("2. A desktop joins through a shared folder")?;
         let ticket = self.run_for("laptop", &["invite", "--folder", "shared"], "ticket")?;
@@ -121,7 +133,7 @@ impl Tour<'_> {
         Ok(household)
     }
 
-    /// Returns the id of a memory that the laptop wrote and the desktop found.
+    /// Steps 3 and 4. Returns the id of a memory that the laptop wrote and the desktop found.
     fn write_and_find(&mut self) -> Result<String, Failure> {
         self.heading("3. Both write while they are apart, and then sync")?;
         self.run("laptop", &["remember", "The boiler is a Calderon BX-20417", "--tag", "home"])?;
@@ -135,14 +147,14 @@ impl Tour<'_> {
         let found = self.run("laptop", &["search", "北京", "--limit", "3"])?;
         ensure(found.contains("奶奶"), "the laptop did not find the desktop's memory")?;
         let found = self.run("desktop", &["search", "BX-20417", "--limit", "3"])?;
-        let id = found
-            .lines()
-            .find(|line| line.contains("Calderon"))
-            .and_then(|line| line.split('\t').next());
-        ensure(id.is_some(), "the desktop did not find the laptop's memory")?;
-        Ok(id.unwrap_or_default().to_owned())
+        let Some(row) = found.lines().find(|line| line.contains("Calderon")) else {
+            return Err(bug("the desktop did not find the laptop's memory"));
+        };
+        let id = row.split('\t').next().unwrap_or_default();
+        Ok(id.to_owned())
     }
 
+    /// Step 5.
     fn prove(&mut self, id: &str, household: &str) -> Done {
         self.heading("5. The desktop checks who wrote it, and a stranger checks a redacted proof")?;
         self.run("desktop", &["verify", id])?;
@@ -151,10 +163,11 @@ impl Tour<'_> {
             &["verify", id, "--export", "boiler.proof", "--redact"],
             "exported",
         )?;
-        self.run("stranger", &["verify", "--proof", "boiler.proof", "--household", household])
-            .map(drop)
+        self.run("stranger", &["verify", "--proof", "boiler.proof", "--household", household])?;
+        Ok(())
     }
 
+    /// Step 6.
     fn tamper(&mut self) -> Done {
         self.heading("6. One bit of a seed is flipped on its way")?;
         self.run("laptop", &["remember", "Bins go out on Tuesday night"])?;
@@ -162,7 +175,9 @@ impl Tour<'_> {
         self.run("laptop", &["sync", "push"])?;
         for seed in self.seeds()?.iter().filter(|seed| !before.contains(seed)) {
             let mut bytes = fs::read(seed)?;
-            bytes.last_mut().into_iter().for_each(|byte| *byte ^= 1);
+            if let Some(last) = bytes.last_mut() {
+                *last ^= 1;
+            }
             fs::write(seed, bytes)?;
         }
         let printed = self.run("desktop", &["sync"])?;
@@ -170,21 +185,19 @@ impl Tour<'_> {
             printed.contains("damaged") && !printed.contains("Received"),
             "the tampered seed was not caught",
         )?;
+        // The laptop replaces the damaged seed, and the desktop then takes it in.
         self.run("laptop", &["sync"])?;
-        self.run("desktop", &["sync"]).map(drop)
+        self.run("desktop", &["sync"])?;
+        Ok(())
     }
 
-    /// Returns the one state root.
+    /// Step 7. Returns the state root that they share.
     fn replay(&mut self) -> Result<String, Failure> {
         self.heading("7. Both devices, and a replay from the log alone, reach one state")?;
-        let root = |device| {
-            Ok::<_, Failure>(
-                self.json(device, &["status"])?["state_root"].as_str().unwrap_or("none").to_owned(),
-            )
-        };
-        let (laptop, desktop) = (root("laptop")?, root("desktop")?);
-        let (verified, replayed) =
-            (self.run("laptop", &["verify"])?, self.run("desktop", &["replay"])?);
+        let laptop = self.state_root("laptop")?;
+        let desktop = self.state_root("desktop")?;
+        let verified = self.run("laptop", &["verify"])?;
+        let replayed = self.run("desktop", &["replay"])?;
         ensure(
             laptop == desktop && verified.contains(&laptop) && replayed.contains(&laptop),
             "the state roots differ",
@@ -193,24 +206,34 @@ impl Tour<'_> {
     }
 }
 
-fn ensure(holds: bool, otherwise: &str) -> Done {
-    if holds {
-        Ok(())
-    } else {
-        Err(Failure::new(format!("the demo failed: {otherwise}"), "this is a bug in meshnode"))
-    }
+/// An argument as it would be typed in a shell, cut short if it is long.
+fn as_typed(arg: &str) -> String {
+    let arg = text::cut(&text::inert(arg), MAX_ARGUMENT_WIDTH);
+    if arg.contains(' ') { format!("\"{arg}\"") } else { arg }
 }
 
+/// Ends the tour with `problem` unless `condition` holds.
+fn ensure(condition: bool, problem: &str) -> Done {
+    if condition { Ok(()) } else { Err(bug(problem)) }
+}
+
+fn bug(problem: &str) -> Failure {
+    Failure::new(format!("the demo failed: {problem}"), "this is a bug in meshnode")
+}
+
+/// Runs the tour.
 pub(super) fn run(args: Args, ui: &mut Ui) -> Done {
-    let file = args.file.map(|file| file.canonicalize().map_err(meshnode_store::Error::at(&file)));
-    let file = file.transpose().map_err(meshnode_error::Error::from)?;
+    // The commands run in the scratch directory, so they need the file's whole path.
+    let file = match args.file {
+        Some(file) => Some(file.canonicalize().map_err(meshnode_store::Error::at(&file))?),
+        None => None,
+    };
     let scratch = tempfile::Builder::new().prefix("meshnode-demo-").tempdir()?;
     let mut tour = Tour { ui, scratch: &scratch.path().canonicalize()? };
     tour.show(
-        "Two devices, played by two homes in a scratch directory. Your own home is not touched."
-            .to_owned(),
+        "Two devices, played by two homes in a scratch directory. Your own home is not touched.",
     )?;
-    let household = tour.pair(file.as_ref().map(|file| file.to_string_lossy()).as_deref())?;
+    let household = tour.pair(file.as_deref())?;
     let id = tour.write_and_find()?;
     tour.prove(&id, &household)?;
     tour.tamper()?;

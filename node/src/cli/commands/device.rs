@@ -1,10 +1,13 @@
+//! `meshnode device`: listing, renaming and removing devices.
+
 use std::{
     io,
     path::{Path, PathBuf},
 };
 
 use meshnode_operations::ops::{
-    self, Dependant, DeviceEntry, Devices, Reach, RemoveDevice, Removed, RenameDevice,
+    self, Dependant, DeviceEntry, DeviceStanding, Devices, Reach, RemoveDevice, Removed,
+    RenameDevice, UndoOffer,
 };
 use meshnode_proto::{IdPrefix, Time};
 use meshnode_session::{Session, When};
@@ -14,7 +17,7 @@ use super::{Done, sync};
 use crate::cli::{Ui, text};
 
 /// The most of a removed device's changes that are listed.
-const LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -71,25 +74,33 @@ pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done 
     }
 }
 
-fn row(device: &DeviceEntry, now: Time) -> [String; 6] {
-    let heard = device.last_heard.map_or("not heard from yet".to_owned(), |time| {
-        format!("heard from {}", text::ago(time, now))
-    });
-    let state = match (&device.path, device.online) {
-        _ if device.standing != "member" => device.standing.to_owned(),
-        _ if device.this_device => "this device".to_owned(),
-        (Some(path), _) => format!("online, {path}"),
-        (None, Some(_)) => format!("offline, {heard}"),
-        (None, None) => heard,
+/// Whether `device` is in the household, and how it is reached or when it last was.
+fn state(device: &DeviceEntry, now: Time) -> String {
+    match device.standing {
+        DeviceStanding::Removed => return "removed".to_owned(),
+        DeviceStanding::Void => return "void".to_owned(),
+        DeviceStanding::Member if device.this_device => return "this device".to_owned(),
+        DeviceStanding::Member => {}
+    }
+    if let Some(path) = &device.path {
+        return format!("online, {path}");
+    }
+    let heard = match device.last_heard {
+        Some(time) => format!("heard from {}", text::ago(time, now)),
+        None => "not heard from yet".to_owned(),
     };
+    // Only a running daemon can tell that a device is offline.
+    if device.online.is_some() { format!("offline, {heard}") } else { heard }
+}
 
+fn row(device: &DeviceEntry, now: Time) -> [String; 6] {
     [
         device.name.clone(),
         device.id.short(),
         device.invited_by.clone().unwrap_or_else(|| "root".to_owned()),
         text::or_dash(device.version.clone()),
         text::or_dash(device.behind.map(text::number)),
-        state,
+        state(device, now),
     ]
 }
 
@@ -115,25 +126,44 @@ fn remove(args: RemoveArgs, session: &mut Session, ui: &mut Ui) -> Done {
     let Some(undo) = &removed.recent.undo else { return Ok(()) };
 
     // Standard input has been read to its end, so a phrase that came from it cannot be read again.
-    let mut phrase_file = phrase_file.filter(|file| file != Path::new("-"));
+    let phrase_file = phrase_file.filter(|file| file != Path::new("-"));
     let scope = format!("from {} on ({})", undo.from.short(), text::count(undo.records, "record"));
     if may_ask && ui.confirm(&format!("Was {name} stolen? Undo its changes {scope}?"), false)? {
-        if undo.needs_phrase && phrase_file.is_none() {
-            let answer =
-                ui.ask("Which file has the recovery phrase? (Enter if none is at hand)")?;
-            phrase_file = Some(PathBuf::from(&answer)).filter(|_| !answer.is_empty());
-        }
-        let phrase = phrase_file.as_deref().map(ops::read_phrase).transpose()?;
-        let removal = RemoveDevice { name: name.clone(), keep: Vec::new(), since: None, phrase };
-        let undone = session.call(removal.undoing_from(undo.from.into()))?;
-        return report(&name, &undone, ui);
+        return undo_now(&name, undo, phrase_file, session, ui);
     }
-    let mut command = undo.command.clone();
-    if let Some(file) = phrase_file.filter(|_| undo.needs_phrase) {
-        let quoted = format!("'{}'", file.display().to_string().replace('\'', "'\\''"));
-        command = command.replace("--phrase-file FILE", &format!("--phrase-file {quoted}"));
-    }
+    let command = undo_command(undo, phrase_file.as_deref());
     Ok(ui.advise(format!("If that was not you, this undoes its changes {scope}: `{command}`"))?)
+}
+
+/// Undoes the changes of the removed device `name`, asking for the phrase's file if that is needed.
+fn undo_now(
+    name: &str,
+    undo: &UndoOffer,
+    mut phrase_file: Option<PathBuf>,
+    session: &mut Session,
+    ui: &mut Ui,
+) -> Done {
+    if undo.needs_phrase && phrase_file.is_none() {
+        let answer = ui.ask("Which file has the recovery phrase? (Enter if none is at hand)")?;
+        if !answer.is_empty() {
+            phrase_file = Some(PathBuf::from(answer));
+        }
+    }
+    let phrase = phrase_file.as_deref().map(ops::read_phrase).transpose()?;
+    let removal = RemoveDevice { name: name.to_owned(), keep: Vec::new(), since: None, phrase };
+    let undone = session.call(removal.undoing_from(undo.from.into()))?;
+    report(name, &undone, ui)
+}
+
+/// The command of `undo`, with the phrase's file filled in if it is known.
+fn undo_command(undo: &UndoOffer, phrase_file: Option<&Path>) -> String {
+    match phrase_file {
+        Some(file) if undo.needs_phrase => {
+            let quoted = format!("'{}'", file.display().to_string().replace('\'', "'\\''"));
+            undo.command.replace("--phrase-file FILE", &format!("--phrase-file {quoted}"))
+        }
+        _ => undo.command.clone(),
+    }
 }
 
 /// Asks about each device whose standing depends on `name`, and adds those that stay to `keep`.
@@ -144,16 +174,16 @@ fn ask_which_to_keep(
     ui: &mut Ui,
 ) -> Done {
     for Dependant { id, name: other, is_member } in session.call(Reach(name.to_owned()))? {
-        let question = match is_member {
-            true => format!(
-                "{other} ({}) joined through {name}. Is it yours, and safe to keep?",
-                id.short()
-            ),
-            false => format!("{name} removed {other} ({}). Bring it back?", id.short()),
+        if keep.iter().any(|kept| kept.eq_ignore_ascii_case(&other)) {
+            continue;
+        }
+        let short_id = id.short();
+        let question = if is_member {
+            format!("{other} ({short_id}) joined through {name}. Is it yours, and safe to keep?")
+        } else {
+            format!("{name} removed {other} ({short_id}). Bring it back?")
         };
-        if !keep.iter().any(|kept| kept.eq_ignore_ascii_case(&other))
-            && ui.confirm(&question, false)?
-        {
+        if ui.confirm(&question, false)? {
             keep.push(id.to_string());
         }
     }
@@ -161,40 +191,46 @@ fn ask_which_to_keep(
 }
 
 fn report(name: &str, removed: &Removed, ui: &mut Ui) -> Done {
-    ui.result(removed, |ui, removed| {
-        ui.say(match removed.removed.join(", ").as_str() {
-            "" => format!("{name} was already removed."),
-            all => format!("Removed {all}. What is written from now on is closed to it, once each device has heard."),
-        })?;
-        if !removed.rotated.is_empty() {
-            ui.say(format!(
-                "Replaced the keys of {}. Send any contacts a new card.",
-                removed.rotated.join(", ")
-            ))?;
-        }
-        if removed.voided > 0 {
-            ui.advise(format!(
-                "This made {} void. `meshnode quarantine` lists them.",
-                text::count(removed.voided, "event")
-            ))?;
-        }
-        if removed.restored > 0 {
-            ui.say(format!("Brought back {}.", text::count(removed.restored, "erased record")))?;
-        }
-        if removed.awaiting_phrase > 0 {
-            ui.advise(format!(
-                "To bring back {}, run `meshnode device remove NAME --phrase-file FILE`.",
-                text::count(removed.awaiting_phrase, "erased record")
-            ))?;
-        }
-        Ok(())
-    })?;
+    ui.result(removed, |ui, removed| show_removal(name, removed, ui))?;
     if removed.went_by_claims {
         ui.warn("this device is newer than --since, so the cut went by the times that the other claims; check `meshnode log`");
     }
     sync::warn(&removed.synced, ui);
     for failure in &removed.synced.failures {
         ui.warn(&format!("not every device has been told yet: {failure}"));
+    }
+    Ok(())
+}
+
+fn show_removal(name: &str, removed: &Removed, ui: &mut Ui) -> io::Result<()> {
+    if removed.removed.is_empty() {
+        ui.say(format!("{name} was already removed."))?;
+    } else {
+        ui.say(format!(
+            "Removed {}. What is written from now on is closed to it, once each device has heard.",
+            removed.removed.join(", ")
+        ))?;
+    }
+    if !removed.rotated.is_empty() {
+        ui.say(format!(
+            "Replaced the keys of {}. Send any contacts a new card.",
+            removed.rotated.join(", ")
+        ))?;
+    }
+    if removed.voided > 0 {
+        ui.advise(format!(
+            "This made {} void. `meshnode quarantine` lists them.",
+            text::count(removed.voided, "event")
+        ))?;
+    }
+    if removed.restored > 0 {
+        ui.say(format!("Brought back {}.", text::count(removed.restored, "erased record")))?;
+    }
+    if removed.awaiting_phrase > 0 {
+        ui.advise(format!(
+            "To bring back {}, run `meshnode device remove NAME --phrase-file FILE`.",
+            text::count(removed.awaiting_phrase, "erased record")
+        ))?;
     }
     Ok(())
 }
@@ -214,25 +250,27 @@ fn show_recent_changes(name: &str, removed: &Removed, ui: &mut Ui) -> io::Result
         ("added", recent.added, "memory"),
         ("changed", recent.other, "other record"),
     ];
-    let mut deeds = Vec::new();
-    for (verb, count, noun) in counts.into_iter().filter(|(_, count, _)| *count > 0) {
-        deeds.push(format!("{verb} {}", text::count(count, noun)));
+    let mut phrases = Vec::new();
+    for (verb, count, noun) in counts {
+        if count > 0 {
+            phrases.push(format!("{verb} {}", text::count(count, noun)));
+        }
     }
-    if deeds.is_empty() {
+    if phrases.is_empty() {
         return Ok(());
     }
-    ui.say(format!("In its last week, {name} {}. These changes stand.", deeds.join(", ")))?;
+    ui.say(format!("In its last week, {name} {}. These changes stand.", phrases.join(", ")))?;
 
     // Edits and forgets come first, since their words tell the owner the most.
-    let mut listed = Vec::from_iter(&recent.changes);
+    let mut listed: Vec<_> = recent.changes.iter().collect();
     listed.sort_by_key(|change| (!change.action.is_destructive(), change.text.is_none()));
-    let rows = listed.iter().take(LISTED).map(|change| {
+    let rows = listed.iter().take(MAX_LISTED).map(|change| {
         let what = change.text.clone().unwrap_or_else(|| change.id.short());
         [change.event.short(), text::local(change.received), change.action.name().to_owned(), what]
     });
     ui.table(["EVENT", "RECEIVED", "CHANGE", "WHAT"], rows)?;
-    if listed.len() > LISTED {
-        ui.say(format!("{} more are listed with --json.", listed.len() - LISTED))?;
+    if listed.len() > MAX_LISTED {
+        ui.say(format!("{} more are listed with --json.", listed.len() - MAX_LISTED))?;
     }
     if let Some(until) = recent.restorable_until {
         ui.say(format!("What it erased can be brought back until {}.", text::local(until)))?;

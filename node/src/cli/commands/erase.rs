@@ -1,3 +1,5 @@
+//! `erase`: destroying something for good, and the week in which that can be undone.
+
 use std::{
     io,
     path::{Path, PathBuf},
@@ -5,8 +7,8 @@ use std::{
 
 use meshnode_memory::Error as MemoryError;
 use meshnode_operations::ops::{
-    self, ConfirmErases, Erasable, Erase, ErasedAlong, HeldEntry, HeldErases, History, Related,
-    Show, Synced,
+    self, ConfirmErases, Erasable, Erase, Erased, ErasedAlong, HeldEntry, HeldErases, History,
+    Related, Show, Synced,
 };
 use meshnode_proto::IdPrefix;
 use meshnode_session::Session;
@@ -14,6 +16,9 @@ use serde_json::json;
 
 use super::{Done, sync};
 use crate::cli::{Ui, text};
+
+/// How many related records are listed, unless there are more memories among them.
+const RELATED_ROWS: usize = 20;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).args(["id", "held", "confirm"]))]
@@ -32,63 +37,68 @@ pub struct Args {
 }
 
 pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
-    let Some(id) = args.id else {
-        return if args.held {
-            held(session, ui)
-        } else {
-            confirm(args.phrase_file.as_deref(), session, ui)
-        };
-    };
-    let shown = match session.call(Erasable(id.clone()))? {
-        Some((_, text)) => Ok(text),
-        None => session
-            .call(Show { id: id.clone(), peek: true, at: None })
-            .map(|shown| shown.record.entry.memory.text().to_owned()),
-    };
-    match shown {
-        Ok(shown) => {
-            let along = if ui.yes { Vec::new() } else { session.call(ErasedAlong(id.clone()))? };
-            if ui.is_attended() && !along.is_empty() {
-                ui.note("These repeat it, and would go with it:");
-                related(ui, &along)?;
-            }
-            ui.require(&format!("Erase \"{}\" for good, on every device?", text::cut(&shown, 50)))?
-        }
-        Err(error) if matches!(error.find(), Some(MemoryError::Erased(_))) => {}
-        // What is void or incomplete has no text to show, but may have content to destroy.
-        Err(_) => session
-            .call(History { id: id.clone() })
-            .map(|_| ui.require(&format!("Erase {id} for good, on every device?")))??,
+    match args.id {
+        Some(id) => erase(id, session, ui),
+        None if args.held => held(session, ui),
+        None => confirm(args.phrase_file.as_deref(), session, ui),
     }
+}
+
+fn erase(id: IdPrefix, session: &mut Session, ui: &mut Ui) -> Done {
+    ask_first(&id, session, ui)?;
     let erased = session.call(Erase(id))?;
-    ui.result(&erased, |ui, erased| {
-        ui.say(format!("{} is erased.", erased.id.short()))?;
-        if !erased.along.is_empty() {
-            ui.say(format!(
-                "With it went {} that repeated it.",
-                text::count(erased.along.len() as u64, "record")
-            ))?;
-        }
-        if !erased.made_from.is_empty() {
-            ui.advise("These were made from it, and stay unless you erase them too:")?;
-            related(ui, &erased.made_from)?;
-        }
-        ui.fields(&[
-            ("Heard of it", erased.heard.join(", ")),
-            ("Not yet", erased.not_heard.join(", ")),
-        ])?;
-        ui.line("For a week, your other devices keep a copy that only the recovery phrase opens.")?;
-        ui.line("Git history, old vaults, backups and other people's copies keep it, encrypted.")
-    })?;
+    ui.result(&erased, print_erased)?;
     warn(&erased.synced, ui);
     Ok(())
 }
 
+/// Says what would be destroyed, and fails unless the user agrees.
+fn ask_first(id: &IdPrefix, session: &mut Session, ui: &mut Ui) -> Done {
+    let title = match session.call(Erasable(id.clone()))? {
+        Some((_, title)) => title,
+        None => match session.call(Show { id: id.clone(), peek: true, at: None }) {
+            Ok(shown) => shown.record.entry.memory.text().to_owned(),
+            Err(error) if matches!(error.find(), Some(MemoryError::Erased(_))) => return Ok(()),
+            // What is void or incomplete has no text to show, but may have content to destroy.
+            Err(_) => {
+                // This fails if there is no such memory at all.
+                session.call(History { id: id.clone() })?;
+                return ui.require(&format!("Erase {id} for good, on every device?"));
+            }
+        },
+    };
+    if !ui.yes {
+        let along = session.call(ErasedAlong(id.clone()))?;
+        if ui.is_attended() && !along.is_empty() {
+            ui.note("These repeat it, and would go with it:");
+            print_related(ui, &along)?;
+        }
+    }
+    ui.require(&format!("Erase \"{}\" for good, on every device?", text::cut(&title, 50)))
+}
+
+fn print_erased(ui: &mut Ui, erased: &Erased) -> io::Result<()> {
+    ui.say(format!("{} is erased.", erased.id.short()))?;
+    if !erased.along.is_empty() {
+        let records = text::count(erased.along.len() as u64, "record");
+        ui.say(format!("With it went {records} that repeated it."))?;
+    }
+    if !erased.made_from.is_empty() {
+        ui.advise("These were made from it, and stay unless you erase them too:")?;
+        print_related(ui, &erased.made_from)?;
+    }
+    ui.fields(&[
+        ("Heard of it", erased.heard.join(", ")),
+        ("Not yet", erased.not_heard.join(", ")),
+    ])?;
+    ui.line("For a week, your other devices keep a copy that only the recovery phrase opens.")?;
+    ui.line("Git history, old vaults, backups and other people's copies keep it, encrypted.")
+}
+
 /// Prints the memories among `all`, and as many of the others as there is room for.
-fn related(ui: &mut Ui, all: &[Related]) -> io::Result<()> {
-    const ROWS: usize = 20;
+fn print_related(ui: &mut Ui, all: &[Related]) -> io::Result<()> {
     let (memories, others): (Vec<_>, Vec<_>) = all.iter().partition(|record| record.of == "memory");
-    let shown = all.len().min(ROWS.max(memories.len()));
+    let shown = all.len().min(RELATED_ROWS.max(memories.len()));
     let row =
         |record: &Related| [record.id.short(), record.of.to_owned(), text::cut(&record.text, 80)];
     ui.table(["ID", "KIND", "TEXT"], memories.into_iter().chain(others).take(shown).map(row))?;
@@ -100,20 +110,26 @@ fn related(ui: &mut Ui, all: &[Related]) -> io::Result<()> {
 
 fn warn(synced: &Synced, ui: &mut Ui) {
     sync::warn(synced, ui);
-    synced
-        .failures
-        .iter()
-        .for_each(|failure| ui.warn(&format!("a later sync must finish the job: {failure}")));
+    for failure in &synced.failures {
+        ui.warn(&format!("a later sync must finish the job: {failure}"));
+    }
 }
 
 fn held(session: &mut Session, ui: &mut Ui) -> Done {
-    ui.result(&session.call(HeldErases)?, |ui, held| {
-        let row = |entry: &HeldEntry| [entry.id.short(), entry.device.clone().unwrap_or_default(), text::local(entry.due)];
+    let held = session.call(HeldErases)?;
+    ui.result(&held, |ui, held| {
+        let row = |entry: &HeldEntry| {
+            [entry.id.short(), entry.device.clone().unwrap_or_default(), text::local(entry.due)]
+        };
         ui.table(["ID", "ERASED BY", "DESTROYED AT"], held.iter().map(row))?;
-        ui.note(match held.is_empty() {
-            true => "No erased content is kept here.",
-            false => "If these were not yours, `meshnode device remove NAME` offers to undo them. `meshnode erase --confirm --phrase-file FILE` destroys them now.",
-        });
+        if held.is_empty() {
+            ui.note("No erased content is kept here.");
+        } else {
+            ui.note(
+                "If these were not yours, `meshnode device remove NAME` offers to undo them. \
+                 `meshnode erase --confirm --phrase-file FILE` destroys them now.",
+            );
+        }
         Ok(())
     })
 }

@@ -1,10 +1,9 @@
+//! `meshnode init` and `meshnode phrase`: founding a household, and handing over its phrase.
+
 use std::io;
 
-use meshnode_operations::{
-    Legacy,
-    ops::{DiscardPhrase, Init, KeptPhrase},
-};
-use meshnode_platform::output;
+use meshnode_operations::ops::{DiscardPhrase, Init, KeptPhrase, PhraseNotKept};
+use meshnode_platform::terminal;
 use meshnode_proto::Digest;
 use meshnode_session::Session;
 use serde_json::json;
@@ -12,14 +11,18 @@ use serde_json::json;
 use super::{Done, daemon, pairing};
 use crate::cli::{Ui, ui::BOLD};
 
+/// How many words of the recovery phrase are shown on one line.
+const WORDS_PER_ROW: usize = 8;
+
 pub(super) fn init(input: Init, session: &mut Session, ui: &mut Ui) -> Done {
-    let asks = ui.is_attended() && !ui.yes && !session.home.exists();
-    if asks && ui.confirm("Do you already use meshnode on another device?", false)? {
+    let may_ask = ui.is_attended() && !ui.yes && !session.home.exists();
+    if may_ask && ui.confirm("Do you already use meshnode on another device?", false)? {
         ui.advise(
             "Run `meshnode invite` there. If all of your devices are gone, use `meshnode restore`.",
         )?;
         let mut args = pairing::JoinArgs::default();
-        (args.input.ticket, args.input.device) = (ui.ask("Ticket:")?, input.device);
+        args.input.ticket = ui.ask("Ticket:")?;
+        args.input.device = input.device;
         return pairing::join(args, session, ui);
     }
     let founded = session.call(input)?;
@@ -51,7 +54,7 @@ pub(super) fn init(input: Init, session: &mut Session, ui: &mut Ui) -> Done {
 }
 
 pub(super) fn phrase(session: &mut Session, ui: &mut Ui) -> Done {
-    let phrase = session.call(KeptPhrase)?.ok_or(Legacy::NoPhrase)?;
+    let phrase = session.call(KeptPhrase)?.ok_or(PhraseNotKept)?;
     hand_over(&phrase, session, ui, |ui| {
         if ui.json { ui.json(&json!({ "recovery_phrase": phrase })) } else { show(ui, &phrase) }
     })
@@ -80,7 +83,7 @@ fn hand_over(
     print: impl FnOnce(&mut Ui) -> io::Result<()>,
 ) -> Done {
     let received =
-        print(ui).and_then(|()| ui.flush()).and_then(|()| output::was_received(io::stdout()));
+        print(ui).and_then(|()| ui.flush()).and_then(|()| terminal::was_received(io::stdout()));
     if !matches!(received, Ok(true)) {
         ui.warn(
             "nothing took the recovery phrase, so it stays on this device until you run `meshnode phrase`",
@@ -103,6 +106,7 @@ fn is_written_down(phrase: &str, session: &mut Session, ui: &mut Ui) -> io::Resu
     )?;
     let words: Vec<&str> = phrase.split(' ').collect();
     let half = words.len() / 2;
+    // Two random bytes choose the words.
     let [first, second, ..] = Digest::random(&mut session.ambient.rng).0.map(usize::from);
     for index in [first % half, half + second % half] {
         loop {
@@ -126,8 +130,9 @@ fn show(ui: &mut Ui, phrase: &str) -> io::Result<()> {
     ui.line(
         "and overrule any device. Keep it on paper: it is not stored, and is not shown again.\n",
     )?;
-    for words in phrase.split(' ').collect::<Vec<_>>().chunks(8) {
-        ui.line(format!("    {BOLD}{}{BOLD:#}", words.join(" ")))?;
+    let words: Vec<&str> = phrase.split(' ').collect();
+    for row in words.chunks(WORDS_PER_ROW) {
+        ui.line(format!("    {BOLD}{}{BOLD:#}", row.join(" ")))?;
     }
     Ok(())
 }

@@ -1,10 +1,13 @@
+//! `meshnode keys`: showing and changing how a home's keys are protected.
+
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
 };
 
 use meshnode_error::Error;
 use meshnode_operations::ops::{Keys, Protect};
+use meshnode_platform::text;
 use meshnode_session::Session;
 use meshnode_store::{ExposeSecret, Passphrase, Protection};
 
@@ -24,7 +27,7 @@ enum Command {
     Protect {
         /// The protection to use
         #[arg(ignore_case = true)]
-        with: With,
+        with: ProtectionChoice,
         /// Read the new passphrase from this file, and do not ask for it
         #[arg(long, value_name = "FILE")]
         passphrase_file: Option<PathBuf>,
@@ -32,7 +35,7 @@ enum Command {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum With {
+enum ProtectionChoice {
     /// A file that only you can read; opens unattended, over SSH and after a reboot
     File,
     /// The system's keyring; opens only in an unlocked desktop session
@@ -43,10 +46,11 @@ enum With {
 
 /// The first line of `file`.
 pub fn read_passphrase(file: &Path) -> io::Result<Passphrase> {
-    let text = io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(fs::File::open(file)?))?;
-    Ok(text.trim_start_matches('\u{feff}').lines().next().unwrap_or_default().into())
+    let content = text::read_file(file)?;
+    Ok(content.trim_start_matches('\u{feff}').lines().next().unwrap_or_default().into())
 }
 
+/// Reads a new passphrase from `file`, or else asks for it twice.
 fn new_passphrase(file: Option<PathBuf>, ui: &Ui) -> Result<Passphrase, Failure> {
     let passphrase = match file {
         Some(file) => read_passphrase(&file)
@@ -79,11 +83,12 @@ pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
     let state = match args.command {
         None => session.call(Keys)?,
         Some(Command::Protect { with, passphrase_file }) => {
+            // A home that cannot be opened is reported before a new passphrase is asked for.
             session.store()?;
             session.call(match with {
-                With::File => Protect(Protection::File, None),
-                With::Keyring => Protect(Protection::Keyring, None),
-                With::Passphrase => {
+                ProtectionChoice::File => Protect(Protection::File, None),
+                ProtectionChoice::Keyring => Protect(Protection::Keyring, None),
+                ProtectionChoice::Passphrase => {
                     Protect(Protection::Passphrase, Some(new_passphrase(passphrase_file, ui)?))
                 }
             })?

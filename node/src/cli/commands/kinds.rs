@@ -12,10 +12,18 @@ use meshnode_session::Session;
 use super::{Done, Worded, belief, health, memories, reading, trust};
 use crate::cli::Ui;
 
-/// The verb that writes a kind, what its text is, and an example of the rest of the command.
+/// How the command line writes one kind of memory.
+struct Writing {
+    verb: &'static str,
+    /// The help for its text.
+    text_help: &'static str,
+    /// An example of what follows the verb.
+    example: &'static str,
+}
+
 #[rustfmt::skip]
-fn writing(kind: Kind) -> (&'static str, &'static str, &'static str) {
-    match kind {
+fn writing(kind: Kind) -> Writing {
+    let (verb, text_help, example) = match kind {
         Kind::Raw => ("add", "What to capture", r#""Frost alarm silent again in row 3""#),
         Kind::Note => ("add", "What to remember", r#""Use drip lines" --type decision --reason "Spray brings blight""#),
         Kind::Episode => ("add", "What was tried", r#""Fix the frost alarm" --result success --lesson "Check batteries first""#),
@@ -31,40 +39,66 @@ fn writing(kind: Kind) -> (&'static str, &'static str, &'static str) {
         Kind::Drive => ("set", "Its name", "curiosity --intensity 0.7 --focus grafting"),
         Kind::Narrative => ("set", "The account", r#""I look after a small orchard" --type identity"#),
         Kind::Value => ("add", "The principle", r#""Leave the soil richer" --name Stewardship --priority 90"#),
-    }
+    };
+    Writing { verb, text_help, example }
 }
 
 #[derive(Args)]
-struct Completed {
+struct Complete {
     /// The goal's id, or its first digits
     id: IdPrefix,
 }
 
-/// The verbs of a kind's `command`. They are built only for the kind that was typed.
-fn verbs(command: Command) -> Command {
+/// The command of `kind`. Its verbs are built only if it is the one that was typed.
+fn command_for(kind: Kind) -> Command {
+    let Writing { verb, example, .. } = writing(kind);
+    let example = format!("meshnode {kind} {verb} {example}");
+    let mut about = format!("{}: {}", kind.plural(), kind.about());
+    about[..1].make_ascii_uppercase();
+    let more = "`show`, `edit`, `forget` and `why` work on every kind.";
+    Command::new(kind.name())
+        .about(about)
+        .after_help(format!(
+            "{more}\n\nExamples:\n  {}\n  meshnode {kind} list",
+            example.trim_end()
+        ))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .defer(add_verbs)
+}
+
+/// The verb that saves a memory of `kind`.
+fn saving_verb(kind: Kind) -> Command {
+    let Writing { verb, text_help, .. } = writing(kind);
+    let about = match kind {
+        Kind::Epoch => "Start one, and end the one before",
+        _ if kind.is_named() => "Save one, or change the one that is there",
+        _ => "Save one",
+    };
+    let command = Command::new(verb).args(Fields::particular(Some(kind)));
+    // `mut_arg` would move the text behind the other arguments.
+    let command = Worded::<Remember>::augment_args(command).mut_args(|arg| {
+        if arg.get_id() == "text" {
+            arg.help(format!("{text_help}; `-` reads standard input"))
+        } else {
+            arg
+        }
+    });
+    let command = if verb == "add" { command } else { command.alias("add") };
+    command.about(about)
+}
+
+/// Gives a kind's `command` its verbs.
+fn add_verbs(command: Command) -> Command {
     let Ok(kind) = command.get_name().parse::<Kind>() else { return command };
-    let ((verb, text, _), about) =
-        (writing(kind), command.get_about().cloned().unwrap_or_default());
-    let write =
-        Worded::<Remember>::augment_args(Command::new(verb).args(Fields::particular(Some(kind))))
-            .mut_args(|arg| {
-                if arg.get_id() == "text" {
-                    arg.help(format!("{text}; `-` reads standard input"))
-                } else {
-                    arg
-                }
-            })
-            .aliases((verb != "add").then_some("add"))
-            .about(match kind {
-                Kind::Epoch => "Start one, and end the one before",
-                _ if kind.is_named() => "Save one, or change the one that is there",
-                _ => "Save one",
-            });
+    // Adding derived subcommands may replace this, so it is put back at the end.
+    let about = command.get_about().cloned().unwrap_or_default();
+    let write = saving_verb(kind);
     let uses = |verb, about| CountUse::augment_args(Command::new(verb)).about(about);
     let command = match kind {
         Kind::Trust => trust::Command::augment_subcommands(command),
         Kind::Diagnostic => command.subcommand(
-            Diagnose::augment_args(Command::new(verb))
+            Diagnose::augment_args(Command::new(writing(kind).verb))
                 .about("Look over the memory, and save a report"),
         ),
         Kind::Belief => belief::Command::augment_subcommands(command.subcommand(write)),
@@ -74,7 +108,7 @@ fn verbs(command: Command) -> Command {
         ]),
         Kind::Goal => command.subcommands([
             write,
-            Completed::augment_args(Command::new("complete")).about("Mark one as reached"),
+            Complete::augment_args(Command::new("complete")).about("Mark one as reached"),
         ]),
         Kind::Playbook => command.subcommands([write, uses("use", "Count a use of one")]),
         Kind::Relationship => {
@@ -87,39 +121,28 @@ fn verbs(command: Command) -> Command {
 }
 
 /// A kind's command, with what was typed after it.
-pub struct Typed(Kind, ArgMatches);
+pub struct Typed {
+    kind: Kind,
+    matches: ArgMatches,
+}
 
 impl FromArgMatches for Typed {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let typed = matches
-            .subcommand()
-            .and_then(|(name, rest)| Some(Self(name.parse().ok()?, rest.clone())));
+        let typed = matches.subcommand().and_then(|(name, rest)| {
+            Some(Self { kind: name.parse().ok()?, matches: rest.clone() })
+        });
         typed.ok_or_else(|| clap::Error::new(clap::error::ErrorKind::MissingSubcommand))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|typed| *self = typed)
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
     }
 }
 
 impl Subcommand for Typed {
     fn augment_subcommands(command: Command) -> Command {
-        command.subcommands(Kind::ALL.map(|kind| {
-            let ((verb, _, example), mut about) =
-                (writing(kind), format!("{}: {}", kind.plural(), kind.about()));
-            about[..1].make_ascii_uppercase();
-            let example = format!("meshnode {kind} {verb} {example}");
-            let more = "`show`, `edit`, `forget` and `why` work on every kind.";
-            Command::new(kind.name())
-                .about(about)
-                .after_help(format!(
-                    "{more}\n\nExamples:\n  {}\n  meshnode {kind} list",
-                    example.trim_end()
-                ))
-                .subcommand_required(true)
-                .arg_required_else_help(true)
-                .defer(verbs)
-        }))
+        command.subcommands(Kind::ALL.map(command_for))
     }
 
     fn augment_subcommands_for_update(command: Command) -> Command {
@@ -136,7 +159,7 @@ fn parsed<T: FromArgMatches>(matches: &ArgMatches) -> T {
     T::from_arg_matches(matches).unwrap_or_else(|error| error.exit())
 }
 
-pub(super) fn run(Typed(kind, matches): Typed, session: &mut Session, ui: &mut Ui) -> Done {
+pub(super) fn run(Typed { kind, matches }: Typed, session: &mut Session, ui: &mut Ui) -> Done {
     let (verb, rest) = matches.subcommand().expect("a verb is required");
     match (kind, verb) {
         (_, "list") => {
@@ -146,34 +169,30 @@ pub(super) fn run(Typed(kind, matches): Typed, session: &mut Session, ui: &mut U
         }
         (Kind::Trust, _) => trust::run(parsed(&matches), session, ui),
         (Kind::Diagnostic, _) => health::diagnose(parsed(rest), session, ui),
-        _ if verb == writing(kind).0 => {
+        _ if verb == writing(kind).verb => {
             let input = parsed::<Worded<Remember>>(rest).joined(|input| &mut input.text)?;
             memories::remember(Remember { kind, ..input }, session, ui)
         }
         (Kind::Belief, _) => belief::run(parsed(&matches), session, ui),
-        (Kind::Goal, _) => {
-            let id = parsed::<Completed>(rest).id;
-            let found = session.call(Show { id: id.clone(), peek: true, at: None })?.record.entry;
-            if found.memory.kind != kind {
-                let other = meshnode_memory::Error::OtherKind(found.id, found.memory.kind, kind);
-                return Err(meshnode_error::Error::from(other).into());
-            }
-            let edit = Edit::setting(id, [(Field::Status, "completed".into())]);
-            memories::changed(
-                ui,
-                &session.call(edit)?,
-                "Completed ID.",
-                "ID was already completed.",
-            )
-        }
+        (Kind::Goal, _) => complete_goal(parsed(rest), session, ui),
         (Kind::Epoch, _) => {
-            memories::changed(ui, &session.call(parsed::<CloseEpoch>(rest))?, "Closed ID.", "")
+            let closed = session.call(parsed::<CloseEpoch>(rest))?;
+            memories::changed(ui, &closed, "Closed ID.", "")
         }
-        _ => memories::changed(
-            ui,
-            &session.call(CountUse { kind, ..parsed(rest) })?,
-            "Counted for ID.",
-            "",
-        ),
+        // What is left is `playbook use` and `relationship log`.
+        _ => {
+            let counted = session.call(CountUse { kind, ..parsed(rest) })?;
+            memories::changed(ui, &counted, "Counted for ID.", "")
+        }
     }
+}
+
+fn complete_goal(Complete { id }: Complete, session: &mut Session, ui: &mut Ui) -> Done {
+    let found = session.call(Show { id: id.clone(), peek: true, at: None })?.record.entry;
+    if found.memory.kind != Kind::Goal {
+        let other = meshnode_memory::Error::OtherKind(found.id, found.memory.kind, Kind::Goal);
+        return Err(meshnode_error::Error::from(other).into());
+    }
+    let completed = session.call(Edit::setting(id, [(Field::Status, "completed".into())]))?;
+    memories::changed(ui, &completed, "Completed ID.", "ID was already completed.")
 }

@@ -1,7 +1,9 @@
+//! `why`, `orphans` and `link`: where memories came from.
+
 use std::io;
 
 use meshnode_memory::{Field, Link};
-use meshnode_operations::ops::{Edit, LineageStep, Orphans, Why};
+use meshnode_operations::ops::{Edit, Lineage, LineageStep, Orphans, Why};
 use meshnode_proto::IdPrefix;
 use meshnode_session::Session;
 
@@ -11,6 +13,13 @@ use crate::cli::{
     ui::{BOLD, DIM, ID},
 };
 
+/// The columns that a short id takes, with the space after it.
+const ID_COLUMNS: usize = 13;
+/// The fewest characters of a memory that are shown, however narrow the terminal is.
+const MIN_GIST: usize = 20;
+/// How many characters of a memory are shown where there is no terminal.
+const PIPED_GIST: usize = 200;
+
 /// Draws `step` after `branch`, and what is beyond it after `indent`.
 fn draw(ui: &mut Ui, step: &LineageStep, branch: &str, indent: &str) -> io::Result<()> {
     let link = match step.link {
@@ -18,77 +27,98 @@ fn draw(ui: &mut Ui, step: &LineageStep, branch: &str, indent: &str) -> io::Resu
         Some(Link::Contradiction) => "against it: ",
         _ => "",
     };
-    let memory = step.memory.as_ref().map(|record| &record.entry.memory);
-    let flags = [
-        (memory.is_some_and(|memory| memory.has(Field::Forgotten)), "(FORGOTTEN) "),
-        (step.rests_on_forgotten, "(RESTS ON SOMETHING FORGOTTEN OR GONE) "),
-    ];
-    let flags = String::from_iter(flags.map(|(is_so, flag)| if is_so { flag } else { "" }));
+    let warnings = warnings(step);
+    let taken = branch.chars().count() + link.len() + ID_COLUMNS + warnings.len();
+    let room = ui.width.map_or(PIPED_GIST, |width| width.saturating_sub(taken).max(MIN_GIST));
     let gist = step.memory.as_ref().map_or("is erased, or has not arrived".to_owned(), gist);
-    let room = ui.width.map_or(200, |width| {
-        width.saturating_sub(branch.chars().count() + link.len() + flags.len() + 13).max(20)
-    });
-    ui.line(format!(
-        "{branch}{link}{ID}{}{ID:#} {BOLD}{flags}{BOLD:#}{}",
-        step.id.short(),
-        text::cut(&text::inert(&gist), room)
-    ))?;
-    let word = |field| memory.and_then(|memory| memory.word(field));
-    let about = [
-        step.device.as_ref().map(|device| {
-            format!(
-                "on {device}{}",
-                step.written_by.iter().fold(String::new(), |_, by| format!(" by {by}"))
-            )
-        }),
-        step.written.map(text::local),
-        word(Field::SourceType).map(|how| how.replace('_', " ")),
-        word(Field::Source).map(|source| format!("from {}", text::cut(source, 60))),
-        step.cut.then(|| format!("{} more not drawn here", step.left_out)),
-    ];
-    let (about, stem) = (
-        Vec::from_iter(about.into_iter().flatten()).join(", "),
-        if step.beyond.is_empty() { " " } else { "│" },
-    );
-    ui.line(format!("{indent}{stem} {DIM}{}{DIM:#}", text::inert(&about)))?;
+    let gist = text::cut(&text::inert(&gist), room);
+    let id = step.id.short();
+    ui.line(format!("{branch}{link}{ID}{id}{ID:#} {BOLD}{warnings}{BOLD:#}{gist}"))?;
+
+    let stem = if step.beyond.is_empty() { " " } else { "│" };
+    ui.line(format!("{indent}{stem} {DIM}{}{DIM:#}", text::inert(&provenance(step))))?;
     draw_all(ui, &step.beyond, indent)
 }
 
 fn draw_all(ui: &mut Ui, steps: &[LineageStep], indent: &str) -> io::Result<()> {
-    steps.iter().enumerate().try_for_each(|(index, step)| {
-        let (branch, stem) =
-            if index + 1 == steps.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-        draw(ui, step, &format!("{indent}{branch}"), &format!("{indent}{stem}"))
-    })
+    for (index, step) in steps.iter().enumerate() {
+        let is_last = index + 1 == steps.len();
+        let branch = if is_last { "└─ " } else { "├─ " };
+        let stem = if is_last { "   " } else { "│  " };
+        draw(ui, step, &format!("{indent}{branch}"), &format!("{indent}{stem}"))?;
+    }
+    Ok(())
+}
+
+/// The reasons not to rely on the memory of `step`, each with a space after it.
+fn warnings(step: &LineageStep) -> String {
+    let mut warnings = String::new();
+    if step.memory.as_ref().is_some_and(|record| record.entry.memory.has(Field::Forgotten)) {
+        warnings += "(FORGOTTEN) ";
+    }
+    if step.rests_on_forgotten {
+        warnings += "(RESTS ON SOMETHING FORGOTTEN OR GONE) ";
+    }
+    warnings
+}
+
+/// Where, when and how the memory of `step` was written.
+fn provenance(step: &LineageStep) -> String {
+    let mut parts = Vec::new();
+    match (&step.device, &step.written_by) {
+        (Some(device), Some(front)) => parts.push(format!("on {device} by {front}")),
+        (Some(device), None) => parts.push(format!("on {device}")),
+        (None, _) => {}
+    }
+    if let Some(time) = step.written {
+        parts.push(text::local(time));
+    }
+    if let Some(record) = &step.memory {
+        if let Some(how) = record.entry.memory.word(Field::SourceType) {
+            parts.push(how.replace('_', " "));
+        }
+        if let Some(source) = record.entry.memory.word(Field::Source) {
+            parts.push(format!("from {}", text::cut(source, 60)));
+        }
+    }
+    if step.cut {
+        parts.push(format!("{} more not drawn here", step.left_out));
+    }
+    parts.join(", ")
 }
 
 pub(super) fn why(input: Why, session: &mut Session, ui: &mut Ui) -> Done {
-    ui.result(&session.call(input)?, |ui, lineage| {
+    let lineage = session.call(input)?;
+    ui.result(&lineage, |ui, lineage| {
         draw(ui, &lineage.root, "", "")?;
         if !lineage.dependants.is_empty() {
             ui.line(format!("\n{BOLD}What rests on it{BOLD:#}"))?;
             draw_all(ui, &lineage.dependants, "")?;
         }
-        let earlier = lineage
-            .root
-            .memory
-            .as_ref()
-            .map_or(&[][..], |record| record.entry.memory.items(Field::EarlierConfidence));
-        if lineage.confidence_history.len() + earlier.len() > 1 {
-            ui.line(format!("\n{BOLD}Its confidence{BOLD:#}"))?;
-            earlier.iter().try_for_each(|change| ui.say(change))?;
-            for change in &lineage.confidence_history {
-                let (confidence, what) =
-                    (change.confidence.unwrap_or_default(), text::cut(&change.summary, 80));
-                ui.say(format!(
-                    "{confidence:.3}  {}  {}  {what}",
-                    text::local(change.time),
-                    change.device
-                ))?;
-            }
-        }
-        Ok(())
+        print_confidence(ui, lineage)
     })
+}
+
+/// Prints how the memory's confidence has changed, if it has.
+fn print_confidence(ui: &mut Ui, lineage: &Lineage) -> io::Result<()> {
+    let before_import = match &lineage.root.memory {
+        Some(record) => record.entry.memory.items(Field::EarlierConfidence),
+        None => &[],
+    };
+    if before_import.len() + lineage.confidence_history.len() <= 1 {
+        return Ok(());
+    }
+    ui.line(format!("\n{BOLD}Its confidence{BOLD:#}"))?;
+    for change in before_import {
+        ui.say(change)?;
+    }
+    for change in &lineage.confidence_history {
+        let confidence = change.confidence.unwrap_or_default();
+        let time = text::local(change.time);
+        let summary = text::cut(&change.summary, 80);
+        ui.say(format!("{confidence:.3}  {time}  {}  {summary}", change.device))?;
+    }
+    Ok(())
 }
 
 pub(super) fn orphans(input: Orphans, session: &mut Session, ui: &mut Ui) -> Done {
@@ -125,12 +155,10 @@ pub(super) fn link(
     session: &mut Session,
     ui: &mut Ui,
 ) -> Done {
-    let links = [(Field::DerivedFrom, from), (Field::Evidence, evidence)];
-    let links = links.map(|(field, ids)| (field, field.list(ids.iter().map(IdPrefix::to_string))));
-    memories::changed(
-        ui,
-        &session.call(Edit::setting(id, links))?,
-        "Linked ID.",
-        "ID was already linked so.",
-    )
+    let links = [
+        (Field::DerivedFrom, Field::DerivedFrom.links(&from)),
+        (Field::Evidence, Field::Evidence.links(&evidence)),
+    ];
+    let linked = session.call(Edit::setting(id, links))?;
+    memories::changed(ui, &linked, "Linked ID.", "ID was already linked so.")
 }

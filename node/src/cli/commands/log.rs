@@ -1,3 +1,5 @@
+//! `meshnode log`.
+
 use meshnode_operations::ops::{Log, LogEntry};
 use meshnode_session::Session;
 
@@ -5,6 +7,8 @@ use super::Done;
 use crate::cli::{Ui, text};
 
 const HEADINGS: [&str; 5] = ["HASH", "TIME", "DEVICE", "RULE", "ABOUT"];
+/// The default limit on a terminal.
+const SCREENFUL: usize = 30;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,28 +27,35 @@ fn row(entry: LogEntry) -> [String; 5] {
 }
 
 /// A whole log may be long, so it is streamed wherever it need not be aligned.
-pub(super) fn run(Args { limit, skip }: Args, session: &mut Session, ui: &mut Ui) -> Done {
+pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
     if ui.json {
-        let mut before = '[';
-        let sink = &mut |entry| {
-            let separator = std::mem::replace(&mut before, ',');
-            ui.line(text::inert_json(format!("{separator}{}", serde_json::to_string(&entry)?)))
-        };
-        session.call(Log { skip, limit, sink })?;
-        Ok(ui.line(if before == '[' { "[]" } else { "]" })?)
+        stream_json(args, session, ui)
     } else if ui.width.is_some() {
-        let mut rows = Vec::new();
-        let sink = &mut |entry| {
-            rows.push(row(entry));
-            Ok(())
-        };
-        session.call(Log { skip, limit: limit.or(Some(30)), sink })?;
-        Ok(ui.table(HEADINGS, rows)?)
+        print_aligned(args, session, ui)
     } else {
-        Ok(session.call(Log {
-            skip,
-            limit,
-            sink: &mut |entry| ui.table(HEADINGS, [row(entry)]),
-        })?)
+        let sink = &mut |entry| ui.table(HEADINGS, [row(entry)]);
+        Ok(session.call(Log { skip: args.skip, limit: args.limit, sink })?)
     }
+}
+
+/// Prints one JSON array, with an entry on each line.
+fn stream_json(Args { limit, skip }: Args, session: &mut Session, ui: &mut Ui) -> Done {
+    let mut is_first = true;
+    let sink = &mut |entry| {
+        let prefix = if is_first { '[' } else { ',' };
+        is_first = false;
+        ui.line(text::inert_json(format!("{prefix}{}", serde_json::to_string(&entry)?)))
+    };
+    session.call(Log { skip, limit, sink })?;
+    Ok(ui.line(if is_first { "[]" } else { "]" })?)
+}
+
+fn print_aligned(Args { limit, skip }: Args, session: &mut Session, ui: &mut Ui) -> Done {
+    let mut rows = Vec::new();
+    let sink = &mut |entry| {
+        rows.push(row(entry));
+        Ok(())
+    };
+    session.call(Log { skip, limit: limit.or(Some(SCREENFUL)), sink })?;
+    Ok(ui.table(HEADINGS, rows)?)
 }

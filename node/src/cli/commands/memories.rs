@@ -11,13 +11,22 @@ use crate::cli::{Failure, Ui, text, ui::fill_from_stdin};
 /// How many of the memories that a sweep would take are shown before it asks.
 const PREVIEWED: usize = 10;
 
-/// Says `done` or `already` of the memory, by whether an event was needed, and then whatever else
-/// its writer should know.
+pub(super) fn remember(input: Remember, session: &mut Session, ui: &mut Ui) -> Done {
+    let saved = session.call(input)?;
+    let done =
+        if saved.existed { "Updated ID, which was already there." } else { "Remembered as ID." };
+    changed(ui, &saved, done, "Already remembered as ID.")
+}
+
+/// Reports a write: `done` if it took an event, and `already` if it did not. In both, `ID` stands
+/// for the memory's id. Then comes whatever else its writer should know.
 pub(super) fn changed(ui: &mut Ui, changed: &Changed, done: &str, already: &str) -> Done {
     ui.result(changed, |ui, Changed { id, event, similar, along, .. }| {
-        ui.advise(if event.is_some() { done } else { already }.replace("ID", &id.short()))?;
+        let sentence = if event.is_some() { done } else { already };
+        ui.advise(sentence.replace("ID", &id.short()))?;
         if !along.is_empty() {
-            let ids = Vec::from_iter(along.iter().map(|id| id.short())).join(", ");
+            let ids: Vec<_> = along.iter().map(|id| id.short()).collect();
+            let ids = ids.join(", ");
             ui.say(format!("The same went for what doubles it or was made from it: {ids}."))?;
         }
         for other in similar {
@@ -25,8 +34,15 @@ pub(super) fn changed(ui: &mut Ui, changed: &Changed, done: &str, already: &str)
         }
         Ok(())
     })?;
+    warn_of_privacy(ui, changed);
+    Ok(())
+}
+
+/// Warns of what a write has masked, and of who can or cannot read it.
+fn warn_of_privacy(ui: &mut Ui, changed: &Changed) {
     if !changed.masked.is_empty() {
-        let kinds = Vec::from_iter(changed.masked.iter().copied()).join(" and a ");
+        let kinds: Vec<_> = changed.masked.iter().copied().collect();
+        let kinds = kinds.join(" and a ");
         let remedy = if changed.original_kept {
             let id = changed.id.short();
             let days = meshnode_memory::ORIGINAL_DAYS;
@@ -40,16 +56,11 @@ pub(super) fn changed(ui: &mut Ui, changed: &Changed, done: &str, already: &str)
         ui.warn(&format!("that memory can be read by: {}", changed.shared_with.join(", ")));
     }
     if changed.awaits_consent {
-        ui.warn("it is not shared until each of its subjects has agreed; record that with `edit ID --consent NAME`");
+        ui.warn(
+            "it is not shared until each of its subjects has agreed; \
+             record that with `edit ID --consent NAME`",
+        );
     }
-    Ok(())
-}
-
-pub(super) fn remember(input: Remember, session: &mut Session, ui: &mut Ui) -> Done {
-    let saved = session.call(input)?;
-    let done =
-        if saved.existed { "Updated ID, which was already there." } else { "Remembered as ID." };
-    changed(ui, &saved, done, "Already remembered as ID.")
 }
 
 pub(super) fn edit(mut input: Edit, session: &mut Session, ui: &mut Ui) -> Done {
@@ -59,10 +70,10 @@ pub(super) fn edit(mut input: Edit, session: &mut Session, ui: &mut Ui) -> Done 
             "give a new text or a field; `meshnode edit --help` lists them",
         ));
     }
-    input
-        .text
-        .iter_mut()
-        .try_for_each(|text| super::refuse_flag(text).and_then(|()| fill_from_stdin(text)))?;
+    if let Some(text) = &mut input.text {
+        super::refuse_flag(text)?;
+        fill_from_stdin(text)?;
+    }
     changed(ui, &session.call(input)?, "Changed ID.", "ID already says that.")
 }
 
@@ -81,20 +92,13 @@ pub(super) fn protect(
     ui: &mut Ui,
 ) -> Done {
     if off {
-        let edit = Edit { clear: vec![Field::Protected], ..Edit::setting(id, []) };
-        return changed(
-            ui,
-            &session.call(edit)?,
-            "ID is no longer protected.",
-            "ID was not protected.",
-        );
+        let edited =
+            session.call(Edit { clear: vec![Field::Protected], ..Edit::setting(id, []) })?;
+        changed(ui, &edited, "ID is no longer protected.", "ID was not protected.")
+    } else {
+        let edited = session.call(Edit::setting(id, [(Field::Protected, Value::SET)]))?;
+        changed(ui, &edited, "Protected ID.", "ID was already protected.")
     }
-    changed(
-        ui,
-        &session.call(Edit::setting(id, [(Field::Protected, Value::SET)]))?,
-        "Protected ID.",
-        "ID was already protected.",
-    )
 }
 
 #[derive(clap::Args)]
@@ -120,16 +124,17 @@ pub struct ForgetArgs {
 impl RecoverArgs {
     /// The one memory that was named, or `None` if there are filters.
     fn id(&self) -> Result<Option<IdPrefix>, Failure> {
-        match (&self.id, self.which == Which::default()) {
-            (Some(_), false) => Err(Failure::misuse(
+        let has_filters = self.which != Which::default();
+        match &self.id {
+            Some(_) if has_filters => Err(Failure::misuse(
                 "an id and filters cannot be given together",
                 "give one or the other",
             )),
-            (None, true) => Err(Failure::misuse(
+            None if !has_filters => Err(Failure::misuse(
                 "no memory was chosen",
                 "give an id, or a filter such as --about NAME",
             )),
-            (id, _) => Ok(id.clone()),
+            id => Ok(id.clone()),
         }
     }
 }
@@ -140,59 +145,61 @@ pub(super) fn forget(
     ui: &mut Ui,
 ) -> Done {
     let Some(id) = chosen.id()? else {
-        return sweep(
-            Sweep { which: chosen.which, forgets: true, asked_by, dry_run: chosen.dry_run },
-            session,
-            ui,
-        );
+        let input = Sweep { which: chosen.which, forgets: true, asked_by, dry_run: chosen.dry_run };
+        return sweep(input, session, ui);
     };
-    changed(
-        ui,
-        &session.call(Forget { id, asked_by })?,
-        "Forgot ID. `meshnode recover ID` brings it back.",
-        "ID was already forgotten.",
-    )
+    let forgotten = session.call(Forget { id, asked_by })?;
+    let done = "Forgot ID. `meshnode recover ID` brings it back.";
+    changed(ui, &forgotten, done, "ID was already forgotten.")
 }
 
 pub(super) fn recover(args: RecoverArgs, session: &mut Session, ui: &mut Ui) -> Done {
     let Some(id) = args.id()? else {
-        return sweep(
-            Sweep { which: args.which, forgets: false, asked_by: None, dry_run: args.dry_run },
-            session,
-            ui,
-        );
+        let input =
+            Sweep { which: args.which, forgets: false, asked_by: None, dry_run: args.dry_run };
+        return sweep(input, session, ui);
     };
     changed(ui, &session.call(Recover(id))?, "Recovered ID.", "ID was not forgotten.")
 }
 
 fn sweep(input: Sweep, session: &mut Session, ui: &mut Ui) -> Done {
-    let (verb, advice) = match (input.forgets, input.dry_run) {
-        (true, true) => ("Would forget", ""),
-        (true, false) => ("Forgot", " `meshnode recover` takes an id or the same filters."),
-        (false, true) => ("Would recover", ""),
-        (false, false) => ("Recovered", ""),
-    };
     if !input.dry_run && !ui.yes && ui.is_attended() {
-        let chosen = session.call(Sweep { dry_run: true, ..input.clone() })?.memories;
-        if !chosen.is_empty() {
-            reading::table(ui, chosen.iter().take(PREVIEWED))?;
-            let verb = if input.forgets { "Forget" } else { "Recover" };
-            let more = chosen.len().saturating_sub(PREVIEWED);
-            if more > 0 {
-                ui.note(&format!("And {more} more, which --dry-run lists."));
-            }
-            ui.require(&format!("{verb} {}?", text::count(chosen.len() as u64, "memory")))?;
-        }
+        ask_before_sweep(&input, session, ui)?;
     }
+    let verb = match input {
+        Sweep { forgets: true, dry_run: true, .. } => "Would forget",
+        Sweep { forgets: true, dry_run: false, .. } => "Forgot",
+        Sweep { forgets: false, dry_run: true, .. } => "Would recover",
+        Sweep { forgets: false, dry_run: false, .. } => "Recovered",
+    };
+    let really_forgets = input.forgets && !input.dry_run;
     let swept = session.call(input)?;
-    let advice = if swept.memories.is_empty() { "" } else { advice };
     ui.result(&swept, |ui, swept| {
         reading::table(ui, &swept.memories)?;
-        ui.note(&format!("{verb} {}.{advice}", text::count(swept.memories.len() as u64, "memory")));
+        let mut note = format!("{verb} {}.", text::count(swept.memories.len() as u64, "memory"));
+        if really_forgets && !swept.memories.is_empty() {
+            note += " `meshnode recover` takes an id or the same filters.";
+        }
+        ui.note(&note);
         Ok(())
     })?;
     for kept in &swept.protected {
         ui.warn(&format!("{} is protected, and stays", kept.entry.id.short()));
     }
     Ok(())
+}
+
+/// Shows the first of the memories that `sweep` would take, and fails unless the user agrees.
+fn ask_before_sweep(sweep: &Sweep, session: &mut Session, ui: &mut Ui) -> Done {
+    let chosen = session.call(Sweep { dry_run: true, ..sweep.clone() })?.memories;
+    if chosen.is_empty() {
+        return Ok(());
+    }
+    reading::table(ui, chosen.iter().take(PREVIEWED))?;
+    let more = chosen.len().saturating_sub(PREVIEWED);
+    if more > 0 {
+        ui.note(&format!("And {more} more, which --dry-run lists."));
+    }
+    let verb = if sweep.forgets { "Forget" } else { "Recover" };
+    ui.require(&format!("{verb} {}?", text::count(chosen.len() as u64, "memory")))
 }

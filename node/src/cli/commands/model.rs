@@ -1,14 +1,18 @@
+//! `model`: the language models that answer, and the embedding model that search uses.
+
 use std::{io, path::PathBuf};
 
 use meshnode_consciousness::models::AddModelError;
 use meshnode_operations::ops::{
-    AddModel, Embedded, IndexMemories, ModelEntry, ModelTested, Models, PullModel, RemoveModel,
-    RouteMessage, TestModel,
+    AddModel, Embedded, IndexMemories, ModelEntry, ModelRoute, ModelTested, Models, PullModel,
+    RemoveModel, RouteMessage, TestModel,
 };
 use meshnode_session::Session;
 
 use super::{Done, Worded};
 use crate::cli::{Failure, Ui, files::read_text, text};
+
+const MAX_KEY_BYTES: usize = 16 << 10;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -59,7 +63,7 @@ fn embedded(ui: &mut Ui, state: &Embedded) -> io::Result<()> {
 }
 
 fn add(mut input: AddModel, key_file: Option<PathBuf>, session: &mut Session, ui: &mut Ui) -> Done {
-    input.key = key_file.map(|file| read_text(&file, 16 << 10)).transpose()?;
+    input.key = key_file.map(|file| read_text(&file, MAX_KEY_BYTES)).transpose()?;
     let added = match session.call(input.clone()) {
         Err(ref error)
             if let Some(AddModelError::NeedsKey(provider)) = error.find()
@@ -71,33 +75,64 @@ fn add(mut input: AddModel, key_file: Option<PathBuf>, session: &mut Session, ui
         }
         added => added,
     };
-    ui.result(&added?, |ui, it| {
-        ui.say(format!("Added {}, at {}.", it.name, it.url))?;
-        ui.line(match it.local {
-            true => "It is local, so it may have what is local-only.",
-            false => "It is not local. It gets the messages that are routed to it, with memories that are not local-only.",
+    ui.result(&added?, |ui, model| {
+        ui.say(format!("Added {}, at {}.", model.name, model.url))?;
+        ui.line(if model.local { "It is local, so it may have what is local-only."
+ } else { "It is not local. It gets the messages that are routed to it, with memories that are not local-only."
         })
     })
 }
 
+fn model_row(model: &ModelEntry) -> [String; 5] {
+    let tiers: Vec<_> = model.tiers.iter().map(ToString::to_string).collect();
+    let local = if model.local { "yes" } else { "no" };
+    let tokens = text::number(model.tokens_today.input + model.tokens_today.output);
+    let server = format!("{}{}", model.url, if model.found { " (found)" } else { "" });
+    [model.name.clone(), text::or_dash(tiers.join(",")), local.to_owned(), tokens, server]
+}
+
 fn list(session: &mut Session, ui: &mut Ui) -> Done {
-    let row = |it: &ModelEntry| {
-        let tiers = Vec::from_iter(it.tiers.iter().map(ToString::to_string)).join(",");
-        let source = format!("{}{}", it.url, if it.found { " (found)" } else { "" });
-        let tokens = text::number(it.tokens_today.input + it.tokens_today.output);
-        [
-            it.name.clone(),
-            text::or_dash(tiers),
-            if it.local { "yes" } else { "no" }.to_owned(),
-            tokens,
-            source,
-        ]
-    };
     let if_none =
         "There is no model. Start Ollama and pull one, or see `meshnode model add --help`.";
-    ui.result(&session.call(Models)?, |ui, all| {
-        ui.list(if_none, ["NAME", "TIERS", "LOCAL", "TOKENS TODAY", "SERVER"], all.iter().map(row))
+    ui.result(&session.call(Models)?, |ui, models| {
+        ui.list(
+            if_none,
+            ["NAME", "TIERS", "LOCAL", "TOKENS TODAY", "SERVER"],
+            models.iter().map(model_row),
+        )
     })
+}
+
+fn test(input: TestModel, session: &mut Session, ui: &mut Ui) -> Done {
+    let results = session.call(input)?;
+    let gap = if ui.width.is_some() { "  " } else { "\t" };
+    ui.result(&results, |ui, results| {
+        for ModelTested { name, ok, detail, seconds } in results {
+            let verdict = if *ok { "ok" } else { "failed" };
+            let time = format!("{seconds:.1} s");
+            let cells: [&str; 4] = [name, verdict, &time, detail];
+            ui.line(cells.map(text::inert).join(gap))?;
+        }
+        Ok(())
+    })?;
+    if results.iter().all(|result| result.ok) { Ok(()) } else { Err(Failure::Reported) }
+}
+
+fn show_route(ui: &mut Ui, route: &ModelRoute) -> io::Result<()> {
+    let mut fields = vec![
+        ("Tier", format!("{}, since {}", route.tier, route.reason)),
+        ("Tags", route.tags.join(", ")),
+        ("Tokens", format!("about {}", route.tokens)),
+    ];
+    for (index, model) in route.models.iter().enumerate() {
+        let label = if index == 0 { "First" } else { "Then" };
+        let local = if model.local { ", local" } else { "" };
+        fields.push((label, format!("{} ({}{local})", model.name, model.step)));
+    }
+    if route.models.is_empty() {
+        fields.push(("Models", "none that may have it".to_owned()));
+    }
+    ui.fields(&fields)
 }
 
 pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
@@ -105,43 +140,12 @@ pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done 
         Command::Add { input, key_file } => add(input, key_file, session, ui),
         Command::List => list(session, ui),
         Command::Remove(input) => {
-            ui.result(&session.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))
+            ui.result(&session.call(input)?, |ui, model| ui.say(format!("Removed {}.", model.name)))
         }
-        Command::Test(input) => {
-            let row = |it: &ModelTested| {
-                [
-                    it.name.clone(),
-                    if it.ok { "ok" } else { "failed" }.to_owned(),
-                    format!("{:.1} s", it.seconds),
-                    it.detail.clone(),
-                ]
-            };
-            let all = session.call(input)?;
-            let gap = if ui.width.is_some() { "  " } else { "\t" };
-            let line = |it: &ModelTested| row(it).map(|cell| text::inert(&cell)).join(gap);
-            ui.result(&all, |ui, all| all.iter().try_for_each(|it| ui.line(line(it))))?;
-            if all.iter().all(|it| it.ok) { Ok(()) } else { Err(Failure::Reported) }
-        }
+        Command::Test(input) => test(input, session, ui),
         Command::Route(args) => {
-            ui.result(&session.call(args.joined(|input| &mut input.text)?)?, |ui, route| {
-                let mut fields = vec![
-                    ("Tier", format!("{}, since {}", route.tier, route.reason)),
-                    ("Tags", route.tags.join(", ")),
-                    ("Tokens", format!("about {}", route.tokens)),
-                ];
-                let steps = route.models.iter().map(|it| {
-                    format!("{} ({}{})", it.name, it.step, if it.local { ", local" } else { "" })
-                });
-                fields.extend(
-                    steps
-                        .enumerate()
-                        .map(|(place, step)| (if place == 0 { "First" } else { "Then" }, step)),
-                );
-                fields.extend(
-                    route.models.is_empty().then(|| ("Models", "none that may have it".to_owned())),
-                );
-                ui.fields(&fields)
-            })
+            let input = args.joined(|input| &mut input.text)?;
+            ui.result(&session.call(input)?, show_route)
         }
         Command::Pull(input) => ui.result(&session.call(input)?, embedded),
         Command::Index(input) => ui.result(&session.call(input)?, embedded),

@@ -1,10 +1,11 @@
-use std::{io, thread, time::Duration};
+//! `meshnode invite` and `meshnode join`.
 
-use meshnode_operations::{
-    Legacy,
-    ops::{CancelJoin, Invite, Invited, Join, Sync, SyncStatus},
+use std::{collections::BTreeSet, io, thread, time::Duration};
+
+use meshnode_operations::ops::{
+    CancelJoin, Invite, Invited, Join, JoinError, Joined, Sync, SyncStatus,
 };
-use meshnode_proto::sync::Direction;
+use meshnode_proto::{DeviceId, sync::Direction};
 use meshnode_session::Session;
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use serde_json::json;
@@ -19,7 +20,9 @@ use crate::{
 };
 
 /// How often a waiting command looks for the other device.
-const PATIENCE: Duration = Duration::from_millis(300);
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
+/// The columns of blank border that a QR code needs, on its two sides together.
+const QR_BORDER: usize = 8;
 
 #[derive(clap::Args)]
 pub struct InviteArgs {
@@ -45,13 +48,12 @@ pub struct JoinArgs {
 fn show_ticket(ui: &mut Ui, invited: &Invited) -> io::Result<()> {
     // Capitals make a smaller code, and a ticket's case does not matter.
     if let Ok(code) = QrCode::with_error_correction_level(invited.ticket.to_uppercase(), EcLevel::L)
-        && ui.width.is_some_and(|columns| columns >= code.width() + 8)
+        && ui.width.is_some_and(|columns| columns >= code.width() + QR_BORDER)
     {
         let paper = anstyle::AnsiColor::Black.on(anstyle::AnsiColor::BrightWhite);
-        code.render::<Dense1x2>()
-            .build()
-            .lines()
-            .try_for_each(|row| ui.line(format!("{paper}{row}{paper:#}")))?;
+        for row in code.render::<Dense1x2>().build().lines() {
+            ui.line(format!("{paper}{row}{paper:#}"))?;
+        }
     }
     let (advice, flag) = match invited.folder {
         Some(_) => (", with DIR as the path of the same folder there", " --folder DIR"),
@@ -71,40 +73,49 @@ fn show_ticket(ui: &mut Ui, invited: &Invited) -> io::Result<()> {
 pub(super) fn invite(args: InviteArgs, session: &mut Session, ui: &mut Ui) -> Done {
     let waits = ui.is_attended() && !args.no_wait;
     let needs_listener = waits && args.input.folder.is_none() && !is_running(&session.home);
-    let _listener = needs_listener.then(|| Temporary::start(session)).transpose()?;
+    let _listener = if needs_listener { Some(Temporary::start(session)?) } else { None };
     let known: Vec<_> = session.call(SyncStatus)?.devices.iter().map(|device| device.id).collect();
     let invited = session.call(args.input)?;
     init::remind(session, ui)?;
     ui.result(&invited, show_ticket)?;
-    if !waits {
-        match (invited.listening, &invited.folder) {
-            (true, _) => {}
-            (false, Some(_)) => ui.note("After that, run `meshnode sync` here, and then there."),
-            (false, None) => ui.warn("nothing is listening for the new device; run `meshnode daemon start` here, or pair with --folder"),
-        }
-        return Ok(());
+    if waits {
+        return await_new_device(&invited, &known, needs_listener, session, ui);
     }
+    if !invited.listening {
+        match invited.folder {
+            Some(_) => ui.note("After that, run `meshnode sync` here, and then there."),
+            None => ui.warn("nothing is listening for the new device; run `meshnode daemon start` here, or pair with --folder"),
+        }
+    }
+    Ok(())
+}
+
+/// Waits until the household has a member that is not in `known`, or the ticket expires.
+fn await_new_device(
+    invited: &Invited,
+    known: &[DeviceId],
+    has_own_listener: bool,
+    session: &mut Session,
+    ui: &mut Ui,
+) -> Done {
     ui.note("Waiting for it. Ctrl-C stops the wait, and the ticket stays good.");
-    let mut told = std::collections::BTreeSet::new();
+    let mut reported_files = BTreeSet::new();
     while session.ambient.now() <= invited.expires {
         if !invited.listening {
             let mut synced = session.call(Sync(Direction::Both))?;
-            synced.skipped.retain(|it| told.insert(it.file.clone()));
+            synced.skipped.retain(|skipped| reported_files.insert(skipped.file.clone()));
             sync::conclude(synced, ui)?;
         }
-        // A listener of this command's own must stay until the new device has everything.
-        let is_served = |behind| !needs_listener || behind == 0;
-        if let Some(new) = session
-            .call(SyncStatus)?
-            .devices
-            .iter()
-            .find(|new| !known.contains(&new.id) && is_served(new.behind))
-        {
-            return Ok(ui.say(format!("Admitted {}.", new.name))?);
+        for device in session.call(SyncStatus)?.devices {
+            // A listener of this command's own must stay until the new device has everything.
+            let is_served = !has_own_listener || device.behind == 0;
+            if !known.contains(&device.id) && is_served {
+                return Ok(ui.say(format!("Admitted {}.", device.name))?);
+            }
         }
-        thread::sleep(PATIENCE);
+        thread::sleep(POLL_INTERVAL);
     }
-    Err(Legacy::TicketExpired.into())
+    Err(JoinError::TicketExpired.into())
 }
 
 pub(super) fn join(mut args: JoinArgs, session: &mut Session, ui: &mut Ui) -> Done {
@@ -116,31 +127,34 @@ pub(super) fn join(mut args: JoinArgs, session: &mut Session, ui: &mut Ui) -> Do
     }
     fill_from_stdin(&mut args.input.ticket)?;
     let mut joined = match session.call(Join { may_leave: ui.yes, ..args.input.clone() }) {
-        Err(error) if matches!(error.find(), Some(Legacy::WouldLeave(_))) && ui.is_attended() => {
+        Err(error)
+            if matches!(error.find(), Some(JoinError::WouldLeave { .. })) && ui.is_attended() =>
+        {
             ui.warn(&error.to_string());
             ui.require("Go on?")?;
             session.call(Join { may_leave: true, ..args.input })?
         }
         joined => joined?,
     };
-    if !joined.synced.joined
-        && joined.synced.failures.is_empty()
-        && !args.no_wait
-        && ui.is_attended()
-    {
+    if is_unanswered(&joined) && !args.no_wait && ui.is_attended() {
         ui.note("Waiting for the inviting device. If you stop with Ctrl-C, a later `meshnode sync` completes it.");
-        while !joined.synced.joined && joined.synced.failures.is_empty() {
-            thread::sleep(PATIENCE);
+        while is_unanswered(&joined) {
+            thread::sleep(POLL_INTERVAL);
             joined.synced = session.call(Sync(Direction::Both))?;
         }
     }
-    ui.result(&joined, |ui, joined| match &joined.synced {
-        synced if synced.joined && synced.joined_as.is_none() => {
-            ui.line("This device is already a member.").and_then(|()| sync::summary(ui, synced))
+    let is_member = joined.synced.joined;
+    ui.result(&joined, |ui, joined| {
+        if is_member && joined.synced.joined_as.is_none() {
+            ui.line("This device is already a member.")?;
         }
-        synced => sync::summary(ui, synced),
+        sync::summary(ui, &joined.synced)
     })?;
-    let is_in = joined.synced.joined;
     sync::conclude(joined.synced, ui)?;
-    if is_in { daemon::offer(session, ui) } else { Ok(()) }
+    if is_member { daemon::offer(session, ui) } else { Ok(()) }
+}
+
+/// Whether the request lies in the folder, and nothing has come of it yet.
+fn is_unanswered(joined: &Joined) -> bool {
+    !joined.synced.joined && joined.synced.failures.is_empty()
 }

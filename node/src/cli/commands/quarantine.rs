@@ -1,3 +1,5 @@
+//! `meshnode quarantine`: listing and adopting void events.
+
 use meshnode_operations::ops::{Adopt, Quarantine, VoidEntry};
 use meshnode_session::Session;
 use serde_json::json;
@@ -30,23 +32,22 @@ pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
         });
     }
     ui.result(&session.call(Quarantine)?, |ui, entries| {
-        let row = |entry: &VoidEntry| {
-            let change = entry.summary.clone();
-            [
-                entry.event.short(),
-                text::local(entry.time),
-                entry.device.clone(),
-                entry.id.short(),
-                change,
-            ]
-        };
         ui.table(["EVENT", "TIME", "DEVICE", "ID", "CHANGE"], entries.iter().map(row))?;
-        ui.note(match entries.is_empty() {
-            true => "Nothing is in quarantine.",
-            false => {
-                "None of these counts. `meshnode quarantine adopt EVENT` takes over an honest one."
-            }
+        ui.note(if entries.is_empty() {
+            "Nothing is in quarantine."
+        } else {
+            "None of these counts. `meshnode quarantine adopt EVENT` takes over an honest one."
         });
         Ok(())
     })
+}
+
+fn row(entry: &VoidEntry) -> [String; 5] {
+    [
+        entry.event.short(),
+        text::local(entry.time),
+        entry.device.clone(),
+        entry.id.short(),
+        entry.summary.clone(),
+    ]
 }

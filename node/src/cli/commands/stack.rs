@@ -1,3 +1,5 @@
+//! `stack`: an agent's named sets of memories.
+
 use meshnode_operations::ops::{AddStack, StackEntry, Stacks};
 use meshnode_session::Session;
 
@@ -15,37 +17,40 @@ pub enum Command {
     List,
 }
 
-fn projects(stack: &StackEntry) -> String {
-    Vec::from_iter(stack.projects.iter().map(String::as_str)).join(", ")
-}
-
 pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Add(input) => ui.result(&session.call(input)?, |ui, stack| {
-            ui.say(match stack.projects.is_empty() {
-                true => format!(
-                    "The stack {:?} is read everywhere. Write to it with --stack.",
-                    stack.name
-                ),
-                false => format!(
-                    "The stack {:?} is read and written only in {}.",
-                    stack.name,
-                    projects(stack)
-                ),
+        Command::Add(input) => {
+            let stack = session.call(input)?;
+            ui.result(&stack, |ui, stack| ui.say(where_it_is_used(stack)))
+        }
+        Command::List => {
+            let stacks = session.call(Stacks)?;
+            ui.result(&stacks, |ui, stacks| {
+                ui.table(["NAME", "MEMORIES", "HERE", "PROJECT"], stacks.iter().map(row))
             })
-        }),
-        Command::List => ui.result(&session.call(Stacks)?, |ui, stacks| {
-            let row = |stack: &StackEntry| {
-                let here = if stack.written {
-                    "written"
-                } else if stack.loaded {
-                    "read"
-                } else {
-                    "-"
-                };
-                [stack.name.clone(), text::number(stack.memories), here.to_owned(), projects(stack)]
-            };
-            ui.table(["NAME", "MEMORIES", "HERE", "PROJECT"], stacks.iter().map(row))
-        }),
+        }
     }
+}
+
+fn where_it_is_used(stack: &StackEntry) -> String {
+    let name = &stack.name;
+    if stack.projects.is_empty() {
+        format!("The stack {name:?} is read everywhere. Write to it with --stack.")
+    } else {
+        format!("The stack {name:?} is read and written only in {}.", projects(stack))
+    }
+}
+
+fn row(stack: &StackEntry) -> [String; 4] {
+    let here = match stack {
+        StackEntry { written: true, .. } => "written",
+        StackEntry { loaded: true, .. } => "read",
+        _ => "-",
+    };
+    [stack.name.clone(), text::number(stack.memories), here.to_owned(), projects(stack)]
+}
+
+fn projects(stack: &StackEntry) -> String {
+    let projects: Vec<_> = stack.projects.iter().map(String::as_str).collect();
+    projects.join(", ")
 }

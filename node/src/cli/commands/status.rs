@@ -1,4 +1,8 @@
-use meshnode_operations::ops::{Pillar, Replay, Status};
+//! `meshnode status` and `meshnode replay`.
+
+use std::io;
+
+use meshnode_operations::ops::{Overview, Pillar, Replay, Status};
 use meshnode_session::Session;
 
 use super::Done;
@@ -11,53 +15,66 @@ use crate::cli::{
 
 pub(super) fn status(session: &mut Session, ui: &mut Ui) -> Done {
     ui.result(&session.call(Status)?, |ui, status| {
-        let scope = Option::zip(status.agent.as_ref(), status.stack.as_ref());
-        ui.fields(&[
-            ("Household", status.household.to_string()),
-            ("Device", format!("{} ({})", status.device, status.device_id.short())),
-            (
-                "Agent",
-                scope.map(|(agent, stack)| format!("{agent}, stack {stack}")).unwrap_or_default(),
-            ),
-            ("Context", status.context.clone().unwrap_or_default()),
-            ("Devices", status.devices.to_string()),
-            ("Memories", number(status.memories)),
-            (
-                "Search",
-                if status.by_meaning {
-                    "by words and meaning".to_owned()
-                } else {
-                    as_called("by words; `meshnode model pull` adds meaning")
-                },
-            ),
-            ("Events", number(status.events)),
-            ("State root", status.state_root.to_string()),
-            ("Home", status.home.clone()),
-            ("Keys", format!("{}: {}", status.keys.protection, status.keys.meaning)),
-            ("Daemon", if status.daemon { "running" } else { "not running" }.to_owned()),
-        ])?;
-        ui.line(format!("\n{BOLD}{}{BOLD:#}", format!("{:?}", status.stage).to_uppercase()))?;
-        let pillar = |it: &Pillar| {
-            let next =
-                it.next.map(|next| as_called(&format!("; next: `{next}`"))).unwrap_or_default();
-            (
-                it.name,
-                format!("{:8}  {}{next}", format!("{:?}", it.state).to_lowercase(), it.detail),
-            )
-        };
-        ui.fields(&Vec::from_iter(status.pillars.iter().map(pillar)))?;
-        status.warnings.iter().try_for_each(|warning| ui.line("").and_then(|()| ui.advise(warning)))
+        show_facts(ui, status)?;
+        let stage = format!("{:?}", status.stage).to_uppercase();
+        ui.line(format!("\n{BOLD}{stage}{BOLD:#}"))?;
+        let pillars: Vec<_> =
+            status.pillars.iter().map(|pillar| (pillar.name, describe(pillar))).collect();
+        ui.fields(&pillars)?;
+        for warning in &status.warnings {
+            ui.line("")?;
+            ui.advise(warning)?;
+        }
+        Ok(())
     })
+}
+
+fn show_facts(ui: &mut Ui, status: &Overview) -> io::Result<()> {
+    let agent = match (&status.agent, &status.stack) {
+        (Some(agent), Some(stack)) => format!("{agent}, stack {stack}"),
+        _ => String::new(),
+    };
+    let search = if status.by_meaning {
+        "by words and meaning".to_owned()
+    } else {
+        as_called("by words; `meshnode model pull` adds meaning")
+    };
+    let daemon = if status.daemon { "running" } else { "not running" };
+    ui.fields(&[
+        ("Household", status.household.to_string()),
+        ("Device", format!("{} ({})", status.device, status.device_id.short())),
+        ("Agent", agent),
+        ("Context", status.context.clone().unwrap_or_default()),
+        ("Devices", status.devices.to_string()),
+        ("Memories", number(status.memories)),
+        ("Search", search),
+        ("Events", number(status.events)),
+        ("State root", status.state_root.to_string()),
+        ("Home", status.home.clone()),
+        ("Keys", format!("{}: {}", status.keys.protection, status.keys.meaning)),
+        ("Daemon", daemon.to_owned()),
+    ])
+}
+
+/// How well `pillar` stands, why, and the command that would help.
+fn describe(pillar: &Pillar) -> String {
+    let state = format!("{:?}", pillar.state).to_lowercase();
+    let next = match pillar.next {
+        Some(command) => as_called(&format!("; next: `{command}`")),
+        None => String::new(),
+    };
+    format!("{state:8}  {}{next}", pillar.detail)
 }
 
 pub(super) fn replay(input: Replay, session: &mut Session, ui: &mut Ui) -> Done {
     ui.result(&session.call(input)?, |ui, replayed| {
-        let (events, memories) =
-            (count(replayed.events, "event"), count(replayed.memories, "memory"));
-        ui.say(match replayed.rebuilt {
-            true => format!("Rebuilt {memories} from {events}."),
-            false => format!("By then, {events} had made {memories}. Nothing was changed."),
-        })?;
+        let events = count(replayed.events, "event");
+        let memories = count(replayed.memories, "memory");
+        if replayed.rebuilt {
+            ui.say(format!("Rebuilt {memories} from {events}."))?;
+        } else {
+            ui.say(format!("By then, {events} had made {memories}. Nothing was changed."))?;
+        }
         ui.fields(&[("State root", replayed.state_root.to_string())])
     })
 }

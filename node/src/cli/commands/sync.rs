@@ -1,8 +1,11 @@
+//! `meshnode sync`, and the report of a sync that other commands print too.
+
 use std::io;
 
 use meshnode_error::Error;
+use meshnode_mesh::Trouble;
 use meshnode_operations::ops::{
-    AddBackend, PeerState, RemoveBackend, Sync, SyncState, SyncStatus, Synced,
+    AddBackend, BackendState, PeerState, RemoveBackend, Sync, SyncState, SyncStatus, Synced,
 };
 use meshnode_proto::{Time, sync::Direction};
 use meshnode_session::Session;
@@ -62,6 +65,7 @@ pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
     }
 }
 
+/// Says that a place was added or removed, in a sentence that starts with `done`.
 pub(super) fn report_place(ui: &mut Ui, place: &str, done: &str) -> Done {
     ui.result(&json!({ "location": place }), |ui, _| ui.advise(format!("{done} {place}.")))
 }
@@ -71,16 +75,18 @@ fn report(synced: Synced, ui: &mut Ui) -> Done {
     conclude(synced, ui)
 }
 
+/// Says what a sync did.
 pub(super) fn summary(ui: &mut Ui, synced: &Synced) -> io::Result<()> {
     if !synced.joined && synced.failures.is_empty() {
         return ui
             .advise("Asked to join. Run `meshnode sync` on the inviting device, and then here.");
     }
-    synced
-        .joined_as
-        .iter()
-        .try_for_each(|name| ui.say(format!("Joined the household as {name}.")))?;
-    synced.admitted.iter().try_for_each(|name| ui.say(format!("Admitted {name}.")))?;
+    if let Some(name) = &synced.joined_as {
+        ui.say(format!("Joined the household as {name}."))?;
+    }
+    for name in &synced.admitted {
+        ui.say(format!("Admitted {name}."))?;
+    }
     if synced.carried > 0 {
         ui.say(format!("Brought along {} from before.", count(synced.carried, "change")))?;
     }
@@ -106,12 +112,21 @@ pub(super) fn summary(ui: &mut Ui, synced: &Synced) -> io::Result<()> {
     }
 }
 
+/// Warns that a file could not be used.
+pub(super) fn warn_skipped(skipped: &Trouble, ui: &mut Ui) {
+    ui.warn(&format!("skipped {}: {}", skipped.file.display(), skipped.problem));
+}
+
+/// Prints the warnings of a sync, but not its failures.
 pub(super) fn warn(synced: &Synced, ui: &mut Ui) {
-    synced.notices.iter().for_each(|notice| ui.warn(notice));
-    let is_repaired =
-        |file: &std::path::Path| synced.repaired.iter().any(|repaired| repaired.file == *file);
-    for skipped in synced.skipped.iter().filter(|skipped| !is_repaired(&skipped.file)) {
-        ui.warn(&format!("skipped {}: {}", skipped.file.display(), skipped.problem));
+    for notice in &synced.notices {
+        ui.warn(notice);
+    }
+    for skipped in &synced.skipped {
+        let is_repaired = synced.repaired.iter().any(|repaired| repaired.file == skipped.file);
+        if !is_repaired {
+            warn_skipped(skipped, ui);
+        }
     }
     for repaired in &synced.repaired {
         ui.warn(&format!(
@@ -128,12 +143,15 @@ pub(super) fn conclude(synced: Synced, ui: &mut Ui) -> Done {
     fail_on(&synced.failures, ui)
 }
 
+/// Prints each of `failures`, and fails if there is any.
 pub(super) fn fail_on(failures: &[Error], ui: &mut Ui) -> Done {
-    failures.iter().for_each(|failure| ui.error(&failure.to_string(), failure.hint().as_deref()));
+    for failure in failures {
+        ui.error(&failure.to_string(), failure.hint().as_deref());
+    }
     if failures.is_empty() { Ok(()) } else { Err(Failure::Reported) }
 }
 
-fn peer(peer: &PeerState, now: Time) -> String {
+fn describe_peer(peer: &PeerState, now: Time) -> String {
     let Some(heard) = peer.last_heard else {
         return format!("{} has not been heard from yet.", peer.name);
     };
@@ -150,7 +168,9 @@ fn peer(peer: &PeerState, now: Time) -> String {
 
 fn status(ui: &mut Ui, state: &SyncState, now: Time) -> io::Result<()> {
     ui.say(format!("This device, {}, has {}.", state.device, count(state.events, "event")))?;
-    state.devices.iter().try_for_each(|device| ui.say(peer(device, now)))?;
+    for device in &state.devices {
+        ui.say(describe_peer(device, now))?;
+    }
     if state.devices.is_empty() {
         ui.advise("It is the only device. `meshnode invite` adds another.")?;
     }
@@ -159,32 +179,35 @@ fn status(ui: &mut Ui, state: &SyncState, now: Time) -> io::Result<()> {
     }
     for backend in &state.backends {
         ui.line("")?;
-        ui.advise(match (&backend.problem, backend.unpushed) {
-            (Some(problem), _) => format!("Cannot sync: {problem}."),
-            (None, 0) => format!("{} has everything that this device has.", backend.location),
-            (None, events) => format!(
-                "{} is waiting for {}. Run `meshnode sync`.",
-                backend.location,
-                count(events, "event")
-            ),
-        })?;
-        if backend.waiting_seeds > 0 {
-            ui.say(format!(
-                "  Waiting for earlier seeds to arrive: {}.",
-                count(backend.waiting_seeds as u64, "seed")
-            ))?;
-        }
-        for name in &backend.closed {
-            ui.say(format!(
-                "  The seeds of {name} stay closed to this device until {name} syncs."
-            ))?;
-            ui.advise(
-                "  If it is gone, `meshnode sync vault pull FOLDER --phrase-file FILE` opens them.",
-            )?;
-        }
-        for skipped in &backend.skipped {
-            ui.say(format!("  Skipped {}: {}.", skipped.file.display(), skipped.problem))?;
-        }
+        show_backend(ui, backend)?;
+    }
+    Ok(())
+}
+
+fn show_backend(ui: &mut Ui, backend: &BackendState) -> io::Result<()> {
+    ui.advise(match (&backend.problem, backend.unpushed) {
+        (Some(problem), _) => format!("Cannot sync: {problem}."),
+        (None, 0) => format!("{} has everything that this device has.", backend.location),
+        (None, events) => format!(
+            "{} is waiting for {}. Run `meshnode sync`.",
+            backend.location,
+            count(events, "event")
+        ),
+    })?;
+    if backend.waiting_seeds > 0 {
+        ui.say(format!(
+            "  Waiting for earlier seeds to arrive: {}.",
+            count(backend.waiting_seeds as u64, "seed")
+        ))?;
+    }
+    for name in &backend.closed {
+        ui.say(format!("  The seeds of {name} stay closed to this device until {name} syncs."))?;
+        ui.advise(
+            "  If it is gone, `meshnode sync vault pull FOLDER --phrase-file FILE` opens them.",
+        )?;
+    }
+    for skipped in &backend.skipped {
+        ui.say(format!("  Skipped {}: {}.", skipped.file.display(), skipped.problem))?;
     }
     Ok(())
 }

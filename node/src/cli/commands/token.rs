@@ -1,3 +1,5 @@
+//! `meshnode token`.
+
 use meshnode_operations::ops::{AddToken, RemoveToken, Token, Tokens};
 use meshnode_session::Session;
 
@@ -16,17 +18,44 @@ pub enum Command {
 
 pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Add(input) => ui.result(&session.call(input)?, |ui, new| {
-            ui.line(&new.token)?;
-            ui.note("It is not shown again. Send it as `Authorization: Bearer TOKEN` to the address in `meshnode daemon status`.");
-            Ok(())
-        }),
-        Command::List => ui.result(&session.call(Tokens)?, |ui, tokens| {
-            let row = |token: &Token| {
-                [token.name.clone(), token.authority(), token.agent.clone(), or_dash(token.stack.clone()), or_dash(token.context.clone())]
-            };
-            ui.list("This device has no tokens. `meshnode token add NAME` makes one.", ["NAME", "AUTHORITY", "AGENT", "STACK", "CONTEXT"], tokens.iter().map(row))
-        }),
-        Command::Remove(input) => ui.result(&session.call(input)?, |ui, token| ui.say(format!("Revoked {}.", token.name))),
+        Command::Add(input) => add(input, session, ui),
+        Command::List => list(session, ui),
+        Command::Remove(input) => remove(input, session, ui),
     }
+}
+
+fn add(input: AddToken, session: &mut Session, ui: &mut Ui) -> Done {
+    let new = session.call(input)?;
+    ui.result(&new, |ui, new| {
+        ui.line(&new.token)?;
+        ui.note(
+            "It is not shown again. Send it as `Authorization: Bearer TOKEN` to the address in \
+             `meshnode daemon status`.",
+        );
+        Ok(())
+    })
+}
+
+fn list(session: &mut Session, ui: &mut Ui) -> Done {
+    let tokens = session.call(Tokens)?;
+    ui.result(&tokens, |ui, tokens| {
+        let if_none = "This device has no tokens. `meshnode token add NAME` makes one.";
+        let headings = ["NAME", "AUTHORITY", "AGENT", "STACK", "CONTEXT"];
+        ui.list(if_none, headings, tokens.iter().map(row))
+    })
+}
+
+fn row(token: &Token) -> [String; 5] {
+    [
+        token.name.clone(),
+        token.authority(),
+        token.agent.clone(),
+        or_dash(token.stack.clone()),
+        or_dash(token.context.clone()),
+    ]
+}
+
+fn remove(input: RemoveToken, session: &mut Session, ui: &mut Ui) -> Done {
+    let token = session.call(input)?;
+    ui.result(&token, |ui, token| ui.say(format!("Revoked {}.", token.name)))
 }

@@ -1,4 +1,8 @@
-use meshnode_memory::{Kind, ORIGINAL_DAYS};
+//! `import` and `export`.
+
+use std::io;
+
+use meshnode_memory::{Kind, ORIGINAL_DAYS, import::Report};
 use meshnode_operations::ops::{Export, Import};
 use meshnode_session::{Session, When};
 
@@ -8,80 +12,118 @@ use crate::cli::{
     text::{self, count, number},
 };
 
-/// More skipped lines than this are listed only in JSON.
-const SHOWN_SKIPS: usize = 20;
+/// More skipped lines or masked memories than this are listed only in JSON.
+const MAX_LISTED: usize = 20;
 
 pub(super) fn import(input: Import, session: &mut Session, ui: &mut Ui) -> Done {
     let verb = if input.dry_run { "Would import" } else { "Imported" };
     let report = session.call(input)?;
-    ui.result(&report, |ui, report| {
-        let new = Vec::from_iter(report.also.iter().map(|(what, &n)| count(n, what))).join(", ");
-        if report.also.contains_key("job") {
-            let (unchanged, skipped) = (number(report.unchanged), number(report.skipped.len() as u64));
-            ui.say(format!("{verb} {new}: {unchanged} already here, {skipped} skipped."))?;
-            if report.also["job"] == 0 {
-                return Ok(());
-            }
-            return ui.advise("Imported jobs are paused. Turn each off where it came from, and then run `meshnode job approve NAME` and `meshnode job resume NAME`.");
-        }
-        let (imported, unchanged) = (count(report.imported, "memory"), number(report.unchanged));
-        let updated = if report.updated > 0 {
-            format!("{} updated, ", number(report.updated))
-        } else {
-            String::new()
-        };
-        ui.say(format!(
-            "{verb} {imported}: {updated}{unchanged} already here, {} skipped.",
-            number(report.skipped.len() as u64)
-        ))?;
-        let kinds = report.kinds.iter().map(|(kind, &n)| {
-            format!("{} {}", number(n), if n == 1 { kind.name() } else { kind.plural() })
-        });
-        let is_mixed = report.kinds.keys().any(|&kind| kind != Kind::Note);
-        ui.fields(&[
-            ("Kinds", Vec::from_iter(kinds.filter(|_| is_mixed)).join(", ")),
-            ("Stacks", Vec::from_iter(report.stacks.iter().map(String::as_str)).join(", ")),
-            ("Agents", Vec::from_iter(report.agents.iter().map(String::as_str)).join(", ")),
-            ("Also new", new),
-        ])
+    ui.result(&report, |ui, report| match report.also.get("job") {
+        Some(&jobs) => print_jobs(ui, report, verb, jobs),
+        None => print_memories(ui, report, verb),
     })?;
+    warn_of_masking(ui, &report);
+    warn_of_losses(ui, &report);
+    if report.skipped.is_empty() {
+        return Ok(());
+    }
+    Err(Failure::new(
+        format!("{} could not be imported", count(report.skipped.len() as u64, "record")),
+        "correct the file and import it again; nothing is doubled, and --json lists every skipped line",
+    ))
+}
+
+/// Reports on a file of jobs, of which so many were `new`.
+fn print_jobs(ui: &mut Ui, report: &Report, verb: &str, new: u64) -> io::Result<()> {
+    ui.say(format!("{verb} {}: {}.", besides_memories(report), not_imported(report)))?;
+    if new == 0 {
+        return Ok(());
+    }
+    ui.advise(
+        "Imported jobs are paused. Turn each off where it came from, and then run \
+         `meshnode job approve NAME` and `meshnode job resume NAME`.",
+    )
+}
+
+fn print_memories(ui: &mut Ui, report: &Report, verb: &str) -> io::Result<()> {
+    let imported = count(report.imported, "memory");
+    let updated = match report.updated {
+        0 => String::new(),
+        updated => format!("{} updated, ", number(updated)),
+    };
+    ui.say(format!("{verb} {imported}: {updated}{}.", not_imported(report)))?;
+    ui.fields(&[
+        ("Kinds", kinds(report)),
+        ("Stacks", listed(&report.stacks)),
+        ("Agents", listed(&report.agents)),
+        ("Also new", besides_memories(report)),
+    ])
+}
+
+fn not_imported(report: &Report) -> String {
+    let skipped = number(report.skipped.len() as u64);
+    format!("{} already here, {skipped} skipped", number(report.unchanged))
+}
+
+/// How many memories of each kind were imported, unless all are notes.
+fn kinds(report: &Report) -> String {
+    if report.kinds.keys().all(|&kind| kind == Kind::Note) {
+        return String::new();
+    }
+    listed(report.kinds.iter().map(|(kind, &imported)| {
+        let noun = if imported == 1 { kind.name() } else { kind.plural() };
+        format!("{} {noun}", number(imported))
+    }))
+}
+
+/// How many other things were imported, such as jobs.
+fn besides_memories(report: &Report) -> String {
+    listed(report.also.iter().map(|(noun, &imported)| count(imported, noun)))
+}
+
+/// `items` with commas between.
+fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> String {
+    let items: Vec<String> = items.into_iter().map(Into::into).collect();
+    items.join(", ")
+}
+
+fn warn_of_masking(ui: &mut Ui, report: &Report) {
     if report.masked > 0 {
+        let records = count(report.masked, "record");
         ui.warn(&format!(
-            "what looked like a credential was masked in {}; --unmasked would keep it",
-            count(report.masked, "record")
+            "what looked like a credential was masked in {records}; --unmasked would keep it"
         ));
     }
     if !report.originals_kept.is_empty() {
-        let shown = report.originals_kept.iter().take(SHOWN_SKIPS).map(|id| id.short());
-        let mut ids = Vec::from_iter(shown).join(", ");
-        if report.originals_kept.len() > SHOWN_SKIPS {
-            let more = report.originals_kept.len() - SHOWN_SKIPS;
+        let mut ids = listed(report.originals_kept.iter().take(MAX_LISTED).map(|id| id.short()));
+        if report.originals_kept.len() > MAX_LISTED {
+            let more = report.originals_kept.len() - MAX_LISTED;
             ids += &format!(" and {more} more, which --json lists");
         }
         ui.warn(&format!(
-            "some of that may be no secret; for {ORIGINAL_DAYS} days, `meshnode unmask ID` on this device gives the original of {ids}"
+            "some of that may be no secret; for {ORIGINAL_DAYS} days, \
+             `meshnode unmask ID` on this device gives the original of {ids}"
         ));
     }
-    report.not_carried.iter().for_each(|what| ui.warn(&format!("not carried over: {what}")));
-    if report == Default::default() {
+}
+
+/// Warns of whatever the file had that was not imported.
+fn warn_of_losses(ui: &mut Ui, report: &Report) {
+    for what in &report.not_carried {
+        ui.warn(&format!("not carried over: {what}"));
+    }
+    if *report == Report::default() {
         ui.warn("the file holds no records");
     }
     if !report.ignored_fields.is_empty() {
-        let names = Vec::from_iter(report.ignored_fields.iter().map(String::as_str)).join(", ");
+        let names = listed(&report.ignored_fields);
         ui.warn(&format!("these fields are not part of the format, and are left out: {names}"));
     }
-    for skipped in report.skipped.iter().take(SHOWN_SKIPS) {
+    for skipped in report.skipped.iter().take(MAX_LISTED) {
         ui.warn(&format!("{} was skipped: {}", skipped.place, skipped.reason));
     }
-    if report.skipped.len() > SHOWN_SKIPS {
-        ui.warn(&format!("{} more were skipped", report.skipped.len() - SHOWN_SKIPS));
-    }
-    match report.skipped.len() {
-        0 => Ok(()),
-        skipped => Err(Failure::new(
-            format!("{} could not be imported", count(skipped as u64, "record")),
-            "correct the file and import it again; nothing is doubled, and --json lists every skipped line",
-        )),
+    if report.skipped.len() > MAX_LISTED {
+        ui.warn(&format!("{} more were skipped", report.skipped.len() - MAX_LISTED));
     }
 }
 

@@ -1,11 +1,17 @@
-use std::path::PathBuf;
+//! `meshnode sync vault` and `meshnode restore`.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use meshnode_error::Error;
 use meshnode_mesh::Trouble;
 use meshnode_operations::ops::{
     self, AddVaultBackend, ExportBackup, PullVault, PushVault, RemoveBackend, RemoveVaultBackend,
-    Restore, VaultStatus,
+    Restore, Restored, VaultState, VaultStatus,
 };
+use meshnode_proto::Time;
 use meshnode_session::Session;
 use meshnode_store::Phrase;
 
@@ -66,85 +72,34 @@ pub struct RestoreArgs {
     device: Option<String>,
 }
 
-fn phrase(file: Option<PathBuf>, ui: &Ui) -> Result<Phrase, Failure> {
+/// Reads the recovery phrase from `file`, or else asks for it.
+fn require_phrase(file: Option<PathBuf>, ui: &Ui) -> Result<Phrase, Failure> {
     match file {
         Some(file) => Ok(ops::read_phrase(&file)?),
         None if ui.is_attended() => {
-            Ok(rpassword::prompt_password("The 24 words of the recovery phrase: ")?
-                .parse()
-                .map_err(Error::from)?)
+            let words = rpassword::prompt_password("The 24 words of the recovery phrase: ")?;
+            Ok(words.parse().map_err(Error::from)?)
         }
         None => Err(Failure::misuse("this needs the recovery phrase", "give --phrase-file FILE")),
     }
 }
 
-fn warn(skipped: &[Trouble], ui: &mut Ui) {
-    skipped.iter().for_each(|skipped| {
-        ui.warn(&format!("skipped {}: {}", skipped.file.display(), skipped.problem))
-    });
+fn warn_all_skipped(skipped: &[Trouble], ui: &mut Ui) {
+    for trouble in skipped {
+        sync::warn_skipped(trouble, ui);
+    }
 }
 
 pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Push => {
-            let result = session.call(PushVault { only_if_due: false })?;
-            init::remind(session, ui)?;
-            ui.result(&result, |ui, result| {
-                result
-                    .pushed
-                    .iter()
-                    .try_for_each(|place| ui.say(format!("Pushed a vault to {place}.")))
-            })?;
-            sync::fail_on(&result.failures, ui)
-        }
+        Command::Push => push(session, ui),
         Command::Pull { from, phrase_file } => {
-            let pulled = session.call(PullVault {
-                from,
-                phrase: phrase_file.as_deref().map(ops::read_phrase).transpose()?,
-            })?;
-            ui.result(&pulled, |ui, pulled| {
-                ui.say(format!(
-                    "Received {}, and the missing content of {}.",
-                    count(pulled.received, "event"),
-                    text::number(pulled.regained)
-                ))
-            })?;
-            warn(&pulled.skipped, ui);
-            if pulled.ignored > 0 {
-                ui.warn("a removed device's vault gave only missing content; `meshnode sync vault export` reads the rest");
-            }
-            sync::fail_on(&pulled.failures, ui).and(if pulled.skipped.is_empty() {
-                Ok(())
-            } else {
-                Err(Failure::Reported)
-            })
+            let phrase = phrase_file.as_deref().map(ops::read_phrase).transpose()?;
+            pull(PullVault { from, phrase }, session, ui)
         }
         Command::Status => {
             let now = session.ambient.now();
-            ui.result(&session.call(VaultStatus)?, |ui, places| {
-                if places.is_empty() {
-                    ui.advise(
-                        "There is no place for vaults. `meshnode sync vault add-backend` adds one.",
-                    )?;
-                }
-                places.iter().try_for_each(|place| {
-                    ui.say(match (&place.problem, place.last_pushed) {
-                        (Some(problem), _) => format!("Cannot push: {problem}."),
-                        (None, None) => {
-                            format!("{} has had no vault from this device yet.", place.location)
-                        }
-                        (None, Some(time)) => {
-                            format!(
-                                "{} got a vault {}, and there have been {} since.",
-                                place.location,
-                                text::ago(time, now),
-                                count(place.events_since, "event")
-                            )
-                        }
-                    })?;
-                    place.files.iter().try_for_each(|file| ui.say(format!("  {}", file.display())))
-                })
-            })
+            ui.result(&session.call(VaultStatus)?, |ui, places| show_places(ui, places, now))
         }
         Command::AddBackend(input) => {
             let place = session.call(input)?;
@@ -155,43 +110,94 @@ pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done 
                 "The daemon, and `meshnode sync vault push`, now put vaults in",
             )
         }
-        Command::RemoveBackend(input) => sync::report_place(
-            ui,
-            &session.call(RemoveVaultBackend(input))?,
-            "Vaults no longer go to",
-        ),
-        Command::Export { from, phrase_file } => {
-            let phrase = phrase(phrase_file, ui)?;
-            let skipped = ExportBackup {
-                from: &from,
-                phrase,
-                sink: &mut |line| ui.line(text::inert_json(line)),
-            }
-            .run()?;
-            warn(&skipped, ui);
-            Ok(())
+        Command::RemoveBackend(input) => {
+            let place = session.call(RemoveVaultBackend(input))?;
+            sync::report_place(ui, &place, "Vaults no longer go to")
         }
+        Command::Export { from, phrase_file } => export(&from, phrase_file, ui),
     }
 }
 
-pub(super) fn restore(
-    RestoreArgs { from, git, phrase_file, device }: RestoreArgs,
-    session: &mut Session,
-    ui: &mut Ui,
-) -> Done {
-    let restored = session.call(Restore { from, git, phrase: phrase(phrase_file, ui)?, device })?;
-    ui.result(&restored, |ui, restored| {
-        ui.say(format!("Restored {} from {}. This device is {}.", count(restored.memories, "memory"), count(restored.events, "event"), restored.device))?;
-        ui.fields(&[
-            ("Household", restored.household.to_string()),
-            ("Other members", restored.members.join(", ")),
-            ("Newest event", restored.newest_event.map(text::local).unwrap_or_default()),
-        ])?;
-        ui.line("Check that this is as recent as you expect. Remove each device that is gone with\n  meshnode device remove NAME --phrase-file FILE")
+fn push(session: &mut Session, ui: &mut Ui) -> Done {
+    let result = session.call(PushVault { only_if_due: false })?;
+    init::remind(session, ui)?;
+    ui.result(&result, |ui, result| {
+        for place in &result.pushed {
+            ui.say(format!("Pushed a vault to {place}."))?;
+        }
+        Ok(())
     })?;
-    warn(&restored.skipped, ui);
+    sync::fail_on(&result.failures, ui)
+}
+
+fn pull(input: PullVault, session: &mut Session, ui: &mut Ui) -> Done {
+    let pulled = session.call(input)?;
+    ui.result(&pulled, |ui, pulled| {
+        ui.say(format!(
+            "Received {}, and the missing content of {}.",
+            count(pulled.received, "event"),
+            text::number(pulled.regained)
+        ))
+    })?;
+    warn_all_skipped(&pulled.skipped, ui);
+    if pulled.ignored > 0 {
+        ui.warn("a removed device's vault gave only missing content; `meshnode sync vault export` reads the rest");
+    }
+    sync::fail_on(&pulled.failures, ui)?;
+    if pulled.skipped.is_empty() { Ok(()) } else { Err(Failure::Reported) }
+}
+
+fn show_places(ui: &mut Ui, places: &[VaultState], now: Time) -> io::Result<()> {
+    if places.is_empty() {
+        ui.advise("There is no place for vaults. `meshnode sync vault add-backend` adds one.")?;
+    }
+    for place in places {
+        ui.say(match (&place.problem, place.last_pushed) {
+            (Some(problem), _) => format!("Cannot push: {problem}."),
+            (None, None) => format!("{} has had no vault from this device yet.", place.location),
+            (None, Some(time)) => format!(
+                "{} got a vault {}, and there have been {} since.",
+                place.location,
+                text::ago(time, now),
+                count(place.events_since, "event")
+            ),
+        })?;
+        for file in &place.files {
+            ui.say(format!("  {}", file.display()))?;
+        }
+    }
+    Ok(())
+}
+
+fn export(from: &Path, phrase_file: Option<PathBuf>, ui: &mut Ui) -> Done {
+    let phrase = require_phrase(phrase_file, ui)?;
+    let mut print = |line| ui.line(text::inert_json(line));
+    let skipped = ExportBackup { from, phrase, sink: &mut print }.run()?;
+    warn_all_skipped(&skipped, ui);
+    Ok(())
+}
+
+pub(super) fn restore(args: RestoreArgs, session: &mut Session, ui: &mut Ui) -> Done {
+    let RestoreArgs { from, git, phrase_file, device } = args;
+    let phrase = require_phrase(phrase_file, ui)?;
+    let restored = session.call(Restore { from, git, phrase, device })?;
+    ui.result(&restored, show_restored)?;
+    warn_all_skipped(&restored.skipped, ui);
     if restored.waiting > 0 {
         ui.warn("some seeds are missing or cut short; once they are there, run `meshnode sync vault pull FOLDER --phrase-file FILE`");
     }
     daemon::offer(session, ui)
+}
+
+fn show_restored(ui: &mut Ui, restored: &Restored) -> io::Result<()> {
+    let memories = count(restored.memories, "memory");
+    let events = count(restored.events, "event");
+    ui.say(format!("Restored {memories} from {events}. This device is {}.", restored.device))?;
+    ui.fields(&[
+        ("Household", restored.household.to_string()),
+        ("Other members", restored.members.join(", ")),
+        ("Newest event", restored.newest_event.map(text::local).unwrap_or_default()),
+    ])?;
+    ui.line("Check that this is as recent as you expect. Remove each device that is gone with")?;
+    ui.line("  meshnode device remove NAME --phrase-file FILE")
 }

@@ -1,3 +1,5 @@
+//! `world`: mapping a project's code, and asking about it.
+
 use std::io;
 
 use meshnode_operations::ops::{
@@ -7,13 +9,20 @@ use meshnode_operations::ops::{
     Touched, WeighCodeBelief,
 };
 use meshnode_session::Session;
-use serde::Serialize;
+use meshnode_world::{goal::Goal, project::Decision};
 
 use super::{Done, working};
 use crate::cli::{
     Ui, text,
     ui::{DIM, ID},
 };
+
+/// The most files that are warned of one by one.
+const MAX_WARNINGS: usize = 20;
+/// The most changed or removed symbols that are named.
+const MAX_NAMED: usize = 8;
+/// The most lines of evidence that are shown for a goal.
+const MAX_EVIDENCE: usize = 3;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -61,270 +70,257 @@ pub enum Command {
     Remove(RemoveProject),
 }
 
-fn place(it: &Spot) -> String {
-    format!("{}:{}", it.file, it.line)
-}
-
-fn marked(it: &Spot, guess: bool, test: bool) -> String {
-    [&*it.symbol, if test { " (test)" } else { "" }, if guess { " (a guess)" } else { "" }].concat()
-}
-
-fn listed<T: Serialize, const N: usize>(
-    ui: &mut Ui,
-    all: Vec<T>,
-    headings: [&str; N],
-    row: impl Fn(&T) -> [String; N],
-    if_none: &str,
-) -> Done {
-    ui.result(&all, |ui, all| ui.list(if_none, headings, all.iter().map(row)))
-}
-
-fn misfit(it: &Misfit) -> [String; 3] {
-    [place(&it.spot), it.callee.clone(), it.problem.clone()]
-}
-
-fn impact(ui: &mut Ui, it: &Impacted) -> io::Result<()> {
-    let some = |all: &[String]| {
-        all[..all.len().min(8)].join(", ")
-            + &all
-                .len()
-                .checked_sub(8)
-                .filter(|more| *more > 0)
-                .map(|more| format!(" and {more} more"))
-                .unwrap_or_default()
-    };
-    let tests = it.affected.iter().filter(|it| it.test).count() as u64;
-    let reach = format!(
-        "{}, with {}",
-        text::count(it.affected.len() as u64, "symbol"),
-        text::count(tests, "test")
-    );
-    ui.fields(&[
-        ("Changed", some(&it.changed)),
-        ("Removed", some(&it.removed)),
-        ("Affected", reach),
-    ])?;
-    let row =
-        |it: &Touched| [place(&it.spot), it.hops.to_string(), marked(&it.spot, it.guess, it.test)];
-    ui.table(["CALL", "HOPS", "CALLER"], it.affected.iter().map(row))?;
-    it.misfits.iter().try_for_each(|it| {
-        ui.say(format!(
-            "The call of {} at {} does not fit: {}.",
-            it.callee,
-            place(&it.spot),
-            it.problem
-        ))
-    })
-}
-
-pub(super) fn goals(ui: &mut Ui, all: &[GoalEntry]) -> io::Result<()> {
-    for GoalEntry { id, goal, decision, .. } in all {
-        let (it, decision) = (
-            goal.reasons,
-            decision.map(|it| format!(" ({it:?})").to_lowercase()).unwrap_or_default(),
-        );
-        if ui.width.is_none() {
-            ui.table(["ID", "GOAL"], [[id.short(), format!("{}{decision}", goal.task)]])?;
-            continue;
+pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
+    match command {
+        Command::Scan(input) => scan(input, session, ui),
+        Command::Read(input) => read(input, session, ui),
+        Command::Callers(input) => ui.result(&session.call(input)?, |ui, calls| {
+            ui.list("No call of it was found.", ["CALL", "CALLER"], calls.iter().map(call_row))
+        }),
+        Command::Callees(input) => {
+            ui.result(&session.call(Calls { is_caller: true, ..input })?, |ui, calls| {
+                let rows = calls.iter().map(call_row);
+                ui.list("It calls nothing in the project.", ["DEFINED", "CALLEE"], rows)
+            })
         }
-        ui.line(format!("{ID}{}{ID:#}  {}{decision}", id.short(), text::inert(&goal.task)))?;
-        let sum = format!(
-            "priority {} = impact {} × severity {} × likelihood {} / effort {}",
-            goal.priority, it.impact, it.severity, it.likelihood, it.effort
-        );
-        let more = goal.evidence.len().saturating_sub(3);
-        let more = (more > 0).then(|| format!("and {more} more, which --json gives"));
-        goal.evidence
-            .iter()
-            .take(3)
-            .chain(&more)
-            .chain([&sum])
-            .try_for_each(|line| ui.line(format!("  {DIM}{}{DIM:#}", text::inert(line))))?;
+        Command::Impact(input) => ui.result(&session.call(input)?, impact),
+        Command::Contracts(input) => ui.result(&session.call(input)?, |ui, all| misfits(ui, all)),
+        Command::Cycles(input) => ui.result(&session.call(input)?, |ui, all| cycles(ui, all)),
+        Command::Hotspots(input) => ui.result(&session.call(input)?, |ui, all| hot_spots(ui, all)),
+        Command::Gaps(input) => ui.result(&session.call(input)?, |ui, all| gaps(ui, all)),
+        Command::Graph(input) => {
+            ui.result(&session.call(input)?, |ui, drawing| ui.line(drawing.graph.trim_end()))
+        }
+        Command::Believe(input) => ui.result(&session.call(input)?, confidence),
+        Command::Reinforce(input) => {
+            ui.result(&session.call(WeighCodeBelief { holds: true, ..input })?, confidence)
+        }
+        Command::Contradict(input) => ui.result(&session.call(input)?, confidence),
+        Command::Beliefs(input) => ui.result(&session.call(input)?, |ui, all| beliefs(ui, all)),
+        Command::Goals(input) => list_goals(input, session, ui),
+        Command::Accept(input) => {
+            ui.result(&session.call(DecideGoal { accepts: true, ..input })?, goal)
+        }
+        Command::Dismiss(input) => ui.result(&session.call(input)?, goal),
+        Command::Run(input) => working::run_goal(input, session, ui),
+        Command::List => ui.result(&session.call(Projects)?, |ui, all| projects(ui, all)),
+        Command::Set(input) => ui.result(&session.call(input)?, project_terms),
+        Command::Remove(input) => ui.result(&session.call(input)?, |ui, project| {
+            ui.say(format!("Took {} off the list. Its stack stays.", project.name))
+        }),
     }
-    Ok(())
+}
+
+fn count(number: usize, noun: &str) -> String {
+    text::count(number as u64, noun)
 }
 
 fn scan(input: ScanWorld, session: &mut Session, ui: &mut Ui) -> Done {
-    let it = session.call(input)?;
-    it.skipped.iter().take(20).for_each(|it| ui.warn(&format!("{}: {}", it.file, it.reason)));
-    (it.skipped.len() > 20).then(|| {
-        ui.warn(&format!("--json lists all {} files that were passed over", it.skipped.len()))
-    });
-    ui.result(&it, |ui, it| {
-        let [files, symbols, calls] =
-            [(it.files, "file"), (it.symbols, "symbol"), (it.calls, "call")]
-                .map(|(count, one)| text::count(count as u64, one));
-        let branch = it.branch.as_ref().map(|it| format!(" on {it}")).unwrap_or_default();
+    let scanned = session.call(input)?;
+    for skipped in scanned.skipped.iter().take(MAX_WARNINGS) {
+        ui.warn(&format!("{}: {}", skipped.file, skipped.reason));
+    }
+    if scanned.skipped.len() > MAX_WARNINGS {
+        ui.warn(&format!("--json lists all {} files that were passed over", scanned.skipped.len()));
+    }
+    ui.result(&scanned, |ui, scanned| {
+        let branch = scanned.branch.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+        let files = count(scanned.files, "file");
+        let symbols = count(scanned.symbols, "symbol");
+        let calls = count(scanned.calls, "call");
         ui.say(format!(
             "Mapped {}{branch}: {files} ({} changed), {symbols} and {calls}.",
-            it.project, it.changed
+            scanned.project, scanned.changed
         ))?;
+        let resolved = text::number(scanned.calls_resolved as u64);
+        let guessed = text::number(scanned.calls_guessed as u64);
         ui.say(format!(
-            "{} of those stay in the project, of which {} are guesses.",
-            text::number(it.calls_resolved as u64),
-            text::number(it.calls_guessed as u64)
+            "{resolved} of those stay in the project, of which {guessed} are guesses."
         ))?;
-        it.new_stack.iter().try_for_each(|name| {
-            ui.say(format!("What is remembered in its folder now goes to the stack {name}."))
-        })
+        if let Some(name) = &scanned.new_stack {
+            ui.say(format!("What is remembered in its folder now goes to the stack {name}."))?;
+        }
+        Ok(())
     })
 }
 
 fn read(input: ReadReport, session: &mut Session, ui: &mut Ui) -> Done {
-    let it = session.call(input)?;
-    it.stale.iter().take(20).for_each(|file| {
-        ui.warn(&format!("{file} has changed since that report, and is left out"))
-    });
-    if it.stale.len() > 20 {
-        ui.warn(&format!("so have {} more files, which --json lists", it.stale.len() - 20));
+    let report = session.call(input)?;
+    for file in report.stale.iter().take(MAX_WARNINGS) {
+        ui.warn(&format!("{file} has changed since that report, and is left out"));
     }
-    it.unknown.first().inspect(|first| {
-        ui.warn(&format!("{} of its names are not in the map, such as {first}", it.unknown.len()))
-    });
-    ui.result(&it, |ui, it| {
-        ui.say(match it.passed + it.failed {
-            _ if it.repeated => "That report was read before.".to_owned(),
-            0 => format!(
-                "{} ran, and {} did not.",
-                text::count(it.ran as u64, "function"),
-                it.not_run
-            ),
-            _ => format!(
-                "{} passed, and {} failed.",
-                text::count(it.passed as u64, "test"),
-                it.failed
-            ),
-        })
-    })
+    let more = report.stale.len().saturating_sub(MAX_WARNINGS);
+    if more > 0 {
+        ui.warn(&format!("so have {more} more files, which --json lists"));
+    }
+    if let Some(first) = report.unknown.first() {
+        let unknown = report.unknown.len();
+        ui.warn(&format!("{unknown} of its names are not in the map, such as {first}"));
+    }
+    let summary = if report.repeated {
+        "That report was read before.".to_owned()
+    } else if report.passed + report.failed == 0 {
+        format!("{} ran, and {} did not.", count(report.ran, "function"), report.not_run)
+    } else {
+        format!("{} passed, and {} failed.", count(report.passed, "test"), report.failed)
+    };
+    ui.result(&report, |ui, _| ui.say(summary))
 }
 
-fn project(it: &ProjectEntry) -> [String; 4] {
-    let cells = [
-        it.name.clone(),
-        it.stack.clone().unwrap_or_default(),
-        it.repository.clone().unwrap_or_default(),
-        it.branches.join(", "),
-    ];
-    cells.map(text::or_dash)
+fn place(spot: &Spot) -> String {
+    format!("{}:{}", spot.file, spot.line)
 }
 
-pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
-    let call = |it: &CallEntry| [place(&it.spot), marked(&it.spot, it.guess, false)];
-    let belief = |it: &CodeBeliefEntry| {
-        [it.id.short(), format!("{:.2}", it.confidence), it.symbol.clone(), it.text.clone()]
+fn guess_mark(is_guess: bool) -> &'static str {
+    if is_guess { " (a guess)" } else { "" }
+}
+
+fn call_row(call: &CallEntry) -> [String; 2] {
+    [place(&call.spot), format!("{}{}", call.spot.symbol, guess_mark(call.guess))]
+}
+
+fn impact(ui: &mut Ui, impacted: &Impacted) -> io::Result<()> {
+    let symbols = count(impacted.affected.len(), "symbol");
+    let tests = count(impacted.affected.iter().filter(|touched| touched.test).count(), "test");
+    ui.fields(&[
+        ("Changed", first_few(&impacted.changed)),
+        ("Removed", first_few(&impacted.removed)),
+        ("Affected", format!("{symbols}, with {tests}")),
+    ])?;
+    let row = |touched: &Touched| {
+        let test_mark = if touched.test { " (test)" } else { "" };
+        let caller = format!("{}{test_mark}{}", touched.spot.symbol, guess_mark(touched.guess));
+        [place(&touched.spot), touched.hops.to_string(), caller]
     };
-    let weighed = |ui: &mut Ui, it: &CodeBeliefEntry| {
-        ui.say(format!(
-            "The belief {} about {} has a confidence of {:.2}.",
-            it.id.short(),
-            it.symbol,
-            it.confidence
-        ))
-    };
-    let decided = |ui: &mut Ui, it: &GoalEntry| goals(ui, std::slice::from_ref(it));
-    match command {
-        Command::Scan(input) => scan(input, session, ui),
-        Command::Read(input) => read(input, session, ui),
-        Command::Callers(input) => {
-            listed(ui, session.call(input)?, ["CALL", "CALLER"], call, "No call of it was found.")
-        }
-        Command::Callees(input) => listed(
-            ui,
-            session.call(Calls { is_caller: true, ..input })?,
-            ["DEFINED", "CALLEE"],
-            call,
-            "It calls nothing in the project.",
-        ),
-        Command::Impact(input) => ui.result(&session.call(input)?, impact),
-        Command::Contracts(input) => listed(
-            ui,
-            session.call(input)?,
-            ["CALL", "CALLEE", "PROBLEM"],
-            misfit,
-            "Every call that can be checked fits.",
-        ),
-        Command::Cycles(input) => listed(
-            ui,
-            session.call(input)?,
-            ["OF", "SYMBOLS"],
-            |it: &Cycle| [it.kind.to_owned(), it.symbols.join(", ")],
-            "There are none.",
-        ),
-        Command::Hotspots(input) => {
-            let row = |it: &HotSpot| {
-                [
-                    place(&it.spot),
-                    it.complexity.to_string(),
-                    it.callers.to_string(),
-                    it.commits.to_string(),
-                    it.spot.symbol.clone(),
-                ]
-            };
-            listed(
-                ui,
-                session.call(input)?,
-                ["DEFINED", "COMPLEXITY", "CALLERS", "COMMITS", "FUNCTION"],
-                row,
-                "There are no functions.",
-            )
-        }
-        Command::Gaps(input) => {
-            let row = |it: &Gap| [place(&it.spot), it.kind.to_owned(), it.spot.symbol.clone()];
-            listed(
-                ui,
-                session.call(input)?,
-                ["DEFINED", "IS", "FUNCTION"],
-                row,
-                "Every function and branch was seen to run.",
-            )
-        }
-        Command::Graph(input) => {
-            ui.result(&session.call(input)?, |ui, it| ui.line(it.graph.trim_end()))
-        }
-        Command::Believe(input) => ui.result(&session.call(input)?, weighed),
-        Command::Reinforce(input) => {
-            ui.result(&session.call(WeighCodeBelief { holds: true, ..input })?, weighed)
-        }
-        Command::Contradict(input) => ui.result(&session.call(input)?, weighed),
-        Command::Beliefs(input) => listed(
-            ui,
-            session.call(input)?,
-            ["ID", "SURE", "SYMBOL", "BELIEF"],
-            belief,
-            "There are none.",
-        ),
-        Command::Goals(input) => {
-            let all = session.call(input)?;
-            ui.result(&all, |ui, all| goals(ui, all))?;
-            ui.note(if all.is_empty() { "There are no goals." } else { "`meshnode world run ID` has the agent work on one, and `world dismiss ID` hides it." });
-            Ok(())
-        }
-        Command::Accept(input) => {
-            ui.result(&session.call(DecideGoal { accepts: true, ..input })?, decided)
-        }
-        Command::Dismiss(input) => ui.result(&session.call(input)?, decided),
-        Command::Run(input) => working::run_goal(input, session, ui),
-        Command::List => listed(
-            ui,
-            session.call(Projects)?,
-            ["NAME", "STACK", "REPOSITORY", "BRANCHES"],
-            project,
-            "There are none. `meshnode world scan DIR` maps one.",
-        ),
-        Command::Set(input) => ui.result(&session.call(input)?, |ui, it| {
-            let autonomy = if it.autonomy {
-                "on: an hourly job runs the goals that have earned it"
-            } else {
-                "off"
-            };
-            ui.fields(&[
-                ("Project", it.name.clone()),
-                ("Test", it.test.clone().unwrap_or_default()),
-                ("Autonomy", autonomy.to_owned()),
-            ])
-        }),
-        Command::Remove(input) => ui.result(&session.call(input)?, |ui, it| {
-            ui.say(format!("Took {} off the list. Its stack stays.", it.name))
-        }),
+    ui.table(["CALL", "HOPS", "CALLER"], impacted.affected.iter().map(row))?;
+    for Misfit { spot, callee, problem, .. } in &impacted.misfits {
+        ui.say(format!("The call of {callee} at {} does not fit: {problem}.", place(spot)))?;
     }
+    Ok(())
+}
+
+fn first_few(names: &[String]) -> String {
+    if names.len() <= MAX_NAMED {
+        return names.join(", ");
+    }
+    format!("{} and {} more", names[..MAX_NAMED].join(", "), names.len() - MAX_NAMED)
+}
+
+fn misfits(ui: &mut Ui, all: &[Misfit]) -> io::Result<()> {
+    let row =
+        |misfit: &Misfit| [place(&misfit.spot), misfit.callee.clone(), misfit.problem.clone()];
+    let headings = ["CALL", "CALLEE", "PROBLEM"];
+    ui.list("Every call that can be checked fits.", headings, all.iter().map(row))
+}
+
+fn cycles(ui: &mut Ui, all: &[Cycle]) -> io::Result<()> {
+    let row = |cycle: &Cycle| [cycle.kind.name().to_owned(), cycle.symbols.join(", ")];
+    ui.list("There are none.", ["OF", "SYMBOLS"], all.iter().map(row))
+}
+
+fn hot_spots(ui: &mut Ui, all: &[HotSpot]) -> io::Result<()> {
+    let row = |HotSpot { spot, complexity, callers, commits }: &HotSpot| {
+        [
+            place(spot),
+            complexity.to_string(),
+            callers.to_string(),
+            commits.to_string(),
+            spot.symbol.clone(),
+        ]
+    };
+    let headings = ["DEFINED", "COMPLEXITY", "CALLERS", "COMMITS", "FUNCTION"];
+    ui.list("There are no functions.", headings, all.iter().map(row))
+}
+
+fn gaps(ui: &mut Ui, all: &[Gap]) -> io::Result<()> {
+    let row = |gap: &Gap| [place(&gap.spot), gap.kind.name().to_owned(), gap.spot.symbol.clone()];
+    let headings = ["DEFINED", "IS", "FUNCTION"];
+    ui.list("Every function and branch was seen to run.", headings, all.iter().map(row))
+}
+
+fn confidence(ui: &mut Ui, belief: &CodeBeliefEntry) -> io::Result<()> {
+    let CodeBeliefEntry { id, symbol, confidence, .. } = belief;
+    ui.say(format!("The belief {} about {symbol} has a confidence of {confidence:.2}.", id.short()))
+}
+
+fn beliefs(ui: &mut Ui, all: &[CodeBeliefEntry]) -> io::Result<()> {
+    let row = |CodeBeliefEntry { id, symbol, text, confidence, .. }: &CodeBeliefEntry| {
+        [id.short(), format!("{confidence:.2}"), symbol.clone(), text.clone()]
+    };
+    ui.list("There are none.", ["ID", "SURE", "SYMBOL", "BELIEF"], all.iter().map(row))
+}
+
+fn list_goals(input: CodeGoals, session: &mut Session, ui: &mut Ui) -> Done {
+    let all = session.call(input)?;
+    ui.result(&all, |ui, all| goals(ui, all))?;
+    if all.is_empty() {
+        ui.note("There are no goals.");
+    } else {
+        ui.note(
+            "`meshnode world run ID` has the agent work on one, and `world dismiss ID` hides it.",
+        );
+    }
+    Ok(())
+}
+
+/// Prints `all`, each with its reasons on a terminal, and otherwise on one line.
+pub(super) fn goals(ui: &mut Ui, all: &[GoalEntry]) -> io::Result<()> {
+    all.iter().try_for_each(|entry| goal(ui, entry))
+}
+
+fn goal(ui: &mut Ui, entry: &GoalEntry) -> io::Result<()> {
+    let id = entry.id.short();
+    let task = &entry.goal.task;
+    let decision = match entry.decision {
+        None => "",
+        Some(Decision::Accepted) => " (accepted)",
+        Some(Decision::Dismissed) => " (dismissed)",
+        Some(Decision::Done) => " (done)",
+        Some(Decision::Failed) => " (failed)",
+    };
+    if ui.width.is_none() {
+        return ui.table(["ID", "GOAL"], [[id, format!("{task}{decision}")]]);
+    }
+    ui.line(format!("{ID}{id}{ID:#}  {}{decision}", text::inert(task)))?;
+    for line in reasons(&entry.goal) {
+        ui.line(format!("  {DIM}{}{DIM:#}", text::inert(&line)))?;
+    }
+    Ok(())
+}
+
+/// The first of a goal's evidence, and how its priority comes about.
+fn reasons(Goal { evidence, priority, reasons, .. }: &Goal) -> Vec<String> {
+    let mut lines: Vec<_> = evidence.iter().take(MAX_EVIDENCE).cloned().collect();
+    let more = evidence.len() - lines.len();
+    if more > 0 {
+        lines.push(format!("and {more} more, which --json gives"));
+    }
+    lines.push(format!(
+        "priority {priority} = impact {} × severity {} × likelihood {} / effort {}",
+        reasons.impact, reasons.severity, reasons.likelihood, reasons.effort
+    ));
+    lines
+}
+
+fn projects(ui: &mut Ui, all: &[ProjectEntry]) -> io::Result<()> {
+    let row = |project: &ProjectEntry| {
+        let stack = project.stack.clone().unwrap_or_default();
+        let repository = project.repository.clone().unwrap_or_default();
+        [project.name.clone(), stack, repository, project.branches.join(", ")].map(text::or_dash)
+    };
+    let headings = ["NAME", "STACK", "REPOSITORY", "BRANCHES"];
+    ui.list("There are none. `meshnode world scan DIR` maps one.", headings, all.iter().map(row))
+}
+
+fn project_terms(ui: &mut Ui, project: &ProjectEntry) -> io::Result<()> {
+    let autonomy = if project.autonomy {
+        "on: an hourly job runs the goals that have earned it"
+    } else {
+        "off"
+    };
+    ui.fields(&[
+        ("Project", project.name.clone()),
+        ("Test", project.test.clone().unwrap_or_default()),
+        ("Autonomy", autonomy.to_owned()),
+    ])
 }

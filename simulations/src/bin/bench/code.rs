@@ -1,60 +1,77 @@
 //! What it costs to map code, and to ask the map.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use crate::{
     measure::{Bench, Cost},
     table,
 };
 
-/// Copies the Python in `from`, with a `mark` that makes each file's text new, and counts its lines.
+/// Copies the Python files below `from`, and returns how many lines they have. Each copy ends in
+/// a comment with `mark`, so that no two copies have the same text.
 fn copy(from: &Path, to: &Path, mark: usize) -> usize {
     fs::create_dir_all(to).unwrap();
-    let lines = |entry: fs::DirEntry| match (entry.path(), to.join(entry.file_name())) {
-        (from, to) if from.is_dir() => copy(&from, &to, mark),
-        (from, to) if from.extension().is_some_and(|it| it == "py") => {
-            let text = fs::read_to_string(from).unwrap();
-            fs::write(to, format!("{text}# {mark}\n")).unwrap();
-            text.lines().count()
+    let mut lines = 0;
+    for entry in fs::read_dir(from).unwrap().flatten() {
+        let source = entry.path();
+        let target = to.join(entry.file_name());
+        if source.is_dir() {
+            lines += copy(&source, &target, mark);
+        } else if source.extension().is_some_and(|extension| extension == "py") {
+            let text = fs::read_to_string(source).unwrap();
+            fs::write(target, format!("{text}# {mark}\n")).unwrap();
+            lines += text.lines().count();
         }
-        _ => 0,
-    };
-    fs::read_dir(from).unwrap().flatten().map(lines).sum()
+    }
+    lines
+}
+
+/// A folder of code to scan.
+struct Project {
+    folder: &'static str,
+    lines: usize,
+    /// The file that is edited between scans.
+    edited_file: PathBuf,
+    /// How often each thing is measured.
+    runs: usize,
 }
 
 pub fn report(package: &Path) {
-    let (bench, name) = (Bench::new(), package.file_name().unwrap());
-    let lines = copy(package, &bench.path("one").join(name), 0);
+    let bench = Bench::new();
+    let name = package.file_name().unwrap();
+    let single = bench.path("one").join(name);
+    let lines = copy(package, &single, 0);
     let copies = 1_000_000_usize.div_ceil(lines);
-    (0..copies)
-        .for_each(|mark| _ = copy(package, &bench.path(&format!("many/{mark}")).join(name), mark));
-    for (folder, lines, runs) in [("one", lines, 11), ("many", lines * copies, 3)] {
-        table::heading(&format!("{lines} lines, median of {runs}"));
-        let scan = |home: &str| bench.run(home, &["world", "scan", folder]).0;
-        let homes = Vec::from_iter((0..runs).map(|run| format!("{folder}-{run}")));
-        homes.iter().for_each(|home| drop(bench.run(home, &["init"])));
-        table::row("the first scan", Cost::median(homes.iter().map(|home| scan(home))), "");
-        let (file, home) = (
-            bench
-                .path(folder)
-                .join(if folder == "one" { "" } else { "0" })
-                .join(name)
-                .join("__init__.py"),
-            &homes[0],
-        );
-        let rescan = |run| {
-            fs::write(
-                &file,
-                format!(
-                    "{}\ndef edited():\n    return {run}\n",
-                    fs::read_to_string(&file).unwrap()
-                ),
-            )
-            .unwrap();
-            scan(home)
-        };
-        table::row("a scan after one edit", Cost::median((0..runs).map(rescan)), "");
-        let callers = |_| bench.run(home, &["world", "callers", "edited", "--project", folder]).0;
-        table::row("`world callers`, from the log", Cost::median((0..runs).map(callers)), "");
+    for mark in 0..copies {
+        copy(package, &bench.path(&format!("many/{mark}")).join(name), mark);
     }
+
+    let edited_file = single.join("__init__.py");
+    measure(&bench, Project { folder: "one", lines, edited_file, runs: 11 });
+    let edited_file = bench.path("many/0").join(name).join("__init__.py");
+    measure(&bench, Project { folder: "many", lines: lines * copies, edited_file, runs: 3 });
+}
+
+fn measure(bench: &Bench, project: Project) {
+    let Project { folder, lines, edited_file, runs } = project;
+    table::heading(&format!("{lines} lines, median of {runs}"));
+    let scan = |home: &str| bench.run(home, &["world", "scan", folder]).0;
+    let homes: Vec<_> = (0..runs).map(|run| format!("{folder}-{run}")).collect();
+    for home in &homes {
+        bench.run(home, &["init"]);
+    }
+    table::row("the first scan", Cost::median(homes.iter().map(|home| scan(home))), "");
+
+    let home = &homes[0];
+    let rescan = |run| {
+        let text = fs::read_to_string(&edited_file).unwrap();
+        fs::write(&edited_file, format!("{text}\ndef edited():\n    return {run}\n")).unwrap();
+        scan(home)
+    };
+    table::row("a scan after one edit", Cost::median((0..runs).map(rescan)), "");
+    let callers = |_| bench.run(home, &["world", "callers", "edited", "--project", folder]).0;
+    table::row("`world callers`, from the log", Cost::median((0..runs).map(callers)), "");
 }

@@ -22,7 +22,8 @@ pub fn report(corpus: &Corpus, peers: &Peers) {
     bench.run("a", &["init"]);
     let file = corpus.write(&bench, 0..MEMORIES);
     bench.run("a", &["import", &file]);
-    let (ours, theirs) = (measure(&bench, corpus, "a"), peers.kernle(&bench, corpus, &file));
+    let ours = measure(&bench, corpus, "a");
+    let theirs = peers.kernle(&bench, corpus, &file);
     table::heading("at 10,000 memories");
     for (index, (command, peer)) in [("search", "search"), ("remember", "note")].iter().enumerate()
     {

@@ -12,35 +12,43 @@ use serde_json::{Value, json};
 
 use crate::measure::Bench;
 
+const MADE_UP_RECORDS: usize = 5000;
+const WORDS_A_RECORD: usize = 24;
+
+/// Draws one of 20,000 words by Zipf's law, and spells its rank in syllables.
+fn made_up_word(rng: &mut StdRng) -> String {
+    const CONSONANTS: &[u8] = b"bdklmnrt";
+    const VOWELS: &[u8] = b"aeiou";
+    const SYLLABLES: usize = CONSONANTS.len() * VOWELS.len();
+    // The offset gives every word at least two syllables.
+    let mut rank = 20_000_f64.powf(rng.random()) as usize + SYLLABLES;
+    let mut word = String::new();
+    while rank > 0 {
+        let syllable = rank % SYLLABLES;
+        word.push(CONSONANTS[syllable % CONSONANTS.len()].into());
+        word.push(VOWELS[syllable / CONSONANTS.len()].into());
+        rank /= SYLLABLES;
+    }
+    word
+}
+
+/// Records in the form that `meshnode import` reads.
 pub struct Corpus(Vec<Value>);
 
 impl Corpus {
     /// The records of `file`, or else sentences of made-up words with the frequencies of real ones.
     pub fn new(file: Option<&Path>) -> Self {
         if let Some(file) = file {
-            return Self(
-                fs::read_to_string(file)
-                    .unwrap()
-                    .lines()
-                    .map(|line| serde_json::from_str(line).unwrap())
-                    .collect(),
-            );
+            let lines = fs::read_to_string(file).unwrap();
+            return Self(lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect());
         }
         let mut rng = StdRng::seed_from_u64(1);
-        let mut word = || {
-            let rank = 20_000_f64.powf(rng.random()) as usize + 40;
-            let syllables =
-                std::iter::successors(Some(rank), |rest| Some(rest / 40).filter(|&rest| rest > 0));
-            syllables
-                .flat_map(|n| [b"bdklmnrt"[n % 8], b"aeiou"[n % 40 / 8]])
-                .map(char::from)
-                .collect::<String>()
-        };
-        Self(
-            (0..5000)
-                .map(|_| json!({ "text": (0..24).map(|_| word()).collect::<Vec<_>>().join(" ") }))
-                .collect(),
-        )
+        let mut records = Vec::new();
+        for _ in 0..MADE_UP_RECORDS {
+            let words: Vec<_> = (0..WORDS_A_RECORD).map(|_| made_up_word(&mut rng)).collect();
+            records.push(json!({ "text": words.join(" ") }));
+        }
+        Self(records)
     }
 
     /// Writes these distinct records to a file to import, and returns its name.
@@ -63,8 +71,8 @@ impl Corpus {
         (self.texts().len() / self.0.len()) as u64
     }
 
-    /// What that comes to in sync, which compresses as this does. A repeat of the corpus within
-    /// zstd's window would make it less, but events of 256 bytes and more keep those apart.
+    /// The mean length of a text when it is compressed as sync does. A repeat of the corpus within
+    /// zstd's window would shorten it, but events of 256 bytes and more keep the repeats apart.
     pub fn compressed_text_bytes(&self) -> u64 {
         (zstd::bulk::compress(self.texts().as_bytes(), 2).unwrap().len() / self.0.len()) as u64
     }

@@ -18,6 +18,7 @@ const MEMORIES: usize = 100_000;
 const WRITES: usize = 200;
 const IDLE: Duration = Duration::from_secs(60);
 
+/// A running daemon, which is killed when this is dropped.
 pub struct Daemon {
     child: Child,
     home: String,
@@ -30,13 +31,14 @@ impl Daemon {
         Self::start_at(bench, home, "/ip4/127.0.0.1/udp/0/quic-v1")
     }
 
+    /// Starts the daemon of `home`, and waits until it listens at `address`.
     pub fn start_at(bench: &Bench, home: &str, address: &str) -> Self {
         let args = ["daemon", "run", "--listen", address, "--http", "127.0.0.1:0"];
         let child = bench.command(home, &args).stderr(Stdio::null()).spawn().unwrap();
         let mut daemon = Self { child, home: home.to_owned(), address: String::new() };
         loop {
             if let Some(address) = bench.run(home, &["daemon", "status"]).1["listen"][0].as_str() {
-                daemon.address.extend(address.split("/p2p/").next());
+                daemon.address = address.split("/p2p/").next().unwrap().to_owned();
                 return daemon;
             }
         }
@@ -48,7 +50,7 @@ impl Daemon {
         bench.run(home, &["join", ticket.as_str().unwrap(), "--device", home]).0
     }
 
-    /// Its process.
+    /// The daemon's process id.
     pub fn id(&self) -> u32 {
         self.child.id()
     }
@@ -65,6 +67,7 @@ impl Drop for Daemon {
     }
 }
 
+/// How many events `home` holds.
 pub fn events(bench: &Bench, home: &str) -> u64 {
     bench.run(home, &["status"]).1["events"].as_u64().unwrap()
 }
@@ -89,7 +92,8 @@ pub fn report(corpus: &Corpus) {
     while bench.run("a", &["daemon", "status"]).1["online"] != 1 {}
     let [mut writer, mut reader] =
         ["a", "b"].map(|home| Node::new(Home::new(bench.path(home))).unwrap());
-    let mut times = Vec::from_iter((0..WRITES).map(|n| {
+    let mut times = Vec::new();
+    for n in 0..WRITES {
         thread::sleep(Duration::from_millis(100));
         let seen = in_process(|| {
             let remember = ops::Remember { text: corpus.new_text(n), ..Default::default() };
@@ -98,8 +102,8 @@ pub fn report(corpus: &Corpus) {
                 thread::sleep(Duration::from_micros(200));
             }
         });
-        seen.wall
-    }));
+        times.push(seen.wall);
+    }
     times.sort();
     println!("\n| two daemons, at 100,000 memories | |\n|---|---|");
     println!(
@@ -108,7 +112,8 @@ pub fn report(corpus: &Corpus) {
         times[WRITES * 99 / 100]
     );
 
-    let (held, before) = (events(bench, "a"), daemon.used());
+    let held = events(bench, "a");
+    let before = daemon.used();
     thread::sleep(IDLE);
     let share = 100.0 * (daemon.used().cpu - before.cpu).div_duration_f64(IDLE);
     println!(

@@ -9,9 +9,11 @@ const RUNS: usize = 21;
 
 pub fn report(corpus: &Corpus) {
     let path = env::var_os("PATH").unwrap_or_default();
-    let chromium = env::split_paths(&path).map(|it| it.join("chromium")).find(|it| it.is_file());
+    let chromium =
+        env::split_paths(&path).map(|folder| folder.join("chromium")).find(|file| file.is_file());
     let Some(chromium) = chromium else {
-        return println!("\nThe dashboard was not measured, since there is no chromium.");
+        println!("\nThe dashboard was not measured, since there is no chromium.");
+        return;
     };
     let bench = &Bench::new();
     bench.run("a", &["init"]);

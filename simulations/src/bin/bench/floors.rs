@@ -9,11 +9,12 @@ use crate::measure::{Cost, in_process};
 /// About as many events as fill one batch of sync.
 const BATCH: usize = BATCH_BYTES / 512;
 
-/// Signing `count` events, and checking them in batches.
+/// The cost of signing `count` events, and the cost of checking them in batches.
 pub fn measure(count: usize) -> [Cost; 2] {
     let mut household = Household::new(1);
     let mut device = household.found("a");
-    let (key, raw) = (device.store.key().signing(), device.events().remove(0));
+    let key = device.store.key().signing();
+    let raw = device.events().remove(0);
     let event = Event::parse(raw).unwrap();
     let header = |n| meshnode_proto::Header {
         time: meshnode_proto::Time(n as i64),

@@ -20,36 +20,42 @@ use crate::{
 };
 
 const MEMORIES: usize = 100_000;
-/// Each sends fewer than would trip the breaker.
+/// The messages are spread over this many senders, so that none trips the circuit breaker.
 const SENDERS: usize = 10;
 const MESSAGES: usize = 100;
 
-/// A model server's list, and its answer to a prompt.
+/// A model server's list of models.
 pub const MODELS: &str = r#"{"data": [{"id": "model"}]}"#;
+/// A model server's answer to a prompt.
 pub const ANSWER: &str =
     r#"data: {"choices": [{"delta": {"content": "Yes."}, "finish_reason": "stop"}]}"#;
 
-/// Reads one request, and gives what answers it with a `body`. Its client may have been killed.
+/// Reads one request, and returns a function that answers it with a body. Failures are ignored,
+/// since the client may have been killed.
 pub fn accept(server: &TcpListener) -> impl FnOnce(&str) + use<> {
-    let (mut client, mut head) = (BufReader::new(server.accept().unwrap().0), String::new());
+    let mut client = BufReader::new(server.accept().unwrap().0);
+    let mut head = String::new();
     while client.read_line(&mut head).is_ok_and(|length| length > 2) {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     drop(client.read_exact(&mut vec![0; length.unwrap_or(0)]));
     move |body| drop(write!(client.get_mut(), "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{body}"))
 }
 
-/// Times each message from when it is handed over by what `prepare` gives.
+/// Times each message until the model's server is asked. `prepare` returns the function that hands
+/// the message over, and the clock starts when that is called.
 fn measure<F: FnOnce()>(name: &str, server: &TcpListener, prepare: impl Fn(usize) -> F) {
-    let mut times = Vec::from_iter((0..MESSAGES).map(|n| {
+    let mut times = Vec::new();
+    for n in 0..MESSAGES {
         thread::sleep(Duration::from_millis(300));
-        let (hand_over, mut answer) = (prepare(n), None);
+        let hand_over = prepare(n);
+        let mut answer = None;
         let cost = in_process(|| {
             hand_over();
             answer = Some(accept(server));
         });
         answer.unwrap()(ANSWER);
-        cost.wall
-    }));
+        times.push(cost.wall);
+    }
     times.sort();
     println!(
         "| {name} | {:.1?} | {:.1?} | {:.1?} |",
@@ -60,24 +66,20 @@ fn measure<F: FnOnce()>(name: &str, server: &TcpListener, prepare: impl Fn(usize
 }
 
 pub fn report(corpus: &Corpus) {
-    let (bench, server) = (&Bench::new(), &TcpListener::bind("127.0.0.1:0").unwrap());
+    let bench = &Bench::new();
+    let server = &TcpListener::bind("127.0.0.1:0").unwrap();
     bench.run("a", &["init"]);
     bench.run("a", &["import", &corpus.write(bench, 0..MEMORIES)]);
     thread::scope(|scope| {
         scope.spawn(|| accept(server)(MODELS));
-        bench.run(
-            "a",
-            &[
-                "model",
-                "add",
-                "llamacpp",
-                "--url",
-                &format!("http://{}", server.local_addr().unwrap()),
-            ],
-        );
+        let url = format!("http://{}", server.local_addr().unwrap());
+        bench.run("a", &["model", "add", "llamacpp", "--url", &url]);
     });
-    (0..SENDERS).for_each(|n| drop(bench.run("a", &["message", "allow", &n.to_string()])));
-    let (_daemon, inbox) = (Daemon::start(bench, "a"), &bench.path("a").join("inbox"));
+    for sender in 0..SENDERS {
+        bench.run("a", &["message", "allow", &sender.to_string()]);
+    }
+    let _daemon = Daemon::start(bench, "a");
+    let inbox = &bench.path("a").join("inbox");
     println!(
         "\n| until the request, at 100,000 memories | median | 95th percentile | most |\n|---|---|---|---|"
     );

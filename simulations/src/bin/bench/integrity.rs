@@ -10,30 +10,35 @@ use meshnode_inference::consensus::{
 use meshnode_simulations::judged_pairs;
 use serde_json::{Value, json};
 
+/// Our comparison of the answers in one of Skyla's cases, as JSON.
+fn our_figures(case: &Value) -> Value {
+    let mut answers = Vec::new();
+    for response in case["responses"].as_array().unwrap() {
+        let text = response["response"].as_str().unwrap();
+        answers.push(Answer { text, tokens: response["tokens"].as_u64().unwrap() });
+    }
+    json!(compare(case["query"].as_str().unwrap(), &answers, |_| None))
+}
+
 /// Compares the figures in Skyla's `cases` with ours.
 fn beside_skyla(cases: &[Value]) {
-    let (mut errors, mut same) = (Vec::new(), 0);
+    let mut errors = Vec::new();
+    let mut same = 0;
     for case in cases {
-        let answers = case["responses"].as_array().unwrap().iter();
-        let answers = answers.map(|it| Answer {
-            text: it["response"].as_str().unwrap(),
-            tokens: it["tokens"].as_u64().unwrap(),
-        });
-        let ours =
-            json!(compare(case["query"].as_str().unwrap(), &Vec::from_iter(answers), |_| None));
-        let metrics = ours["metrics"]
-            .as_object()
-            .unwrap()
-            .values()
-            .zip(case["metrics"].as_object().unwrap().values());
+        let ours = our_figures(case);
+        let our_metrics = ours["metrics"].as_object().unwrap().values();
+        let their_metrics = case["metrics"].as_object().unwrap().values();
         let scores =
             (0..2).map(|place| (&ours["quality"][place]["score"], &case["quality"][place]));
-        errors.extend(
-            metrics
-                .chain(scores)
-                .filter_map(|(own, theirs)| Some((own.as_f64().unwrap() - theirs.as_f64()?).abs())),
-        );
-        same += usize::from(ours["complexity"] == case["complexity"]);
+        for (own, theirs) in our_metrics.zip(their_metrics).chain(scores) {
+            let own = own.as_f64().unwrap();
+            if let Some(theirs) = theirs.as_f64() {
+                errors.push((own - theirs).abs());
+            }
+        }
+        if ours["complexity"] == case["complexity"] {
+            same += 1;
+        }
     }
     let worst = errors.iter().copied().fold(0.0, f64::max);
     println!(
@@ -45,13 +50,10 @@ fn beside_skyla(cases: &[Value]) {
 
 pub fn report(skyla: Option<&Path>) {
     if let Some(file) = skyla {
-        beside_skyla(
-            serde_json::from_slice::<Value>(&fs::read(file).unwrap()).unwrap()["cases"]
-                .as_array()
-                .unwrap(),
-        );
+        let results: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+        beside_skyla(results["cases"].as_array().unwrap());
     }
-    let all = Vec::from_iter(judged_pairs(None));
+    let all: Vec<_> = judged_pairs(None).collect();
     println!("\n| pairs | high | medium | low |\n|---|---|---|---|");
     for (label, name) in [
         ("same", "in the same words"),

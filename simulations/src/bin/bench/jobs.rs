@@ -19,7 +19,7 @@ const JOBS: usize = 1000;
 const MINUTE: Duration = Duration::from_secs(60);
 const RUNS_A_DAY: usize = 24 * 60;
 
-/// A new home with so many jobs, each of which prints when it started.
+/// Makes a home with `count` jobs, each of which prints when it started.
 fn with_jobs(bench: &Bench, home: &str, count: usize, cron: impl Fn(usize) -> String) -> Node {
     bench.run(home, &["init"]);
     let mut node = Node::new(Home::new(bench.path(home))).unwrap();
@@ -31,23 +31,24 @@ fn with_jobs(bench: &Bench, home: &str, count: usize, cron: impl Fn(usize) -> St
     node
 }
 
-/// Runs a daemon for so many minutes, and says how late the processes started.
+/// Runs a daemon for `minutes`, and describes how late its jobs' processes started.
 fn lateness(bench: &Bench, home: &str, node: &mut Node, minutes: u32) -> String {
-    let (daemon, from) = (Daemon::start(bench, home), Ambient::system().now().0);
+    let daemon = Daemon::start(bench, home);
+    let from = Ambient::system().now().0;
     thread::sleep(MINUTE * minutes + Duration::from_secs(2));
     drop(daemon);
     let mut late = Vec::new();
     for job in node.call(Jobs).unwrap() {
-        let runs = node
-            .call(ShowJob { name: job.name, limit: minutes as usize })
-            .unwrap()
-            .runs
-            .into_iter();
-        let of_this_daemon = runs.filter(|run| run.slot.is_some_and(|slot| slot.0 > from));
-        late.extend(
-            of_this_daemon
-                .filter_map(|run| Some(run.output.trim().parse::<i64>().ok()? - run.slot?.0)),
-        );
+        let shown = node.call(ShowJob { name: job.name, limit: minutes as usize }).unwrap();
+        for run in shown.runs {
+            // Earlier slots were not this daemon's.
+            if let Some(slot) = run.slot
+                && slot.0 > from
+                && let Ok(started) = run.output.trim().parse::<i64>()
+            {
+                late.push(started - slot.0);
+            }
+        }
     }
     late.sort_unstable();
     format!(
@@ -58,6 +59,7 @@ fn lateness(bench: &Bench, home: &str, node: &mut Node, minutes: u32) -> String 
     )
 }
 
+/// Writes a year of runs, one a minute, for the home's first job.
 fn record_a_year(home: Home) {
     let mut store = Store::open(home.clone(), meshnode::registry(), Ambient::system()).unwrap();
     for _ in 0..365 {
@@ -99,7 +101,8 @@ pub fn report() {
     let commands =
         ["status", "remember marmalade", "search marmalade", "load", "job list", "job show job-0"];
     let time = |command: &str| {
-        Cost::median((0..11).map(|_| bench.run("year", &Vec::from_iter(command.split(' '))).0))
+        let args: Vec<_> = command.split(' ').collect();
+        Cost::median((0..11).map(|_| bench.run("year", &args).0))
     };
     let before = commands.map(time);
     record_a_year(node.home.clone());

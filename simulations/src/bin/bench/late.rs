@@ -1,7 +1,7 @@
 //! An event that arrives a day late, for an entity that has been changed every minute for ten weeks.
 
 use meshnode_memory::{Edit, Field, Value};
-use meshnode_proto::sync::Replica;
+use meshnode_proto::{millis::MINUTE, sync::Replica};
 use meshnode_simulations::{Household, sync};
 
 use crate::{
@@ -10,8 +10,7 @@ use crate::{
 };
 
 const EVENTS: usize = 100_000;
-const MINUTE: i64 = 60_000;
-const DAY: usize = 24 * 60;
+const EVENTS_A_DAY: usize = 24 * 60;
 
 pub fn report() {
     let mut household = Household::new(1);
@@ -21,7 +20,10 @@ pub fn report() {
     // The early changes are written together, since only their number matters.
     let edit = |n| Edit::setting(Field::Text, Value::Text(format!("reading {n}")));
     a.author(|author| {
-        (1..EVENTS - DAY).try_for_each(|n| author.edit(&id.into(), edit(n)).map(drop))
+        for n in 1..EVENTS - EVENTS_A_DAY {
+            author.edit(&id.into(), edit(n))?;
+        }
+        Ok(())
     })
     .unwrap();
     let late = others.each_mut().map(|other| {
@@ -29,7 +31,7 @@ pub fn report() {
         other.edit(id, "a correction");
         other.read(|view| Ok(view.event_at(view.event_count())?.raw))
     });
-    for n in EVENTS - DAY..EVENTS {
+    for n in EVENTS - EVENTS_A_DAY..EVENTS {
         household.wait(MINUTE);
         a.edit(id, &format!("reading {n}"));
     }

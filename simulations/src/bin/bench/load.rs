@@ -14,6 +14,7 @@ use crate::{corpus::Corpus, measure::Bench};
 
 pub const HOMES: [&str; 3] = ["a", "b", "c"];
 
+/// The load so far, and what it should have left behind.
 pub struct Load<'a> {
     bench: &'a Bench,
     corpus: &'a Corpus,
@@ -21,7 +22,7 @@ pub struct Load<'a> {
     tokens: [String; 3],
     /// The memories that each home has written, and not forgotten or erased.
     own: [Vec<String>; 3],
-    /// All of those.
+    /// The memories that all homes have written, and not forgotten or erased.
     pub kept: BTreeSet<String>,
     pub steps: usize,
     messages: usize,
@@ -31,8 +32,15 @@ impl<'a> Load<'a> {
     pub fn new(bench: &'a Bench, corpus: &'a Corpus) -> Self {
         let token = |home| bench.run(home, &["token", "add", "load"]).1["token"].take();
         let tokens = HOMES.map(|home| token(home).as_str().unwrap().to_owned());
-        let (own, kept) = Default::default();
-        Self { bench, corpus, tokens, own, kept, steps: 0, messages: 0 }
+        Self {
+            bench,
+            corpus,
+            tokens,
+            own: Default::default(),
+            kept: BTreeSet::new(),
+            steps: 0,
+            messages: 0,
+        }
     }
 
     /// Sends a request to a daemon that is up, and hangs up after the reply's first line.
@@ -41,8 +49,11 @@ impl<'a> Load<'a> {
         let Some(host) = status["http"].as_str().and_then(|url| url.strip_prefix("http://")) else {
             return;
         };
-        let (mut daemon, body) = (TcpStream::connect(host).unwrap(), body.to_string());
-        let (token, length, mut reply) = (&self.tokens[device], body.len(), [0; 12]);
+        let mut daemon = TcpStream::connect(host).unwrap();
+        let body = body.to_string();
+        let token = &self.tokens[device];
+        let length = body.len();
+        let mut reply = [0; 12];
         let head =
             format!("host: {host}\r\nauthorization: Bearer {token}\r\ncontent-length: {length}");
         write!(daemon, "{line} HTTP/1.1\r\n{head}\r\n\r\n{body}").unwrap();
@@ -57,15 +68,22 @@ impl<'a> Load<'a> {
         fs::write(home_path.join(format!("inbox/{}.skc.json", self.steps)), envelope.to_string())
             .unwrap();
         let sent = fs::read_dir(home_path.join("outbox")).into_iter().flatten().flatten();
-        let whole = sent.map(|it| it.path()).filter(|it| it.extension() == Some("json".as_ref()));
-        whole.for_each(|file| fs::remove_file(file).unwrap());
+        for file in sent.map(|entry| entry.path()) {
+            // Any other file is still being written.
+            if file.extension() == Some("json".as_ref()) {
+                fs::remove_file(file).unwrap();
+            }
+        }
     }
 
+    /// Does one random thing on one device. The ranges below are each action's share of 1,000.
     pub fn step(&mut self, rng: &mut StdRng) {
         self.steps += 1;
         let device = rng.random_range(..HOMES.len());
-        let (home, bench) = (HOMES[device], self.bench);
-        let (text, query) = (self.corpus.new_text(self.steps), self.corpus.query(self.steps));
+        let home = HOMES[device];
+        let bench = self.bench;
+        let text = self.corpus.new_text(self.steps);
+        let query = self.corpus.query(self.steps);
         let run = |args: &[&str]| bench.run(home, args).1;
         let old = self.own[device].choose(rng).cloned();
         match (rng.random_range(..1000_u32), old) {
@@ -79,7 +97,7 @@ impl<'a> Load<'a> {
             (..480, Some(id)) => drop(run(&["belief", "add", "--from", &id, "--", &text])),
             (roll @ ..500, Some(id)) => {
                 run(&[if roll == 499 { "erase" } else { "forget" }, &id, "--yes"]);
-                self.own[device].retain(|it| *it != id);
+                self.own[device].retain(|kept| *kept != id);
                 self.kept.remove(&id);
             }
             // Every device changes these two entities.
@@ -99,11 +117,12 @@ impl<'a> Load<'a> {
         }
     }
 
-    /// What came of the owner's messages.
+    /// Says how many of the owner's messages were answered.
     pub fn outcome(&self) -> String {
         let all =
             self.bench.run("a", &["message", "list", "--with", "owner", "--limit", "100000"]).1;
-        let answered = all.as_array().unwrap().iter().filter(|it| it["status"] == "answered");
+        let answered =
+            all.as_array().unwrap().iter().filter(|message| message["status"] == "answered");
         format!("Of the owner's {} messages, {} are answered.", self.messages, answered.count())
     }
 }

@@ -106,23 +106,29 @@ fn main() {
     if let Some(part) = args.only {
         return measure(part, &args);
     }
-    let is_asked =
-        |part: &&Part| args.parts.contains(part) || args.parts.is_empty() && **part != Part::Soak;
-    for part in Part::value_variants().iter().filter(is_asked) {
-        let mut child = Command::new(meshnode_store::own_program().unwrap());
+    for part in Part::value_variants() {
+        let is_asked =
+            if args.parts.is_empty() { *part != Part::Soak } else { args.parts.contains(part) };
+        if !is_asked {
+            continue;
+        }
+        let mut child = Command::new(meshnode_platform::process::own_program().unwrap());
         child.args(["--only", part.to_possible_value().unwrap().get_name()]);
         assert!(child.args(env::args_os().skip(1)).status().unwrap().success());
     }
 }
 
 fn measure(part: Part, args: &Args) {
-    let (corpus, peers) = (Corpus::new(args.text.as_deref()), peers::Peers::find(!args.alone));
+    let corpus = Corpus::new(args.text.as_deref());
+    let peers = peers::Peers::find(!args.alone);
     match part {
         Part::Commands => commands::report(&corpus, &peers),
         Part::Mcp => mcp::report(&corpus, &peers),
         Part::Sizes => {
             let measured = sizes::report(&corpus, &peers, &args.sizes);
-            args.plot.iter().for_each(|file| plot::draw(file, &measured));
+            if let Some(file) = &args.plot {
+                plot::draw(file, &measured);
+            }
         }
         Part::Merge => merge::report(&corpus, &peers),
         Part::Late => late::report(),

@@ -20,7 +20,7 @@ const MEMORIES: usize = 10_000;
 const STARTS: usize = 21;
 /// Calls of each sort, and writes by each of the two servers that run at once.
 const CALLS: usize = 200;
-/// In the text of each of those writes.
+/// A word in the text of each write by those two servers.
 const MARK: &str = "contended";
 
 struct Server {
@@ -29,7 +29,7 @@ struct Server {
 }
 
 impl Server {
-    /// One that has listed its tools.
+    /// Starts a server, and waits until it has listed its tools.
     fn start(mut command: Command) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = command.spawn().unwrap();
@@ -47,7 +47,7 @@ impl Server {
         self.child.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
     }
 
-    /// Whether it answered without an error.
+    /// Sends a request, and returns whether it was answered without an error.
     fn ask(&mut self, method: &str, params: Value) -> bool {
         self.send(json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
         let mut line = String::new();
@@ -63,8 +63,13 @@ impl Server {
     /// The mean cost of a call, with whatever the server does in the background meanwhile.
     fn mean(&mut self, call: impl Fn(usize) -> Value) -> Cost {
         let before = self.used();
-        let all = in_process(|| (0..CALLS).for_each(|n| assert!(self.ask("tools/call", call(n)))));
-        let (after, calls) = (self.used(), CALLS as u32);
+        let all = in_process(|| {
+            for n in 0..CALLS {
+                assert!(self.ask("tools/call", call(n)));
+            }
+        });
+        let after = self.used();
+        let calls = CALLS as u32;
         Cost { wall: all.wall / calls, cpu: (after.cpu - before.cpu) / calls, ..after }
     }
 }
@@ -114,10 +119,10 @@ fn entity(name: &str, text: &str) -> Value {
 
 /// The reference server's costs, and how many of the contended writes it kept.
 fn reference(bench: &Bench, corpus: &Corpus, peers: &Peers) -> Option<([Cost; 3], usize)> {
-    let (file, line) =
-        ("graph.jsonl", |n: usize| format!("{}\n", entity(&n.to_string(), corpus.text(n))));
+    let file = "graph.jsonl";
+    let line = |n: usize| format!("{}\n", entity(&n.to_string(), corpus.text(n)));
     peers.memory_server(bench, file)?;
-    fs::write(bench.path(file), String::from_iter((0..MEMORIES).map(line))).unwrap();
+    fs::write(bench.path(file), (0..MEMORIES).map(line).collect::<String>()).unwrap();
     let dialect = Dialect {
         command: &|| peers.memory_server(bench, file).unwrap(),
         write: |text| json!({ "name": "create_entities", "arguments": { "entities": [entity(&text, &text)] } }),
@@ -137,7 +142,8 @@ pub fn report(corpus: &Corpus, peers: &Peers) {
         write: |text| json!({ "name": "remember", "arguments": { "text": text } }),
         search: |query| json!({ "name": "search", "arguments": { "query": query } }),
     };
-    let (ours, theirs) = (dialect.measure(corpus), reference(bench, corpus, peers));
+    let ours = dialect.measure(corpus);
+    let theirs = reference(bench, corpus, peers);
     table::heading("MCP, at 10,000 memories");
     for (index, work) in
         ["start, until the tools are listed", "a write", "a search"].iter().enumerate()

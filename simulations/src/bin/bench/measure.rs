@@ -1,4 +1,4 @@
-//! Running the binary, and what that cost.
+//! Runs the binary, and measures its time and memory.
 
 use std::{
     fs, io,
@@ -18,6 +18,7 @@ use wait4::Wait4;
 /// Runs of a quick command, of which the median is reported.
 pub const RUNS: usize = 101;
 
+/// The time and memory that some work took.
 #[derive(Debug, Clone, Copy)]
 pub struct Cost {
     pub wall: Duration,
@@ -56,6 +57,7 @@ impl Cost {
     }
 }
 
+/// The middle value, or the upper of the two middle ones.
 pub fn median<T: Ord>(values: impl Iterator<Item = T>) -> T {
     let mut values: Vec<_> = values.collect();
     values.sort();
@@ -77,7 +79,8 @@ pub fn memory_of(process: u32, name: &str) -> u64 {
 /// What `work` costs this process. Its memory is not measured.
 #[expect(clippy::disallowed_methods, reason = "this measures real time")]
 pub fn in_process(work: impl FnOnce()) -> Cost {
-    let (start, before) = (Instant::now(), cpu_of(std::process::id()));
+    let start = Instant::now();
+    let before = cpu_of(std::process::id());
     work();
     Cost { wall: start.elapsed(), cpu: cpu_of(std::process::id()) - before, peak_bytes: 0 }
 }
@@ -101,8 +104,9 @@ impl Bench {
             let settings = "mdns = false\nlisten = [\"/ip4/127.0.0.1/udp/0/quic-v1\"]\n";
             fs::write(self.path(home).join("config.toml"), settings).unwrap();
         }
-        let mut command =
-            Command::new(meshnode_store::own_program().unwrap().with_file_name("meshnode"));
+        let mut command = Command::new(
+            meshnode_platform::process::own_program().unwrap().with_file_name("meshnode"),
+        );
         command
             .env_clear()
             .env("OLLAMA_HOST", "ollama.invalid")
@@ -121,13 +125,14 @@ impl Bench {
         self.run(home, &["model", "index"]);
     }
 
-    /// Runs a command that must succeed.
+    /// Runs a command that must succeed, and returns its cost and its JSON result.
     pub fn run(&self, home: &str, args: &[&str]) -> (Cost, Value) {
         let (cost, out) = measure(&mut self.command(home, args));
         (cost, serde_json::from_str(&out).unwrap())
     }
 }
 
+/// Runs a program that must succeed, and returns its cost and its standard output.
 #[expect(clippy::disallowed_methods, reason = "this measures real time")]
 pub fn measure(command: &mut Command) -> (Cost, String) {
     let start = Instant::now();

@@ -18,13 +18,14 @@ const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers");
 /// Runs of a Kernle command, of which the median is reported.
 const RUNS: usize = 21;
 
+/// The programs that run the peers, where they are installed.
 pub struct Peers {
     kernle: Option<PathBuf>,
     node: Option<PathBuf>,
 }
 
 impl Peers {
-    /// Those that are installed, if they are `wanted`.
+    /// Finds the peers that are installed, or none unless they are `wanted`.
     pub fn find(wanted: bool) -> Self {
         let on_path = |name| {
             let path = env::var_os("PATH").filter(|_| wanted)?;

@@ -24,7 +24,8 @@ pub fn draw(file: &Path, measured: &Measured) {
     chart.margin(16).margin_right(40).x_label_area_size(44).y_label_area_size(70);
     let mut chart =
         chart.build_cartesian_2d(sizes.log_scale(), (0.001..100.0).log_scale()).unwrap();
-    let (font, plain) = (("sans-serif", 16), |number: &f64| number.to_string());
+    let font = ("sans-serif", 16);
+    let plain = |number: &f64| number.to_string();
     chart
         .configure_mesh()
         .max_light_lines(0)

@@ -22,7 +22,8 @@ fn turn_ids(cited: &str) -> BTreeSet<String> {
 /// Each session's name, time and turns.
 fn sessions(sample: &Value) -> impl Iterator<Item = (String, String, &Vec<Value>)> {
     (1..).map_while(|number| {
-        let (name, conversation) = (format!("session_{number}"), &sample["conversation"]);
+        let name = format!("session_{number}");
+        let conversation = &sample["conversation"];
         let time = DateTime::strptime(
             "%I:%M %p on %d %B, %Y",
             conversation[format!("{name}_date_time")].as_str()?,
@@ -53,31 +54,47 @@ fn facts(sample: &Value) -> Vec<Value> {
     lines.collect()
 }
 
-/// Each question's recall in the first 5 and the first 10.
-fn ask(bench: &Bench, home: &str, sample: &Value) -> Vec<[f64; 2]> {
+/// The share of a question's evidence that is among the first 5 results, and the first 10.
+#[derive(Clone, Copy)]
+struct Recall {
+    top_5: f64,
+    top_10: f64,
+}
+
+impl Recall {
+    fn mean(recalls: &[Self]) -> Self {
+        let count = recalls.len() as f64;
+        Self {
+            top_5: recalls.iter().map(|recall| recall.top_5).sum::<f64>() / count,
+            top_10: recalls.iter().map(|recall| recall.top_10).sum::<f64>() / count,
+        }
+    }
+}
+
+/// Searches `home` for each question of `sample` that has evidence.
+fn ask(bench: &Bench, home: &str, sample: &Value) -> Vec<Recall> {
     let mut node = Node::new(Home::new(bench.path(home))).unwrap();
     let questions =
         sample["qa"].as_array().unwrap().iter().filter(|qa| qa["category"].as_u64() < Some(5));
-    let recall = |qa: &Value| {
-        let evidence =
-            Some(turn_ids(&qa["evidence"].to_string())).filter(|evidence| !evidence.is_empty())?;
-        let hits = node
-            .call(Search {
-                query: qa["question"].as_str()?.to_owned(),
-                limit: 10,
-                ..Search::default()
-            })
-            .unwrap();
-        Some([5, 10].map(|first| {
-            let found = hits
-                .iter()
-                .take(first)
-                .flat_map(|hit| turn_ids(hit.record.entry.memory.word(Field::Ref).unwrap()));
-            BTreeSet::from_iter(found).intersection(&evidence).count() as f64
-                / evidence.len() as f64
-        }))
-    };
-    questions.filter_map(recall).collect()
+    let mut recalls = Vec::new();
+    for qa in questions {
+        let evidence = turn_ids(&qa["evidence"].to_string());
+        let Some(question) = qa["question"].as_str() else { continue };
+        if evidence.is_empty() {
+            continue;
+        }
+        let search = Search { query: question.to_owned(), limit: 10, ..Search::default() };
+        let hits = node.call(search).unwrap();
+        let recall_in_first = |count| {
+            let mut found = BTreeSet::new();
+            for hit in hits.iter().take(count) {
+                found.extend(turn_ids(hit.record.entry.memory.word(Field::Ref).unwrap()));
+            }
+            found.intersection(&evidence).count() as f64 / evidence.len() as f64
+        };
+        recalls.push(Recall { top_5: recall_in_first(5), top_10: recall_in_first(10) });
+    }
+    recalls
 }
 
 pub fn report(locomo: &Path, model: Option<&Path>) {
@@ -86,14 +103,12 @@ pub fn report(locomo: &Path, model: Option<&Path>) {
         "\n| recall on LoCoMo | questions | top 5 | top 10 | top 10, by conversation |\n|---|---|---|---|---|"
     );
     for (name, lines) in [("turns", turns as fn(&Value) -> Vec<Value>), ("one-line facts", facts)] {
-        let (mut by_words, mut with_model) = (Vec::new(), Vec::new());
+        let mut by_words = Vec::new();
+        let mut with_model = Vec::new();
         for sample in &samples {
             let bench = Bench::new();
-            fs::write(
-                bench.path("lines"),
-                String::from_iter(lines(sample).iter().map(|line| format!("{line}\n"))),
-            )
-            .unwrap();
+            let records: String = lines(sample).iter().map(|line| format!("{line}\n")).collect();
+            fs::write(bench.path("lines"), records).unwrap();
             bench.run("a", &["init"]);
             bench.run("a", &["import", "lines"]);
             by_words.push(ask(&bench, "a", sample));
@@ -102,26 +117,23 @@ pub fn report(locomo: &Path, model: Option<&Path>) {
                 with_model.push(ask(&bench, "a", sample));
             }
         }
-        for (how, recalls) in [("by words", by_words), ("with the model", with_model)]
-            .into_iter()
-            .filter(|(_, r)| !r.is_empty())
-        {
-            let mean = |recalls: &[[f64; 2]], at: usize| {
-                recalls.iter().map(|recall| recall[at]).sum::<f64>() / recalls.len() as f64
-            };
-            let (all, each) = (
-                recalls.concat(),
-                Vec::from_iter(recalls.iter().map(|one| format!("{:.2}", mean(one, 1)))),
-            );
-            println!(
-                "| {name}, {how} | {} | {:.3} | {:.3} | {} |",
-                all.len(),
-                mean(&all, 0),
-                mean(&all, 1),
-                each.join(", ")
-            );
-        }
+        print_row(&format!("{name}, by words"), &by_words);
+        print_row(&format!("{name}, with the model"), &with_model);
     }
+}
+
+/// Prints the mean recall over all questions and in each conversation, if any was measured.
+fn print_row(label: &str, conversations: &[Vec<Recall>]) {
+    if conversations.is_empty() {
+        return;
+    }
+    let all = conversations.concat();
+    let Recall { top_5, top_10 } = Recall::mean(&all);
+    let each: Vec<_> = conversations
+        .iter()
+        .map(|recalls| format!("{:.2}", Recall::mean(recalls).top_10))
+        .collect();
+    println!("| {label} | {} | {top_5:.3} | {top_10:.3} | {} |", all.len(), each.join(", "));
 }
 
 /// The questions of a LoCoMo file.

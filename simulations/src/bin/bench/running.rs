@@ -16,7 +16,7 @@ use crate::{
 
 const MEMORIES: usize = 100_000;
 
-/// Asks some of the `questions`, or with none, some words of the corpus.
+/// Searches for some of the `questions`, or for words of the corpus if there are none.
 pub fn report(corpus: &Corpus, questions: &[String], model: Option<&Path>) {
     let bench = Bench::new();
     bench.run("a", &["init"]);

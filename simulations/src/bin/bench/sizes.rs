@@ -30,7 +30,8 @@ pub fn report(corpus: &Corpus, peers: &Peers, sizes: &[usize]) -> Measured {
                 let (_, before) = costs.iter().find(|(other, _)| *other == work)?;
                 Some(format!("{:.1} times the CPU at {smaller}", cost.times(*before)))
             });
-            table::row(work, cost, &Vec::from_iter(remark.into_iter().chain(growth)).join("; "));
+            let remarks: Vec<_> = [remark, growth].into_iter().flatten().collect();
+            table::row(work, cost, &remarks.join("; "));
             costs.push((work, cost));
         });
         measured.push((size, costs));
@@ -38,13 +39,15 @@ pub fn report(corpus: &Corpus, peers: &Peers, sizes: &[usize]) -> Measured {
     measured
 }
 
+/// Measures each kind of work on a home of `size` memories, and passes `row` its name, cost and remark.
 fn work(
     corpus: &Corpus,
     peers: &Peers,
     size: usize,
     mut row: impl FnMut(&'static str, Cost, Option<String>),
 ) {
-    let (bench, [signing, checking]) = (Bench::new(), floors::measure(size));
+    let bench = Bench::new();
+    let [signing, checking] = floors::measure(size);
     let file = corpus.write(&bench, 0..size);
     let beyond = |bytes: u64, text: u64| {
         format!("{} bytes an event beyond its text's {text}", bytes / size as u64 - text)
@@ -65,20 +68,24 @@ fn work(
     row("`replay`", replay, None);
 
     let daemon = Daemon::start(&bench, "a");
-    let (idle, sent) = (daemon.used(), loopback_bytes());
+    let idle = daemon.used();
+    let sent = loopback_bytes();
     let joiner = daemon.admit(&bench, "b");
-    let (served, sent) = (daemon.used(), loopback_bytes() - sent);
+    let served = daemon.used();
+    let sent = loopback_bytes() - sent;
     let clone = joiner.beside(Cost { cpu: served.cpu - idle.cpu, ..served });
     assert_eq!(bench.run("b", &["status"]).1["memories"], size);
     row("clone over QUIC, both ends", clone, Some(beyond(sent, corpus.compressed_text_bytes())));
 
-    let syncs = Vec::from_iter((0..SYNCS).map(|n| {
+    let mut syncs = Vec::new();
+    for n in 0..SYNCS {
         bench.run("b", &["remember", &format!("one more, number {n}")]);
-        let (before, sent) = (daemon.used(), loopback_bytes());
+        let before = daemon.used();
+        let sent = loopback_bytes();
         let cost = bench.run("b", &["sync"]).0;
         let cpu = daemon.used().cpu - before.cpu;
-        (Cost { cpu: cost.cpu + cpu, ..cost }, loopback_bytes() - sent)
-    }));
+        syncs.push((Cost { cpu: cost.cpu + cpu, ..cost }, loopback_bytes() - sent));
+    }
     let sent = median(syncs.iter().map(|(_, bytes)| *bytes));
     let sync = Cost::median(syncs.into_iter().map(|(cost, _)| cost));
     row("`sync` of one event, both ends", sync, Some(format!("{sent} bytes sent")));

@@ -7,8 +7,10 @@ pub fn heading(title: &str) {
 }
 
 pub fn row(work: &str, cost: Cost, remark: &str) {
-    let memory = (cost.peak_bytes > 0).then(|| format!("{} MB", cost.peak_bytes / 1_000_000));
-    let memory = memory.unwrap_or_default();
+    let memory = match cost.peak_bytes {
+        0 => String::new(),
+        bytes => format!("{} MB", bytes / 1_000_000),
+    };
     println!("| {work} | {:.1?} | {:.1?} | {memory} | {remark} |", cost.wall, cost.cpu);
 }
 

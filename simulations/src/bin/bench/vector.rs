@@ -18,9 +18,8 @@ pub fn report(corpus: &Corpus) {
     let bench = Bench::new();
     bench.run("a", &["init"]);
     let mut node = Node::new(Home::new(bench.path("a"))).unwrap();
-    let mut process =
-        |n| in_process(|| drop(node.call(Process { text: corpus.query(n) }).unwrap()));
-    let costs = Vec::from_iter((0..TRANSITIONS + RUNS).map(&mut process));
+    let process = |n| in_process(|| drop(node.call(Process { text: corpus.query(n) }).unwrap()));
+    let costs: Vec<_> = (0..TRANSITIONS + RUNS).map(process).collect();
     table::heading("the identity vector in a running process, after 10,000 transitions");
     table::row("a transition", Cost::median(costs.into_iter().skip(TRANSITIONS)), "");
     let mut proof = Vec::new();

@@ -108,6 +108,15 @@ pub fn mask(text: &mut String, found: &mut BTreeSet<&'static str>) {
     mask_reversibly(text, found);
 }
 
+/// Masks the credentials in each of `texts`, and says whether there were any.
+pub fn mask_all<'a>(texts: impl IntoIterator<Item = &'a mut String>) -> bool {
+    let mut found = BTreeSet::new();
+    for text in texts {
+        mask(text, &mut found);
+    }
+    !found.is_empty()
+}
+
 /// Like [`mask`]. If some match was uncertain, it returns the text with only the certain ones masked.
 pub(crate) fn mask_reversibly(
     text: &mut String,

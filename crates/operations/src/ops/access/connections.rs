@@ -2,47 +2,56 @@
 
 use std::path::{Path, PathBuf};
 
-use meshnode_clients as clients;
 use meshnode_clients::{Client, Edited, Launch, Tools};
-use meshnode_error::Result;
+use meshnode_error::{Class, Explain, Result};
 use meshnode_identity::{Access, Connection};
 use meshnode_memory::timestamp;
+use meshnode_platform::process;
 use meshnode_proto::Time;
 use meshnode_session::{
     Authority, Caller, Checked, Effect, Operation, Scoping, Session, names::Names,
     scope::ScopeRequest,
 };
-use meshnode_store::Protection;
-use schemars::JsonSchema;
-use serde::Serialize;
+use meshnode_store::{Error as StoreError, Home, Protection};
+use schemars::{JsonSchema, Schema};
+use serde::{Deserialize, Serialize};
 
-use crate::Legacy;
-
-/// Which of a client's settings.
-#[derive(Debug, clap::Args)]
+/// The settings to change: a client's, for the user or for one project.
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct Place {
     /// The program
     #[arg(ignore_case = true)]
     pub client: Client,
     /// Only in this project [default: for you, everywhere]
     #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".")]
+    #[schemars(extend("x-path" = true))]
     pub project: Option<PathBuf>,
     /// Say what would change, and change nothing
     #[arg(long)]
+    #[serde(default)]
     pub dry_run: bool,
 }
 
 impl Place {
-    /// The project's folder, which need not be there any more if it `may_be_gone`.
-    fn project(&self, may_be_gone: bool) -> Result<Option<String>> {
+    /// The real path of the project's folder, which must exist.
+    fn existing_project(&self) -> Result<Option<String>> {
         let Some(folder) = &self.project else { return Ok(None) };
-        let whole = match folder.canonicalize() {
-            Err(_) if may_be_gone => {
-                std::path::absolute(folder).map(|path| path.components().collect())
+        let path = folder.canonicalize().map_err(StoreError::at(folder))?;
+        Ok(Some(path_text(path)?))
+    }
+
+    /// Like [`Place::existing_project`], but the folder may have been deleted since it was connected.
+    fn former_project(&self) -> Result<Option<String>> {
+        let Some(folder) = &self.project else { return Ok(None) };
+        let path = match folder.canonicalize() {
+            Ok(path) => path,
+            Err(_) => {
+                let absolute = std::path::absolute(folder).map_err(StoreError::at(folder))?;
+                // This drops a trailing slash, which the recorded path does not have.
+                absolute.components().collect()
             }
-            whole => whole,
         };
-        text(whole.map_err(meshnode_store::Error::at(folder))?).map(Some)
+        Ok(Some(path_text(path)?))
     }
 }
 
@@ -68,7 +77,10 @@ pub fn bound_to_project(
         let Some(name) = folder.to_str() else { continue };
         let access =
             session.read(|view| Ok(Connection::access(view, client.name(), Some(name))?))?;
-        if let Some(access) = access.filter(|_| client.is_set_up(Some(folder)) != Some(false)) {
+        // The record outlives settings that were edited by hand. Unreadable settings keep its limits.
+        if let Some(access) = access
+            && client.is_set_up(Some(folder)) != Some(false)
+        {
             let caller = Caller {
                 agent: Some(access.agent),
                 context: access.context,
@@ -82,28 +94,24 @@ pub fn bound_to_project(
     Ok(None)
 }
 
-fn text(path: PathBuf) -> Result<String> {
-    let bad = |path: std::ffi::OsString| {
-        Legacy::Cannot(format!(
-            "the path {} is not UTF-8, which a client's settings cannot hold",
-            path.display()
-        ))
-    };
-    Ok(path.into_os_string().into_string().map_err(bad)?)
+fn path_text(path: PathBuf) -> Result<String, ConnectError> {
+    path.into_os_string().into_string().map_err(|path| ConnectError::PathNotUtf8(path.into()))
 }
 
 /// Has a client start `meshnode mcp` and run the hooks, as the caller's agent, in its stacks and context.
 /// Where the caller names none, a client that is connected keeps those that it has.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct Connect {
     /// See [`Place`].
     #[command(flatten)]
+    #[serde(flatten)]
     pub place: Place,
     /// More sets of tools, with commas between, as for `meshnode mcp`
     #[arg(long, value_name = "SETS")]
     pub tools: Option<Tools>,
     /// Add no hooks, and take out any that are there
     #[arg(long)]
+    #[serde(default)]
     pub no_hooks: bool,
 }
 
@@ -116,7 +124,7 @@ pub struct Connected {
     pub project: Option<String>,
     /// What it is now given.
     pub access: Option<Access>,
-    /// The files that change. With none, it was so already.
+    /// The files that change. There are none if the settings were right already.
     pub files: Vec<Edited>,
     /// The command that the client now runs as its server.
     pub command: Vec<String>,
@@ -131,69 +139,100 @@ impl Operation for Connect {
     type Output = Connected;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Connected> {
-        let (client, project) = (self.place.client, self.place.project(false)?);
-        let held = session
+        let client = self.place.client;
+        let project = self.place.existing_project()?;
+        let previous = session
             .read(|view| Ok(Connection::access(view, client.name(), project.as_deref())?))?;
         if session.home.protection()? == Protection::Passphrase {
-            return Err(Legacy::ClientNeedsPassphrase.into());
+            return Err(ConnectError::NeedsPassphrase.into());
         }
-        let mut bound = Caller { directory: None, ..session.caller().clone() };
-        if let Some(held) = held {
-            // The default agent stays unnamed, since it is another after a `join`.
-            let usual = session.read(|view| ScopeRequest::of(&bound).scope(view))?.lens.agent_name;
-            bound.agent = bound.agent.or(Some(held.agent).filter(|name| *name != usual));
-            bound.context = bound.context.or(held.context);
-            if bound.stack.is_none() && !bound.all_stacks {
-                (bound.stack, bound.all_stacks) = (held.stack, held.all_stacks);
-            }
-        }
-        let lens = session.read(|view| ScopeRequest::of(&bound).scope(view))?.lens;
+        let caller = caller_for_client(session, previous)?;
+        let lens = session.read(|view| ScopeRequest::of(&caller).scope(view))?.lens;
         let access = Access {
             client: client.name().to_owned(),
             project: project.clone(),
             agent: lens.agent_name,
-            stack: bound.stack,
-            all_stacks: bound.all_stacks,
+            stack: caller.stack,
+            all_stacks: caller.all_stacks,
             context: lens.context,
             authority: "agent".to_owned(),
         };
-
-        let home = std::path::absolute(session.home.path())?;
-        let mut program =
-            vec![text(meshnode_store::own_program()?)?, "--home".to_owned(), text(home)?];
-        let agent = bound.agent;
-        for (flag, name) in
-            [("agent", &agent), ("stack", &access.stack), ("context", &access.context)]
-        {
-            program.extend(name.iter().map(|name| format!("--{flag}={name}")));
-        }
-        program.extend(access.all_stacks.then(|| "--all-stacks".to_owned()));
-        let (tools, has_hooks) = (self.tools.unwrap_or_default(), !self.no_hooks);
-        let launch = Launch { program, project: project.clone(), tools, has_hooks };
-        let files = clients::plan(client, project.as_deref().map(Path::new), Some(&launch))?;
+        let launch = Launch {
+            program: program_with_flags(&session.home, caller.agent.as_deref(), &access)?,
+            project: project.clone(),
+            tools: self.tools.unwrap_or_default(),
+            has_hooks: !self.no_hooks,
+        };
+        let folder = project.as_deref().map(Path::new);
+        let files = meshnode_clients::plan(client, folder, Some(&launch))?;
         // Access is given only once it is on record.
         if !self.place.dry_run {
             session.write(|writer| Ok(Connection::open(writer, access.clone())?))?;
             files.iter().try_for_each(Edited::save)?;
         }
-        let (command, hooks) = (launch.server(client), launch.hooks(client));
         Ok(Connected {
             client: client.name(),
             project,
             access: Some(access),
             files,
-            command,
-            hooks,
+            command: launch.server(client),
+            hooks: launch.hooks(client),
         })
     }
 }
 
+/// The session's caller, with the client's `previous` agent, stacks and context where it names none.
+fn caller_for_client(session: &mut Session, previous: Option<Access>) -> Result<Caller> {
+    let mut caller = Caller { directory: None, ..session.caller().clone() };
+    let Some(previous) = previous else { return Ok(caller) };
+    // The default agent stays unnamed, since it is another after a `join`.
+    let default_agent = session.read(|view| ScopeRequest::of(&caller).scope(view))?.lens.agent_name;
+    if caller.agent.is_none() && previous.agent != default_agent {
+        caller.agent = Some(previous.agent);
+    }
+    caller.context = caller.context.or(previous.context);
+    if caller.stack.is_none() && !caller.all_stacks {
+        caller.stack = previous.stack;
+        caller.all_stacks = previous.all_stacks;
+    }
+    Ok(caller)
+}
+
+/// This program, and the global flags that make it act as `agent` with the limits of `access`.
+fn program_with_flags(home: &Home, agent: Option<&str>, access: &Access) -> Result<Vec<String>> {
+    let home = std::path::absolute(home.path())?;
+    let mut words =
+        vec![path_text(process::own_program()?)?, "--home".to_owned(), path_text(home)?];
+    if let Some(agent) = agent {
+        words.push(format!("--agent={agent}"));
+    }
+    if let Some(stack) = &access.stack {
+        words.push(format!("--stack={stack}"));
+    }
+    if let Some(context) = &access.context {
+        words.push(format!("--context={context}"));
+    }
+    if access.all_stacks {
+        words.push("--all-stacks".to_owned());
+    }
+    Ok(words)
+}
+
 /// Takes the server and the hooks out of a client's settings.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
+#[schemars(transform = keep_empty_project)]
 pub struct Disconnect {
     /// See [`Place`].
     #[command(flatten)]
+    #[serde(flatten)]
     pub place: Place,
+}
+
+/// Has an empty `project` refused. Were it left out, the user's own settings would be changed instead.
+fn keep_empty_project(schema: &mut Schema) {
+    if let Some(project) = schema.pointer_mut("/properties/project") {
+        project["x-keeps-empty"] = true.into();
+    }
 }
 
 impl Operation for Disconnect {
@@ -203,14 +242,16 @@ impl Operation for Disconnect {
     type Output = Connected;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Connected> {
-        let (client, project) = (self.place.client.name(), self.place.project(true)?);
-        let files = clients::plan(self.place.client, project.as_deref().map(Path::new), None)?;
+        let client = self.place.client.name();
+        let project = self.place.former_project()?;
+        let folder = project.as_deref().map(Path::new);
+        let files = meshnode_clients::plan(self.place.client, folder, None)?;
         // Access is taken away even if that cannot be recorded.
         if !self.place.dry_run {
             files.iter().try_for_each(Edited::save)?;
-            if session.home.exists()
-                && session.read(|view| Ok(view.membership.is_member(view.device)))?
-            {
+            let can_record = session.home.exists()
+                && session.read(|view| Ok(view.membership.is_member(view.device)))?;
+            if can_record {
                 session
                     .write(|writer| Ok(Connection::close(writer, client, project.as_deref())?))?;
             }
@@ -226,10 +267,10 @@ impl Operation for Disconnect {
     }
 }
 
-/// Lists the clients and tokens that every member has let at the memory.
+/// Lists the clients and tokens that any member has given access to the memory.
 pub struct Connections;
 
-/// One of them.
+/// A client or a token that has access.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ConnectionEntry {
     /// The name of its device.
@@ -237,7 +278,7 @@ pub struct ConnectionEntry {
     /// What it was given.
     #[serde(flatten)]
     pub access: Access,
-    /// When.
+    /// When it was given that.
     #[serde(serialize_with = "timestamp::rfc3339")]
     #[schemars(with = "String")]
     pub since: Time,
@@ -253,22 +294,50 @@ impl Operation for Connections {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ConnectionEntry>> {
         session.read(|view| {
-            let (names, mut entries) = (Names::of(view)?, Vec::new());
+            let names = Names::of(view)?;
+            let mut entries = Vec::new();
             for (_, Connection { device, access, opened, closed }) in view.all::<Connection>()? {
-                if closed.is_none() && view.membership.is_member(device) {
-                    let client = Client::named(&access.client).filter(|_| device == view.device);
-                    let project = access.project.as_deref().map(Path::new);
-                    let in_settings = client.and_then(|client| client.is_set_up(project));
-                    entries.push(ConnectionEntry {
-                        device: names.get(device),
-                        access,
-                        since: opened,
-                        in_settings,
-                    });
+                if closed.is_some() || !view.membership.is_member(device) {
+                    continue;
                 }
+                let in_settings = match Client::named(&access.client) {
+                    Some(client) if device == view.device => {
+                        client.is_set_up(access.project.as_deref().map(Path::new))
+                    }
+                    _ => None,
+                };
+                let device = names.get(device);
+                entries.push(ConnectionEntry { device, access, since: opened, in_settings });
             }
             entries.sort_by(|a, b| (&a.device, a.since).cmp(&(&b.device, b.since)));
             Ok(entries)
         })
+    }
+}
+
+/// Why a client cannot be connected or disconnected.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// The server that the client starts could not unlock the keys.
+    #[error("a client cannot ask for this home's passphrase")]
+    NeedsPassphrase,
+    /// The path of the project, the home or this program is not text.
+    #[error("the path {0} is not UTF-8, which a client's settings cannot hold")]
+    PathNotUtf8(PathBuf),
+}
+
+impl Explain for ConnectError {
+    fn class(&self) -> Class {
+        Class::Refused
+    }
+
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::NeedsPassphrase => Some(
+                "use `meshnode keys protect keyring`, or connect it to the daemon's /mcp with a token"
+                    .to_owned(),
+            ),
+            Self::PathNotUtf8(_) => None,
+        }
     }
 }

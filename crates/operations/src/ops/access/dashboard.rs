@@ -8,18 +8,15 @@ use meshnode_store::write_atomically;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{
-    Legacy,
-    control::{self, Flags, Outlook, Request},
-};
+use crate::control::{self, Flags, Outlook, Request};
 
 /// Makes a link that signs in to the dashboard, and starts the daemon if it is not running.
 pub struct DashboardLink;
 
-/// A way in.
+/// A link that signs in to the dashboard.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SignIn {
-    /// It works once, within five minutes.
+    /// The link. It works once, within five minutes.
     pub url: String,
     /// A page that leads there. Other users can read a browser's arguments, but not this file.
     pub page: PathBuf,
@@ -33,16 +30,17 @@ impl Operation for DashboardLink {
     type Output = SignIn;
 
     fn run(self, session: &mut Checked<Self>) -> Result<SignIn> {
-        let (agent, stack) = (session.caller().agent.clone(), session.caller().stack.clone());
+        let caller = session.caller();
+        let outlook = Outlook { agent: caller.agent.clone(), stack: caller.stack.clone() };
         // A name that is not known is refused here, and not on every page.
         session.lens()?;
         let (_, started) = control::start(session, &Flags::default())?;
-        let url: String =
-            control::ask(&session.home, &Request::Dashboard(Outlook { agent, stack }))?
-                .ok_or_else(|| Legacy::Daemon("the daemon has stopped".to_owned()))?;
+        let url: String = control::ask(&session.home, &Request::Dashboard(outlook))?
+            .ok_or_else(|| control::DaemonError::Failed("the daemon has stopped".to_owned()))?;
         let page = session.home.path().join("dashboard.html");
-        let leads = format!("<!doctype html><meta http-equiv=refresh content=\"0;url={url}\">\n");
-        write_atomically(&page, leads.as_bytes())?;
+        let redirect =
+            format!("<!doctype html><meta http-equiv=refresh content=\"0;url={url}\">\n");
+        write_atomically(&page, redirect.as_bytes())?;
         Ok(SignIn { url, page, started })
     }
 }

@@ -1,13 +1,14 @@
-//! Letting clients, programs and the dashboard at the memory.
+//! Giving clients, programs and the dashboard access to the memory.
 
-pub(crate) mod connections;
-pub(crate) mod dashboard;
+mod connections;
+mod dashboard;
 pub(super) mod entries;
-pub(crate) mod tokens;
+mod tokens;
 
 pub use connections::{
-    BoundToProject, Connect, Connected, ConnectionEntry, Connections, Disconnect, Place,
-    bound_to_project,
+    BoundToProject, Connect, ConnectError, Connected, ConnectionEntry, Connections, Disconnect,
+    Place, bound_to_project,
 };
 pub use dashboard::{DashboardLink, SignIn};
-pub use tokens::{AddToken, NewToken, RemoveToken, Token, Tokens, secret_hash, token_with};
+pub use meshnode_identity::token::{Token, secret_hash};
+pub use tokens::{AddToken, NewToken, RemoveToken, TokenError, Tokens, token_with};

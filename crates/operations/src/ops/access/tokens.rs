@@ -1,87 +1,41 @@
-//! Tokens for the HTTP API. They belong to this device, which keeps only their hashes.
+//! Making, listing and revoking the tokens of this device's HTTP API.
+//!
+//! CONTRIBUTING.md points here as the example of how to write an operation. Each one has:
+//!
+//! 1. An input. Its fields' doc comments are both its flags' help and its JSON schema.
+//! 2. Declarations, which [`Session::call`] checks against the caller before anything runs.
+//! 3. A `run` that checks the input, calls the domain (here [`Token`]) and shapes the result.
+//! 4. A line in `entries.rs`, which gives it a name in HTTP and `meshnode call`.
 
-use meshnode_error::{Noun, Result, UnknownName};
-use meshnode_identity::{Access, Connection};
-use meshnode_proto::{Digest, Domain};
+use meshnode_error::{Class, Explain, Noun, Result, UnknownName};
+use meshnode_identity::token::{self, Token};
 use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, Session, names};
-use meshnode_store::View;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Legacy;
-
-const SPACE: &str = "tokens";
-
-#[derive(Serialize, Deserialize)]
-struct Kept {
-    hash: Digest,
-    token: Token,
-}
-
-/// What a token gives.
-#[derive(Debug, Clone, Serialize, JsonSchema, Deserialize)]
-pub struct Token {
-    /// Its name, which its writes record.
-    pub name: String,
-    /// Whether it has the owner's authority.
-    pub owner: bool,
-    /// Whether it may only read.
-    pub read_only: bool,
-    /// The agent that it acts as.
-    pub agent: String,
-    /// Its stacks. With none, it has those that are no project's.
-    pub stack: Option<String>,
-    /// Whether it has the projects' stacks too.
-    pub all_stacks: bool,
-    /// Its privacy context.
-    pub context: Option<String>,
-}
-
-impl Token {
-    /// Its authority, in words.
-    pub fn authority(&self) -> String {
-        [
-            if self.owner { "owner" } else { "agent" },
-            if self.read_only { ", read-only" } else { "" },
-        ]
-        .concat()
-    }
-}
-
-/// What is kept of a secret.
-pub fn secret_hash(secret: &str) -> Digest {
-    Domain::new("token").hash(&[secret.as_bytes()])
-}
-
-fn all(view: &View) -> Result<impl Iterator<Item = Kept> + use<>> {
-    Ok(view.locals::<Kept>(SPACE)?.into_iter().map(|(_, kept)| kept))
-}
-
-/// The token whose secret this is.
-pub fn token_with(session: &mut Session, secret: &str) -> Result<Token> {
-    let sought = secret_hash(secret);
-    Ok(session.read(all)?.find(|kept| kept.hash == sought).ok_or(Legacy::NoToken)?.token)
-}
+const TOKEN: Noun = Noun::new("token").added_by("token add");
 
 /// Makes a token, bound to the caller's agent, stacks and context.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct AddToken {
     /// What it is for, such as a program's name
     pub name: String,
     /// Let it do all that you can, such as erase and manage devices
     #[arg(long)]
+    #[serde(default)]
     pub owner: bool,
     /// Let it only read
     #[arg(long)]
+    #[serde(default)]
     pub read_only: bool,
 }
 
-/// A new token.
+/// A token that has just been made.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct NewToken {
     /// The secret, which cannot be shown again.
     pub token: String,
-    /// What it gives.
+    /// The access that it gives.
     #[serde(flatten)]
     pub gives: Token,
 }
@@ -89,32 +43,30 @@ pub struct NewToken {
 impl Operation for AddToken {
     const AUTHORITY: Authority = Authority::Owner;
     const EFFECT: Effect = Effect::Adds;
+    // The token gets its caller's limits, so a caller in a context can make none that sees more.
     const SCOPING: Scoping = Scoping::StacksAndContext;
     type Output = NewToken;
 
     fn run(self, session: &mut Checked<Self>) -> Result<NewToken> {
-        let Self { name, owner, read_only } = self;
-        let (name, wish) = (names::checked(&name)?.to_lowercase(), session.scope_request());
-        let (stack, all_stacks) = (session.caller().stack.clone(), session.caller().all_stacks);
-        let secret = format!("meshnode_{}", Digest::random(&mut session.ambient.rng));
+        let name = names::checked(&self.name)?.to_lowercase();
+        let caller = session.caller().clone();
+        let request = session.scope_request();
+        let secret = token::new_secret(&mut session.ambient);
         let gives = session.write(|writer| {
-            if writer.local::<Kept>(SPACE, &name)?.is_some() {
-                return Err(Legacy::TokenTaken(name).into());
+            if Token::named(writer, &name)?.is_some() {
+                return Err(TokenError::NameTaken(name).into());
             }
-            let lens = wish.scope(writer)?.lens;
-            let (agent, context) = (lens.agent_name, lens.context);
-            let token = Token { name, owner, read_only, agent, stack, all_stacks, context };
-            writer.put_local(
-                SPACE,
-                &token.name,
-                &Kept { hash: secret_hash(&secret), token: token.clone() },
-            )?;
-            let Token { name, agent, stack, all_stacks, context, .. } = token.clone();
-            let (client, authority) = (format!("token {name}"), token.authority());
-            Connection::open(
-                writer,
-                Access { client, project: None, agent, stack, all_stacks, context, authority },
-            )?;
+            let lens = request.scope(writer)?.lens;
+            let token = Token {
+                name,
+                owner: self.owner,
+                read_only: self.read_only,
+                agent: lens.agent_name,
+                stack: caller.stack,
+                all_stacks: caller.all_stacks,
+                context: lens.context,
+            };
+            token.grant(writer, &secret)?;
             Ok(token)
         })?;
         Ok(NewToken { token: secret, gives })
@@ -131,12 +83,12 @@ impl Operation for Tokens {
     type Output = Vec<Token>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<Token>> {
-        Ok(session.read(all)?.map(|kept| kept.token).collect())
+        session.read(|view| Ok(Token::all(view)?))
     }
 }
 
 /// Revokes a token, at once.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct RemoveToken {
     /// Its name
     pub name: String,
@@ -151,21 +103,50 @@ impl Operation for RemoveToken {
     fn run(self, session: &mut Checked<Self>) -> Result<Token> {
         let name = self.name.trim().to_lowercase();
         session.write(|writer| {
-            let Some(Kept { token, .. }) = writer.local(SPACE, &name)? else {
-                let known = all(writer)?.map(|kept| kept.token.name).collect();
-                return Err(UnknownName {
-                    what: Noun::new("token").added_by("token add"),
-                    name,
-                    known,
-                }
-                .into());
+            let Some(token) = Token::named(writer, &name)? else {
+                let known = Token::all(writer)?.into_iter().map(|token| token.name).collect();
+                return Err(UnknownName { what: TOKEN, name, known }.into());
             };
-            writer.delete_local(SPACE, &name)?;
-            // A device that was removed cannot record it, and must still be able to revoke.
-            if writer.membership.is_member(writer.device) {
-                Connection::close(writer, &format!("token {name}"), None)?;
-            }
+            token.revoke(writer)?;
             Ok(token)
         })
+    }
+}
+
+/// The token whose secret is `secret`. This is no operation, since it is what decides who is calling.
+pub fn token_with(session: &mut Session, secret: &str) -> Result<Token> {
+    let token = session.read(|view| Ok(Token::with_secret(view, secret)?))?;
+    Ok(token.ok_or(TokenError::Unknown)?)
+}
+
+/// Why a token cannot be used or made.
+#[derive(Debug, thiserror::Error)]
+pub enum TokenError {
+    /// A request has no token, or one that this device does not know.
+    #[error("this needs a token, and none was sent or it is not one of this device's")]
+    Unknown,
+    /// Another token has this name.
+    #[error("there is a token named {0:?} already")]
+    NameTaken(String),
+}
+
+impl Explain for TokenError {
+    fn class(&self) -> Class {
+        match self {
+            Self::Unknown => Class::Unauthenticated,
+            Self::NameTaken(_) => Class::Refused,
+        }
+    }
+
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Unknown => {
+                "`meshnode token add NAME` makes one; send it as `Authorization: Bearer TOKEN`"
+            }
+            Self::NameTaken(_) => {
+                "choose another name, or revoke it with `meshnode token remove NAME`"
+            }
+        };
+        Some(hint.to_owned())
     }
 }

@@ -4,37 +4,50 @@ use meshnode_consciousness::{models::ModelRequest, turn::Question};
 use meshnode_error::Result;
 use meshnode_inference::{Privacy, Tier};
 use meshnode_session::{Authority, Checked, Effect, Operation, Reach};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::{Answered, Listener};
-use crate::HOST;
+use crate::{HOST, entry::at_most_one, ops::from_text};
 
-/// What a caller says of which model is to answer.
-#[derive(Debug, Clone, Default, clap::Args)]
+/// A caller's choice of which models may answer.
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct Choice {
     /// Ask this model, and no other; may be repeated [default: by the route]
     #[arg(long = "model", value_name = "NAME", conflicts_with = "tier")]
+    #[serde(default)]
+    #[schemars(extend("x-alias" = "model"))]
     pub models: Vec<String>,
     /// Route it as fast, code, reason, nuance or local [default: by its words]
     #[arg(long)]
+    #[serde(default, deserialize_with = "from_text::optional")]
+    #[schemars(with = "Option<String>")]
     pub tier: Option<Tier>,
     /// Let only the household's own models have it, and the rest of its conversation
     #[arg(long)]
+    #[serde(default)]
     pub local_only: bool,
     /// Likewise, and only models on this very device
     #[arg(long)]
+    #[serde(default)]
     pub this_device: bool,
 }
 
 impl Choice {
-    /// How far it lets a message go.
+    /// How far this choice lets a message go.
     pub fn privacy(&self) -> Privacy {
-        match self {
-            Self { this_device: true, .. } => Privacy::ThisDevice,
-            Self { local_only: true, .. } | Self { tier: Some(Tier::Local), .. } => {
-                Privacy::LocalOnly
-            }
-            _ => Privacy::Open,
+        if self.this_device {
+            Privacy::ThisDevice
+        } else if self.local_only || self.tier == Some(Tier::Local) {
+            Privacy::LocalOnly
+        } else {
+            Privacy::Open
         }
+    }
+
+    /// Fails if both models and a tier are named.
+    pub(crate) fn check(&self) -> Result<()> {
+        Ok(at_most_one(&[("models", !self.models.is_empty()), ("tier", self.tier.is_some())])?)
     }
 
     /// The same choice, as the runtime takes it.
@@ -44,7 +57,7 @@ impl Choice {
 }
 
 /// Has the agent answer, with what it remembers. The exchange is recorded only once it is whole.
-#[derive(Debug, Clone, Default, clap::Args)]
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct Ask {
     /// The message; `-` reads standard input
     #[arg(allow_hyphen_values = true)]
@@ -54,16 +67,19 @@ pub struct Ask {
     pub conversation: Option<String>,
     /// See [`Choice`].
     #[command(flatten)]
+    #[serde(flatten)]
     pub choice: Choice,
     /// Ask two models at once, or all that are named, and compare their answers
     #[arg(long)]
+    #[serde(default)]
     pub consensus: bool,
     /// Send and keep what looks like a credential as it is
     #[arg(long)]
+    #[serde(default)]
     pub unmasked: bool,
 }
 
-/// An [`Ask`] whose caller follows it.
+/// An [`Ask`] whose caller follows the answer as it comes, and may lend the model tools.
 pub struct Asking<'a> {
     /// What is asked.
     pub ask: Ask,
@@ -75,6 +91,7 @@ pub struct Asking<'a> {
 
 impl Operation for Asking<'_> {
     const AUTHORITY: Authority = Authority::Agent;
+    // The listener's tools may change memories.
     const EFFECT: Effect = Effect::Changes;
     const REACH: Reach = Reach::Model;
     type Output = Answered;
@@ -101,6 +118,7 @@ impl Operation for Ask {
     type Output = Answered;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Answered> {
+        self.choice.check()?;
         session.call(Asking { ask: self, is_attended: false, listener: &mut () })
     }
 }

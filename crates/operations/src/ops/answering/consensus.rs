@@ -1,7 +1,7 @@
 //! Saying whether some answers agree.
 
 use meshnode_consciousness::{models::ModelRequest, turn::GivenAnswers};
-use meshnode_error::Result;
+use meshnode_error::{Class, Explain, Result};
 use meshnode_inference::{
     Privacy, Tier,
     consensus::{Comparison, MAX_ANSWERS},
@@ -9,12 +9,12 @@ use meshnode_inference::{
 use meshnode_proto::EventId;
 use meshnode_session::{Authority, Checked, Effect, Operation, Reach};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::Legacy;
+use crate::entry::at_most_one;
 
 /// Says whether some answers to a question agree, and records that.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct Compare {
     /// The question
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -27,13 +27,15 @@ pub struct Compare {
     pub judge: Option<String>,
     /// Ask no model
     #[arg(long)]
+    #[serde(default)]
     pub no_judge: bool,
     /// Let only the household's own models judge
     #[arg(long)]
+    #[serde(default)]
     pub local_only: bool,
 }
 
-/// A comparison.
+/// The result of comparing some answers.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Compared {
     /// What was found.
@@ -50,8 +52,9 @@ impl Operation for Compare {
     type Output = Compared;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Compared> {
+        at_most_one(&[("judge", self.judge.is_some()), ("no_judge", self.no_judge)])?;
         if !(2..=MAX_ANSWERS).contains(&self.answers.len()) {
-            return Err(Legacy::BadInput("give from two to eight answers".into()).into());
+            return Err(CompareError::WrongCount.into());
         }
         let privacy = if self.local_only { Privacy::LocalOnly } else { Privacy::Open };
         let judge = ModelRequest {
@@ -67,5 +70,23 @@ impl Operation for Compare {
         };
         let (comparison, event) = given.compare(session)?;
         Ok(Compared { comparison, event })
+    }
+}
+
+/// Why some answers cannot be compared.
+#[derive(Debug, thiserror::Error)]
+pub enum CompareError {
+    /// There are too few answers, or too many.
+    #[error("give from two to eight answers")]
+    WrongCount,
+}
+
+impl Explain for CompareError {
+    fn class(&self) -> Class {
+        Class::Invalid
+    }
+
+    fn is_misuse(&self) -> bool {
+        true
     }
 }

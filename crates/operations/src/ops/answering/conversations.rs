@@ -1,7 +1,7 @@
 //! Recording exchanges, and reading them back.
 
 use meshnode_consciousness::{
-    Conversation, Exchange,
+    Answer, Conversation, Exchange,
     turn::{Asked, Recorded, conversation_name, stays_local},
 };
 use meshnode_error::Result;
@@ -13,7 +13,7 @@ use meshnode_memory::timestamp;
 use meshnode_proto::{EntityId, EventId, Time};
 use meshnode_session::{Authority, Checked, Effect, Operation, Session, names::Names};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Choice;
 
@@ -24,7 +24,7 @@ pub struct AnswerEntry {
     pub model: Option<String>,
     /// What it said.
     pub text: String,
-    /// What that took.
+    /// The tokens that it used.
     pub tokens: Tokens,
 }
 
@@ -50,31 +50,32 @@ pub struct ExchangeEntry {
     pub tools: Vec<String>,
     /// How far several answers agreed.
     pub integrity: Option<Integrity>,
-    /// All of those.
+    /// All of the answers, if several were compared.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<AnswerEntry>,
 }
 
+impl From<&Answer> for AnswerEntry {
+    fn from(answer: &Answer) -> Self {
+        Self { model: answer.model.clone(), text: answer.text.clone(), tokens: answer.tokens }
+    }
+}
+
 impl ExchangeEntry {
-    fn of(names: &Names, (id, exchange): (EntityId, Exchange)) -> Self {
-        let entry = |it: &meshnode_consciousness::Answer| AnswerEntry {
-            model: it.model.clone(),
-            text: it.text.clone(),
-            tokens: it.tokens,
+    fn of(names: &Names, id: EntityId, exchange: Exchange) -> Self {
+        let best = exchange.best().expect("the rule takes no exchange without an answer");
+        let compared = match exchange.verdict {
+            Some(_) => exchange.answers.iter().map(AnswerEntry::from).collect(),
+            None => Vec::new(),
         };
         Self {
             id,
             time: exchange.time,
             device: names.get(exchange.device),
-            answer: entry(exchange.best().expect("the rule takes no exchange without one")),
+            answer: best.into(),
             local_only: exchange.is_local_only,
             integrity: exchange.verdict.as_ref().map(|verdict| verdict.integrity),
-            answers: exchange
-                .answers
-                .iter()
-                .filter(|_| exchange.verdict.is_some())
-                .map(entry)
-                .collect(),
+            answers: compared,
             tools: exchange.tools,
             message: exchange.message,
         }
@@ -84,7 +85,7 @@ impl ExchangeEntry {
 /// An exchange that has just taken place.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Answered {
-    /// It.
+    /// The exchange.
     #[serde(flatten)]
     pub exchange: ExchangeEntry,
     /// The event that records it.
@@ -106,7 +107,7 @@ impl Answered {
     pub(super) fn of(session: &mut Session, asked: Asked) -> Result<Self> {
         let Asked { recorded, tier, is_cut, masked, comparison } = asked;
         let Recorded { id, event, exchange, remembered } = recorded;
-        let exchange = ExchangeEntry::of(&session.read(Names::of)?, (id, exchange));
+        let exchange = ExchangeEntry::of(&session.read(Names::of)?, id, exchange);
         Ok(Self { exchange, event, tier: Some(tier), cut: is_cut, masked, comparison, remembered })
     }
 }
@@ -121,7 +122,7 @@ pub struct ConversationEntry {
     pub name: Option<String>,
     /// How many exchanges it has.
     pub exchanges: u64,
-    /// When the last was.
+    /// When its last exchange took place.
     #[serde(serialize_with = "timestamp::rfc3339")]
     #[schemars(with = "String")]
     pub last: Time,
@@ -143,13 +144,20 @@ impl Operation for Conversations {
     }
 }
 
+const DEFAULT_LIMIT: usize = 20;
+
+fn default_limit() -> usize {
+    DEFAULT_LIMIT
+}
+
 /// Gives a conversation's latest exchanges, oldest first.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct ShowConversation {
     /// Its name [default: the exchanges that stand alone]
     pub name: Option<String>,
     /// The most to give
-    #[arg(long, value_name = "N", default_value_t = 20)]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMIT)]
+    #[serde(default = "default_limit")]
     pub limit: usize,
 }
 
@@ -163,18 +171,17 @@ impl Operation for ShowConversation {
         let names = session.read(Names::of)?;
         // Which of them the caller may see is known only once they are read.
         let all = session.as_agent(|view, lens| {
-            Ok(Conversation::within(lens, name.as_deref()).latest(
-                view,
-                usize::MAX,
-                lens.sees_local,
-            )?)
+            let conversation = Conversation::within(lens, name.as_deref());
+            Ok(conversation.latest(view, usize::MAX, lens.sees_local)?)
         })?;
         let latest = session.last(self.limit, all).into_iter();
-        Ok(latest.map(|exchange| ExchangeEntry::of(&names, exchange)).collect())
+        Ok(latest.map(|(id, exchange)| ExchangeEntry::of(&names, id, exchange)).collect())
     }
 }
 
-/// Says whether the conversation of this name stays local, having first made it so if the choice or the agent asks for that.
+/// Says whether the conversation of this name stays local.
+///
+/// It is first marked as local, if the choice or the agent's profile asks for that.
 pub struct StaysLocal<'a>(pub Option<&'a str>, pub &'a Choice);
 
 impl Operation for StaysLocal<'_> {

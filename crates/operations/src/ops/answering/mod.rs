@@ -9,7 +9,7 @@ mod plugins;
 mod processing;
 
 pub use asking::{Ask, Asking, Choice};
-pub use consensus::{Compare, Compared};
+pub use consensus::{Compare, CompareError, Compared};
 pub use conversations::{
     AnswerEntry, Answered, ConversationEntry, Conversations, ExchangeEntry, ShowConversation,
     StaysLocal,

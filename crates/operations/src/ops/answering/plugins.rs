@@ -6,7 +6,7 @@ use meshnode_consciousness::tools::Plugin;
 use meshnode_error::{Noun, Result};
 use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// One plugin.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -53,16 +53,13 @@ impl Operation for AddPlugin {
 
     fn run(self, session: &mut Checked<Self>) -> Result<PluginEntry> {
         let name = meshnode_session::names::for_program("a plugin", &self.name)?;
-        let (directory, is_script) = (
-            session.caller().directory.clone().map_or_else(env::current_dir, Ok)?,
-            self.schema.is_some(),
-        );
+        let directory = session.caller().directory.clone().map_or_else(env::current_dir, Ok)?;
         let mut plugin = Plugin {
             name,
             command: self.command,
             directory,
             secrets: self.secrets,
-            is_script,
+            is_script: self.schema.is_some(),
             tools: Vec::new(),
         };
         plugin.install(session, self.schema.as_deref())?;
@@ -85,7 +82,7 @@ impl Operation for Plugins {
 }
 
 /// Removes a plugin and its folder. The memories that it wrote stay.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct RemovePlugin {
     /// Its name
     pub name: String,
@@ -100,11 +97,8 @@ impl Operation for RemovePlugin {
     fn run(self, session: &mut Checked<Self>) -> Result<PluginEntry> {
         let home = session.home.clone();
         session.write(|writer| {
-            let plugin = Noun::new("plugin").added_by("plugin add").find(
-                &self.name,
-                Plugin::all(writer)?,
-                |plugin| &plugin.name,
-            )?;
+            let noun = Noun::new("plugin").added_by("plugin add");
+            let plugin = noun.find(&self.name, Plugin::all(writer)?, |plugin| &plugin.name)?;
             plugin.remove(writer, &home)?;
             Ok(plugin.into())
         })

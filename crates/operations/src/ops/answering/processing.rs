@@ -1,29 +1,48 @@
 //! Having a model suggest memories, and settling its suggestions.
 
+use std::ops::RangeInclusive;
+
 use meshnode_consciousness::processing::{Decision, OpenSuggestion, Processed, Processing, settle};
 use meshnode_error::Result;
 use meshnode_memory::{Entry, Kind};
 use meshnode_proto::{EntityId, IdPrefix};
 use meshnode_session::{Authority, Checked, Effect, Operation, Reach};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Choice;
+use crate::{entry::at_most_one, ops::from_text};
+
+const DEFAULT_BATCH: u8 = 20;
+const BATCH_SIZES: RangeInclusive<i64> = 3..=100;
+/// How much of a source's text is shown with a suggestion.
+const SOURCE_CHARS: usize = 200;
+
+fn default_batch() -> u8 {
+    DEFAULT_BATCH
+}
+
+fn read_batch<'de, D: Deserializer<'de>>(from: D) -> Result<u8, D::Error> {
+    from_text::number_in(from, BATCH_SIZES)
+}
 
 /// Has a model suggest episodes, beliefs and values. None is a memory until it is accepted.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct Suggest {
     /// Do not wait for 10 raw captures or 5 episodes
     #[arg(long)]
+    #[serde(default)]
     pub now: bool,
     /// Wait for this many of either instead, or for a full batch
     #[arg(long, value_name = "N", conflicts_with = "now")]
     pub threshold: Option<usize>,
     /// The most memories in one prompt
-    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u8).range(3..=100))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_BATCH, value_parser = clap::value_parser!(u8).range(BATCH_SIZES))]
+    #[serde(default = "default_batch", deserialize_with = "read_batch")]
     pub batch: u8,
     /// See [`Choice`].
     #[command(flatten)]
+    #[serde(flatten)]
     pub choice: Choice,
 }
 
@@ -49,7 +68,7 @@ pub struct SuggestionEntry {
     pub text: String,
     /// How sure the model is.
     pub confidence: f64,
-    /// Which model.
+    /// The model that made it.
     pub model: String,
     /// The memories that it cites.
     pub sources: Vec<Source>,
@@ -65,17 +84,17 @@ pub struct Source {
 }
 
 impl From<OpenSuggestion> for SuggestionEntry {
-    fn from(OpenSuggestion { id, suggestion: it, sources }: OpenSuggestion) -> Self {
+    fn from(OpenSuggestion { id, suggestion, sources }: OpenSuggestion) -> Self {
         let source = |entry: Entry| Source {
             id: entry.id,
-            text: entry.memory.text().chars().take(200).collect(),
+            text: entry.memory.text().chars().take(SOURCE_CHARS).collect(),
         };
         Self {
             id,
-            kind: it.kind,
-            text: it.text,
-            confidence: f64::from(it.confidence) / 100.0,
-            model: it.model,
+            kind: suggestion.kind,
+            text: suggestion.text,
+            confidence: f64::from(suggestion.confidence) / 100.0,
+            model: suggestion.model,
             sources: sources.into_iter().map(source).collect(),
         }
     }
@@ -88,6 +107,8 @@ impl Operation for Suggest {
     type Output = Suggested;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Suggested> {
+        at_most_one(&[("now", self.now), ("threshold", self.threshold.is_some())])?;
+        self.choice.check()?;
         let processing = Processing {
             now: self.now,
             threshold: self.threshold,
@@ -114,12 +135,13 @@ impl Operation for Suggestions {
 }
 
 /// Accepts or dismisses a suggestion.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct SettleSuggestion {
     /// The suggestion's id, or its first digits
     pub id: IdPrefix,
     /// Whether it becomes a memory.
     #[arg(skip)]
+    #[serde(skip)]
     pub accepts: bool,
 }
 
@@ -128,7 +150,7 @@ pub struct SettleSuggestion {
 pub struct Settled {
     /// Its id.
     pub suggestion: EntityId,
-    /// That of the memory that it has become.
+    /// The id of the memory that it has become.
     pub id: Option<EntityId>,
 }
 
@@ -140,6 +162,24 @@ impl Operation for SettleSuggestion {
     fn run(self, session: &mut Checked<Self>) -> Result<Settled> {
         let decision = if self.accepts { Decision::Accept } else { Decision::Dismiss };
         let (suggestion, id) = settle(session, &self.id, decision)?;
+        Ok(Settled { suggestion, id })
+    }
+}
+
+/// Accepts a suggestion. It is a type of its own since it only adds, where dismissing takes away.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct AcceptSuggestion {
+    /// The suggestion's id, or its first digits
+    id: IdPrefix,
+}
+
+impl Operation for AcceptSuggestion {
+    const AUTHORITY: Authority = Authority::Agent;
+    const EFFECT: Effect = Effect::Adds;
+    type Output = Settled;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<Settled> {
+        let (suggestion, id) = settle(session, &self.id, Decision::Accept)?;
         Ok(Settled { suggestion, id })
     }
 }

@@ -5,8 +5,8 @@ use data_encoding::HEXLOWER;
 use meshnode_identity::vector::Transition;
 use meshnode_memory::timestamp;
 use meshnode_proto::{
-    CertificateId, DeviceId, Digest, EntityId, EventId, HouseholdId, Proven, PublicKey, Salt,
-    ShortDigest, Signature, Time, cbor,
+    Certificate, CertificateId, DeviceId, Digest, EntityId, EventId, HouseholdId, Proven,
+    PublicKey, Salt, ShortDigest, Signature, Time, cbor, erasure,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -71,7 +71,7 @@ pub struct Content {
     pub after: Option<ShortDigest>,
 }
 
-/// One admission.
+/// One admission in the chain from the root to an author.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Link {
     /// The certificate's hash.
@@ -84,19 +84,22 @@ pub struct Link {
     pub device_id: DeviceId,
 }
 
+impl Link {
+    /// The link that `certificate` makes, if it is an admission.
+    fn of(certificate: &Certificate) -> Option<Self> {
+        let admission = certificate.admission()?;
+        Some(Self {
+            certificate: certificate.id(),
+            issuer: certificate.issuer(),
+            device: admission.name.clone(),
+            device_id: admission.device,
+        })
+    }
+}
+
 impl From<Proven> for Envelope {
     fn from(Proven { event, body, admissions }: Proven) -> Self {
-        let link = |certificate: &meshnode_proto::Certificate| {
-            let admission = certificate.admission()?;
-            let (device, device_id) = (admission.name.clone(), admission.device);
-            Some(Link {
-                certificate: certificate.id(),
-                issuer: certificate.issuer(),
-                device,
-                device_id,
-            })
-        };
-        let admissions: Vec<_> = admissions.iter().filter_map(link).collect();
+        let admissions: Vec<_> = admissions.iter().filter_map(Link::of).collect();
         let header = event.header().clone();
         Self {
             event: event.id(),
@@ -128,45 +131,46 @@ impl From<Proven> for Envelope {
 
 /// Any rule's payload as JSON, whether or not this build knows the rule.
 pub(crate) fn payload_json(payload: &[u8]) -> Json {
-    json(cbor::decode_own(payload).unwrap_or_else(|_| Cbor::Bytes(payload.to_vec())))
+    let value = cbor::decode_own(payload).unwrap_or_else(|_| Cbor::Bytes(payload.to_vec()));
+    to_json(value)
 }
 
-/// Any event in a few words.
+/// Describes any event in a few words.
 pub(crate) fn summary(rule: &str, payload: Option<&[u8]>) -> String {
-    match (rule, payload) {
-        (meshnode_proto::erasure::RULE, _) => "erased".to_owned(),
-        (_, None) => format!("{rule}, without its content"),
-        ("device.rename", Some(payload)) => format!(
-            "renamed a device to {}",
-            payload_json(payload)["name"].as_str().unwrap_or_default()
-        ),
-        (_, Some(payload)) if let Some(step) = Transition::read(rule, payload) => {
-            format!("moved an identity vector, by {}", step.matched)
-        }
-        ("key.carry", Some(_)) => "brought a retired key from a former household".to_owned(),
-        ("key.create", Some(payload)) => {
-            format!(
-                "made the key {}",
-                payload_json(payload)["fingerprint"].as_str().unwrap_or_default()
-            )
-        }
-        (_, Some(payload)) => meshnode_memory::describe(rule, payload)
+    if rule == erasure::RULE {
+        return "erased".to_owned();
+    }
+    let Some(payload) = payload else { return format!("{rule}, without its content") };
+    if let Some(transition) = Transition::read(rule, payload) {
+        return format!("moved an identity vector, by {}", transition.matched);
+    }
+    let field = |name: &str| payload_json(payload)[name].as_str().unwrap_or_default().to_owned();
+    match rule {
+        "device.rename" => format!("renamed a device to {}", field("name")),
+        "key.carry" => "brought a retired key from a former household".to_owned(),
+        "key.create" => format!("made the key {}", field("fingerprint")),
+        _ => meshnode_memory::describe(rule, payload)
             .unwrap_or_else(|| format!("{rule}: {}", payload_json(payload))),
     }
 }
 
-fn json(value: Cbor) -> Json {
+fn to_json(value: Cbor) -> Json {
     match value {
         // Sixteen bytes are spelt as an entity id is, so that the id can be looked up.
         Cbor::Bytes(bytes) => match bytes.as_slice().try_into() {
             Ok(id) => EntityId(id).to_string().into(),
             Err(_) => HEXLOWER.encode(&bytes).into(),
         },
-        Cbor::Array(items) => items.into_iter().map(json).collect(),
+        Cbor::Array(items) => items.into_iter().map(to_json).collect(),
         Cbor::Map(entries) => {
-            let name = |key: Cbor| key.into_text().unwrap_or_else(|other| json(other).to_string());
-            Json::Object(entries.into_iter().map(|(key, value)| (name(key), json(value))).collect())
+            let fields = entries.into_iter().map(|(key, value)| (to_key(key), to_json(value)));
+            Json::Object(fields.collect())
         }
         plain => serde_json::to_value(plain).unwrap_or_default(),
     }
+}
+
+/// CBOR allows any value as a map's key, and JSON only a string.
+fn to_key(key: Cbor) -> String {
+    key.into_text().unwrap_or_else(|other| to_json(other).to_string())
 }

@@ -3,12 +3,12 @@
 use std::io;
 
 use meshnode_error::Result;
-use meshnode_memory::{Reader, timestamp};
+use meshnode_memory::timestamp;
 use meshnode_proto::{Certificate, DeviceId, Digest, EntityId, Statement, Time};
-use meshnode_session::{Authority, Checked, Effect, Operation, names::Names};
+use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, names::Names};
 use meshnode_store::{Logged, View};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Gives events and certificates, the last to arrive first. It shows no content.
 pub struct Log<'a> {
@@ -25,8 +25,8 @@ pub struct Log<'a> {
 pub struct LogEntry {
     /// Its hash.
     pub id: Digest,
-    /// `event` or `certificate`.
-    pub kind: &'static str,
+    /// Whether it is an event or a certificate.
+    pub kind: LogEntryKind,
     /// When its author says that it was signed.
     #[serde(serialize_with = "timestamp::rfc3339")]
     #[schemars(with = "String")]
@@ -46,16 +46,26 @@ pub struct LogEntry {
     /// The name of the device that a certificate is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
-    /// Whether it does not count.
+    /// Whether a removal has made it void, so that it does not count.
     pub void: bool,
 }
 
+/// The two sorts of record that a log holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LogEntryKind {
+    /// A change to an entity.
+    Event,
+    /// The household's charter, or a device's admission or removal.
+    Certificate,
+}
+
 impl LogEntry {
-    fn of_event(view: &View, names: &Names, logged: &Logged) -> Result<Self> {
+    pub(super) fn of_event(view: &View, names: &Names, logged: &Logged) -> Result<Self> {
         let header = logged.header()?;
         Ok(Self {
             id: Digest(logged.raw.id().0),
-            kind: "event",
+            kind: LogEntryKind::Event,
             time: header.time,
             device: names.get(header.author),
             device_id: header.author,
@@ -82,7 +92,7 @@ impl LogEntry {
         };
         Self {
             id: Digest(certificate.id().0),
-            kind: "certificate",
+            kind: LogEntryKind::Certificate,
             time,
             device: if certificate.is_by_root() {
                 "root".to_owned()
@@ -105,94 +115,72 @@ impl Operation for Log<'_> {
     type Output = ();
 
     fn run(self, session: &mut Checked<Self>) -> Result<()> {
-        let left_out = session.read(|view| {
-            let names = Names::of(view)?;
-            let mut certificates = view.certificates_received()?;
-            let mut position = view.event_count();
-            for place in 0..self.skip.saturating_add(self.limit.unwrap_or(usize::MAX)) {
-                let event = (position > 0).then(|| view.event_at(position)).transpose()?;
-                let is_later = |(_, received): &mut (_, Time)| {
-                    event.as_ref().is_none_or(|e| *received > e.received)
-                };
-                let entry = match (certificates.pop_if(is_later), &event) {
-                    (Some((certificate, received)), _) => {
-                        LogEntry::of_certificate(view, &names, &certificate, received)
-                    }
-                    (None, Some(event)) => {
-                        position -= 1;
-                        LogEntry::of_event(view, &names, event)?
-                    }
-                    (None, None) => break,
-                };
-                if place >= self.skip {
-                    (self.sink)(entry)?;
-                }
-            }
-            Ok(position as usize + certificates.len())
-        })?;
+        let left_out = session.read(|view| self.feed_sink(view))?;
         session.leave_out(left_out);
         Ok(())
     }
 }
 
-/// Lists the events that have arrived since a position, without their content. Anyone but the
-/// owner, outside any context, gets only those of the memories that it may see.
-#[derive(Debug, clap::Args)]
-pub struct Events {
-    /// The position that an earlier call gave [default: the present]
-    #[arg(long, value_name = "N")]
-    pub after: Option<u64>,
-    /// The most events to look at
-    #[arg(long, value_name = "N", default_value_t = 50)]
-    pub limit: u32,
-}
-
-/// Some events, in order of arrival.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Arrived {
-    /// The events.
-    pub events: Vec<Arrival>,
-    /// Where to go on from.
-    pub position: u64,
-}
-
-/// One of them.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Arrival {
-    /// Its place in this device's log.
-    pub position: u64,
-    /// What it is.
-    #[serde(flatten)]
-    pub entry: LogEntry,
-}
-
-impl Operation for Events {
-    const AUTHORITY: Authority = Authority::Agent;
-    const EFFECT: Effect = Effect::Reads;
-    type Output = Arrived;
-
-    fn run(self, session: &mut Checked<Self>) -> Result<Arrived> {
-        let (wish, now) = (session.scope_request(), session.ambient.now());
-        let mut left_out = 0;
-        let arrived = session.read(|view| {
-            let (lens, names, mut events) = (wish.scope(view)?.lens, Names::of(view)?, Vec::new());
-            let (reader, after) = (
-                Reader::new(view, &lens, now),
-                self.after.unwrap_or(u64::MAX).min(view.event_count()),
-            );
-            let last = view.event_count().min(after + u64::from(self.limit));
-            for position in after + 1..=last {
-                let entry = LogEntry::of_event(view, &names, &view.event_at(position)?)?;
-                if lens.sees_all()
-                    || entry.entity.map(|id| reader.get(id)).transpose()?.flatten().is_some()
-                {
-                    events.push(Arrival { position, entry });
-                }
+impl Log<'_> {
+    /// Gives the entries to the sink, and returns how many older ones the limit left out.
+    fn feed_sink(self, view: &View) -> Result<usize> {
+        let names = Names::of(view)?;
+        let mut certificates = view.certificates_received()?;
+        let mut position = view.event_count();
+        let end = self.skip.saturating_add(self.limit.unwrap_or(usize::MAX));
+        // Events and certificates are stored apart. Both lists are walked backwards, and each step
+        // takes whichever arrived later.
+        for index in 0..end {
+            let event = if position > 0 { Some(view.event_at(position)?) } else { None };
+            let later_certificate = certificates.pop_if(|(_, received)| {
+                event.as_ref().is_none_or(|event| *received > event.received)
+            });
+            let entry = if let Some((certificate, received)) = later_certificate {
+                LogEntry::of_certificate(view, &names, &certificate, received)
+            } else if let Some(event) = &event {
+                position -= 1;
+                LogEntry::of_event(view, &names, event)?
+            } else {
+                break;
+            };
+            if index >= self.skip {
+                (self.sink)(entry)?;
             }
-            left_out = view.event_count() - last;
-            Ok(Arrived { events, position: last })
-        })?;
-        session.leave_out(left_out as usize);
-        Ok(arrived)
+        }
+        Ok(position as usize + certificates.len())
+    }
+}
+
+/// Like [`Log`], but it returns one page of entries as a list, for callers that cannot stream.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct LogPage {
+    /// How many of the latest to leave out
+    #[serde(default)]
+    skip: usize,
+    /// The most to give
+    #[serde(default = "default_limit")]
+    limit: usize,
+}
+
+fn default_limit() -> usize {
+    100
+}
+
+impl Operation for LogPage {
+    const AUTHORITY: Authority = Log::AUTHORITY;
+    const EFFECT: Effect = Log::EFFECT;
+    const SCOPING: Scoping = Log::SCOPING;
+    type Output = Vec<LogEntry>;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<Vec<LogEntry>> {
+        let mut entries = Vec::new();
+        let sink = &mut |entry| {
+            entries.push(entry);
+            Ok(())
+        };
+        let log = Log { skip: self.skip, limit: Some(self.limit), sink };
+        let left_out = session.read(|view| log.feed_sink(view))?;
+        session.leave_out(left_out);
+        Ok(entries)
     }
 }

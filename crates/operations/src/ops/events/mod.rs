@@ -1,17 +1,21 @@
 //! Reading, replaying and verifying the log.
 
-pub(crate) mod audit;
+mod arrivals;
+mod audit;
 pub(super) mod entries;
 pub(crate) mod envelope;
-pub(crate) mod log;
+mod log;
+mod proof_file;
 pub(crate) mod replay;
-pub(crate) mod verify;
+mod verify;
 
+pub use arrivals::{Arrival, Arrived, Events};
 pub use audit::{Audit, AuditEntry};
 pub use envelope::{Content, Envelope, Link};
-pub use log::{Arrival, Arrived, Events, Log, LogEntry};
+pub use log::{Log, LogEntry, LogEntryKind};
+pub use proof_file::{ProofFileError, write_proof};
 pub use replay::{Replay, Replayed};
 pub use verify::{
-    CheckProof, EventVerdict, HomeVerdict, VerifyEvent, VerifyHome, VerifyProof, WithinBounds,
-    write_proof,
+    CheckProof, EventVerdict, HomeVerdict, StateVerdict, VerifyEvent, VerifyHome, VerifyProof,
+    WithinBounds,
 };

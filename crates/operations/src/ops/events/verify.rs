@@ -1,11 +1,6 @@
 //! Checking a home, one event, or an exported proof.
 
-use std::{
-    fs::File,
-    io::{Read, Write},
-    os::unix::fs::OpenOptionsExt,
-    path::{Path, PathBuf},
-};
+use std::{fmt, path::PathBuf};
 
 use meshnode_error::Result;
 use meshnode_identity::{
@@ -14,18 +9,20 @@ use meshnode_identity::{
     vector::proof::{self, StepProof},
 };
 use meshnode_proto::{
-    Digest, Event, EventId, HouseholdId, IdPrefix, MAX_PROOF_BYTES, Proof, ProofError,
-    fold::Condition,
+    Digest, Event, EventId, HouseholdId, IdPrefix, Proof, ProofError, fold::Condition,
 };
-use meshnode_session::{Authority, Checked, Effect, Operation, Stage};
+use meshnode_session::{
+    Authority, Checked, Effect, Operation, Session, Stage, moment::NoSuchEvent,
+};
 use meshnode_store::{Error as StoreError, Logged, Problem, StateCheck, Verification, View};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{
-    Legacy,
-    ops::{Envelope, TransitionFields},
+use super::{
+    Envelope,
+    proof_file::{read_proof, write_proof},
 };
+use crate::ops::TransitionFields;
 
 /// Checks every signature, link, admission and state hash, and the projections.
 pub struct VerifyHome;
@@ -59,23 +56,14 @@ impl Operation for VerifyHome {
     type Output = HomeVerdict;
 
     fn run(self, session: &mut Checked<Self>) -> Result<HomeVerdict> {
-        let found = match session.store_reporting(Stage::Verifying) {
-            Err(error) => {
-                let Some(StoreError::Damaged(why)) = error.find() else { return Err(error) };
-                Verification {
-                    problem: Some(Problem::Database(why.clone())),
-                    ..Verification::default()
-                }
-            }
-            Ok((store, mut progress)) => store.verify(&mut progress)?,
+        let found = verify_store(session)?;
+        let bad_event = match found.problem {
+            Some(Problem::Event(id, _)) => Some(id),
+            _ => None,
         };
         Ok(HomeVerdict {
             ok: found.problem.is_none(),
-            bad_event: if let Some(Problem::Event(id, _)) = found.problem {
-                Some(id)
-            } else {
-                None
-            },
+            bad_event,
             replay_mends: matches!(found.problem, Some(Problem::Projection(_))),
             problem: found.problem.map(|problem| problem.to_string()),
             events: found.events,
@@ -84,6 +72,18 @@ impl Operation for VerifyHome {
             states_not_checkable: found.states_not_checkable,
             state_root: found.state_root,
         })
+    }
+}
+
+/// Verifies the store. One that is too damaged to open gives a finding, and not an error.
+fn verify_store(session: &mut Session) -> Result<Verification> {
+    match session.store_reporting(Stage::Verifying) {
+        Ok((store, mut progress)) => Ok(store.verify(&mut progress)?),
+        Err(error) => {
+            let Some(StoreError::Damaged(why)) = error.find() else { return Err(error) };
+            let problem = Some(Problem::Database(why.clone()));
+            Ok(Verification { problem, ..Verification::default() })
+        }
     }
 }
 
@@ -97,19 +97,26 @@ pub struct VerifyEvent {
     pub redact: bool,
 }
 
+/// The input of [`VerifyEvent`] as JSON, which cannot have a file written.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct VerifyEventInput {
+    /// The memory's id, or its first digits
+    pub id: IdPrefix,
+}
+
 /// What checking one event found.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct EventVerdict {
     /// Whether the proof holds.
     pub ok: bool,
-    /// Why not.
+    /// Why it does not hold.
     pub problem: Option<String>,
     /// The proof, if it is genuine.
     pub envelope: Option<Envelope>,
     /// Whether the event still counts. Only a home can tell.
     pub stands: Option<bool>,
     /// What running its rule again showed. Only a home can tell.
-    pub state: Option<String>,
+    pub state: Option<StateVerdict>,
     /// What its zero-knowledge proof shows, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zero_knowledge: Option<WithinBounds>,
@@ -118,57 +125,121 @@ pub struct EventVerdict {
     pub exported: Option<String>,
 }
 
-/// The vectors that a transition commits to are from 0 to 1 in every dimension.
+/// What running an event's rule again showed. JSON has it as one string.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StateVerdict {
+    /// The rule gives the states that the author signed.
+    Matches,
+    /// The rule cannot be run as the author ran it, for this reason.
+    NotCheckable(&'static str),
+    /// The rule gives other states.
+    Mismatch,
+}
+
+impl fmt::Display for StateVerdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Matches => f.write_str("matches"),
+            Self::NotCheckable(why) => write!(f, "not checkable: {why}"),
+            Self::Mismatch => f.write_str("mismatch"),
+        }
+    }
+}
+
+impl Serialize for StateVerdict {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+meshnode_proto::schema_of_text!(StateVerdict);
+
+/// What a zero-knowledge proof shows: that a transition's vectors lie from 0 to 1, and are close.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct WithinBounds {
-    /// And they differ by at most this in each.
+    /// The most by which the two vectors differ in any dimension.
     pub bound: Billionths,
 }
 
 impl EventVerdict {
+    /// The verdict on a proof that does not hold, because of `problem`.
     pub fn failed(problem: impl ToString) -> Self {
         Self { problem: Some(problem.to_string()), ..Self::default() }
     }
 
-    fn of(proof: Result<Proof, ProofError>, household: HouseholdId) -> Self {
-        let proven = match proof.and_then(|proof| proof.verify(household)) {
+    fn genuine(envelope: Envelope) -> Self {
+        Self { ok: true, envelope: Some(envelope), ..Self::default() }
+    }
+
+    /// Checks the proof of an event.
+    fn of_proof(proof: Proof, household: HouseholdId) -> Self {
+        let proven = match proof.verify(household) {
             Ok(proven) => proven,
             Err(problem) => return Self::failed(problem),
         };
-        let transition = proven.body.as_ref().map(|body| TransitionFields::of(&proven.event, body));
-        match transition.transpose().map(Option::flatten) {
-            Ok(transition) => Self {
-                ok: true,
-                envelope: Some(Envelope { transition, ..proven.into() }),
-                ..Self::default()
-            },
+        let transition = match &proven.body {
+            Some(body) => TransitionFields::of(&proven.event, body),
+            None => Ok(None),
+        };
+        match transition {
+            Ok(transition) => Self::genuine(Envelope { transition, ..proven.into() }),
             Err(problem) => Self::failed(problem),
         }
     }
 
+    /// Checks the zero-knowledge proof of an identity vector's step.
+    fn of_step_proof(step: StepProof, household: HouseholdId) -> Self {
+        let proven = match step.verify(household) {
+            Ok(proven) => proven,
+            Err(problem) => return Self::failed(problem),
+        };
+        let bound = proof::bound(&proven.event.header().rule);
+        let zero_knowledge = bound.map(|bound| WithinBounds { bound });
+        Self { zero_knowledge, ..Self::genuine(proven.into()) }
+    }
+
     /// Checks the contents of a proof file of either sort.
     fn of_file(bytes: &[u8], household: HouseholdId) -> Self {
-        match StepProof::from_bytes(bytes).map(|proof| proof.verify(household)) {
-            None => Self::of(Proof::from_bytes(bytes), household),
-            Some(Err(problem)) => Self::failed(problem),
-            Some(Ok(proven)) => {
-                let zero_knowledge =
-                    proof::bound(&proven.event.header().rule).map(|bound| WithinBounds { bound });
-                Self { ok: true, zero_knowledge, envelope: Some(proven.into()), ..Self::default() }
-            }
+        if let Some(step) = StepProof::from_bytes(bytes) {
+            return Self::of_step_proof(step, household);
         }
+        match Proof::from_bytes(bytes) {
+            Ok(proof) => Self::of_proof(proof, household),
+            Err(problem) => Self::failed(problem),
+        }
+    }
+
+    /// Adds what only a home can tell: whether the event stands, and whether its states hold.
+    fn check_in_home(&mut self, view: &View, logged: &Logged) -> Result<()> {
+        self.stands = Some(!view.is_void(logged));
+        self.state = Some(match view.check_state(logged)? {
+            StateCheck::Matches => StateVerdict::Matches,
+            StateCheck::NotCheckable(why) => StateVerdict::NotCheckable(why),
+            StateCheck::Mismatch(why) => {
+                self.ok = false;
+                self.problem = Some(why.to_owned());
+                StateVerdict::Mismatch
+            }
+        });
+        Ok(())
     }
 }
 
 /// The event that `id` names, or the last that applies to the entity that it names.
 fn event_named(view: &View, id: &IdPrefix) -> Result<Logged> {
-    let last = match (view.find_event(id)?, view.find_entity(id)?) {
+    let event = match (view.find_event(id)?, view.find_entity(id)?) {
         (Some(_), Some(_)) => return Err(StoreError::Ambiguous(id.to_string()).into()),
-        (Some(event), None) => return Ok(event),
         (None, Some(entity)) => view.last_event(&entity, meshnode_memory::is_bookkeeping)?,
-        (None, None) => None,
+        (event, None) => event,
     };
-    Ok(last.ok_or_else(|| Legacy::NoSuchEvent(id.clone()))?)
+    Ok(event.ok_or_else(|| NoSuchEvent(id.clone()))?)
+}
+
+/// Whether an event's content is kept out even of the owner's proofs: a sealed secret, or anything
+/// of an erased entity.
+fn is_always_redacted(view: &View, logged: &Logged) -> Result<bool> {
+    Ok(logged.header()?.rule == Seal::RULE
+        || view.entity_at(logged.entity)?.fold.condition == Condition::Erased)
 }
 
 impl Operation for VerifyEvent {
@@ -179,26 +250,20 @@ impl Operation for VerifyEvent {
     fn run(self, session: &mut Checked<Self>) -> Result<EventVerdict> {
         session.read(|view| {
             let logged = event_named(view, &self.id)?;
-            // A sealed secret is kept out even of the owner's proofs.
-            let redact = self.redact
-                || logged.header()?.rule == Seal::RULE
-                || view.entity_at(logged.entity)?.fold.condition == Condition::Erased;
-            let proof =
-                Event::parse(logged.raw.clone()).map(|event| Proof::new(&event, &view.membership));
-            let proof = proof
-                .map(|proof| if redact { proof.redacted() } else { proof })
-                .map_err(ProofError::from);
-            let mut verdict = EventVerdict::of(proof.clone(), view.membership.household());
-            let Some(proof) = proof.ok().filter(|_| verdict.ok) else { return Ok(verdict) };
-            verdict.stands = Some(!view.is_void(&logged));
-            verdict.state = Some(match view.check_state(&logged)? {
-                StateCheck::Matches => "matches".to_owned(),
-                StateCheck::NotCheckable(why) => format!("not checkable: {why}"),
-                StateCheck::Mismatch(why) => {
-                    (verdict.ok, verdict.problem) = (false, Some(why.to_owned()));
-                    "mismatch".to_owned()
-                }
-            });
+            let is_redacted = self.redact || is_always_redacted(view, &logged)?;
+            let mut proof = match Event::parse(logged.raw.clone()) {
+                Ok(event) => Proof::new(&event, &view.membership),
+                Err(problem) => return Ok(EventVerdict::failed(ProofError::from(problem))),
+            };
+            if is_redacted {
+                proof = proof.redacted();
+            }
+
+            let mut verdict = EventVerdict::of_proof(proof.clone(), view.membership.household());
+            if !verdict.ok {
+                return Ok(verdict);
+            }
+            verdict.check_in_home(view, &logged)?;
             if let Some(path) = self.export {
                 write_proof(&path, &proof.to_bytes())?;
                 verdict.exported = Some(path.display().to_string());
@@ -208,29 +273,7 @@ impl Operation for VerifyEvent {
     }
 }
 
-/// Writes `proof`, replacing nothing but an empty file or an earlier proof.
-pub fn write_proof(path: &Path, proof: &[u8]) -> Result<()> {
-    let is_proof =
-        |old: Vec<u8>| Proof::from_bytes(&old).is_ok() || StepProof::from_bytes(&old).is_some();
-    if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
-        && !is_proof(read_proof(path)?)
-    {
-        return Err(Legacy::WouldOverwrite(path.to_owned()).into());
-    }
-    let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
-    Ok(file.and_then(|mut file| file.write_all(proof)).map_err(StoreError::at(path))?)
-}
-
-fn read_proof(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    // What is cut off at the limit cannot decode, so it fails like any other bad file.
-    let read =
-        File::open(path).and_then(|file| file.take(MAX_PROOF_BYTES as u64).read_to_end(&mut bytes));
-    read.map_err(StoreError::at(path))?;
-    Ok(bytes)
-}
-
-/// Checks an exported proof. This needs no home, and so no [`Session`].
+/// Checks an exported proof. This needs no home, and so no session.
 pub struct VerifyProof {
     /// The proof file.
     pub proof: PathBuf,
@@ -239,7 +282,7 @@ pub struct VerifyProof {
 }
 
 impl VerifyProof {
-    /// Does it.
+    /// Reads the file, and checks it.
     pub fn run(self) -> Result<EventVerdict> {
         Ok(EventVerdict::of_file(&read_proof(&self.proof)?, self.household))
     }

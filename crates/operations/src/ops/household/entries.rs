@@ -1,58 +1,48 @@
 //! The names and descriptions under which this folder's operations are in the table.
 
-use clap::Args;
 use meshnode_clients::ToolSet;
-use meshnode_session::When;
+use meshnode_proto::sync::Direction;
 
+use super::{
+    Adopt, Devices, Invite, Keys, Quarantine, RenameDevice, Status, Sync, devices::RemovalInput,
+};
 use crate::{
     entry::{Entry, Nothing, in_set},
-    ops::*,
+    ops::Doctor,
 };
 
 /// This folder's part of the table.
 pub(crate) fn all() -> Vec<Entry> {
-    [in_set(ToolSet::Device, device()), owner()].into_iter().flatten().collect()
-}
-
-#[derive(Args)]
-struct Removing {
-    /// The device's name, or its id
-    name: String,
-    /// Devices that stay though they joined through it
-    #[arg(long, value_name = "NAME")]
-    keep: Vec<String>,
-    /// When it was stolen: what this device received from it after that is void
-    #[arg(long, value_name = "TIME")]
-    since: Option<When>,
-}
-
-fn device() -> Vec<Entry> {
-    vec![Entry::flags_making("status", "Describe this device and its household.", |Nothing {}| {
-        Status
-    })]
+    let status =
+        Entry::making("status", "Describe this device and its household.", |Nothing {}| Status);
+    let sync = Entry::making("sync", "Trade events with the other devices now.", |Nothing {}| {
+        Sync(Direction::Both)
+    });
+    // `sync` comes last, next to the entries of `syncing`.
+    let parts =
+        [in_set(ToolSet::Device, vec![status]), owner(), in_set(ToolSet::Device, vec![sync])];
+    parts.into_iter().flatten().collect()
 }
 
 fn owner() -> Vec<Entry> {
     vec![
-        Entry::flags_making(
-            "doctor",
-            "Check this device, and mend what can be mended.",
-            |Nothing {}| Doctor,
-        ),
-        Entry::flags_making(
+        Entry::making("doctor", "Check this device, and mend what can be mended.", |Nothing {}| {
+            Doctor
+        }),
+        Entry::making(
             "quarantine",
             "List what removed devices wrote that does not count.",
             |Nothing {}| Quarantine,
         ),
-        Entry::flags_of::<Adopt>("quarantine_adopt", "Write void events again, as this device's."),
-        Entry::flags_of::<Invite>("invite", "Make a one-time ticket for a new device."),
-        Entry::flags_making("devices", "List the household's devices.", |Nothing {}| Devices),
-        Entry::flags_of::<RenameDevice>("device_rename", "Give a device a new name."),
-        Entry::flags_making(
+        Entry::of::<Adopt>("quarantine_adopt", "Write void events again, as this device's."),
+        Entry::of::<Invite>("invite", "Make a one-time ticket for a new device."),
+        Entry::making("devices", "List the household's devices.", |Nothing {}| Devices),
+        Entry::of::<RenameDevice>("device_rename", "Give a device a new name."),
+        Entry::making(
             "device_remove",
             "Put a device out, with those that joined through it.",
-            |Removing { name, keep, since }| RemoveDevice { name, keep, since, phrase: None },
+            RemovalInput::into_operation,
         ),
-        Entry::flags_making("keys", "Say how this device's keys are protected.", |Nothing {}| Keys),
+        Entry::making("keys", "Say how this device's keys are protected.", |Nothing {}| Keys),
     ]
 }

@@ -1,16 +1,16 @@
 //! Void events: what removed devices wrote that does not stand.
 
-use meshnode_error::Result;
+use meshnode_error::{Class, Explain, Result};
 use meshnode_identity::key::Seal;
 use meshnode_memory::timestamp;
 use meshnode_proto::{EntityId, EventId, Header, IdPrefix, Time, fold::Condition};
 use meshnode_session::{Authority, Checked, Effect, Operation, names::Names};
 use meshnode_store::{Error as StoreError, Logged, View, Writer};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Legacy,
+    entry::{self, InputError},
     ops::events::envelope::{payload_json, summary},
 };
 
@@ -38,8 +38,8 @@ pub struct VoidEntry {
     pub summary: String,
 }
 
-/// What a device says of itself, what only goes with another change, and keys, which a thief would
-/// then share with the household.
+/// The rules whose events are never adopted: what a device says of itself, what only goes with
+/// another change, and keys, which a thief would then share with the household.
 const NEVER_ADOPTED: [&str; 10] = [
     "hold.place",
     "key.carry",
@@ -53,13 +53,13 @@ const NEVER_ADOPTED: [&str; 10] = [
     Seal::RULE,
 ];
 
-/// Whether events of `rule` are a device's own housekeeping, or only count.
-pub(crate) fn is_routine(rule: &str) -> bool {
+/// Whether events of `rule` are a device's own housekeeping, or only keep a count.
+pub(super) fn is_routine(rule: &str) -> bool {
     NEVER_ADOPTED.contains(&rule) || meshnode_memory::is_bookkeeping(rule)
 }
 
-/// The void event at `position`, unless it has been dealt with, only counts, or is never adopted.
-fn open_case(view: &View, position: u64) -> Result<Option<(Logged, Header)>> {
+/// The void event at `position`, unless it is routine, adopted already, or its record is erased.
+fn adoptable_event(view: &View, position: u64) -> Result<Option<(Logged, Header)>> {
     let logged = view.event_at(position)?;
     let header = logged.header()?;
     let is_erased = view.entity_at(logged.entity)?.fold.condition == Condition::Erased;
@@ -74,9 +74,10 @@ impl Operation for Quarantine {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<VoidEntry>> {
         session.read(|view| {
-            let (names, mut entries) = (Names::of(view)?, Vec::new());
+            let names = Names::of(view)?;
+            let mut entries = Vec::new();
             for position in view.void_events()? {
-                let Some((logged, header)) = open_case(view, position)? else { continue };
+                let Some((logged, header)) = adoptable_event(view, position)? else { continue };
                 let body = logged.body();
                 entries.push(VoidEntry {
                     event: logged.raw.id(),
@@ -97,31 +98,55 @@ impl Operation for Quarantine {
 }
 
 /// Writes void changes again, as this device's own.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 #[command(group = clap::ArgGroup::new("which").required(true))]
 pub struct Adopt {
     /// Events, or memories for all of their void events
     #[arg(value_name = "ID", group = "which")]
+    #[serde(default)]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub ids: Vec<IdPrefix>,
     /// Adopt everything that this device wrote
     #[arg(long, value_name = "NAME", group = "which")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub device: Option<String>,
 }
 
-/// Adopts the void events that are `chosen`, oldest first, and returns their ids and entities.
-pub(crate) fn adopt(
+/// Nothing in quarantine that can be adopted has this id.
+#[derive(Debug, thiserror::Error)]
+#[error("nothing in quarantine that can be adopted has the id {0}")]
+pub struct NotInQuarantine(pub IdPrefix);
+
+impl Explain for NotInQuarantine {
+    fn class(&self) -> Class {
+        Class::Refused
+    }
+
+    fn hint(&self) -> Option<String> {
+        Some("`meshnode quarantine` lists what is there".to_owned())
+    }
+}
+
+/// A void event that was written again.
+pub(super) struct Adopted {
+    event: EventId,
+    entity: EntityId,
+}
+
+/// Adopts the void events for which `is_chosen` holds, oldest first.
+pub(super) fn adopt(
     writer: &mut Writer,
-    chosen: impl Fn(EventId, &Header) -> bool,
-) -> Result<Vec<(EventId, EntityId)>> {
+    is_chosen: impl Fn(EventId, &Header) -> bool,
+) -> Result<Vec<Adopted>> {
     let mut adopted = Vec::new();
     for position in writer.void_events()? {
-        let Some((logged, header)) =
-            open_case(writer, position)?.filter(|(logged, header)| chosen(logged.raw.id(), header))
-        else {
+        let Some((logged, header)) = adoptable_event(writer, position)? else { continue };
+        let event = logged.raw.id();
+        if !is_chosen(event, &header) {
             continue;
-        };
+        }
         match writer.adopt(&logged) {
-            Ok(_) => adopted.push((logged.raw.id(), header.entity)),
+            Ok(_) => adopted.push(Adopted { event, entity: header.entity }),
             // It is an erase, or it changes something that does not stand.
             Err(StoreError::Invalid(_) | StoreError::ReadOnly(..)) => {}
             Err(error) => return Err(error.into()),
@@ -130,33 +155,41 @@ pub(crate) fn adopt(
     Ok(adopted)
 }
 
+/// Fails unless `id` stands for adopted events of exactly one record.
+fn check_one_record(id: &IdPrefix, adopted: &[Adopted]) -> Result<()> {
+    let mut named =
+        adopted.iter().filter(|adopted| id.matches(&adopted.event) || id.matches(&adopted.entity));
+    let first = named.next().ok_or_else(|| NotInQuarantine(id.clone()))?;
+    if named.any(|other| other.entity != first.entity) {
+        return Err(StoreError::Ambiguous(id.to_string()).into());
+    }
+    Ok(())
+}
+
 impl Operation for Adopt {
     const AUTHORITY: Authority = Authority::Owner;
     const EFFECT: Effect = Effect::Changes;
     type Output = Vec<EventId>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<EventId>> {
+        if self.ids.is_empty() && self.device.is_none() {
+            return Err(InputError::MissingAll(&["ids", "device"]).into());
+        }
+        entry::at_most_one(&[("ids", !self.ids.is_empty()), ("device", self.device.is_some())])?;
         session.write(|writer| {
-            let author =
-                self.device.map(|name| Names::of(writer)?.find(writer, &name)).transpose()?;
-            let names = |id: &IdPrefix, event: EventId, entity: EntityId| {
-                id.matches(&event) || id.matches(&entity)
+            let author = match &self.device {
+                Some(name) => Some(Names::of(writer)?.find(writer, name)?),
+                None => None,
             };
             let adopted = adopt(writer, |event, header| {
                 author == Some(header.author)
-                    || self.ids.iter().any(|id| names(id, event, header.entity))
+                    || self.ids.iter().any(|id| id.matches(&event) || id.matches(&header.entity))
             })?;
-            for id in self.ids {
-                let mut entities = adopted
-                    .iter()
-                    .filter(|&&(event, entity)| names(&id, event, entity))
-                    .map(|(_, entity)| entity);
-                let first = entities.next().ok_or_else(|| Legacy::NotInQuarantine(id.clone()))?;
-                if entities.any(|other| other != first) {
-                    return Err(StoreError::Ambiguous(id.to_string()).into());
-                }
+            // A failure here rolls the adoptions back.
+            for id in &self.ids {
+                check_one_record(id, &adopted)?;
             }
-            Ok(adopted.into_iter().map(|(event, _)| event).collect())
+            Ok(adopted.into_iter().map(|adopted| adopted.event).collect())
         })
     }
 }

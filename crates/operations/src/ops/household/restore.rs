@@ -1,6 +1,9 @@
 //! Getting a household back from the recovery phrase and a backup.
 
-use std::{fs, io, path::Path};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use meshnode_error::{Error, Result};
 use meshnode_memory::{Reader, export, timestamp};
@@ -9,12 +12,13 @@ use meshnode_proto::{HouseholdId, Time, sync::Direction};
 use meshnode_session::{
     Authority, Checked, Effect, Operation, Scoping, Stage, keep_keys,
     names::{self, Names},
+    scope,
 };
 use meshnode_store::{Ambient, Error as StoreError, Home, Phrase, View};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{ops::SyncBackend, registry};
+use crate::{ops::syncing::SyncBackend, registry};
 
 /// Makes this home a new device of the phrase's household. It never replaces a live home.
 pub struct Restore {
@@ -54,44 +58,32 @@ pub struct Restored {
 
 impl Operation for Restore {
     const AUTHORITY: Authority = Authority::Owner;
-    const EFFECT: Effect = Effect::Changes;
+    const EFFECT: Effect = Effect::Adds;
     const SCOPING: Scoping = Scoping::RevealsNothing;
     type Output = Restored;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Restored> {
-        let (home, name) = (session.home.clone(), names::for_new_device(self.device.as_deref())?);
+        let home = session.home.clone();
+        let name = names::for_new_device(self.device.as_deref())?;
         if home.exists() {
             return Err(StoreError::HomeExists(home.path().to_owned()).into());
         }
         home.prepare()?;
         let _one_at_a_time = home.lock("restore")?;
-        let git = self.git.then(|| Backend::git(&self.from, &home)).transpose()?;
-        let backup =
-            Backup::at(&git.as_ref().map_or(self.from.clone().into(), |git| git.directory(&home)))?;
-        let backend = match git {
-            _ if !backup.is_sync_folder() => None,
-            None => Some(Backend::folder(self.from.as_ref(), &home)?),
-            git => git,
-        };
+        let (backup, backend) = self.open_backup(&home)?;
 
-        // It is built apart and moved in whole, so that a failure leaves no half of a home.
-        let staging = home.path().join(".restoring");
-        let _ = fs::remove_dir_all(&staging);
         let ambient = session.ambient.fork();
         let mut progress = |done, total| (session.progress)(Stage::Receiving, done, total);
-        let built = backup.restore(
-            Home::new(&staging),
+        let (store, pulled) = backup.restore_atomically(
+            home.clone(),
             registry(),
             ambient,
             &self.phrase,
             &name,
             &mut progress,
-        );
-        let moved = built.and_then(|(store, pulled)| Ok((store.move_to(home.clone())?, pulled)));
-        let _ = fs::remove_dir_all(&staging);
-        let (store, pulled) = moved?;
+        )?;
         session.use_store(store);
-        Joining::pending(&home)?.map(|joining| joining.close(&home)).transpose()?;
+        Joining::cancel(&home)?;
 
         let restored = session.read(|view| describe(view, pulled.troubles, pulled.waiting))?;
         keep_keys(session, Some(self.phrase.recovery_key()))?;
@@ -104,36 +96,50 @@ impl Operation for Restore {
     }
 }
 
-fn describe(view: &View, skipped: Vec<Trouble>, waiting: usize) -> Result<Restored> {
-    let (names, mut newest_event) = (Names::of(view)?, None);
-    for tip in view.chains.tips() {
-        newest_event = newest_event.max(
-            view.event(tip.id)?
-                .map(|logged| logged.header())
-                .transpose()?
-                .map(|header| header.time),
-        );
+impl Restore {
+    /// The backup, and the backend to go on with if it is a place that devices sync through.
+    fn open_backup(&self, home: &Home) -> Result<(Backup, Option<Backend>)> {
+        let remote = if self.git { Some(Backend::git(&self.from, home)?) } else { None };
+        let path = match &remote {
+            Some(remote) => remote.directory(home),
+            None => PathBuf::from(&self.from),
+        };
+        let backup = Backup::at(&path)?;
+        if !backup.is_sync_folder() {
+            return Ok((backup, None));
+        }
+        let backend = match remote {
+            Some(remote) => remote,
+            None => Backend::folder(&path, home)?,
+        };
+        Ok((backup, Some(backend)))
     }
-    let mut members: Vec<_> = view
-        .membership
-        .members()
-        .filter(|d| d.id != view.device)
-        .map(|d| names.get(d.id))
-        .collect();
+}
+
+fn describe(view: &View, skipped: Vec<Trouble>, waiting: usize) -> Result<Restored> {
+    let names = Names::of(view)?;
+    let mut newest_event = None;
+    for tip in view.chains.tips() {
+        if let Some(logged) = view.event(tip.id)? {
+            newest_event = newest_event.max(Some(logged.header()?.time));
+        }
+    }
+    let others = view.membership.members().filter(|member| member.id != view.device);
+    let mut members: Vec<_> = others.map(|member| names.get(member.id)).collect();
     members.sort();
     Ok(Restored {
         household: view.membership.household(),
         device: names.get(view.device),
         members,
         events: view.event_count(),
-        memories: meshnode_session::scope::count_all(view)?,
+        memories: scope::count_all(view)?,
         newest_event,
         skipped,
         waiting,
     })
 }
 
-/// Gives every memory in a backup as a line of JSON. This needs no home, and so no [`Session`].
+/// Gives every memory in a backup as a line of JSON. This needs no home, and so no session.
 pub struct ExportBackup<'a> {
     /// A vault, or a folder of seeds or vaults.
     pub from: &'a Path,
@@ -144,7 +150,7 @@ pub struct ExportBackup<'a> {
 }
 
 impl ExportBackup<'_> {
-    /// Does it, and returns the files that could not be used.
+    /// Exports the memories, and returns the files that could not be used.
     pub fn run(self) -> Result<Vec<Trouble>> {
         let scratch = tempfile::Builder::new().prefix("meshnode-").tempdir()?;
         let home = Home::new(scratch.path());
@@ -157,9 +163,9 @@ impl ExportBackup<'_> {
             &mut |_, _| {},
         )?;
         store.read(|view| {
-            let lens = meshnode_session::scope::everything(view)?;
+            let lens = scope::everything(view)?;
             let reader = Reader::new(view, &lens, Time::default());
-            let ties = meshnode_session::scope::ties(view)?;
+            let ties = scope::ties(view)?;
             reader.each_record(|entry| {
                 (self.sink)(export::line(&reader, &ties, &entry)?).map_err(Error::from)
             })?;

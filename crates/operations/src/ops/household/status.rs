@@ -1,11 +1,11 @@
 //! A home at a glance.
 
 use meshnode_error::Result;
-use meshnode_memory::Reader;
-use meshnode_mesh::{Backend, Joining, Peer, Use};
+use meshnode_memory::{Lens, Reader};
+use meshnode_mesh::{Backend, Joining, Peer, Use, VaultPlace};
 use meshnode_proto::{DeviceId, Digest, HouseholdId, Time, fold::Condition};
 use meshnode_session::{
-    Authority, Checked, Effect, HomeNotReady, Operation, meaning,
+    Authority, Checked, Effect, HomeNotReady, Operation, Session, meaning,
     names::Names,
     scope::{self, ScopeRequest},
 };
@@ -13,10 +13,11 @@ use meshnode_store::{Home, View};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::{KeyState, phrase};
 use crate::{
     control,
     ops::{
-        KeyState, Pillar, SetUp,
+        Pillar, SetUp,
         doctor::{Lapse, alarms, lapses},
         identity::{Facts, lost_claims, pillars},
         jobs::waiting_here,
@@ -26,6 +27,8 @@ use crate::{
 
 /// This many erases by other devices within a week may be a thief's work.
 const MANY_ERASES: usize = 10;
+/// The most jobs that a warning names.
+const MAX_JOBS_NAMED: usize = 10;
 
 /// Describes the home.
 pub struct Status;
@@ -79,22 +82,17 @@ impl Operation for Status {
     type Output = Overview;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Overview> {
-        let (wish, home, now) =
-            (session.scope_request(), session.home.clone(), session.ambient.now());
-        let mut overview = session.read(|view| overview(view, &wish, &home, now))?;
+        let scope_request = session.scope_request();
+        let home = session.home.clone();
+        let now = session.ambient.now();
+        let mut overview = session.read(|view| overview(view, &scope_request, &home, now))?;
+
         let vault_every = session.config.vault_every;
         let lapses = session.read(|view| lapses(view, &home, vault_every, now))?;
         // A lapse or an alarm may name any job, path or device.
         if session.caller().is_owner() && overview.context.is_none() {
             overview.warnings.extend(lapses.iter().map(Lapse::sentence));
-            for alarm in session.read(alarms)? {
-                let is_said = |line: &str| lapses.iter().any(|lapse| lapse.detail == line);
-                let news = Vec::from_iter(alarm.detail.lines().filter(|line| !is_said(line)));
-                if !news.is_empty() {
-                    let news = news.join("; also, ");
-                    overview.warnings.push(format!("The doctor on {} says: {news}.", alarm.device));
-                }
-            }
+            overview.warnings.extend(alarm_warnings(session, &lapses)?);
         } else {
             overview.warnings.extend(Lapse::notice(&lapses));
         }
@@ -108,65 +106,73 @@ impl Operation for Status {
     }
 }
 
-fn overview(view: &View, wish: &ScopeRequest, home: &Home, now: Time) -> Result<Overview> {
-    let scope = match wish.scope(view) {
+/// A warning for each alarm that says more than `lapses` do.
+fn alarm_warnings(session: &mut Session, lapses: &[Lapse]) -> Result<Vec<String>> {
+    let is_said = |line: &str| lapses.iter().any(|lapse| lapse.detail == line);
+    let mut warnings = Vec::new();
+    for alarm in session.read(alarms)? {
+        let news: Vec<_> = alarm.detail.lines().filter(|line| !is_said(line)).collect();
+        if !news.is_empty() {
+            let news = news.join("; also, ");
+            warnings.push(format!("The doctor on {} says: {news}.", alarm.device));
+        }
+    }
+    Ok(warnings)
+}
+
+fn overview(view: &View, request: &ScopeRequest, home: &Home, now: Time) -> Result<Overview> {
+    // There is no agent, and so no scope, until the household's first events have arrived.
+    let scope = match request.scope(view) {
+        Ok(scope) => Some(scope),
         Err(error) if matches!(error.find(), Some(HomeNotReady::NotCloned)) => None,
-        scope => Some(scope?),
+        Err(error) => return Err(error),
     };
-    let counted = match &scope {
-        Some(scope) if scope.lens.sees_all() => Some(scope::everything(view)?),
-        scope => scope.as_ref().map(|scope| scope.lens.clone()),
+    let lens = scope.as_ref().map(|scope| &scope.lens);
+    let counts = match lens {
+        Some(lens) => MemoryCounts::of(view, lens, now)?,
+        None => MemoryCounts::default(),
     };
-    let reader = counted.as_ref().map(|lens| Reader::new(view, lens, now));
-    let memories = reader.as_ref().map_or(Ok(0), Reader::count)?;
-    let conflicts = reader.as_ref().map_or(Ok(Vec::new()), Reader::in_conflict)?.len() as u64;
-    let member = view.membership.is_member(view.device);
-    let (unknown, incomplete) =
-        (view.count_in(Condition::Unknown)?, view.count_in(Condition::Incomplete)?);
-    let sealed = view.held_erases()?.len();
-    let awaiting_phrase = view.awaiting_phrase()?.len();
-    let peers = peers_with_log(view)?;
+    let held_erases = view.held_erases()?.len();
+    let peers = Peer::count_holding_log(view)?;
     let facts = Facts {
         openers: home.keys()?,
         now,
-        keeps_phrase: crate::ops::household::init::kept_phrase(view)?.is_some(),
-        holds_back_erases: sealed >= MANY_ERASES,
+        keeps_phrase: phrase::kept(view)?.is_some(),
+        holds_back_erases: held_erases >= MANY_ERASES,
         peers,
         has_second_copy: peers > 0 || has_backup(view, home)?,
     };
-    let lens = scope.as_ref().map(|scope| &scope.lens);
     let (stage, pillars) = pillars(view, lens, &facts)?;
-    let lost = lens.map(|lens| lost_claims(view, lens)).transpose()?.unwrap_or_default();
-    let texts = lens.map(|lens| of_other_kinds(view, lens)).transpose()?.unwrap_or_default().len();
-    let waiting = lens.map(|lens| waiting_here(view, lens)).transpose()?.unwrap_or_default();
-    let warnings = [
-        (member && !facts.has_second_copy, "The log has no second copy. Add a device with `meshnode invite`, or a backup with `meshnode sync vault add-backend`.".to_owned()),
-        (sealed >= MANY_ERASES, format!("Other devices erased many records this week ({sealed}). If that was not you, it can still be undone. See `meshnode erase --held`.")),
-        (awaiting_phrase > 0, format!("Records that a removed device erased wait for the recovery phrase ({awaiting_phrase}). Run `meshnode device remove NAME --phrase-file FILE` with that device's name.")),
-        (view.is_unscrubbed()?, "Traces of erased content are still on disk, since it was full or another process was reading. The next write clears them.".to_owned()),
-        (!member, "This device was removed from its household. `meshnode join` with a new ticket brings it back.".to_owned()),
-        (member && scope.is_none(), "The household's memory has not arrived yet. Run `meshnode sync`.".to_owned()),
-        (unknown > 0, format!("Records that a newer meshnode wrote are read-only here ({unknown}). Upgrade meshnode.")),
-        (member && incomplete > awaiting_phrase as u64, format!("Records that lack content are read-only here ({incomplete}). Run `meshnode sync`, or `sync vault pull`.")),
-        (conflicts > 0, format!("Some memories were changed on two devices at once ({conflicts}). See `meshnode conflicts`.")),
-        (texts > 0, format!("Some scripts, jobs, souls, skills or agents were changed on two devices at once ({texts}). See `meshnode conflicts`.")),
-        (!waiting.is_empty(), format!("Jobs wait for `meshnode job approve NAME` here ({}): {}.", waiting.len(), waiting[..waiting.len().min(10)].join(", "))),
-        (facts.keeps_phrase, "You have not taken the recovery phrase yet. Run `meshnode phrase`.".to_owned()),
-    ];
-    let context = scope.as_ref().and_then(|scope| scope.lens.context.clone());
-    let (agent, stack) = scope.map(|scope| (scope.lens.agent_name, scope.stack_name)).unzip();
+
+    let member = view.membership.is_member(view.device);
+    let mut warnings = Vec::new();
+    if member && !facts.has_second_copy {
+        warnings.push("The log has no second copy. Add a device with `meshnode invite`, or a backup with `meshnode sync vault add-backend`.".to_owned());
+    }
+    warnings.extend(log_warnings(view, held_erases, lens.is_some())?);
+    if let Some(lens) = lens {
+        warnings.extend(decision_warnings(view, lens, counts.in_conflict)?);
+    }
+    if facts.keeps_phrase {
+        warnings
+            .push("You have not taken the recovery phrase yet. Run `meshnode phrase`.".to_owned());
+    }
+    if let Some(lens) = lens {
+        warnings.extend(lost_claims(view, lens)?);
+    }
+
     Ok(Overview {
         household: view.membership.household(),
         device: Names::of(view)?.get(view.device),
         device_id: view.device,
         member,
-        agent,
-        stack,
-        context,
+        agent: lens.map(|lens| lens.agent_name.clone()),
+        stack: scope.as_ref().map(|scope| scope.stack_name.clone()),
+        context: lens.and_then(|lens| lens.context.clone()),
         by_meaning: meaning::has_model(home),
         devices: view.membership.members().count(),
-        memories,
-        conflicts,
+        memories: counts.all,
+        conflicts: counts.in_conflict,
         events: view.event_count(),
         state_root: view.state_root()?,
         home: home.path().display().to_string(),
@@ -174,28 +180,91 @@ fn overview(view: &View, wish: &ScopeRequest, home: &Home, now: Time) -> Result<
         daemon: control::is_running(home),
         stage,
         pillars,
-        warnings: warnings
-            .into_iter()
-            .filter_map(|(applies, warning)| applies.then_some(warning))
-            .chain(lost)
-            .collect(),
+        warnings,
     })
 }
 
-/// How many other members have ever been known to hold the log.
-fn peers_with_log(view: &View) -> Result<usize> {
-    let mut count = 0;
-    for member in view.membership.members().filter(|member| member.id != view.device) {
-        count += usize::from(Peer::of(view, member.id)?.is_some_and(|peer| peer.held > 0));
-    }
-    Ok(count)
+/// How many memories there are that are not forgotten.
+#[derive(Default)]
+struct MemoryCounts {
+    all: u64,
+    in_conflict: u64,
 }
 
-/// Whether a backend or a vault has.
-fn has_backup(view: &View, home: &Home) -> Result<bool> {
-    let mut has = crate::ops::syncing::vaults::any_pushed(view)?;
-    for backend in Backend::all(view, Use::Sync)? {
-        has |= backend.backlog(view, home)?.unpushed < view.event_count();
+impl MemoryCounts {
+    /// Counts the whole household's memories if `lens` hides nothing, and otherwise those it shows.
+    fn of(view: &View, lens: &Lens, now: Time) -> Result<Self> {
+        let lens = if lens.sees_all() { scope::everything(view)? } else { lens.clone() };
+        let reader = Reader::new(view, &lens, now);
+        Ok(Self { all: reader.count()?, in_conflict: reader.in_conflict()?.len() as u64 })
     }
-    Ok(has)
+}
+
+/// Warnings about erases, about this device's membership, and about what its log lacks.
+fn log_warnings(view: &View, held_erases: usize, has_arrived: bool) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    if held_erases >= MANY_ERASES {
+        warnings.push(format!("Other devices erased many records this week ({held_erases}). If that was not you, it can still be undone. See `meshnode erase --held`."));
+    }
+    let awaiting_phrase = view.awaiting_phrase()?.len() as u64;
+    if awaiting_phrase > 0 {
+        warnings.push(format!("Records that a removed device erased wait for the recovery phrase ({awaiting_phrase}). Run `meshnode device remove NAME --phrase-file FILE` with that device's name."));
+    }
+    if view.is_unscrubbed()? {
+        warnings.push("Traces of erased content are still on disk, since it was full or another process was reading. The next write clears them.".to_owned());
+    }
+    let is_member = view.membership.is_member(view.device);
+    if !is_member {
+        warnings.push("This device was removed from its household. `meshnode join` with a new ticket brings it back.".to_owned());
+    } else if !has_arrived {
+        warnings
+            .push("The household's memory has not arrived yet. Run `meshnode sync`.".to_owned());
+    }
+    let unknown = view.count_in(Condition::Unknown)?;
+    if unknown > 0 {
+        warnings.push(format!(
+            "Records that a newer meshnode wrote are read-only here ({unknown}). Upgrade meshnode."
+        ));
+    }
+    // The records that wait for the phrase are incomplete too, and a sync would not help them.
+    let incomplete = view.count_in(Condition::Incomplete)?;
+    if is_member && incomplete > awaiting_phrase {
+        warnings.push(format!("Records that lack content are read-only here ({incomplete}). Run `meshnode sync`, or `sync vault pull`."));
+    }
+    Ok(warnings)
+}
+
+/// Warnings about what waits for the owner's decision: conflicts, and jobs to approve.
+fn decision_warnings(view: &View, lens: &Lens, memory_conflicts: u64) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    if memory_conflicts > 0 {
+        warnings.push(format!("Some memories were changed on two devices at once ({memory_conflicts}). See `meshnode conflicts`."));
+    }
+    let other_conflicts = of_other_kinds(view, lens)?.len();
+    if other_conflicts > 0 {
+        warnings.push(format!("Some scripts, jobs, souls, skills or agents were changed on two devices at once ({other_conflicts}). See `meshnode conflicts`."));
+    }
+    let jobs = waiting_here(view, lens)?;
+    if !jobs.is_empty() {
+        let count = jobs.len();
+        let named = jobs[..count.min(MAX_JOBS_NAMED)].join(", ");
+        warnings
+            .push(format!("Jobs wait for `meshnode job approve NAME` here ({count}): {named}."));
+    }
+    Ok(warnings)
+}
+
+/// Whether a vault or a backend holds some of the log.
+fn has_backup(view: &View, home: &Home) -> Result<bool> {
+    for place in VaultPlace::all(view)? {
+        if place.last_vault(view)?.is_some() {
+            return Ok(true);
+        }
+    }
+    for backend in Backend::all(view, Use::Sync)? {
+        if backend.backlog(view, home)?.unpushed < view.event_count() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -2,27 +2,28 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use meshnode_error::Result;
+use meshnode_error::{Class, Explain, Result};
 use meshnode_identity::{
     Agent,
-    blueprint::{Blueprint, Sort},
+    blueprint::{Blueprint, Content, Sort},
     did,
     key::{self, Keyring},
     persona::{ModelTier, Persona, Profile, Switch},
     team::{Member, Team},
 };
-use meshnode_memory::{Stack, timestamp};
+use meshnode_memory::{Stack, mask_all, timestamp};
 use meshnode_proto::{EntityId, Time};
 use meshnode_session::{
     Authority, Checked, Effect, HomeNotReady, Operation, Scoping, Session,
     names::{self, Names},
+    scope::AGENT,
 };
 use meshnode_store::Writer;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::one_of;
-use crate::{Legacy, control, ops::mask};
+use super::parsers::one_of;
+use crate::control;
 
 /// The agent called `name`, with its first stack and a key. Whatever it lacks is made.
 pub(crate) fn enrol(writer: &mut Writer, name: &str) -> Result<EntityId> {
@@ -36,32 +37,44 @@ pub(crate) fn enrol(writer: &mut Writer, name: &str) -> Result<EntityId> {
     Ok(agent)
 }
 
+/// Makes the agent that `member` describes, or brings an existing one into line with it.
 fn install(writer: &mut Writer, member: Member) -> Result<()> {
     // The first agent to arrive would otherwise be taken for the default.
-    Agent::all(writer)?.first().ok_or(HomeNotReady::NotCloned)?;
+    if Agent::all(writer)?.is_empty() {
+        return Err(HomeNotReady::NotCloned.into());
+    }
     let agent = enrol(writer, &member.name)?;
+    // Adding a retired agent brings it back. One that never retired needs no such mark.
     let retired = Persona::of(writer, agent)?.profile.retired.map(|_| false);
     Persona::describe(writer, agent, Profile { retired, ..member.profile })?;
     for stack in member.stacks {
         Stack::ensure(writer, agent, &names::for_stack(&stack)?)?;
     }
-    for mut content in member.blueprints {
-        mask([&mut content.summary, &mut content.text]);
-        let is_soul = content.sort == Sort::Soul;
-        let soul = Some(Blueprint::install(writer, agent, content)?.0);
-        if is_soul && Persona::of(writer, agent)?.soul != soul {
-            let switch = Switch { soul, reason: "team blueprint".to_owned(), time: writer.now() };
-            Persona::switch(writer, agent, &switch)?;
-        }
+    for content in member.blueprints {
+        install_blueprint(writer, agent, content)?;
+    }
+    Ok(())
+}
+
+/// Installs a soul or a skill for `agent`. A soul is also put on.
+fn install_blueprint(writer: &mut Writer, agent: EntityId, mut content: Content) -> Result<()> {
+    mask_all([&mut content.summary, &mut content.text]);
+    let is_soul = content.sort == Sort::Soul;
+    let (id, _) = Blueprint::install(writer, agent, content)?;
+    if is_soul && Persona::of(writer, agent)?.soul != Some(id) {
+        let switch =
+            Switch { soul: Some(id), reason: "team blueprint".to_owned(), time: writer.now() };
+        Persona::switch(writer, agent, &switch)?;
     }
     Ok(())
 }
 
 /// Lists the agents.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct Agents {
     /// Include the retired ones
     #[arg(long)]
+    #[serde(default)]
     pub retired: bool,
 }
 
@@ -95,30 +108,30 @@ impl Operation for Agents {
     type Output = Vec<AgentEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<AgentEntry>> {
-        let mut attended = control::status(&session.home)?
-            .map(|daemon| daemon.network.attended)
-            .unwrap_or_default();
-        let (own, is_in_context) = (session.home.attended(), session.caller().context.is_some());
+        let daemon = control::status(&session.home)?;
+        let mut agents_by_device = daemon.map(|daemon| daemon.network.attended).unwrap_or_default();
+        let running_here = session.home.attended();
+        let is_in_context = session.caller().context.is_some();
         session.read(|view| {
-            attended.insert(view.device, own.into_iter().collect());
-            let (names, mut entries) = (Names::of(view)?, Vec::new());
-            for (rank, (id, Agent { name, created, .. })) in
-                Agent::all(view)?.into_iter().enumerate()
-            {
-                let (profile, ring) = (Persona::of(view, id)?.profile, Keyring::of(view, id)?);
+            agents_by_device.insert(view.device, running_here.into_iter().collect());
+            let names = Names::of(view)?;
+            let mut entries = Vec::new();
+            for (index, (id, agent)) in Agent::all(view)?.into_iter().enumerate() {
+                let profile = Persona::of(view, id)?.profile;
                 if profile.retired == Some(true) && !self.retired {
                     continue;
                 }
+                let ring = Keyring::of(view, id)?;
                 let key = ring.current().ok().map(|held| &held.key.public);
-                let running = attended.iter().filter(|(_, agents)| agents.contains(&id));
+                let running = agents_by_device.iter().filter(|(_, agents)| agents.contains(&id));
                 entries.push(AgentEntry {
-                    name,
+                    name: agent.name,
                     id,
-                    default: rank == 0,
+                    default: index == 0,
                     did: key.map(|key| did::of_key(key.key)).transpose()?,
                     fingerprint: key.map(|key| key.fingerprint.clone()),
                     profile: if is_in_context { Profile::default() } else { profile },
-                    created,
+                    created: agent.created,
                     running: running.map(|(&device, _)| names.get(device)).collect(),
                 });
             }
@@ -127,16 +140,14 @@ impl Operation for Agents {
     }
 }
 
-fn entry(session: &mut Session, name: &str) -> Result<AgentEntry> {
-    Ok(meshnode_session::scope::AGENT.find(
-        name,
-        session.call(Agents { retired: true })?,
-        |agent| &agent.name,
-    )?)
+/// The agent called `name`, retired or not.
+fn find_agent(session: &mut Session, name: &str) -> Result<AgentEntry> {
+    let agents = session.call(Agents { retired: true })?;
+    Ok(AGENT.find(name, agents, |agent| &agent.name)?)
 }
 
 /// Makes an agent, with a stack and a key of its own, or changes what is said of one.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct AddAgent {
     /// Its name
     pub name: String,
@@ -166,15 +177,26 @@ impl Operation for AddAgent {
         session.write(|writer| {
             install(writer, Member { name: name.clone(), profile, ..Member::default() })
         })?;
-        entry(session, &name)
+        find_agent(session, &name)
     }
 }
 
 /// Leaves an agent out of lists. All that it has stays, and adding it again brings it back.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct RetireAgent {
     /// Its name
     pub name: String,
+}
+
+/// The agent to be retired is the one that acts when none is named.
+#[derive(Debug, thiserror::Error)]
+#[error("the first agent is the default, and cannot be retired")]
+struct CannotRetireDefault;
+
+impl Explain for CannotRetireDefault {
+    fn class(&self) -> Class {
+        Class::Refused
+    }
 }
 
 impl Operation for RetireAgent {
@@ -184,23 +206,21 @@ impl Operation for RetireAgent {
     type Output = AgentEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<AgentEntry> {
-        let agent = entry(session, &self.name)?;
+        let agent = find_agent(session, &self.name)?;
         if agent.default {
-            return Err(Legacy::Cannot(
-                "the first agent is the default, and cannot be retired".into(),
-            )
-            .into());
+            return Err(CannotRetireDefault.into());
         }
         let retired = Profile { retired: Some(true), ..Profile::default() };
         session.write(|writer| Ok(Persona::describe(writer, agent.id, retired)?))?;
-        entry(session, &self.name)
+        find_agent(session, &self.name)
     }
 }
 
 /// Makes all the agents of a team blueprint, or none. Those that exist are brought into line with it.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct AddTeam {
     /// The blueprint, in YAML or JSON
+    #[schemars(extend("x-path" = true))]
     pub file: PathBuf,
 }
 
@@ -221,7 +241,7 @@ impl Operation for AddTeam {
 
     fn run(self, session: &mut Checked<Self>) -> Result<TeamMade> {
         let Team { members, ignored } = Team::read(&self.file)?;
-        let names = BTreeSet::from_iter(members.iter().map(|member| member.name.to_lowercase()));
+        let names: BTreeSet<_> = members.iter().map(|member| member.name.to_lowercase()).collect();
         session
             .write(|writer| members.into_iter().try_for_each(|member| install(writer, member)))?;
         let mut agents = session.call(Agents::default())?;

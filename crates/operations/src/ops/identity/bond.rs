@@ -3,30 +3,34 @@
 use meshnode_error::Result;
 use meshnode_identity::{
     Thousandths,
-    bond::{Bond, BondState, Snapshot},
+    bond::{Bond, BondState, Snapshot, SnapshotChange},
 };
 use meshnode_memory::{Lens, timestamp};
 use meshnode_proto::Time;
 use meshnode_session::{Authority, Checked, Effect, Operation};
 use meshnode_store::View;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{ReadyKey, outside_context, up_to};
-use crate::Legacy;
+use super::{
+    keys::ready_openers,
+    parsers::{optional_score, parse_score},
+    require_no_context,
+};
 
-const WHAT: &str = "the bond";
+/// What a privacy context is told that it cannot reach.
+const BOND: &str = "the bond";
 
-/// One snapshot.
+/// One snapshot of a bond.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SnapshotEntry {
-    /// From 0 to 10.
+    /// How far the relationship has come, from 0 to 10.
     pub depth: Thousandths,
-    /// From 0 to 1.
+    /// The trust, from 0 to 1.
     pub trust: Thousandths,
-    /// From 0 to 1.
+    /// The warmth, from 0 to 1.
     pub warmth: Thousandths,
-    /// A word or two.
+    /// How it feels, in a word or two.
     pub feeling: String,
     /// When it was taken.
     #[serde(serialize_with = "timestamp::rfc3339")]
@@ -43,27 +47,27 @@ impl From<Snapshot> for SnapshotEntry {
 /// A bond, with all that it takes to check it elsewhere.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct BondShown {
-    /// How far it is borne out.
+    /// Who has signed the bond.
     pub state: BondState,
     /// The latest snapshot.
     #[serde(flatten)]
     pub snapshot: Option<SnapshotEntry>,
     /// The text that is signed.
     pub statement: Option<String>,
-    /// The agent's detached signature of that.
+    /// The agent's detached signature of the statement.
     pub agent_signature: Option<String>,
-    /// The owner's.
+    /// The owner's detached signature of the statement.
     pub owner_signature: Option<String>,
 }
 
+/// The bond of the agent of `lens`.
 fn show(view: &View, lens: &Lens) -> Result<BondShown> {
-    outside_context(lens, WHAT)?;
+    require_no_context(lens, BOND)?;
     let bond = Bond::of(view, lens.agent)?;
+    let household = view.membership.household();
     Ok(BondShown {
         state: Bond::state(view, lens.agent)?,
-        statement: bond
-            .as_ref()
-            .map(|bond| bond.snapshot.statement(view.membership.household(), lens.agent)),
+        statement: bond.as_ref().map(|bond| bond.snapshot.statement(household, lens.agent)),
         agent_signature: bond.as_ref().and_then(|bond| bond.by_agent.clone()),
         owner_signature: bond.as_ref().and_then(|bond| bond.by_owner.clone()),
         snapshot: bond.map(|bond| bond.snapshot.into()),
@@ -93,26 +97,33 @@ impl Operation for BondHistory {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<SnapshotEntry>> {
         session.as_agent(|view, lens| {
-            outside_context(lens, WHAT)?;
+            require_no_context(lens, BOND)?;
             Ok(Bond::snapshots(view, lens.agent)?.into_iter().map(Into::into).collect())
         })
     }
 }
 
 /// Records a snapshot, signed by the agent. What is not given stays as in the last one.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct RecordBond {
     /// How far the relationship has come, from 0 to 10
-    #[arg(long, value_name = "X", value_parser = up_to::<10>)]
+    #[arg(long, value_name = "X", value_parser = parse_score::<10>)]
+    #[serde(default, deserialize_with = "optional_score::<10, _>")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub depth: Option<Thousandths>,
     /// From 0 to 1
-    #[arg(long, value_name = "X", value_parser = up_to::<1>)]
+    #[arg(long, value_name = "X", value_parser = parse_score::<1>)]
+    #[serde(default, deserialize_with = "optional_score::<1, _>")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub trust: Option<Thousandths>,
     /// From 0 to 1
-    #[arg(long, value_name = "X", value_parser = up_to::<1>)]
+    #[arg(long, value_name = "X", value_parser = parse_score::<1>)]
+    #[serde(default, deserialize_with = "optional_score::<1, _>")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub warmth: Option<Thousandths>,
     /// A word or two
     #[arg(long, value_name = "WORDS")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub feeling: Option<String>,
 }
 
@@ -122,28 +133,13 @@ impl Operation for RecordBond {
     type Output = BondShown;
 
     fn run(self, session: &mut Checked<Self>) -> Result<BondShown> {
-        session.call(ReadyKey { secret: true })?;
-        let openers = session.home.keys()?;
+        let Self { depth, trust, warmth, feeling } = self;
+        let change = SnapshotChange { depth, trust, warmth, feeling };
+        let openers = ready_openers(session)?;
         session.write_as_agent(|writer, lens| {
-            let last = show(writer, lens)?.snapshot;
-            let or_last = |given: Option<_>, part: fn(&SnapshotEntry) -> Thousandths| {
-                let lacking = || {
-                    Legacy::BadInput("the first snapshot needs its depth, trust and warmth".into())
-                };
-                given.or(last.as_ref().map(part)).ok_or_else(lacking)
-            };
-            let snapshot = Snapshot {
-                depth: or_last(self.depth, |last| last.depth)?,
-                trust: or_last(self.trust, |last| last.trust)?,
-                warmth: or_last(self.warmth, |last| last.warmth)?,
-                feeling: self
-                    .feeling
-                    .or(last.map(|last| last.feeling))
-                    .unwrap_or_default()
-                    .trim()
-                    .to_owned(),
-                time: writer.now(),
-            };
+            require_no_context(lens, BOND)?;
+            let last = Bond::of(writer, lens.agent)?.map(|bond| bond.snapshot);
+            let snapshot = change.apply(last.as_ref(), writer.now())?;
             Bond::record(writer, lens.agent, snapshot, &openers)?;
             show(writer, lens)
         })
@@ -159,8 +155,7 @@ impl Operation for Entangle {
     type Output = BondShown;
 
     fn run(self, session: &mut Checked<Self>) -> Result<BondShown> {
-        session.call(ReadyKey { secret: true })?;
-        let openers = session.home.keys()?;
+        let openers = ready_openers(session)?;
         session.write_as_agent(|writer, lens| {
             Bond::entangle(writer, lens.agent, &self.0, &openers)?;
             show(writer, lens)

@@ -1,24 +1,19 @@
 //! Challenge and response: showing that whoever answers holds a key now.
 
 use meshnode_error::Result;
-use meshnode_identity::pgp;
+use meshnode_identity::challenge;
 use meshnode_memory::timestamp;
 use meshnode_proto::Time;
 use meshnode_session::{Authority, Checked, Effect, Operation};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{CheckSignature, Sign, SignatureVerdict, Signed, known::Known};
-use crate::Legacy;
+use super::{CheckSignature, Sign, SignatureVerdict, Signed, messages::directory};
 
-/// The local records of the open challenges: whom each is for, and when it ends.
-const OPEN: &str = "challenges";
-const PREFIX: &str = "meshnode-challenge-";
-const LIFETIME: i64 = 10 * 60 * 1000;
-const MAX_OPEN: usize = 256;
+const NOT_OPEN: &str = "that challenge has expired, has been answered, or is not this device's";
 
 /// Makes a challenge that is good for one answer, on this device, for ten minutes.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct Challenge {
     /// Who must answer: an agent, a contact, or `owner`
     pub who: String,
@@ -29,7 +24,7 @@ pub struct Challenge {
 pub struct Challenged {
     /// The line to be signed.
     pub challenge: String,
-    /// When it ends.
+    /// When the challenge expires.
     #[serde(serialize_with = "timestamp::rfc3339")]
     #[schemars(with = "String")]
     pub expires: Time,
@@ -42,22 +37,15 @@ impl Operation for Challenge {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Challenged> {
         session.write_as_agent(|writer, lens| {
-            let who = Known::to(writer, lens)?.of(&self.who)?.who.remove(0);
-            let mut open = writer.locals::<(String, Time)>(OPEN)?;
-            open.sort_by_key(|(_, (_, expires))| std::cmp::Reverse(*expires));
-            for (oldest, _) in open.iter().skip(MAX_OPEN) {
-                writer.delete_local(OPEN, oldest)?;
-            }
-            let (challenge, expires) =
-                (format!("{PREFIX}{}", writer.random_secret()), writer.now().plus(LIFETIME));
-            writer.put_local(OPEN, &challenge, &(format!("{}:{}", who.kind, who.name), expires))?;
+            let respondent = directory(writer, lens)?.named(&self.who)?;
+            let (challenge, expires) = challenge::open(writer, respondent.signatory())?;
             Ok(Challenged { challenge, expires })
         })
     }
 }
 
 /// Answers a challenge as the agent.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct Respond {
     /// The challenge
     pub challenge: String,
@@ -69,18 +57,8 @@ impl Operation for Respond {
     type Output = Signed;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Signed> {
-        // A challenger must not get a signature of a text of its own choosing.
-        let challenge = self.challenge.trim();
-        if challenge
-            .strip_prefix(PREFIX)
-            .is_none_or(|nonce| nonce.parse::<meshnode_proto::Digest>().is_err())
-        {
-            return Err(Legacy::BadInput(format!(
-                "a challenge is {PREFIX} and 64 hexadecimal digits"
-            ))
-            .into());
-        }
-        session.call(Sign(format!("{challenge}\n").into()))
+        let line = challenge::line_to_sign(self.challenge.trim())?;
+        session.call(Sign(line))
     }
 }
 
@@ -88,7 +66,7 @@ impl Operation for Respond {
 pub struct CheckResponse {
     /// The challenge.
     pub challenge: String,
-    /// A detached signature of it, as a line.
+    /// A detached signature of the challenge's line.
     pub response: Vec<u8>,
 }
 
@@ -98,31 +76,29 @@ impl Operation for CheckResponse {
     type Output = SignatureVerdict;
 
     fn run(self, session: &mut Checked<Self>) -> Result<SignatureVerdict> {
-        let (challenge, now) = (self.challenge.trim(), session.ambient.now());
-        let failed = |why: &str| {
-            Ok(SignatureVerdict { problem: Some(why.to_owned()), ..Default::default() })
-        };
-        let closed = "that challenge has expired, has been answered, or is not this device's";
-        let open = session.read(|view| Ok(view.local::<(String, Time)>(OPEN, challenge)?))?;
-        let Some((who, _)) = open.filter(|(_, expires)| now <= *expires) else {
-            return failed(closed);
-        };
-        let signers =
-            session.as_agent(|view, lens| Ok(Known::to(view, lens)?.of(&who)?.signers))?;
-        let [line, others @ ..] =
-            ["\n", "\r\n", ""].map(|end| Vec::from(format!("{challenge}{end}")));
-        let other = others.into_iter().find(|it| pgp::verify(&signers, it, &self.response).is_ok());
-        let (data, signature) = (other.unwrap_or(line), Some(self.response));
-        let verdict =
-            session.call(CheckSignature { data, signature, from: Some(who), key: None })?;
+        let challenge = self.challenge.trim();
+        let now = session.ambient.now();
+        let respondent = session.read(|view| Ok(challenge::respondent(view, challenge, now)?))?;
+        let Some(respondent) = respondent else { return Ok(SignatureVerdict::failed(NOT_OPEN)) };
+
+        let holder = session.as_agent(|view, lens| directory(view, lens)?.named(&respondent))?;
+        let keys = holder.into_directory();
+        let verdict = session.call(CheckSignature {
+            data: challenge::signed_line(challenge, keys.signers(), &self.response),
+            signature: Some(self.response),
+            from: Some(respondent),
+            key: None,
+        })?;
         if verdict.signer.as_ref().is_some_and(|signer| !signer.current) {
-            failed("it was answered with a former key")
-        } else if verdict.ok
-            && !session.write(|writer| Ok(writer.delete_local(OPEN, challenge)?))?
-        {
-            failed(closed)
-        } else {
-            Ok(verdict)
+            return Ok(SignatureVerdict::failed("it was answered with a former key"));
         }
+        if verdict.ok {
+            // Another process may have accepted an answer meanwhile.
+            let was_open = session.write(|writer| Ok(challenge::close(writer, challenge)?))?;
+            if !was_open {
+                return Ok(SignatureVerdict::failed(NOT_OPEN));
+            }
+        }
+        Ok(verdict)
     }
 }

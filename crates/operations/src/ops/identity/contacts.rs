@@ -1,22 +1,21 @@
 //! Agents of other households: checking who one is, and pinning it.
 
-use meshnode_error::{Error, Noun, Result};
+use meshnode_error::{Noun, Result};
 use meshnode_identity::{
-    Agent, Contact, Error as IdentityError, Pinning,
+    Contact, Error as IdentityError, Pinning,
     card::Card,
-    did::{self, Policy, Reach, Resolved, Tier},
-    key::Keyring,
+    did::{self, Policy, Resolved},
 };
-use meshnode_proto::HouseholdId;
-use meshnode_session::{
-    Authority, Checked, Effect, Operation, Session,
-    names::{self},
-};
+use meshnode_proto::{EntityId, HouseholdId};
+use meshnode_session::{Authority, Checked, Effect, Operation, Reach, Session, names};
+use meshnode_store::View;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{known::OWNER, mesh_document, outside_context};
-use crate::Legacy;
+use super::{mesh_document, require_no_context};
+
+const CONTACT: Noun = Noun::new("contact").added_by("contact add");
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// One contact.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -45,32 +44,30 @@ impl ContactEntry {
     }
 }
 
-/// The peer that a card's text or a DID stands for. A member finds its own mesh DIDs in the log.
+fn find_contact(view: &View, name: &str) -> Result<(EntityId, Contact)> {
+    Ok(CONTACT.find(name, Contact::all(view)?, |(_, contact)| &contact.name)?)
+}
+
+/// The peer that a card's text or a DID stands for.
 fn resolve(session: &mut Session, peer: &str) -> Result<Resolved> {
-    let peer = peer.trim_start_matches('\u{feff}').trim();
+    let peer = peer.trim_start_matches(BYTE_ORDER_MARK).trim();
     if !peer.starts_with("did:") {
         return Ok(did::read_file(peer)?);
     }
-    let slug = peer.rsplit(':').next().unwrap_or_default();
-    let is_own = session.read(|view| {
-        let agents = Agent::all(view)?
-            .into_iter()
-            .filter(|(id, agent)| Policy::slug(*id, &agent.name) == slug);
-        let own = agents
-            .filter_map(|(id, _)| Policy::of(view, id).ok()?.web_did(view, slug, Tier::Mesh).ok());
-        Ok(Vec::from_iter(own).iter().any(|own| own == peer))
-    })?;
-    Ok(match session.caller().authority {
-        _ if is_own => {
-            did::read(peer, mesh_document(session, slug)?.document.to_string().as_bytes())
-        }
-        Authority::Owner => did::resolve(peer, Reach::Anywhere),
-        Authority::Agent => did::resolve(peer, Reach::Public),
-    }?)
+    // The household's own mesh DIDs are in the log, and need no fetch.
+    if let Some(slug) = session.read(|view| Ok(Policy::own_slug_in(view, peer)?))? {
+        let document = mesh_document(session, slug)?.document.to_string();
+        return Ok(did::read(peer, document.as_bytes())?);
+    }
+    let reach = match session.caller().authority {
+        Authority::Owner => did::Reach::Anywhere,
+        Authority::Agent => did::Reach::Public,
+    };
+    Ok(did::resolve(peer, reach)?)
 }
 
 /// Checks a card or a DID, and compares it with the pins. It changes nothing.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct VerifyPeer {
     /// A did:key, a did:web, or the text of an identity card
     pub peer: String,
@@ -82,9 +79,9 @@ pub struct VerifyPeer {
 /// What checking a peer found.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct PeerVerdict {
-    /// Whether it is sound, and contradicts no pin. Only `contact` says that it is anyone known.
+    /// Whether the peer is sound, and contradicts no pin. Only `contact` says that it is anyone known.
     pub ok: bool,
-    /// Why not.
+    /// What is wrong, if it is not `ok`.
     pub problem: Option<String>,
     /// The contact that it is, or claims to be.
     pub contact: Option<String>,
@@ -103,30 +100,31 @@ pub struct PeerVerdict {
 impl Operation for VerifyPeer {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const REACH: meshnode_session::Reach = meshnode_session::Reach::Outside;
+    const REACH: Reach = Reach::Outside;
     type Output = PeerVerdict;
 
     fn run(self, session: &mut Checked<Self>) -> Result<PeerVerdict> {
-        session.as_agent(|_, lens| outside_context(lens, "the contacts"))?;
+        session.as_agent(|_, lens| require_no_context(lens, "the contacts"))?;
         let peer = resolve(session, &self.peer)?;
         let (contact, pin) = session.read(|view| match &self.contact {
             None => Ok(Contact::compare(view, &peer, None)?),
             Some(name) => {
-                let (_, contact) = Noun::new("contact").added_by("contact add").find(
-                    name,
-                    Contact::all(view)?,
-                    |(_, contact)| &contact.name,
-                )?;
+                let (_, contact) = find_contact(view, name)?;
                 let pin = contact.judge(&peer);
                 Ok((Some(contact), pin))
             }
         })?;
-        let (contact, card) = (contact.map(|contact| contact.name), peer.card.as_ref());
-        let problem =
-            contact.clone().filter(|_| pin == Pinning::Mismatch).map(IdentityError::Pinned);
+        let contact = contact.map(|contact| contact.name);
+        let problem = match (&contact, pin) {
+            (Some(name), Pinning::Mismatch) => {
+                Some(IdentityError::Pinned(name.clone()).to_string())
+            }
+            _ => None,
+        };
+        let card = peer.card.as_ref();
         Ok(PeerVerdict {
             ok: problem.is_none(),
-            problem: problem.map(|problem| problem.to_string()),
+            problem,
             contact,
             pin,
             name: card.map(|card| card.name.clone()),
@@ -138,7 +136,7 @@ impl Operation for VerifyPeer {
 }
 
 /// Adds a contact and pins its key, or moves its pin to a key that is vouched for.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct AddContact {
     /// A did:key, a did:web, or an identity card
     pub peer: String,
@@ -160,46 +158,13 @@ pub struct Pinned {
 impl Operation for AddContact {
     const AUTHORITY: Authority = Authority::Owner;
     const EFFECT: Effect = Effect::Adds;
+    const REACH: Reach = Reach::Outside;
     type Output = Pinned;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Pinned> {
         let peer = resolve(session, &self.peer)?;
         session.write(|writer| {
-            for (id, agent) in Agent::all(writer)? {
-                if Keyring::of(writer, id)?.0.iter().any(|held| held.key.public.key == peer.key) {
-                    let name = agent.name;
-                    return Err(Legacy::Cannot(format!(
-                        "that is {name} of this household, which needs no contact"
-                    ))
-                    .into());
-                }
-            }
-            let is_ours = |name: &str| {
-                Ok::<_, Error>(
-                    name.eq_ignore_ascii_case(OWNER)
-                        || writer.state::<Agent>(Agent::id(writer, name))?.is_some(),
-                )
-            };
-            let name = match (self.name, Contact::compare(writer, &peer, None)?.0, &peer.card) {
-                (Some(name), ..) if is_ours(name.trim())? => {
-                    return Err(Legacy::Cannot(format!(
-                        "{name:?} is taken in this household; choose another name"
-                    ))
-                    .into());
-                }
-                (Some(name), ..) => name,
-                (None, Some(contact), _) => contact.name,
-                (None, None, Some(card)) if is_ours(&card.name)? => {
-                    format!("{}@{}", card.name, card.household.short())
-                }
-                (None, None, Some(card)) => card.name.clone(),
-                _ => {
-                    return Err(Legacy::Cannot(
-                        "that DID gives no name; choose one with --name".into(),
-                    )
-                    .into());
-                }
-            };
+            let name = Contact::name_for(writer, &peer, self.name)?;
             let (contact, pin) = Contact::pin(writer, &peer, &names::checked(&name)?)?;
             Ok(Pinned { contact: ContactEntry::of(contact)?, pin })
         })
@@ -216,14 +181,14 @@ impl Operation for Contacts {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ContactEntry>> {
         session.as_agent(|view, lens| {
-            outside_context(lens, "the contacts")?;
+            require_no_context(lens, "the contacts")?;
             Contact::all(view)?.into_iter().map(|(_, contact)| ContactEntry::of(contact)).collect()
         })
     }
 }
 
 /// Drops a contact, and its pin.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct RemoveContact {
     /// Its name
     pub name: String,
@@ -236,11 +201,7 @@ impl Operation for RemoveContact {
 
     fn run(self, session: &mut Checked<Self>) -> Result<ContactEntry> {
         session.write(|writer| {
-            let (id, contact) = Noun::new("contact").added_by("contact add").find(
-                &self.name,
-                Contact::all(writer)?,
-                |(_, contact)| &contact.name,
-            )?;
+            let (id, contact) = find_contact(writer, &self.name)?;
             Contact::remove(writer, id)?;
             ContactEntry::of(contact)
         })

@@ -5,26 +5,62 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use meshnode_error::Result;
+use meshnode_error::{Class, Explain, Result};
 use meshnode_identity::{
-    Agent, Error as IdentityError,
+    Error as IdentityError,
     card::Card,
     did::{self, Policy, Tier},
     key::Keyring,
 };
 use meshnode_memory::Lens;
 use meshnode_proto::EntityId;
-use meshnode_session::{AccessError, Authority, Checked, Effect, Operation, Session};
-use meshnode_store::{DeviceKey, Error as StoreError, Home, View};
+use meshnode_session::{Authority, Checked, Effect, Operation, Session};
+use meshnode_store::{DeviceKey, Error as StoreError, Home, View, Writer};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
 
-use super::{ReadyKey, one_of, outside_context};
-use crate::Legacy;
+use super::{ExportPgp, ReadyKey, keys::openers, parsers::one_of, require_no_context};
+use crate::entry::parsed;
 
-const DOCUMENT: &str = "did.json";
-const KEY: &str = "key.asc";
+const DOCUMENT_FILE: &str = "did.json";
+const KEY_FILE: &str = "key.asc";
+
+/// The tiers that have a did:web, and so have files to host.
+const WEB_TIERS: [Tier; 2] = [Tier::Mesh, Tier::Public];
+const WEB_TIER_NAMES: [&str; 2] = ["mesh", "public"];
+
+/// Why a DID cannot be given, or its policy changed.
+#[derive(Debug, thiserror::Error)]
+enum DidError {
+    /// An agent asked for more than the policy allows.
+    #[error("only the household's owner may widen the DID policy")]
+    WidensPolicy,
+    /// No agent has the slug that a document was asked for by.
+    #[error("there is nothing at that path")]
+    UnknownSlug,
+}
+
+impl Explain for DidError {
+    fn class(&self) -> Class {
+        match self {
+            Self::WidensPolicy => Class::Forbidden,
+            Self::UnknownSlug => Class::NotFound,
+        }
+    }
+
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::WidensPolicy => Some("they can do that with `meshnode did policy`".to_owned()),
+            Self::UnknownSlug => None,
+        }
+    }
+}
+
+/// The word that stands for the agent of `lens` in a DID and in a path.
+fn slug_of(lens: &Lens) -> String {
+    Policy::slug(lens.agent, &lens.agent_name)
+}
 
 /// Where this device writes the files of `tier`, unless it is told another folder.
 fn own_folder(home: &Home, tier: Tier) -> PathBuf {
@@ -38,14 +74,15 @@ pub struct DidShown {
     pub did: String,
     /// Its tier.
     pub tier: Tier,
-    /// Its document.
+    /// Its document, in the W3C's format.
     pub document: Json,
 }
 
 /// The DID that `agent` has in `tier`, or else in the furthest that its policy allows.
-fn shown(
+fn did_of(
     view: &View,
-    (agent, name): (EntityId, &str),
+    agent: EntityId,
+    slug: &str,
     tier: Option<Tier>,
     openers: &[DeviceKey],
 ) -> Result<DidShown> {
@@ -55,29 +92,24 @@ fn shown(
         let key = Keyring::of(view, agent)?.current()?.key.public.key;
         return Ok(DidShown { did: did::of_key(key)?, tier, document: did::key_document(key)? });
     }
-    let did = policy.web_did(view, &Policy::slug(agent, name), tier)?;
-    Ok(DidShown {
-        document: did::web_document(&did, &Card::of(view, agent, openers, false)?)?,
-        did,
-        tier,
-    })
+    let did = policy.web_did(view, slug, tier)?;
+    let card = Card::of(view, agent, openers, false)?;
+    let document = did::web_document(&did, &card)?;
+    Ok(DidShown { did, tier, document })
 }
 
 /// The mesh document of the agent whose `slug` is given, if its policy allows one.
 pub fn mesh_document(session: &mut Session, slug: &str) -> Result<DidShown> {
-    session.store()?;
-    let openers = session.home.keys()?;
+    let openers = openers(session)?;
     session.read(|view| {
-        let found = Agent::all(view)?
-            .into_iter()
-            .find(|(id, agent)| Policy::slug(*id, &agent.name) == slug);
-        let (id, agent) = found.ok_or(Legacy::NoSuchPath)?;
-        shown(view, (id, &agent.name), Some(Tier::Mesh), &openers)
+        let agents = Policy::agents_with_slug(view, slug)?;
+        let &agent = agents.first().ok_or(DidError::UnknownSlug)?;
+        did_of(view, agent, slug, Some(Tier::Mesh), &openers)
     })
 }
 
 /// Gives one of the agent's DIDs, with its document.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct ShowDid {
     /// private for the did:key, or mesh or public for a did:web [default: the policy's]
     #[arg(long, ignore_case = true, value_parser = one_of::<Tier>(&Tier::NAMES))]
@@ -90,10 +122,8 @@ impl Operation for ShowDid {
     type Output = DidShown;
 
     fn run(self, session: &mut Checked<Self>) -> Result<DidShown> {
-        session.store()?;
-        let openers = session.home.keys()?;
-        session
-            .as_agent(|view, lens| shown(view, (lens.agent, &lens.agent_name), self.tier, &openers))
+        let openers = openers(session)?;
+        session.as_agent(|view, lens| did_of(view, lens.agent, &slug_of(lens), self.tier, &openers))
     }
 }
 
@@ -106,33 +136,35 @@ impl Operation for IdentityCard {
     type Output = Card;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Card> {
-        session.store()?;
-        let openers = session.home.keys()?;
+        let openers = openers(session)?;
         session.as_agent(|view, lens| {
-            outside_context(lens, "the card, which names devices")?;
+            require_no_context(lens, "the card, which names devices")?;
             Ok(Card::of(view, lens.agent, &openers, true)?)
         })
     }
 }
 
 /// Shows or changes how far the agent's DID may be published. An agent may only narrow that.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct DidPolicy {
     /// The furthest that it may go
     #[arg(ignore_case = true, value_parser = one_of::<Tier>(&Tier::NAMES))]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub tier: Option<Tier>,
     /// The site that will host the public document, such as example.org
     #[arg(long, value_name = "SITE")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub domain: Option<String>,
     /// The name by which your own network reaches a daemon, over HTTPS
     #[arg(long, value_name = "HOST")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub mesh_host: Option<String>,
 }
 
-/// A policy.
+/// A DID policy, and the DIDs that follow from it.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct PolicyShown {
-    /// What it says.
+    /// The policy.
     #[serde(flatten)]
     pub policy: Policy,
     /// The did:webs that it allows.
@@ -140,14 +172,41 @@ pub struct PolicyShown {
 }
 
 impl DidPolicy {
-    fn show(view: &View, lens: &Lens) -> Result<PolicyShown> {
-        let (policy, slug) =
-            (Policy::of(view, lens.agent)?, Policy::slug(lens.agent, &lens.agent_name));
-        let dids = [Tier::Mesh, Tier::Public]
-            .into_iter()
-            .filter_map(|tier| policy.web_did(view, &slug, tier).ok());
-        Ok(PolicyShown { dids: dids.collect(), policy })
+    fn names_site(&self) -> bool {
+        self.domain.is_some() || self.mesh_host.is_some()
     }
+
+    fn change_as_owner(&self, writer: &mut Writer, agent: EntityId) -> Result<()> {
+        let mesh_host = self.mesh_host.as_deref();
+        Ok(Policy::set(writer, agent, self.tier, mesh_host, self.domain.as_deref())?)
+    }
+
+    fn change_as_agent(&self, writer: &mut Writer, agent: EntityId) -> Result<()> {
+        match self.tier {
+            Some(tier) if !self.names_site() && tier <= Policy::of(writer, agent)?.tier => {
+                Ok(Policy::narrow(writer, agent, tier)?)
+            }
+            _ => Err(DidError::WidensPolicy.into()),
+        }
+    }
+}
+
+fn show_policy(view: &View, lens: &Lens) -> Result<PolicyShown> {
+    let policy = Policy::of(view, lens.agent)?;
+    let slug = slug_of(lens);
+    let allowed = WEB_TIERS.into_iter().filter_map(|tier| policy.web_did(view, &slug, tier).ok());
+    Ok(PolicyShown { dids: allowed.collect(), policy })
+}
+
+/// Deletes the files that this device has written for `slug` in the tiers wider than `allowed`.
+fn unpublish_beyond(home: &Home, slug: &str, allowed: Tier) -> Result<()> {
+    for tier in WEB_TIERS {
+        let folder = own_folder(home, tier).join(Policy::folder(slug));
+        if tier > allowed && folder.exists() {
+            fs::remove_dir_all(&folder).map_err(StoreError::at(&folder))?;
+        }
+    }
+    Ok(())
 }
 
 impl Operation for DidPolicy {
@@ -156,48 +215,46 @@ impl Operation for DidPolicy {
     type Output = PolicyShown;
 
     fn run(self, session: &mut Checked<Self>) -> Result<PolicyShown> {
-        let names_site = self.domain.is_some() || self.mesh_host.is_some();
-        if self.tier.is_none() && !names_site {
-            return session.as_agent(Self::show);
+        if self.tier.is_none() && !self.names_site() {
+            return session.as_agent(show_policy);
         }
-        let is_owner = session.caller().is_owner();
+        let authority = session.caller().authority;
         let (shown, slug) = session.write_as_agent(|writer, lens| {
-            outside_context(lens, "the DID policy")?;
-            let (mesh_host, domain) = (self.mesh_host.as_deref(), self.domain.as_deref());
-            match self.tier {
-                _ if is_owner => Policy::set(writer, lens.agent, self.tier, mesh_host, domain)?,
-                Some(tier) if !names_site && tier <= Policy::of(writer, lens.agent)?.tier => {
-                    Policy::narrow(writer, lens.agent, tier)?;
-                }
-                _ => return Err(Legacy::WidensPolicy.into()),
+            require_no_context(lens, "the DID policy")?;
+            match authority {
+                Authority::Owner => self.change_as_owner(writer, lens.agent)?,
+                Authority::Agent => self.change_as_agent(writer, lens.agent)?,
             }
-            Ok((Self::show(writer, lens)?, Policy::slug(lens.agent, &lens.agent_name)))
+            Ok((show_policy(writer, lens)?, slug_of(lens)))
         })?;
-        for tier in [Tier::Mesh, Tier::Public].into_iter().filter(|&tier| tier > shown.policy.tier)
-        {
-            let folder = own_folder(&session.home, tier).join(Policy::folder(&slug));
-            folder
-                .exists()
-                .then(|| fs::remove_dir_all(&folder))
-                .transpose()
-                .map_err(StoreError::at(&folder))?;
-        }
+        unpublish_beyond(&session.home, &slug, shown.policy.tier)?;
         Ok(shown)
     }
 }
 
 /// Writes the agent's did:web document and public key, as files to host.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct PublishDid {
     /// Which did:web [default: the policy's]
-    #[arg(long, ignore_case = true, value_parser = one_of::<Tier>(&Tier::NAMES[1..]))]
+    #[arg(long, ignore_case = true, value_parser = one_of::<Tier>(&WEB_TIER_NAMES))]
+    #[serde(default, deserialize_with = "web_tier")]
+    #[schemars(with = "Option<String>", extend("enum" = WEB_TIER_NAMES))]
     pub tier: Option<Tier>,
     /// The site's folder [default: published/TIER in the home]
     #[arg(long, value_name = "DIR")]
+    #[schemars(extend("x-path" = true))]
     pub out: Option<PathBuf>,
 }
 
-/// What was written.
+/// For `deserialize_with`: reads one of the [`WEB_TIERS`].
+fn web_tier<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Tier>, D::Error> {
+    parsed(from, |name| match name.parse() {
+        Ok(tier) if WEB_TIERS.contains(&tier) => Ok(Some(tier)),
+        _ => Err("write mesh or public"),
+    })
+}
+
+/// The files that were written for a did:web.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Published {
     /// The DID.
@@ -210,10 +267,13 @@ pub struct Published {
     pub url: String,
 }
 
-fn write(file: &Path, text: &str) -> Result<String> {
-    let written =
-        file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, text));
-    Ok(written.map(|()| file.display().to_string()).map_err(StoreError::at(file))?)
+/// Writes `text` to `file`, whose folder is made if need be. Returns the file's path, to show.
+fn write_file(file: &Path, text: &str) -> Result<String> {
+    if let Some(folder) = file.parent() {
+        fs::create_dir_all(folder).map_err(StoreError::at(file))?;
+    }
+    fs::write(file, text).map_err(StoreError::at(file))?;
+    Ok(file.display().to_string())
 }
 
 impl Operation for PublishDid {
@@ -222,19 +282,19 @@ impl Operation for PublishDid {
     type Output = Published;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Published> {
-        if self.out.is_some() && !session.caller().is_owner() {
-            return Err(AccessError::OwnerOnly.into());
+        if self.out.is_some() {
+            session.caller().require_owner()?;
         }
         session.call(ReadyKey { secret: true })?;
         let DidShown { did, tier, document } = session.call(ShowDid { tier: self.tier })?;
         let url = did::address(&did).ok_or(IdentityError::Policy(tier))?;
-        let slug = session.as_agent(|_, lens| Ok(Policy::slug(lens.agent, &lens.agent_name)))?;
-        let folder =
-            self.out.unwrap_or_else(|| own_folder(&session.home, tier)).join(Policy::folder(&slug));
-        let key = session.call(super::ExportPgp::default())?.key;
+        let slug = slug_of(&session.lens()?);
+        let site = self.out.unwrap_or_else(|| own_folder(&session.home, tier));
+        let folder = site.join(Policy::folder(&slug));
+        let key = session.call(ExportPgp::default())?.key;
         let files = vec![
-            write(&folder.join(DOCUMENT), &format!("{document:#}\n"))?,
-            write(&folder.join(KEY), &key)?,
+            write_file(&folder.join(DOCUMENT_FILE), &format!("{document:#}\n"))?,
+            write_file(&folder.join(KEY_FILE), &key)?,
         ];
         Ok(Published { did, tier, files, url })
     }

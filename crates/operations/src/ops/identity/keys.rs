@@ -11,15 +11,15 @@ use meshnode_identity::{
     pgp::PgpKey,
     vector::Vector,
 };
-use meshnode_memory::timestamp;
-use meshnode_proto::{HouseholdId, Time, sync::Direction};
-use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
-use meshnode_store::{DeviceKey, Phrase, Writer};
+use meshnode_memory::{Lens, timestamp};
+use meshnode_proto::{EntityId, HouseholdId, Time, sync::Direction};
+use meshnode_session::{Authority, Caller, Checked, Effect, Operation, Scoping, Session};
+use meshnode_store::{DeviceKey, Phrase, View, Writer};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::VectorState;
-use crate::{Legacy, ops::Sync};
+use crate::ops::Sync;
 
 /// Replaces every agent's key, and returns the agents' names.
 pub(crate) fn rotate_all(
@@ -28,7 +28,8 @@ pub(crate) fn rotate_all(
     phrase: Option<&Phrase>,
 ) -> Result<Vec<String>> {
     openers.extend(phrase.map(Phrase::recovery_key));
-    let (root, mut names) = (phrase.map(Phrase::root), Vec::new());
+    let root = phrase.map(Phrase::root);
+    let mut names = Vec::new();
     for (id, agent) in Agent::all(writer)? {
         key::rotate(writer, id, &openers, root.as_ref())?;
         names.push(agent.name);
@@ -37,7 +38,23 @@ pub(crate) fn rotate_all(
     Ok(names)
 }
 
+/// This device's keys, which open the agents' secrets that were sealed to it.
+pub(super) fn openers(session: &mut Session) -> Result<Vec<DeviceKey>> {
+    // Opening the store comes first, since it explains a missing or locked home.
+    session.store()?;
+    Ok(session.home.keys()?)
+}
+
+/// Like [`openers`], after seeing to it that the agent has a key whose secret is here.
+pub(super) fn ready_openers(session: &mut Session) -> Result<Vec<DeviceKey>> {
+    session.call(ReadyKey { secret: true })?;
+    Ok(session.home.keys()?)
+}
+
 /// Sees to it that the agent has a key that only members have.
+///
+/// It may make a key, or sync. That is upkeep which reading needs too, and the caller chooses
+/// nothing of what is written, so it counts as reading.
 pub struct ReadyKey {
     /// Whether this device needs its secret, which may take a sync.
     pub secret: bool,
@@ -49,31 +66,42 @@ impl Operation for ReadyKey {
     type Output = ();
 
     fn run(self, session: &mut Checked<Self>) -> Result<()> {
-        session.store()?;
-        let openers = session.home.keys()?;
-        match session
-            .as_agent(|view, lens| Ok(Keyring::of(view, lens.agent)?.unlock(&openers).err()))?
-        {
+        let openers = openers(session)?;
+        let problem = session
+            .as_agent(|view, lens| Ok(Keyring::of(view, lens.agent)?.unlock(&openers).err()))?;
+        match problem {
             Some(IdentityError::NoKey | IdentityError::KeyExposed) => {
                 session.write_as_agent(|writer, lens| {
+                    // Another process may have made a key meanwhile.
                     if Keyring::of(writer, lens.agent)?.current().is_err() {
                         key::rotate(writer, lens.agent, &openers, None)?;
                     }
                     Ok(())
                 })
             }
-            Some(IdentityError::NotSealed) if self.secret => {
-                session.call(Sync(Direction::Both)).map(drop)
-            }
+            Some(IdentityError::NotSealed) if self.secret => fetch_secret(session),
             _ => Ok(()),
         }
     }
 }
 
+/// Syncs, to receive a secret key that another member has sealed to this device.
+fn fetch_secret(session: &mut Session) -> Result<()> {
+    let sync = Sync(Direction::Both);
+    if session.caller().is_read_only {
+        // Such a caller may not ask for a sync. This one is the device's own, and its report is dropped.
+        let device = Caller { is_read_only: false, ..session.caller().clone() };
+        session.acting_as(device, |session| session.call(sync))?;
+    } else {
+        session.call(sync)?;
+    }
+    Ok(())
+}
+
 /// Says who the agent is.
 pub struct ShowIdentity;
 
-/// One key.
+/// One of an agent's keys.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct KeyEntry {
     /// Its did:key.
@@ -108,7 +136,7 @@ impl KeyEntry {
 pub struct OwnerKey {
     /// Its fingerprint.
     pub fingerprint: String,
-    /// Whose it says that it is.
+    /// The user that the key names.
     pub user: String,
 }
 
@@ -146,6 +174,14 @@ pub struct Identity {
     pub vector: VectorState,
 }
 
+/// The name of the soul `id`, unless it was removed or is hidden from the context of `lens`.
+fn soul_name(view: &View, lens: &Lens, id: Option<EntityId>) -> Result<Option<String>> {
+    let Some(id) = id else { return Ok(None) };
+    let Some(soul) = view.state::<Blueprint>(id)? else { return Ok(None) };
+    let is_shown = !soul.removed && soul.content.is_shown_in(lens.context.as_deref());
+    Ok(is_shown.then_some(soul.content.name))
+}
+
 impl Operation for ShowIdentity {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
@@ -153,34 +189,37 @@ impl Operation for ShowIdentity {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Identity> {
         session.as_agent(|view, lens| {
-            let (ring, persona) = (Keyring::of(view, lens.agent)?, Persona::of(view, lens.agent)?);
-            let soul =
-                persona.soul.map(|soul| view.state::<Blueprint>(soul)).transpose()?.flatten();
-            let soul = soul
-                .filter(|soul| !soul.removed && soul.content.is_shown_in(lens.context.as_deref()));
-            let is_open = lens.context.is_none();
-            Ok(Identity {
+            let ring = Keyring::of(view, lens.agent)?;
+            let persona = Persona::of(view, lens.agent)?;
+            let vector = Vector::of(view, lens.agent)?.unwrap_or_default();
+            let mut identity = Identity {
                 agent: lens.agent_name.clone(),
                 household: view.membership.household(),
                 key: KeyEntry::of(ring.current()?)?,
-                former: ring.0[1..].iter().map(KeyEntry::of).collect::<Result<_>>()?,
+                former: ring.former().iter().map(KeyEntry::of).collect::<Result<_>>()?,
                 policy: Policy::of(view, lens.agent)?.tier,
-                profile: if is_open { persona.profile } else { Profile::default() },
-                soul: soul.map(|soul| soul.content.name),
-                bond: is_open.then(|| Bond::state(view, lens.agent)).transpose()?,
-                owner: Owner::key(view)?.filter(|_| is_open).map(OwnerKey::from),
-                vector: VectorState::from(Vector::of(view, lens.agent)?.unwrap_or_default())
-                    .through(lens),
-            })
+                profile: Profile::default(),
+                soul: soul_name(view, lens, persona.soul)?,
+                bond: None,
+                owner: None,
+                vector: VectorState::from(vector).seen_through(lens),
+            };
+            if lens.context.is_none() {
+                identity.profile = persona.profile;
+                identity.bond = Some(Bond::state(view, lens.agent)?);
+                identity.owner = Owner::key(view)?.map(OwnerKey::from);
+            }
+            Ok(identity)
         })
     }
 }
 
 /// Gives the agent's public OpenPGP key.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct ExportPgp {
     /// Add its former keys, each with its revocation
     #[arg(long)]
+    #[serde(default)]
     pub former: bool,
 }
 
@@ -191,7 +230,7 @@ pub struct Exported {
     pub did: String,
     /// Its fingerprint.
     pub fingerprint: String,
-    /// It, armoured.
+    /// The key, armoured.
     pub key: String,
 }
 
@@ -201,23 +240,18 @@ impl Operation for ExportPgp {
     type Output = Exported;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Exported> {
-        session.store()?;
-        let (openers, now) = (session.home.keys()?, session.ambient.now());
+        let openers = openers(session)?;
+        let now = session.ambient.now();
         session.as_agent(|view, lens| {
             let ring = Keyring::of(view, lens.agent)?;
-            let (current, mut key) = (ring.current()?, String::new());
-            for held in ring.0[1..].iter().rev().filter(|_| self.former) {
-                let secret = match held.secret(&openers) {
-                    None if held.is_void() => continue,
-                    secret => secret.ok_or(IdentityError::NotSealed)?,
-                };
-                key += &held
-                    .pgp()?
-                    .revoked(&secret, held.exposure == Exposure::Removed, now)?
-                    .armoured()?;
+            let current = ring.current()?;
+            let mut key = String::new();
+            if self.former {
+                key += &ring.export_former(&openers, now)?;
             }
+            key += &current.pgp()?.armoured()?;
             let KeyEntry { did, fingerprint, .. } = KeyEntry::of(current)?;
-            Ok(Exported { did, fingerprint, key: key + &current.pgp()?.armoured()? })
+            Ok(Exported { did, fingerprint, key })
         })
     }
 }
@@ -236,11 +270,12 @@ impl Operation for RotateKey {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Identity> {
         session.claim_home()?;
-        let (mut openers, root) = (session.home.keys()?, self.phrase.as_ref().map(Phrase::root));
+        let root = self.phrase.as_ref().map(Phrase::root);
+        let mut openers = session.home.keys()?;
         openers.extend(self.phrase.as_ref().map(Phrase::recovery_key));
         session.write_as_agent(|writer, lens| {
             if root.as_ref().is_some_and(|root| root.household() != writer.membership.household()) {
-                return Err(Legacy::ForeignPhrase.into());
+                return Err(crate::ops::ForeignPhrase.into());
             }
             key::rotate(writer, lens.agent, &openers, root.as_ref())?;
             Ok(key::upkeep(writer, &openers)?)
@@ -258,21 +293,16 @@ impl Operation for AttachOwner {
     type Output = Option<OwnerKey>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Option<OwnerKey>> {
-        let key = self.0.map(|bytes| PgpKey::read(&bytes)).transpose()?;
-        key.as_ref().map(PgpKey::check).transpose()?;
+        let Some(bytes) = self.0 else {
+            session.write(|writer| Ok(Owner::attach(writer, None)?))?;
+            return Ok(None);
+        };
+        let key = PgpKey::read(&bytes)?;
+        key.check()?;
         session.write(|writer| {
-            // Any agent could otherwise sign for the owner.
-            let keys = writer.all::<key::Key>()?;
-            if key.as_ref().is_some_and(|key| {
-                keys.iter().any(|(_, own)| own.public.fingerprint == key.fingerprint())
-            }) {
-                return Err(Legacy::Cannot(
-                    "that is an agent's key, and the owner's must be another".into(),
-                )
-                .into());
-            }
-            Ok(Owner::attach(writer, key.as_ref())?)
+            Owner::check_key(writer, &key)?;
+            Ok(Owner::attach(writer, Some(&key))?)
         })?;
-        Ok(key.map(OwnerKey::from))
+        Ok(Some(key.into()))
     }
 }

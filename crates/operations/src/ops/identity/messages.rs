@@ -1,9 +1,10 @@
 //! Signing, verifying, encrypting and decrypting, with OpenPGP.
 
 use data_encoding::BASE64;
-use meshnode_error::Result;
+use meshnode_error::{Class, Explain, Result};
 use meshnode_identity::{
     Error as IdentityError,
+    directory::{Directory, Signatory, Verified},
     key::{Keyring, Secret},
     pgp::{self, PgpKey},
 };
@@ -12,22 +13,28 @@ use meshnode_proto::Time;
 use meshnode_session::{Authority, Checked, Effect, Operation, Session};
 use meshnode_store::{Incident, View};
 use schemars::JsonSchema;
-use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde::{Serialize, Serializer};
 
-use super::{ReadyKey, Signatory, known::Known, outside_context};
-use crate::Legacy;
+use super::{keys::ready_openers, require_no_context};
+use crate::entry::at_most_one;
 
-/// Runs `sign` with the agent's key, and notes that for the audit.
-fn signing<T>(
+/// The public keys that the caller of `lens` may know of.
+pub(super) fn directory(view: &View, lens: &Lens) -> Result<Directory> {
+    Ok(Directory::of(view, lens.context.as_deref())?)
+}
+
+/// Runs `sign` with the agent's key, its secret and the time, and notes that for the audit.
+fn with_signing_key<T>(
     session: &mut Session,
     sign: impl FnOnce(&View, &Lens, (&PgpKey, &Secret), Time) -> Result<T>,
 ) -> Result<T> {
-    session.call(ReadyKey { secret: true })?;
-    let (openers, now) = (session.home.keys()?, session.ambient.now());
+    let openers = ready_openers(session)?;
+    let now = session.ambient.now();
     let (agent, signed) = session.as_agent(|view, lens| {
         let ring = Keyring::of(view, lens.agent)?;
         let (held, secret) = ring.unlock(&openers)?;
-        Ok((lens.agent, sign(view, lens, (&held.pgp()?, &secret), now)?))
+        let signed = sign(view, lens, (&held.pgp()?, &secret), now)?;
+        Ok((lens.agent, signed))
     })?;
     session.store()?.tally(Incident::Signed(agent))?;
     Ok(signed)
@@ -39,9 +46,9 @@ pub struct Sign(pub Vec<u8>);
 /// A signature.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Signed {
-    /// It, detached and armoured.
+    /// The signature, detached and armoured.
     pub signature: String,
-    /// The key that made it.
+    /// The fingerprint of the key that made it.
     pub fingerprint: String,
 }
 
@@ -51,8 +58,9 @@ impl Operation for Sign {
     type Output = Signed;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Signed> {
-        signing(session, |_, _, by, now| {
-            Ok(Signed { signature: pgp::sign(by, &self.0, now)?, fingerprint: by.0.fingerprint() })
+        with_signing_key(session, |_, _, (key, secret), now| {
+            let signature = pgp::sign((key, secret), &self.0, now)?;
+            Ok(Signed { signature, fingerprint: key.fingerprint() })
         })
     }
 }
@@ -73,13 +81,13 @@ pub struct CheckSignature {
 /// What checking a signature found.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct SignatureVerdict {
-    /// Whether it holds.
+    /// Whether the signature holds.
     pub ok: bool,
-    /// Why not.
+    /// What is wrong, if it does not hold.
     pub problem: Option<String>,
     /// Who made it.
     pub signer: Option<Signatory>,
-    /// When they say that they did.
+    /// When the signer says that it was made.
     #[serde(serialize_with = "timestamp::rfc3339_or_null")]
     #[schemars(with = "Option<String>")]
     pub time: Option<Time>,
@@ -88,18 +96,15 @@ pub struct SignatureVerdict {
     pub text: Option<String>,
 }
 
-impl Known {
-    /// Who made `signed`, unless a thief could have.
-    fn signatory(&self, signed: pgp::Signed) -> Result<Signatory, IdentityError> {
-        let who = self.who[signed.by].clone();
-        if who.is_compromised {
-            let why = format!(
-                "it was made with a former key of {}, which a removed device has too",
-                who.name
-            );
-            return Err(IdentityError::BadSignature(why));
-        }
-        Ok(who)
+impl SignatureVerdict {
+    /// The verdict on a signature that does not hold.
+    pub(super) fn failed(problem: impl ToString) -> Self {
+        Self { problem: Some(problem.to_string()), ..Self::default() }
+    }
+
+    fn holding(Verified { signer, time, content }: Verified) -> Self {
+        let text = content.map(|content| String::from_utf8_lossy(&content).into_owned());
+        Self { ok: true, problem: None, signer: Some(signer), time: Some(time), text }
     }
 }
 
@@ -109,36 +114,17 @@ impl Operation for CheckSignature {
     type Output = SignatureVerdict;
 
     fn run(self, session: &mut Checked<Self>) -> Result<SignatureVerdict> {
-        let (agent, all) =
-            session.as_agent(|view, lens| Ok((lens.agent, Known::to(view, lens)?)))?;
-        let known = match (&self.key, &self.from) {
-            (Some(key), _) => all.given(key)?,
-            (None, Some(name)) => all.of(name)?,
-            (None, None) => all,
+        at_most_one(&[("from", self.from.is_some()), ("key", self.key.is_some())])?;
+        let (agent, everyone) =
+            session.as_agent(|view, lens| Ok((lens.agent, directory(view, lens)?)))?;
+        let candidates = match (&self.key, &self.from) {
+            (Some(key), _) => everyone.given_key(key)?.into_directory(),
+            (None, Some(name)) => everyone.named(name)?.into_directory(),
+            (None, None) => everyone,
         };
-        let checked = match &self.signature {
-            Some(signature) => {
-                pgp::verify(&known.signers, &self.data, signature).map(|signed| (signed, None))
-            }
-            None => pgp::verify_inline(&known.signers, &self.data)
-                .map(|(signed, data)| (signed, Some(data))),
-        };
-        let verdict = match checked
-            .and_then(|(signed, data)| Ok((known.signatory(signed)?, signed.time, data)))
-        {
-            Ok((signer, time, data)) => {
-                let text = data.map(|data| String::from_utf8_lossy(&data).into_owned());
-                SignatureVerdict {
-                    ok: true,
-                    problem: None,
-                    signer: Some(signer),
-                    time: Some(time),
-                    text,
-                }
-            }
-            Err(why @ IdentityError::BadSignature(_)) => {
-                SignatureVerdict { problem: Some(why.to_string()), ..Default::default() }
-            }
+        let verdict = match candidates.verify(&self.data, self.signature.as_deref()) {
+            Ok(verified) => SignatureVerdict::holding(verified),
+            Err(problem @ IdentityError::BadSignature(_)) => SignatureVerdict::failed(problem),
             Err(error) => return Err(error.into()),
         };
         session.store()?.tally(Incident::Checked(agent, verdict.ok))?;
@@ -160,10 +146,25 @@ pub struct Encrypt {
 /// An encrypted message.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Encrypted {
-    /// It, armoured.
+    /// The message, armoured.
     pub message: String,
     /// The fingerprints of the keys that open it.
     pub recipients: Vec<String>,
+}
+
+/// Nobody was named to encrypt to, and no key was given.
+#[derive(Debug, thiserror::Error)]
+#[error("say whom it is for, by name or by key")]
+struct NoRecipient;
+
+impl Explain for NoRecipient {
+    fn class(&self) -> Class {
+        Class::Invalid
+    }
+
+    fn is_misuse(&self) -> bool {
+        true
+    }
 }
 
 impl Operation for Encrypt {
@@ -173,18 +174,21 @@ impl Operation for Encrypt {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Encrypted> {
         if self.to.is_empty() && self.keys.is_empty() {
-            return Err(Legacy::BadInput("say whom it is for, by name or by key".into()).into());
+            return Err(NoRecipient.into());
         }
-        signing(session, |view, lens, by, now| {
-            let known = Known::to(view, lens)?;
-            let each = self
-                .to
-                .iter()
-                .map(|name| known.of(name))
-                .chain(self.keys.iter().map(|key| known.given(key)));
-            let to = each.map(|keys| keys?.recipient()).collect::<Result<Vec<_>>>()?;
-            let recipients = to.iter().map(|(_, key)| key.fingerprint()).collect();
-            Ok(Encrypted { message: pgp::encrypt(by, &to, &self.data, now)?, recipients })
+        with_signing_key(session, |view, lens, signing_key, now| {
+            let everyone = directory(view, lens)?;
+            let mut recipients = Vec::new();
+            for name in &self.to {
+                recipients.push(everyone.named(name)?.recipient()?);
+            }
+            for key in &self.keys {
+                recipients.push(everyone.given_key(key)?.recipient()?);
+            }
+            Ok(Encrypted {
+                message: pgp::encrypt(signing_key, &recipients, &self.data, now)?,
+                recipients: recipients.iter().map(|(_, key)| key.fingerprint()).collect(),
+            })
         })
     }
 }
@@ -197,19 +201,29 @@ pub struct Decrypt(pub Vec<u8>);
 pub struct Decrypted {
     /// What it says: in JSON `text`, or `base64` if it is not UTF-8.
     #[serde(flatten, serialize_with = "text_or_base64")]
-    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    #[schemars(with = "Plaintext<'static>")]
     pub data: Vec<u8>,
     /// Who signed it, if that is anyone known. Without one, anybody could have written it.
     pub signer: Option<Signatory>,
 }
 
+/// A decrypted message's content in JSON, which has just one of these fields.
+#[derive(Serialize, JsonSchema)]
+struct Plaintext<'a> {
+    /// What the message says, if that is UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<&'a str>,
+    /// The message's bytes in base64, if they are not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    base64: Option<String>,
+}
+
 fn text_or_base64<S: Serializer>(data: &[u8], to: S) -> Result<S::Ok, S::Error> {
-    let mut fields = to.serialize_map(Some(1))?;
-    match str::from_utf8(data) {
-        Ok(text) => fields.serialize_entry("text", text),
-        Err(_) => fields.serialize_entry("base64", &BASE64.encode(data)),
-    }?;
-    fields.end()
+    let plaintext = match str::from_utf8(data) {
+        Ok(text) => Plaintext { text: Some(text), base64: None },
+        Err(_) => Plaintext { text: None, base64: Some(BASE64.encode(data)) },
+    };
+    plaintext.serialize(to)
 }
 
 impl Operation for Decrypt {
@@ -218,20 +232,21 @@ impl Operation for Decrypt {
     type Output = Decrypted;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Decrypted> {
-        session.call(ReadyKey { secret: true })?;
-        let openers = session.home.keys()?;
+        let openers = ready_openers(session)?;
         session.as_agent(|view, lens| {
-            outside_context(lens, "what is encrypted to the agent")?;
-            let (ring, known) = (Keyring::of(view, lens.agent)?, Known::to(view, lens)?);
-            let own = ring.unlock_all(&openers);
-            let own =
-                Vec::from_iter(own.filter_map(|(held, secret)| Some((held.pgp().ok()?, secret))));
-            own.first().ok_or(IdentityError::NotSealed)?;
-            let opened = pgp::decrypt(&own, &known.signers, &self.0)?;
-            Ok(Decrypted {
-                data: opened.data,
-                signer: opened.signed.and_then(|signed| known.signatory(signed).ok()),
-            })
+            require_no_context(lens, "what is encrypted to the agent")?;
+            let ring = Keyring::of(view, lens.agent)?;
+            let own_keys: Vec<_> = ring
+                .unlock_all(&openers)
+                .filter_map(|(held, secret)| Some((held.pgp().ok()?, secret)))
+                .collect();
+            if own_keys.is_empty() {
+                return Err(IdentityError::NotSealed.into());
+            }
+            let everyone = directory(view, lens)?;
+            let opened = pgp::decrypt(&own_keys, everyone.signers(), &self.0)?;
+            let signer = opened.signed.and_then(|signed| everyone.signatory_of(signed).ok());
+            Ok(Decrypted { data: opened.data, signer })
         })
     }
 }

@@ -7,12 +7,10 @@ use meshnode_identity::{
     key::Keyring,
 };
 use meshnode_memory::{Lens, Reader};
-use meshnode_proto::Time;
+use meshnode_proto::{Time, millis::DAY};
 use meshnode_store::{DeviceKey, Incident, View};
 use schemars::JsonSchema;
 use serde::Serialize;
-
-const DAY: i64 = 24 * 60 * 60 * 1000;
 
 /// The name of a stage of set-up. It says nothing of what an agent is or feels.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -20,11 +18,11 @@ const DAY: i64 = 24 * 60 * 60 * 1000;
 pub enum SetUp {
     /// No pillar is active.
     Dormant,
-    /// Some are.
+    /// Some pillars are active.
     Awakening,
-    /// Identity, memory and trust are.
+    /// Identity, memory and trust are active.
     Conscious,
-    /// Sync is too.
+    /// Identity, memory, trust and sync are active.
     Singular,
 }
 
@@ -34,7 +32,7 @@ pub enum SetUp {
 pub enum Strength {
     /// It is not set up.
     Missing,
-    /// It is, but needs attention.
+    /// It is set up, but needs attention.
     Degraded,
     /// It works.
     Active,
@@ -47,7 +45,7 @@ pub struct Pillar {
     pub name: &'static str,
     /// How well it stands.
     pub state: Strength,
-    /// Why.
+    /// Why it stands so.
     pub detail: String,
     /// The command that would help.
     pub next: Option<&'static str>,
@@ -55,82 +53,172 @@ pub struct Pillar {
 
 /// What the rest of a status has found out.
 pub(crate) struct Facts {
+    /// This device's keys.
     pub openers: Vec<DeviceKey>,
     pub now: Time,
+    /// Whether the recovery phrase is still on this device.
     pub keeps_phrase: bool,
+    /// Whether so many erases are held back that it is an alert.
     pub holds_back_erases: bool,
     /// How many other members are known to hold the log.
     pub peers: usize,
+    /// Whether another member or a backup holds the log.
     pub has_second_copy: bool,
 }
 
-type Finding = (Strength, String, Option<&'static str>);
-
-fn lacking(state: Strength, detail: &str, next: &'static str) -> Finding {
-    (state, detail.to_owned(), Some(next))
+/// A [`Pillar`] without its name.
+struct Finding {
+    state: Strength,
+    detail: String,
+    next: Option<&'static str>,
 }
 
-fn active(detail: impl ToString) -> Finding {
-    (Strength::Active, detail.to_string(), None)
+impl Finding {
+    fn active(detail: impl Into<String>) -> Self {
+        Self { state: Strength::Active, detail: detail.into(), next: None }
+    }
+
+    fn degraded(detail: &str, next: &'static str) -> Self {
+        Self { state: Strength::Degraded, detail: detail.to_owned(), next: Some(next) }
+    }
+
+    fn missing(detail: &str, next: &'static str) -> Self {
+        Self { state: Strength::Missing, detail: detail.to_owned(), next: Some(next) }
+    }
+
+    fn is_active(&self) -> bool {
+        self.state == Strength::Active
+    }
 }
 
-fn findings(view: &View, lens: &Lens, facts: &Facts) -> Result<[Finding; 5]> {
-    use Strength::{Degraded, Missing};
-    let (ring, is_member) =
-        (Keyring::of(view, lens.agent)?, view.membership.is_member(view.device));
-    let removed = || lacking(Degraded, "this device was removed", "meshnode join TICKET");
-    let identity = match ring.unlock(&facts.openers) {
-        _ if !is_member => removed(),
-        Ok((held, _)) => active(&held.key.public.fingerprint),
-        Err(IdentityError::NoKey) => lacking(Missing, "no key yet", "meshnode identity show"),
+/// What was found of each pillar.
+struct Findings {
+    identity: Finding,
+    memory: Finding,
+    trust: Finding,
+    security: Finding,
+    sync: Finding,
+}
+
+impl Findings {
+    fn of(view: &View, lens: &Lens, facts: &Facts) -> Result<Self> {
+        let memory = memory(view, lens, facts)?;
+        let trust = trust(view, lens)?;
+        if !view.membership.is_member(view.device) {
+            let removed = || Finding::degraded("this device was removed", "meshnode join TICKET");
+            return Ok(Self {
+                identity: removed(),
+                memory,
+                trust,
+                security: removed(),
+                sync: removed(),
+            });
+        }
+        Ok(Self {
+            identity: identity(view, lens, facts)?,
+            memory,
+            trust,
+            security: security(view, facts)?,
+            sync: sync(view, facts),
+        })
+    }
+
+    /// The findings on a device that the household's events have not reached yet.
+    fn before_first_sync() -> Self {
+        let absent = || Finding::missing("nothing has arrived", "meshnode sync");
+        Self {
+            identity: absent(),
+            memory: absent(),
+            trust: absent(),
+            security: absent(),
+            sync: absent(),
+        }
+    }
+
+    fn stage(&self) -> SetUp {
+        let Self { identity, memory, trust, security, sync } = self;
+        if identity.is_active() && memory.is_active() && trust.is_active() {
+            if sync.is_active() { SetUp::Singular } else { SetUp::Conscious }
+        } else if [identity, memory, trust, security, sync].into_iter().any(Finding::is_active) {
+            SetUp::Awakening
+        } else {
+            SetUp::Dormant
+        }
+    }
+
+    fn into_pillars(self) -> Vec<Pillar> {
+        let pillar = |name, Finding { state, detail, next }| Pillar { name, state, detail, next };
+        vec![
+            pillar("identity", self.identity),
+            pillar("memory", self.memory),
+            pillar("trust", self.trust),
+            pillar("security", self.security),
+            pillar("sync", self.sync),
+        ]
+    }
+}
+
+fn identity(view: &View, lens: &Lens, facts: &Facts) -> Result<Finding> {
+    let ring = Keyring::of(view, lens.agent)?;
+    Ok(match ring.unlock(&facts.openers) {
+        Ok((held, _)) => Finding::active(&held.key.public.fingerprint),
+        Err(IdentityError::NoKey) => Finding::missing("no key yet", "meshnode identity show"),
         Err(IdentityError::KeyExposed) => {
-            lacking(Degraded, "a removed device has its key", "meshnode identity rotate")
+            Finding::degraded("a removed device has its key", "meshnode identity rotate")
         }
         Err(IdentityError::NotSealed) => {
-            lacking(Degraded, "its secret key has not arrived", "meshnode sync")
+            Finding::degraded("its secret key has not arrived", "meshnode sync")
         }
         Err(error) => return Err(error.into()),
-    };
-    let memory = match Reader::new(view, lens, facts.now).count()? {
-        0 => lacking(Missing, "nothing is remembered", "meshnode remember TEXT"),
-        count => active(format!("{count} in view")),
-    };
-    let trust = match Bond::state(view, lens.agent)? {
+    })
+}
+
+fn memory(view: &View, lens: &Lens, facts: &Facts) -> Result<Finding> {
+    Ok(match Reader::new(view, lens, facts.now).count()? {
+        0 => Finding::missing("nothing is remembered", "meshnode remember TEXT"),
+        count => Finding::active(format!("{count} in view")),
+    })
+}
+
+fn trust(view: &View, lens: &Lens) -> Result<Finding> {
+    Ok(match Bond::state(view, lens.agent)? {
         BondState::Missing => {
-            lacking(Missing, "no bond", "meshnode bond record --depth 1 --trust 0.5 --warmth 0.5")
+            Finding::missing("no bond", "meshnode bond record --depth 1 --trust 0.5 --warmth 0.5")
         }
         BondState::Degraded => {
-            lacking(Degraded, "the agent has not signed the bond", "meshnode bond record")
+            Finding::degraded("the agent has not signed the bond", "meshnode bond record")
         }
-        BondState::Active => active("the agent has signed the bond"),
-        BondState::Entangled => active("entangled: the agent and the owner have signed the bond"),
-    };
-    let is_forged = view
+        BondState::Active => Finding::active("the agent has signed the bond"),
+        BondState::Entangled => {
+            Finding::active("entangled: the agent and the owner have signed the bond")
+        }
+    })
+}
+
+fn security(view: &View, facts: &Facts) -> Result<Finding> {
+    let has_recent_forgery = view
         .incidents()?
         .iter()
-        .any(|it| it.incident == Incident::Forged && facts.now < it.last.plus(DAY));
-    let security = match () {
-        () if !is_member => removed(),
-        () if facts.holds_back_erases || is_forged => {
-            lacking(Degraded, "there are alerts", "meshnode audit --alerts")
-        }
-        () if facts.keeps_phrase => {
-            lacking(Degraded, "the recovery phrase is still on this device", "meshnode phrase")
-        }
-        () => active("the log is signed and encrypted"),
-    };
-    let sync = match facts.peers {
-        _ if !is_member => removed(),
-        0 if view.membership.members().count() > 1 => {
-            lacking(Degraded, "no other device has been heard from", "meshnode sync")
-        }
-        0 if facts.has_second_copy => {
-            lacking(Degraded, "there is a backup, but no other device", "meshnode invite")
-        }
-        0 => lacking(Missing, "no other device", "meshnode invite"),
-        peers => active(format!("{} devices hold the log", peers + 1)),
-    };
-    Ok([identity, memory, trust, security, sync])
+        .any(|tally| tally.incident == Incident::Forged && facts.now < tally.last.plus(DAY));
+    Ok(if facts.holds_back_erases || has_recent_forgery {
+        Finding::degraded("there are alerts", "meshnode audit --alerts")
+    } else if facts.keeps_phrase {
+        Finding::degraded("the recovery phrase is still on this device", "meshnode phrase")
+    } else {
+        Finding::active("the log is signed and encrypted")
+    })
+}
+
+fn sync(view: &View, facts: &Facts) -> Finding {
+    if facts.peers > 0 {
+        Finding::active(format!("{} devices hold the log", facts.peers + 1))
+    } else if view.membership.members().count() > 1 {
+        Finding::degraded("no other device has been heard from", "meshnode sync")
+    } else if facts.has_second_copy {
+        Finding::degraded("there is a backup, but no other device", "meshnode invite")
+    } else {
+        Finding::missing("no other device", "meshnode invite")
+    }
 }
 
 /// The pillars of the agent of `lens`, which is `None` until the household's events have arrived.
@@ -139,18 +227,22 @@ pub(crate) fn pillars(
     lens: Option<&Lens>,
     facts: &Facts,
 ) -> Result<(SetUp, Vec<Pillar>)> {
-    let absent =
-        || [(); 5].map(|()| lacking(Strength::Missing, "nothing has arrived", "meshnode sync"));
-    let findings = lens.map(|lens| findings(view, lens, facts)).transpose()?.unwrap_or_else(absent);
-    let stage = match findings.each_ref().map(|(state, ..)| *state == Strength::Active) {
-        [true, true, true, _, true] => SetUp::Singular,
-        [true, true, true, ..] => SetUp::Conscious,
-        [false, false, false, false, false] => SetUp::Dormant,
-        _ => SetUp::Awakening,
+    let findings = match lens {
+        Some(lens) => Findings::of(view, lens, facts)?,
+        None => Findings::before_first_sync(),
     };
-    let named = ["identity", "memory", "trust", "security", "sync"].into_iter().zip(findings);
-    Ok((
-        stage,
-        named.map(|(name, (state, detail, next))| Pillar { name, state, detail, next }).collect(),
-    ))
+    Ok((findings.stage(), findings.into_pillars()))
+}
+
+#[test]
+fn the_stage_rises_with_the_pillars_and_does_not_need_security() {
+    let mut findings = Findings::before_first_sync();
+    assert_eq!(findings.stage(), SetUp::Dormant);
+    findings.identity = Finding::active("");
+    findings.memory = Finding::active("");
+    assert_eq!(findings.stage(), SetUp::Awakening);
+    findings.trust = Finding::active("");
+    assert_eq!(findings.stage(), SetUp::Conscious);
+    findings.sync = Finding::active("");
+    assert_eq!(findings.stage(), SetUp::Singular);
 }

@@ -1,21 +1,21 @@
 //! What a transition's envelope shows, and its zero-knowledge proof.
 
-use data_encoding::BASE64;
-use meshnode_error::Result;
+use data_encoding::{BASE64, DecodeError};
+use meshnode_error::{Class, Explain, Result};
 use meshnode_identity::{
     Billionths, Error as IdentityError,
     vector::{
-        Transition, Values, Vector,
+        Transition, Values, find_transition,
         proof::{self, Ranges, StepProof},
     },
 };
 use meshnode_memory::timestamp;
-use meshnode_proto::{Body, Event, EventId, HouseholdId, IdPrefix, Proof, ShortDigest, Time, cbor};
-use meshnode_session::{Authority, Checked, Effect, Operation};
+use meshnode_proto::{Body, Event, EventId, HouseholdId, IdPrefix, Proof, ShortDigest, Time};
+use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
 use schemars::JsonSchema;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
-use crate::Legacy;
+use crate::ops::CheckProof;
 
 /// A transition, in the fields of Skyla's envelope.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -25,9 +25,9 @@ pub struct TransitionFields {
     pub previous_state_hash: Option<ShortDigest>,
     /// The salted hash of the vector after.
     pub current_state_hash: Option<ShortDigest>,
-    /// What matched.
+    /// The rule that matched the input.
     pub rule_applied: String,
-    /// What caused it.
+    /// What caused the transition.
     pub input_trigger: String,
     /// The proof of its ranges, in base64. One that was adopted has none.
     pub zk_proof: Option<String>,
@@ -41,36 +41,15 @@ pub struct TransitionFields {
     pub protocols_active: Vec<String>,
 }
 
-/// The transition that `event` is, once its vectors are seen to be the states that it signs.
-fn transition(event: &Event, body: &Body) -> Result<Option<Transition>, IdentityError> {
-    let Some(transition) = Transition::read(&event.header().rule, &body.payload) else {
-        return Ok(None);
-    };
-    let [before, after] =
-        [&transition.before, &transition.after].map(|vector| vector.salted_hash(&body.salt));
-    let is_true =
-        before == body.before.or(Vector::default().salted_hash(&body.salt)) && after == body.after;
-    match event.header().commitment {
-        Some(_) if !is_true => Err(IdentityError::Invalid(
-            "the transition",
-            "its vectors are not the states that it signs".into(),
-        )),
-        // An adopted one keeps the vectors of the device that first wrote it.
-        _ => Ok(is_true.then_some(transition)),
-    }
-}
-
 impl TransitionFields {
     /// The fields of `event`, if it is a transition. Fails if its commitment is false.
     pub(crate) fn of(event: &Event, body: &Body) -> Result<Option<Self>, IdentityError> {
-        let (header, Some(transition)) = (event.header(), transition(event, body)?) else {
-            return Ok(None);
+        let Some(transition) = Transition::of_event(event, body)? else { return Ok(None) };
+        let header = event.header();
+        let ranges = match header.commitment {
+            Some(_) => Some(Ranges::prove(event.id(), header, &transition)?),
+            None => None,
         };
-        let ranges = header
-            .commitment
-            .as_ref()
-            .map(|_| Ranges::prove(event.id(), header, &transition))
-            .transpose()?;
         Ok(Some(Self {
             previous_state_hash: transition.before.salted_hash(&body.salt),
             current_state_hash: body.after,
@@ -85,7 +64,7 @@ impl TransitionFields {
 }
 
 /// Proves that a transition kept within bounds, revealing neither its vectors nor its input.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct ProveStep {
     /// The transition's hash, or its first digits [default: the latest]
     pub event: Option<IdPrefix>,
@@ -117,24 +96,7 @@ impl Operation for ProveStep {
 
     fn run(self, session: &mut Checked<Self>) -> Result<StepProven> {
         session.as_agent(|view, lens| {
-            let vector = view.entity(Vector::id(view, lens.agent))?.ok_or(Legacy::NoTransition)?;
-            let found = match &self.event {
-                Some(id) => view.find_event(id)?,
-                None => vector
-                    .heads
-                    .iter()
-                    .filter_map(|&id| view.event(id).ok()?)
-                    .max_by_key(|logged| logged.position),
-            };
-            let event = found
-                .filter(|logged| logged.entity == vector.row && !view.is_void(logged))
-                .ok_or(Legacy::NoTransition)?
-                .event()?;
-            let body = event
-                .body()
-                .and_then(|body| cbor::decode::<Body>(body).ok())
-                .ok_or(Legacy::NoTransition)?;
-            let transition = transition(&event, &body)?.ok_or(Legacy::NoTransition)?;
+            let (event, transition) = find_transition(view, lens.agent, self.event.as_ref())?;
             let ranges = Ranges::prove(event.id(), event.header(), &transition)?;
             Ok(StepProven {
                 event: event.id(),
@@ -143,5 +105,39 @@ impl Operation for ProveStep {
                 proof: StepProof::new(Proof::new(&event, &view.membership), ranges).to_bytes(),
             })
         })
+    }
+}
+
+/// Checks a proof that is given as text, as [`StepProven`] has it in JSON.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct CheckEncodedProof {
+    /// The proof, in base64
+    proof: String,
+}
+
+/// A proof's text cannot be decoded.
+#[derive(Debug, thiserror::Error)]
+#[error("\"proof\" is not base64: {0}")]
+struct NotBase64(DecodeError);
+
+impl Explain for NotBase64 {
+    fn class(&self) -> Class {
+        Class::Invalid
+    }
+
+    fn is_misuse(&self) -> bool {
+        true
+    }
+}
+
+impl Operation for CheckEncodedProof {
+    const AUTHORITY: Authority = CheckProof::AUTHORITY;
+    const EFFECT: Effect = CheckProof::EFFECT;
+    const SCOPING: Scoping = CheckProof::SCOPING;
+    type Output = <CheckProof as Operation>::Output;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<Self::Output> {
+        let bytes = BASE64.decode(self.proof.trim().as_bytes()).map_err(NotBase64)?;
+        session.call(CheckProof(bytes))
     }
 }

@@ -2,21 +2,24 @@
 
 use std::path::PathBuf;
 
-use meshnode_error::Result;
+use meshnode_error::{Noun, Result};
 use meshnode_identity::{
     Thousandths,
     blueprint::{Blueprint, Content, Sort},
     persona::{Anchor, Persona, Switch},
 };
-use meshnode_memory::{Lens, timestamp};
+use meshnode_memory::{Lens, mask_all, timestamp};
 use meshnode_proto::{EntityId, Time};
 use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
 use meshnode_store::{View, Writer};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{outside_context, up_to};
-use crate::ops::mask;
+use super::{
+    parsers::{optional_score, parse_score},
+    require_no_context,
+};
+use crate::entry::{InputError, at_most_one};
 
 /// One soul or skill.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -33,43 +36,48 @@ pub struct BlueprintEntry {
     pub masked: bool,
 }
 
-/// The blueprints that `lens` may see.
+/// The agent's souls, or its skills, that `lens` may see.
 pub(super) fn installed(view: &View, lens: &Lens, sort: Sort) -> Result<Vec<BlueprintEntry>> {
     let worn = Persona::of(view, lens.agent)?.soul;
-    let all = Blueprint::of(view, lens.agent)?.into_iter();
-    let shown = all.filter(|(_, content)| {
-        content.sort == sort && content.is_shown_in(lens.context.as_deref())
-    });
-    Ok(shown
-        .map(|(id, content)| BlueprintEntry {
-            id,
-            content,
-            active: worn == Some(id),
-            masked: false,
-        })
-        .collect())
+    let mut entries = Vec::new();
+    for (id, content) in Blueprint::of(view, lens.agent)? {
+        if content.sort == sort && content.is_shown_in(lens.context.as_deref()) {
+            entries.push(BlueprintEntry { id, content, active: worn == Some(id), masked: false });
+        }
+    }
+    Ok(entries)
 }
 
+/// The blueprint called `name`, among those that `lens` may see.
 fn find(view: &View, lens: &Lens, sort: Sort, name: &str) -> Result<BlueprintEntry> {
-    let adding = match sort {
+    let command = match sort {
         Sort::Soul => "soul install",
         Sort::Skill => "skill install",
     };
-    let noun = meshnode_error::Noun::new(sort.name()).added_by(adding);
+    let noun = Noun::new(sort.name()).added_by(command);
     Ok(noun.find(name, installed(view, lens, sort)?, |entry| &entry.content.name)?)
 }
 
 /// Installs a soul or a skill, in place of any of its name.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct InstallBlueprint {
-    /// Which of the two.
-    #[arg(skip = Sort::Soul)]
+    /// Whether it is a soul or a skill.
+    #[arg(skip = default_sort())]
+    #[serde(skip, default = "default_sort")]
     pub sort: Sort,
     /// Its file, in YAML, JSON or Markdown, or a folder with a SKILL.md
+    #[schemars(extend("x-path" = true))]
     pub file: PathBuf,
     /// A privacy context that gets it too, or * for all; may be repeated
     #[arg(long = "grant", value_name = "CONTEXT")]
+    #[serde(default)]
+    #[schemars(extend("x-alias" = "grant"))]
     pub grants: Vec<String>,
+}
+
+/// The sort that is installed unless a command or an entry sets the other.
+fn default_sort() -> Sort {
+    Sort::Soul
 }
 
 impl Operation for InstallBlueprint {
@@ -80,14 +88,11 @@ impl Operation for InstallBlueprint {
 
     fn run(self, session: &mut Checked<Self>) -> Result<BlueprintEntry> {
         let mut content = Content::read(self.sort, &self.file)?;
-        let masked = mask([&mut content.summary, &mut content.text]);
+        let masked = mask_all([&mut content.summary, &mut content.text]);
         session.write_as_agent(|writer, lens| {
-            content.grants = self
-                .grants
-                .iter()
-                .chain(&lens.context)
-                .map(|name| name.trim().to_lowercase())
-                .collect();
+            // What is installed from a context must stay in its view.
+            let contexts = self.grants.iter().chain(&lens.context);
+            content.grants = contexts.map(|name| name.trim().to_lowercase()).collect();
             let name = content.name.clone();
             Blueprint::install(writer, lens.agent, content)?;
             Ok(BlueprintEntry { masked, ..find(writer, lens, self.sort, &name)? })
@@ -105,7 +110,9 @@ impl Operation for Blueprints {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<BlueprintEntry>> {
         let mut all = session.as_agent(|view, lens| installed(view, lens, self.0))?;
-        all.iter_mut().for_each(|entry| entry.content.text.clear());
+        for entry in &mut all {
+            entry.content.text.clear();
+        }
         Ok(all)
     }
 }
@@ -125,11 +132,7 @@ impl Operation for ShowBlueprint {
 
 /// Has `agent` stop wearing the soul `id`, which is being removed.
 pub(crate) fn take_off(writer: &mut Writer, agent: EntityId, id: EntityId) -> Result<()> {
-    if Persona::of(writer, agent)?.soul == Some(id) {
-        let switch = Switch { soul: None, reason: "it was removed".to_owned(), time: writer.now() };
-        Persona::switch(writer, agent, &switch)?;
-    }
-    Ok(())
+    Ok(Persona::take_off(writer, agent, id)?)
 }
 
 /// Uninstalls the soul or skill of this name.
@@ -144,7 +147,7 @@ impl Operation for RemoveBlueprint {
     fn run(self, session: &mut Checked<Self>) -> Result<BlueprintEntry> {
         session.write_as_agent(|writer, lens| {
             let entry = find(writer, lens, self.0, &self.1)?;
-            take_off(writer, lens.agent, entry.id)?;
+            Persona::take_off(writer, lens.agent, entry.id)?;
             Blueprint::remove(writer, entry.id)?;
             Ok(entry)
         })
@@ -152,17 +155,20 @@ impl Operation for RemoveBlueprint {
 }
 
 /// Has the agent wear another of its souls.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
 #[command(group = clap::ArgGroup::new("which").required(true))]
 pub struct SwitchSoul {
     /// The soul's name
     #[arg(group = "which")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub name: Option<String>,
     /// Wear none
     #[arg(long, group = "which")]
+    #[serde(default)]
     pub off: bool,
     /// Why
     #[arg(long, value_name = "TEXT")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub reason: Option<String>,
 }
 
@@ -171,9 +177,9 @@ pub struct SwitchSoul {
 pub struct SwitchEntry {
     /// The soul that was put on, if any.
     pub soul: Option<String>,
-    /// Why.
+    /// Why the soul was changed.
     pub reason: String,
-    /// When.
+    /// When it was changed.
     #[serde(serialize_with = "timestamp::rfc3339")]
     #[schemars(with = "String")]
     pub time: Time,
@@ -181,12 +187,10 @@ pub struct SwitchEntry {
 
 impl SwitchEntry {
     fn of(view: &View, Switch { soul, reason, time }: Switch) -> Result<Self> {
-        let name = |id| {
-            Ok::<_, meshnode_error::Error>(
-                view.state::<Blueprint>(id)?.map_or(id.short(), |soul| soul.content.name),
-            )
-        };
-        Ok(Self { soul: soul.map(name).transpose()?, reason, time })
+        let Some(id) = soul else { return Ok(Self { soul: None, reason, time }) };
+        // An erased soul has only its id left.
+        let name = view.state::<Blueprint>(id)?.map_or(id.short(), |soul| soul.content.name);
+        Ok(Self { soul: Some(name), reason, time })
     }
 }
 
@@ -196,10 +200,14 @@ impl Operation for SwitchSoul {
     type Output = SwitchEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<SwitchEntry> {
+        at_most_one(&[("name", self.name.is_some()), ("off", self.off)])?;
+        if self.name.is_none() && !self.off {
+            return Err(InputError::MissingAll(&["name", "off"]).into());
+        }
         let mut reason = self.reason.unwrap_or_default();
-        mask([&mut reason]);
+        mask_all([&mut reason]);
         session.write_as_agent(|writer, lens| {
-            outside_context(lens, "the choice of soul")?;
+            require_no_context(lens, "the choice of soul")?;
             let soul = self.name.map(|name| find(writer, lens, Sort::Soul, &name)).transpose()?;
             let switch = Switch { soul: soul.map(|soul| soul.id), reason, time: writer.now() };
             if Persona::of(writer, lens.agent)?.soul != switch.soul {
@@ -220,7 +228,7 @@ impl Operation for SoulHistory {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<SwitchEntry>> {
         session.as_agent(|view, lens| {
-            outside_context(lens, "the history of souls")?;
+            require_no_context(lens, "the history of souls")?;
             Persona::switches(view, lens.agent)?
                 .into_iter()
                 .map(|switch| SwitchEntry::of(view, switch))
@@ -230,22 +238,30 @@ impl Operation for SoulHistory {
 }
 
 /// Shows the mood that the agent starts from, after changing the parts that are given.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
 pub struct SetAnchor {
     /// From 0 to 10
-    #[arg(long, value_name = "X", value_parser = up_to::<10>)]
+    #[arg(long, value_name = "X", value_parser = parse_score::<10>)]
+    #[serde(default, deserialize_with = "optional_score::<10, _>")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub warmth: Option<Thousandths>,
     /// From 0 to 10
-    #[arg(long, value_name = "X", value_parser = up_to::<10>)]
+    #[arg(long, value_name = "X", value_parser = parse_score::<10>)]
+    #[serde(default, deserialize_with = "optional_score::<10, _>")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub trust: Option<Thousandths>,
     /// From 0 to 10
-    #[arg(long, value_name = "X", value_parser = up_to::<10>)]
+    #[arg(long, value_name = "X", value_parser = parse_score::<10>)]
+    #[serde(default, deserialize_with = "optional_score::<10, _>")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub connection: Option<Thousandths>,
     /// Words to start from
     #[arg(long, value_name = "TEXT")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub phrase: Option<String>,
     /// How the last conversation felt
     #[arg(long, value_name = "TEXT")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub feeling: Option<String>,
 }
 
@@ -256,10 +272,11 @@ impl Operation for SetAnchor {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Anchor> {
         let Self { warmth, trust, connection, mut phrase, mut feeling } = self;
-        mask(phrase.iter_mut().chain(&mut feeling));
+        mask_all(phrase.iter_mut().chain(&mut feeling));
         let change = Anchor { warmth, trust, connection, phrase, feeling };
-        let agent =
-            session.as_agent(|_, lens| outside_context(lens, "the anchor").map(|()| lens.agent))?;
+        let lens = session.lens()?;
+        require_no_context(&lens, "the anchor")?;
+        let agent = lens.agent;
         if change != Anchor::default() {
             session.write(|writer| Ok(Persona::set_anchor(writer, agent, &change)?))?;
         }

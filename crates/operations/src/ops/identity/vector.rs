@@ -1,33 +1,31 @@
-//! The agent's identity vector, and its patterns.
+//! Moving the agent's identity vector, and listing its transitions.
 
 use std::collections::VecDeque;
 
 use meshnode_consciousness::message::Message;
-use meshnode_error::{Noun, Result};
+use meshnode_error::Result;
 use meshnode_identity::{
-    Billionths, Thousandths,
-    vector::{Effect, Input, Pattern, Patterns, Transition, Values, Vector},
+    Fixed, Thousandths,
+    vector::{Input, Transition, Values, Vector},
 };
-use meshnode_memory::{Lens, timestamp};
+use meshnode_memory::{Lens, mask_all, timestamp};
 use meshnode_proto::{EntityId, EventId, Time};
-use meshnode_session::{
-    Authority, Checked, Operation,
-    names::{self, Names},
-};
+use meshnode_session::{Authority, Checked, Effect, Operation, names::Names};
+use meshnode_store::View;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{outside_context, up_to};
-use crate::ops::mask;
+use super::{parsers::parse_score, require_no_context};
+use crate::entry::parsed;
 
 /// A vector, with what follows from it.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct VectorState {
     /// Cognitive, emotional, adaptive and coherence.
     pub vector: Values,
-    /// The mode of the largest.
+    /// The mode that the largest dimension stands for.
     pub mode: &'static str,
-    /// Those that the last transition called for.
+    /// The protocols that the last transition called for.
     pub protocols: Vec<String>,
 }
 
@@ -38,9 +36,13 @@ impl From<Vector> for VectorState {
 }
 
 impl VectorState {
+    /// This state as `lens` may see it.
+    ///
     /// Its protocols tell what an input was about, so a privacy context is not shown them.
-    pub(super) fn through(mut self, lens: &Lens) -> Self {
-        self.protocols.retain(|_| lens.context.is_none());
+    pub(super) fn seen_through(mut self, lens: &Lens) -> Self {
+        if lens.context.is_some() {
+            self.protocols.clear();
+        }
         self
     }
 }
@@ -61,30 +63,31 @@ pub struct Processed {
     pub input: Option<EntityId>,
 }
 
-impl From<(EventId, Transition)> for Processed {
-    fn from(
-        (event, Transition { before, after, matched, input, .. }): (EventId, Transition),
-    ) -> Self {
+impl Processed {
+    /// What `transition` did, as `lens` may see it.
+    fn moved(event: EventId, transition: Transition, lens: &Lens) -> Self {
+        let Transition { before, after, matched, input, .. } = transition;
+        // The names of the owner's patterns are not for a privacy context.
+        let hides_name = lens.context.is_some() && matched.starts_with("pattern:");
         Self {
-            state: after.into(),
+            state: VectorState::from(after).seen_through(lens),
             previous: before.values,
-            rule: Some(matched),
+            rule: Some(if hides_name { "pattern".to_owned() } else { matched }),
             event: Some(event),
             input,
         }
     }
-}
 
-impl Processed {
-    fn through(self, lens: &Lens) -> Self {
-        let is_hidden = |rule: &str| lens.context.is_some() && rule.starts_with("pattern:");
-        let rule = self.rule.map(|rule| if is_hidden(&rule) { "pattern".to_owned() } else { rule });
-        Self { state: self.state.through(lens), rule, ..self }
+    /// The result of a blank input, which leaves `vector` as it is.
+    fn unmoved(vector: Vector, lens: &Lens) -> Self {
+        let previous = vector.values;
+        let state = VectorState::from(vector).seen_through(lens);
+        Self { state, previous, rule: None, event: None, input: None }
     }
 }
 
 /// Moves the vector by a text.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct Process {
     /// The input; `-` reads standard input
     #[arg(allow_hyphen_values = true)]
@@ -93,55 +96,66 @@ pub struct Process {
 
 impl Operation for Process {
     const AUTHORITY: Authority = Authority::Agent;
-    const EFFECT: meshnode_session::Effect = meshnode_session::Effect::Adds;
+    const EFFECT: Effect = Effect::Adds;
     type Output = Processed;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Processed> {
-        let mut text = self.text.clone();
-        mask([&mut text]);
+        // The text moves the vector as it was given, and is kept without its credentials.
+        let mut masked = self.text.clone();
+        mask_all([&mut masked]);
         session.write_as_agent(|writer, lens| {
-            let input = Input { agent: lens.agent, text, context: lens.context.clone() };
-            if let Some(moved) = Vector::process(writer, &self.text, &input)? {
-                return Ok(Processed::from(moved).through(lens));
+            let input = Input { agent: lens.agent, text: masked, context: lens.context.clone() };
+            if let Some((event, transition)) = Vector::process(writer, &self.text, &input)? {
+                return Ok(Processed::moved(event, transition, lens));
             }
             let vector = Vector::of(writer, lens.agent)?.unwrap_or_default();
-            Ok(Processed {
-                previous: vector.values,
-                state: VectorState::from(vector).through(lens),
-                rule: None,
-                event: None,
-                input: None,
-            })
+            Ok(Processed::unmoved(vector, lens))
         })
     }
 }
 
 /// Moves the vector back toward the centre.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct SettleVector {
     /// The share of the way, from 0 to 1
-    #[arg(long, value_name = "X", default_value = "0.5", value_parser = up_to::<1>)]
+    #[arg(long, value_name = "X", default_value_t = default_share(), value_parser = parse_score::<1>)]
+    #[serde(default = "default_share", deserialize_with = "deserialize_share")]
     pub by: Thousandths,
+}
+
+/// Half of the way.
+fn default_share() -> Thousandths {
+    Fixed(500)
+}
+
+fn deserialize_share<'de, D: Deserializer<'de>>(from: D) -> Result<Thousandths, D::Error> {
+    parsed(from, parse_score::<1>)
 }
 
 impl Operation for SettleVector {
     const AUTHORITY: Authority = Authority::Agent;
-    const EFFECT: meshnode_session::Effect = meshnode_session::Effect::Adds;
+    const EFFECT: Effect = Effect::Adds;
     type Output = Processed;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Processed> {
         session.write_as_agent(|writer, lens| {
-            Ok(Processed::from(Vector::settle(writer, lens.agent, self.by)?).through(lens))
+            let (event, transition) = Vector::settle(writer, lens.agent, self.by)?;
+            Ok(Processed::moved(event, transition, lens))
         })
     }
 }
 
 /// Lists the latest transitions, oldest first.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct VectorHistory {
     /// The most to give
-    #[arg(long, value_name = "N", default_value_t = 20)]
+    #[arg(long, value_name = "N", default_value_t = default_limit())]
+    #[serde(default = "default_limit")]
     pub limit: usize,
+}
+
+fn default_limit() -> usize {
+    20
 }
 
 /// One transition.
@@ -155,7 +169,7 @@ pub struct StepEntry {
     pub time: Time,
     /// Its author.
     pub device: String,
-    /// What matched.
+    /// The rule that matched the input.
     pub rule: String,
     /// The vector after it, with all that comes before it merged in.
     #[serde(flatten)]
@@ -166,121 +180,50 @@ pub struct StepEntry {
     pub text: Option<String>,
 }
 
+/// The text that the entity `id` holds, or else which message it is. An erased one has neither.
+fn input_text(view: &View, id: EntityId) -> Result<Option<String>> {
+    if let Some(input) = view.state::<Input>(id)? {
+        return Ok(Some(input.text));
+    }
+    let message = view.state::<Message>(id)?;
+    Ok(message.map(|message| format!("(the message {} from {})", id.short(), message.post.peer)))
+}
+
 impl Operation for VectorHistory {
     const AUTHORITY: Authority = Authority::Agent;
-    const EFFECT: meshnode_session::Effect = meshnode_session::Effect::Reads;
+    const EFFECT: Effect = Effect::Reads;
     type Output = Vec<StepEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<StepEntry>> {
-        let mut total = 0_usize;
+        let mut left_out = 0;
         let steps = session.as_agent(|view, lens| {
-            outside_context(lens, "the vector's history")?;
-            let (names, mut steps) = (Names::of(view)?, VecDeque::new());
-            Vector::history(
-                view,
-                lens.agent,
-                |event, header, Transition { matched: rule, input, .. }, merged| {
-                    let (time, device) = (header.time, names.get(header.author));
-                    steps.push_back(StepEntry {
-                        event,
-                        time,
-                        device,
-                        rule,
-                        state: merged.into(),
-                        input,
-                        text: None,
-                    });
-                    total += 1;
-                    steps.drain(..steps.len().saturating_sub(self.limit));
-                },
-            )?;
-            for step in &mut steps {
-                let Some(id) = step.input else { continue };
-                let message = view
-                    .state::<Message>(id)?
-                    .map(|it| format!("(the message {} from {})", id.short(), it.post.peer));
-                step.text = view.state::<Input>(id)?.map(|input| input.text).or(message);
+            require_no_context(lens, "the vector's history")?;
+            let names = Names::of(view)?;
+            let mut latest = VecDeque::new();
+            Vector::history(view, lens.agent, |event, header, transition, merged| {
+                latest.push_back(StepEntry {
+                    event,
+                    time: header.time,
+                    device: names.get(header.author),
+                    rule: transition.matched,
+                    state: merged.into(),
+                    input: transition.input,
+                    text: None,
+                });
+                if latest.len() > self.limit {
+                    latest.pop_front();
+                    left_out += 1;
+                }
+            })?;
+            // Texts are looked up only for the steps that are kept.
+            for step in &mut latest {
+                if let Some(id) = step.input {
+                    step.text = input_text(view, id)?;
+                }
             }
-            Ok(steps.into())
+            Ok(latest.into())
         })?;
-        session.leave_out(total.saturating_sub(self.limit));
+        session.leave_out(left_out);
         Ok(steps)
-    }
-}
-
-fn delta(typed: &str) -> Result<Values, String> {
-    let parts =
-        typed.trim().trim_matches(['[', ']']).split([',', ' ']).filter(|part| !part.is_empty());
-    let parts = parts.map(|part| {
-        Billionths::within(part.replace('−', "-").parse().unwrap_or(f64::NAN), -0.3, 0.3)
-    });
-    let parts = parts.collect::<Result<Vec<_>, _>>().ok().and_then(|parts| parts.try_into().ok());
-    parts.ok_or_else(|| "write four numbers from -0.3 to 0.3, like 0.1,0,-0.05,0".to_owned())
-}
-
-/// Adds a pattern, which is tried before the built-in ones. Past transitions stay as they are.
-#[derive(Debug, clap::Args)]
-pub struct AddPattern {
-    /// Its name
-    pub name: String,
-    /// A regular expression, matched anywhere in the input, whatever its letter case
-    pub regex: String,
-    /// What it adds to cognitive, emotional, adaptive and coherence
-    #[arg(long, value_name = "C,E,A,C", allow_hyphen_values = true, value_parser = delta)]
-    pub delta: Values,
-    /// A protocol that it calls for; may be repeated
-    #[arg(long = "protocol", value_name = "NAME")]
-    pub protocols: Vec<String>,
-}
-
-impl Operation for AddPattern {
-    const AUTHORITY: Authority = Authority::Owner;
-    const EFFECT: meshnode_session::Effect = meshnode_session::Effect::Adds;
-    type Output = Pattern;
-
-    fn run(self, session: &mut Checked<Self>) -> Result<Pattern> {
-        let effect = Effect { delta: self.delta, protocols: self.protocols };
-        let pattern =
-            Pattern { name: names::checked(&self.name.to_lowercase())?, regex: self.regex, effect };
-        session.write_as_agent(|writer, lens| Ok(Patterns::add(writer, lens.agent, &pattern)?))?;
-        Ok(pattern)
-    }
-}
-
-/// Lists the patterns that were added, in the order that they are tried.
-pub struct ListPatterns;
-
-impl Operation for ListPatterns {
-    const AUTHORITY: Authority = Authority::Owner;
-    const EFFECT: meshnode_session::Effect = meshnode_session::Effect::Reads;
-    type Output = Vec<Pattern>;
-
-    fn run(self, session: &mut Checked<Self>) -> Result<Vec<Pattern>> {
-        session.as_agent(|view, lens| Ok(Patterns::of(view, lens.agent)?.0))
-    }
-}
-
-/// Removes a pattern.
-#[derive(Debug, clap::Args)]
-pub struct RemovePattern {
-    /// Its name
-    pub name: String,
-}
-
-impl Operation for RemovePattern {
-    const AUTHORITY: Authority = Authority::Owner;
-    const EFFECT: meshnode_session::Effect = meshnode_session::Effect::Changes;
-    type Output = Pattern;
-
-    fn run(self, session: &mut Checked<Self>) -> Result<Pattern> {
-        session.write_as_agent(|writer, lens| {
-            let pattern = Noun::new("pattern").added_by("identity pattern add").find(
-                &self.name,
-                Patterns::of(writer, lens.agent)?.0,
-                |pattern| &pattern.name,
-            )?;
-            Patterns::remove(writer, lens.agent, pattern.name.clone())?;
-            Ok(pattern)
-        })
     }
 }

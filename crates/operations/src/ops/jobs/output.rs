@@ -3,23 +3,36 @@
 use std::{collections::BTreeSet, io, thread, time::Duration};
 
 use meshnode_error::Result;
-use meshnode_jobs::{Page, Run, logs};
+use meshnode_jobs::{Actor, Page, logs};
 use meshnode_memory::timestamp;
 use meshnode_proto::{DeviceId, EntityId};
 use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, Session, names::Names};
+use meshnode_store::View;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::listing::tail_for;
+use super::summary::output_for;
 use crate::tail::Tail;
 
+const DEFAULT_LINES: usize = 50;
+/// The most runs whose records are read at once.
+const MAX_RUNS: usize = 1000;
+/// The most new lines that are taken from those records at once, while a job is followed.
+const MAX_NEW_LINES: usize = 1000;
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
+
+fn default_lines() -> usize {
+    DEFAULT_LINES
+}
+
 /// Gives the end of a job's output. An agent is told only how each run ended.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct JobLogs {
     /// The job's name, or its id
     pub name: String,
     /// How many lines to give
-    #[arg(long, short = 'n', alias = "limit", value_name = "N", default_value_t = 50)]
+    #[arg(long, short = 'n', alias = "limit", value_name = "N", default_value_t = DEFAULT_LINES)]
+    #[serde(default = "default_lines")]
     pub lines: usize,
     /// Of this device's runs [default: this one's, if it has run here]
     #[arg(long, value_name = "DEVICE")]
@@ -35,59 +48,66 @@ pub struct JobLog {
     pub lines: Vec<String>,
 }
 
+/// Where a job's output is read from.
 enum Source {
+    /// This device's log, which has all of it.
     File(Tail),
-    /// The job's runs, on one device or any, less those that were given.
-    Events(EntityId, Option<DeviceId>, BTreeSet<EntityId>),
+    Records(RunRecords),
+}
+
+/// A reader of the records of a job's runs, which hold the end of each run's output.
+struct RunRecords {
+    actor: Actor,
+    job: EntityId,
+    /// The one device whose runs are read, unless all are.
+    device: Option<DeviceId>,
+    /// The runs that have been given out.
+    given: BTreeSet<EntityId>,
+}
+
+impl RunRecords {
+    /// The lines of the runs that have ended since the last read, oldest first.
+    fn new_lines(&mut self, view: &View) -> Result<Vec<String>> {
+        let names = Names::of(view)?;
+        let mut lines = Vec::new();
+        for run in Page::runs(view, self.job, MAX_RUNS)?.into_iter().rev() {
+            let Some((_, ending)) = run.ended else { continue };
+            let is_wanted = self.device.is_none_or(|device| device == run.device);
+            if !is_wanted || !self.given.insert(run.id) {
+                continue;
+            }
+            let time = timestamp::for_log(run.started);
+            let device = names.get(run.device);
+            let outcome = ending.outcome.name();
+            lines.push(format!("--- {time:.0} run {} on {device}: {outcome}", run.id.short()));
+            lines.extend(output_for(&self.actor, ending).lines().map(str::to_owned));
+        }
+        Ok(lines)
+    }
 }
 
 impl JobLogs {
     fn source(&self, session: &mut Session) -> Result<Source> {
         let home = session.home.clone();
-        let is_owner = session.caller().is_owner();
-        super::read_job(session, &self.name, |view, plan| {
-            let only =
+        super::read_job(session, &self.name, |view, actor, plan| {
+            let files = logs::files(&home, plan.id);
+            let device =
                 self.on.as_ref().map(|name| Names::of(view)?.find(view, name)).transpose()?;
-            let (files, lately) = (logs::files(&home, plan.id), Page::lately(view, plan.id)?);
-            let is_here = plan.job.definition.placement.includes(view.device)
-                && (files.iter().any(|file| file.exists()) || lately.is_empty());
-            Ok(match is_owner && only.map_or(is_here, |only| only == view.device) {
-                true => Source::File(Tail::new(files.into())),
-                false => Source::Events(plan.id, only, BTreeSet::new()),
-            })
-        })
-    }
-}
-
-impl Source {
-    /// The last `count` of the lines that were not given yet.
-    fn read(&mut self, session: &mut Session, count: usize) -> Result<Vec<String>> {
-        let caller = session.caller().authority;
-        let mut lines = Vec::new();
-        match self {
-            Self::File(tail) => lines = tail.last(count),
-            Self::Events(job, only, given) => session.read(|view| {
-                let (names, runs) = (Names::of(view)?, Page::runs(view, *job, count.min(1000))?);
-                for Run { id, device, started, ended, .. } in runs.into_iter().rev() {
-                    let Some((_, ending)) = ended.filter(|_| only.is_none_or(|it| it == device))
-                    else {
-                        continue;
-                    };
-                    if given.insert(id) {
-                        let (time, device) = (timestamp::for_log(started), names.get(device));
-                        lines.push(format!(
-                            "--- {time:.0} run {} on {device}: {}",
-                            id.short(),
-                            ending.outcome.name()
-                        ));
-                        lines.extend(tail_for(caller, ending).lines().map(str::to_owned));
-                    }
+            let means_this_device = match device {
+                Some(device) => device == view.device,
+                None => {
+                    let is_placed_here = plan.job.definition.placement.includes(view.device);
+                    let has_run_here = files.iter().any(|file| file.exists());
+                    // A job that has run nowhere yet may first run here.
+                    is_placed_here && (has_run_here || Page::lately(view, plan.id)?.is_empty())
                 }
-                lines.drain(..lines.len().saturating_sub(count));
-                Ok(())
-            })?,
-        }
-        Ok(lines)
+            };
+            if actor.is_owner() && means_this_device {
+                return Ok(Source::File(Tail::new(files.into())));
+            }
+            let actor = actor.clone();
+            Ok(Source::Records(RunRecords { actor, job: plan.id, device, given: BTreeSet::new() }))
+        })
     }
 }
 
@@ -97,12 +117,13 @@ impl Operation for JobLogs {
     type Output = JobLog;
 
     fn run(self, session: &mut Checked<Self>) -> Result<JobLog> {
-        let mut source = self.source(session)?;
-        let mut lines = source.read(session, usize::MAX)?;
-        let left_out = lines.len().saturating_sub(self.lines);
-        lines.drain(..left_out);
-        session.leave_out(left_out);
-        Ok(JobLog { whole: matches!(source, Source::File(_)), lines })
+        let source = self.source(session)?;
+        let whole = matches!(source, Source::File(_));
+        let all = match source {
+            Source::File(mut tail) => tail.last(usize::MAX),
+            Source::Records(mut records) => session.read(|view| records.new_lines(view))?,
+        };
+        Ok(JobLog { whole, lines: session.last(self.lines, all) })
     }
 }
 
@@ -116,24 +137,47 @@ impl Operation for FollowJob<'_> {
     type Output = ();
 
     fn run(self, session: &mut Checked<Self>) -> Result<()> {
-        let (Self(logs, sink), mut seen) = (self, None);
-        let mut source = logs.source(session)?;
-        let mut count = logs.lines;
-        loop {
-            match &mut source {
-                Source::File(tail) if seen.is_some() => tail.more(&mut *sink)?,
-                source => {
-                    let events = Some(session.read(|view| Ok(view.event_count()))?);
-                    if std::mem::replace(&mut seen, events) != events {
-                        let lines = source.read(session, count.max(1000))?;
-                        lines[lines.len().saturating_sub(count)..]
-                            .iter()
-                            .try_for_each(|line| sink(line))?;
-                    }
-                }
-            }
-            count = 1000;
-            thread::sleep(Duration::from_millis(200));
+        let Self(logs, sink) = self;
+        match logs.source(session)? {
+            Source::File(tail) => follow_file(tail, logs.lines, sink),
+            Source::Records(records) => follow_records(session, records, logs.lines, sink),
         }
+    }
+}
+
+fn follow_file(
+    mut tail: Tail,
+    first_lines: usize,
+    sink: &mut dyn FnMut(&str) -> io::Result<()>,
+) -> Result<()> {
+    for line in tail.last(first_lines) {
+        sink(&line)?;
+    }
+    loop {
+        thread::sleep(FOLLOW_INTERVAL);
+        tail.more(&mut *sink)?;
+    }
+}
+
+fn follow_records(
+    session: &mut Session,
+    mut records: RunRecords,
+    first_lines: usize,
+    sink: &mut dyn FnMut(&str) -> io::Result<()>,
+) -> Result<()> {
+    let mut limit = first_lines;
+    let mut events_seen = None;
+    loop {
+        // Reading the records is costly, so it waits until the store has a new event.
+        let events = session.read(|view| Ok(view.event_count()))?;
+        if events_seen != Some(events) {
+            events_seen = Some(events);
+            let lines = session.read(|view| records.new_lines(view))?;
+            for line in &lines[lines.len().saturating_sub(limit)..] {
+                sink(line)?;
+            }
+        }
+        limit = MAX_NEW_LINES;
+        thread::sleep(FOLLOW_INTERVAL);
     }
 }

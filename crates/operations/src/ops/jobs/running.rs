@@ -4,23 +4,26 @@ use std::{io, thread, time::Duration};
 
 use meshnode_error::Result;
 use meshnode_jobs::{
-    Approval, Cause, Job, Launch, Outcome, Page, Placement, Plan, Process, Run, Steer, Trigger,
-    logs,
+    Approval, Cause, Job, Launch, Outcome, Plan, Process, Refusal, Run, Steer, logs,
 };
 use meshnode_session::{Authority, Checked, Consent, Effect, Operation, Scoping, names::Names};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{JobEntry, RunEntry, masked};
-use crate::{Legacy, tail::Tail};
+use crate::tail::Tail;
+
+/// How often a run in the foreground is checked for output, and for a reason to stop it.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Pauses, resumes, cancels or removes a job, on every device.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct SteerJob {
     /// The job's name, or its id
     pub name: String,
-    /// Which of those.
-    #[arg(skip = Steer::Pause)]
+    /// Which of those is done.
+    #[arg(skip = default_steer())]
+    #[serde(skip, default = "default_steer")]
     pub how: Steer,
 }
 
@@ -31,30 +34,21 @@ impl Operation for SteerJob {
     type Output = JobEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<JobEntry> {
-        let caller = session.caller().authority;
-        super::change_job(session, &self.name, |writer, Plan { id, job, .. }| {
-            // Any other job would just start again, or still be to come.
-            if self.how == Steer::Cancel && !matches!(job.definition.trigger, Trigger::Cron(..)) {
-                writer.commit(id, &Steer::Pause)?;
-            }
-            writer.commit(id, &self.how)?;
-            JobEntry::of(writer, &Names::of(writer)?, Plan::held(writer, id)?, writer.now(), caller)
+        super::change_job(session, &self.name, |writer, actor, plan| {
+            plan.steer(writer, self.how)?;
+            let steered = Plan::held(writer, plan.id)?;
+            JobEntry::of(writer, &Names::of(writer)?, actor, steered, writer.now())
         })
     }
 }
 
-fn refuse_persistent(job: &Job) -> Result<()> {
-    let why =
-        "a persistent job runs whenever it is not paused; `meshnode job resume` starts it again";
-    if job.definition.trigger == Trigger::Persistent {
-        Err(Legacy::Cannot(why.into()).into())
-    } else {
-        Ok(())
-    }
+/// Stands in until the command, or the entry of the table, says what is to be done.
+fn default_steer() -> Steer {
+    Steer::Pause
 }
 
 /// Has the daemons that a job is placed on run it once, now.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct AskJob {
     /// The job's name, or its id
     pub name: String,
@@ -69,6 +63,7 @@ pub struct Asked {
     /// The job's name.
     pub name: String,
     /// The devices whose daemons run it once they hear of this.
+    #[serde(default)]
     pub asked: Vec<String>,
 }
 
@@ -79,26 +74,13 @@ impl Operation for AskJob {
     type Output = Asked;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Asked> {
-        super::change_job(session, &self.name, |writer, plan| {
-            refuse_persistent(&plan.job)?;
+        super::change_job(session, &self.name, |writer, _, plan| {
+            plan.check_runs_on_request()?;
             let names = Names::of(writer)?;
             let only = self.on.map(|name| names.find(writer, &name)).transpose()?;
-            let mut ready = plan.devices(writer)?;
-            ready.retain(|&(device, is_ready)| is_ready && only.is_none_or(|only| only == device));
-            if plan.job.definition.placement == Placement::Any {
-                let lately = Page::lately(writer, plan.id)?;
-                let slot = |device| lately.get(device).and_then(|own| own.slot);
-                let likeliest = ready.iter().max_by_key(|(it, _)| (*it == writer.device, slot(it)));
-                ready = Vec::from_iter(likeliest.copied());
-            }
-            ready.first().ok_or_else(|| Legacy::NotApproved(plan.job.name.clone()))?;
-            for &(device, _) in &ready {
-                writer.commit(plan.id, &Steer::Ask(device))?;
-            }
-            Ok(Asked {
-                name: plan.job.name,
-                asked: ready.iter().map(|(it, _)| names.get(*it)).collect(),
-            })
+            let devices = plan.ask_to_run(writer, only)?;
+            let asked = devices.into_iter().map(|device| names.get(device)).collect();
+            Ok(Asked { name: plan.job.name, asked })
         })
     }
 }
@@ -123,42 +105,50 @@ impl Operation for RunJobHere<'_> {
         session.claim_home()?;
         meshnode_jobs::recover(session.store()?)?;
         let home = session.home.clone();
-        let (launch, cancels, started) = super::change_job(session, &self.name, |writer, plan| {
-            refuse_persistent(&plan.job)?;
-            let approval = Approval::of(writer, &plan)?
-                .ok_or_else(|| Legacy::NotApproved(plan.job.name.clone()))?;
+        let actor = super::actor(session)?;
+        let (launch, cancels_at_start, started) = session.write(|writer| {
+            let plan = actor.find_job_to_change(writer, &self.name)?;
+            plan.check_runs_on_request()?;
+            let Some(approval) = Approval::of(writer, &plan)? else {
+                return Err(Refusal::NotApproved(plan.job.name).into());
+            };
             let launch = Launch::open(writer, &home, (&plan, &approval), Cause::Request, None)?;
             Ok((launch, plan.job.cancels, writer.now()))
         })?;
-        let (ticket, process) = (launch.ticket, Process::new(launch));
-        let (stopper, mut tail) =
-            (process.stopper.clone(), Tail::from_end(logs::files(&home, ticket.job).into()));
+
+        let ticket = launch.ticket;
+        let process = Process::new(launch);
+        let stopper = process.stopper.clone();
+        let mut tail = Tail::from_end(logs::files(&home, ticket.job).into());
         // The process is kept until its end is on record, since until then its run needs an owner.
         let running = thread::spawn(move || (process.run(), process));
         let mut is_over = false;
         while !is_over {
-            thread::sleep(Duration::from_millis(50));
+            thread::sleep(POLL_INTERVAL);
+            // This is asked before the output is read, so that the last lines are not missed.
             is_over = running.is_finished();
-            let is_unheard = tail.more(&mut *self.sink).is_err();
+            let has_lost_sink = tail.more(&mut *self.sink).is_err();
             let job = session.read(|view| Ok(view.state::<Job>(ticket.job)?))?;
-            if is_unheard
-                || (self.is_interrupted)()
-                || job.is_none_or(|job| job.removed || job.cancels != cancels)
-            {
+            let is_cancelled = job.is_none_or(|job| job.removed || job.cancels != cancels_at_start);
+            if has_lost_sink || (self.is_interrupted)() || is_cancelled {
                 stopper.stop(Outcome::Cancelled);
             }
         }
         let (ending, _process) =
             running.join().map_err(|_| io::Error::other("the run broke off"))?;
+
+        let ending = masked(ending);
         session.write(|writer| {
-            let ending = masked(ending);
             ticket.close(writer, ending.clone())?;
-            let (id, device, ended) = (ticket.run, writer.device, Some((writer.now(), ending)));
-            Ok(RunEntry::of(
-                &Names::of(writer)?,
-                Run { id, device, cause: Cause::Request, slot: None, started, ended },
-                Authority::Owner,
-            ))
+            let run = Run {
+                id: ticket.run,
+                device: writer.device,
+                cause: Cause::Request,
+                slot: None,
+                started,
+                ended: Some((writer.now(), ending)),
+            };
+            Ok(RunEntry::of(&Names::of(writer)?, &actor, run))
         })
     }
 }

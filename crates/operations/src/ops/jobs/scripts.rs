@@ -1,15 +1,14 @@
 //! The household's scripts.
 
-use meshnode_error::{Noun, Result};
-use meshnode_jobs::{Job, Maker, Script};
+use meshnode_error::Result;
+use meshnode_jobs::{Actor, Job, Script};
 use meshnode_proto::EntityId;
-use meshnode_session::{Authority, Checked, Consent, Effect, Operation, names::Names};
+use meshnode_session::{Authority, Checked, Consent, Effect, Operation, Session, names::Names};
 use meshnode_store::View;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Hand, refuse_credential};
-use crate::{Legacy, ops::memory::conflicts::texts::is_disputed};
+use super::credentials::{check_may_unmask, refuse_credential};
 
 /// One script.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -30,54 +29,29 @@ pub struct ScriptEntry {
     pub jobs: Vec<String>,
 }
 
-fn entries(view: &View, hand: &Hand) -> Result<Vec<ScriptEntry>> {
-    let (names, jobs) = (Names::of(view)?, Job::all(view)?);
-    let entry = |(id, Script { name, text, description, maker, device, .. })| {
-        let runs_it = |job: &&Job| {
-            hand.sees(&job.maker) && job.definition.program.script.as_ref() == Some(&name)
-        };
-        let jobs =
-            jobs.iter().map(|(_, job)| job).filter(runs_it).map(|job| job.name.clone()).collect();
-        ScriptEntry {
+impl ScriptEntry {
+    /// The script `id`, with those of the household's `jobs` that run it and that `actor` sees.
+    fn of(
+        names: &Names,
+        actor: &Actor,
+        jobs: &[(EntityId, Job)],
+        (id, script): (EntityId, Script),
+    ) -> Self {
+        Self {
             id,
-            name,
-            description,
-            text,
-            agent: maker.agent,
-            device: names.get(device),
-            jobs,
+            jobs: actor.jobs_running(jobs, &script.name),
+            name: script.name,
+            description: script.description,
+            text: script.text,
+            agent: script.maker.agent,
+            device: names.get(script.device),
         }
-    };
-    Ok(Script::all(view)?
-        .into_iter()
-        .filter(|(_, script)| hand.sees(&script.maker))
-        .map(entry)
-        .collect())
-}
-
-fn find(view: &View, hand: &Hand, name: &str) -> Result<ScriptEntry> {
-    Ok(Noun::new("script")
-        .added_by("script add")
-        .find(name, entries(view, hand)?, |script| &script.name)?)
-}
-
-/// Fails if a job runs the script `name`.
-pub(crate) fn check_unused(view: &View, name: &str) -> Result<()> {
-    let runs_it = |(_, job): &(_, Job)| job.definition.program.script.as_deref() == Some(name);
-    if Job::all(view)?.iter().any(runs_it) {
-        Err(Legacy::ScriptInUse(name.to_owned()).into())
-    } else {
-        Ok(())
     }
-}
 
-/// Fails if a change by `hand` would settle a conflict that it is not shown.
-fn check_settled(view: &View, hand: &Hand, name: &str) -> Result<()> {
-    if hand.0 != Maker::default() && is_disputed(view, Script::id(view, name)?.0)? {
-        let why = "two devices changed that script at once, and the owner must first settle that with `meshnode conflicts`";
-        return Err(Legacy::Cannot(why.into()).into());
+    /// Like [`ScriptEntry::of`], with the names and the jobs read from `view`.
+    fn read(view: &View, actor: &Actor, script: (EntityId, Script)) -> Result<Self> {
+        Ok(Self::of(&Names::of(view)?, actor, &Job::all(view)?, script))
     }
-    Ok(())
 }
 
 /// Lists the scripts.
@@ -89,14 +63,21 @@ impl Operation for Scripts {
     type Output = Vec<ScriptEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ScriptEntry>> {
-        let hand = super::hand(session)?;
-        let all = session.read(|view| entries(view, &hand))?.into_iter();
-        Ok(all.map(|entry| ScriptEntry { text: String::new(), ..entry }).collect())
+        let actor = super::actor(session)?;
+        session.read(|view| {
+            let names = Names::of(view)?;
+            let jobs = Job::all(view)?;
+            let listed = |script| ScriptEntry {
+                text: String::new(),
+                ..ScriptEntry::of(&names, &actor, &jobs, script)
+            };
+            Ok(actor.scripts(view)?.into_iter().map(listed).collect())
+        })
     }
 }
 
 /// Gives one script in full.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct ShowScript {
     /// Its name
     pub name: String,
@@ -108,26 +89,52 @@ impl Operation for ShowScript {
     type Output = ScriptEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<ScriptEntry> {
-        let hand = super::hand(session)?;
-        session.read(|view| find(view, &hand, &self.name))
+        let actor = super::actor(session)?;
+        session.read(|view| ScriptEntry::read(view, &actor, actor.find_script(view, &self.name)?))
+    }
+}
+
+/// Makes a script, whose name must be new.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct AddScript {
+    /// Its name, of letters, digits, dots, hyphens and underscores
+    pub name: String,
+    /// What it runs. A first line of #! names its interpreter, which is else python3 for .py, or sh
+    pub text: String,
+    /// What it is for
+    pub description: Option<String>,
+    /// Keep what looks like a credential in it, for every device to have
+    #[serde(default)]
+    pub unmasked: bool,
+}
+
+impl Operation for AddScript {
+    const AUTHORITY: Authority = Authority::Agent;
+    const EFFECT: Effect = Effect::Adds;
+    const CONSENT: Consent = Consent::ToChangeJobs;
+    type Output = ScriptWritten;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<ScriptWritten> {
+        let Self { name, text, description, unmasked } = self;
+        write(session, WriteScript { name, text, description, unmasked, replaces: false })
     }
 }
 
 /// Makes a script, or replaces its text. The jobs that run it then wait for approval.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct WriteScript {
     /// Its name, of letters, digits, dots, hyphens and underscores
     pub name: String,
     /// What it runs. A first line of #! names its interpreter, which is else python3 for .py, or sh
     pub text: String,
     /// What it is for
-    #[arg(long, value_name = "TEXT")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub description: Option<String>,
     /// Keep what looks like a credential in it, for every device to have
-    #[arg(long)]
+    #[serde(default)]
     pub unmasked: bool,
     /// Whether it must be there already. If not, it must not be.
-    #[arg(skip)]
+    #[serde(skip)]
     pub replaces: bool,
 }
 
@@ -149,37 +156,38 @@ impl Operation for WriteScript {
     type Output = ScriptWritten;
 
     fn run(self, session: &mut Checked<Self>) -> Result<ScriptWritten> {
-        let (hand, name) = (super::hand(session)?, self.name.trim().to_lowercase());
-        hand.may_unmask(self.unmasked)?;
-        session.write(|writer| {
-            if !self.unmasked && self.text.len() <= Script::MAX_BYTES {
-                refuse_credential(writer, "the script", &self.text, hand.0.agent.is_none())?;
-            }
-            let old = Script::named(writer, &name)?;
-            match &old {
-                Some(_) if !self.replaces => return Err(Legacy::Exists("script", name).into()),
-                _ if self.replaces => drop(find(writer, &hand, &name)?),
-                _ => {}
-            }
-            old.iter().try_for_each(|old| hand.may_change(&old.maker))?;
-            check_settled(writer, &hand, &name)?;
-            let description = self.description.or(old.as_ref().map(|old| old.description.clone()));
-            Script::write(
-                writer,
-                &name,
-                &self.text,
-                description.unwrap_or_default(),
-                hand.0.clone(),
-            )?;
-            let ScriptEntry { id, name, text, mut jobs, .. } = find(writer, &hand, &name)?;
-            jobs.retain(|_| old.as_ref().is_none_or(|old| old.text != text));
-            Ok(ScriptWritten { id, name, waiting: jobs })
-        })
+        write(session, self)
     }
 }
 
+fn write(session: &mut Session, input: WriteScript) -> Result<ScriptWritten> {
+    let WriteScript { name, text, description, unmasked, replaces } = input;
+    let name = name.trim().to_lowercase();
+    let actor = super::actor(session)?;
+    check_may_unmask(&actor, unmasked)?;
+    session.write(|writer| {
+        // Searching a text that is too long to store would be wasted.
+        if !unmasked && text.len() <= Script::MAX_BYTES {
+            refuse_credential(writer, &actor, "the script", &text)?;
+        }
+        let old_text = if replaces {
+            Some(actor.replace_script(writer, &name, &text, description)?.text)
+        } else {
+            actor.add_script(writer, &name, &text, description.unwrap_or_default())?;
+            None
+        };
+        let (id, script) = actor.find_script(writer, &name)?;
+        let waiting = if old_text == Some(script.text) {
+            Vec::new()
+        } else {
+            actor.jobs_running(&Job::all(writer)?, &name)
+        };
+        Ok(ScriptWritten { id, name, waiting })
+    })
+}
+
 /// Deletes a script that no job runs.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct RemoveScript {
     /// Its name
     pub name: String,
@@ -192,16 +200,10 @@ impl Operation for RemoveScript {
     type Output = ScriptEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<ScriptEntry> {
-        let hand = super::hand(session)?;
+        let actor = super::actor(session)?;
         session.write(|writer| {
-            let entry = find(writer, &hand, &self.name)?;
-            Script::named(writer, &entry.name)?
-                .iter()
-                .try_for_each(|it| hand.may_change(&it.maker))?;
-            check_settled(writer, &hand, &entry.name)?;
-            check_unused(writer, &entry.name)?;
-            Script::delete(writer, &entry.name)?;
-            Ok(entry)
+            let removed = actor.remove_script(writer, &self.name)?;
+            ScriptEntry::read(writer, &actor, removed)
         })
     }
 }

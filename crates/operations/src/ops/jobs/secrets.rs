@@ -7,7 +7,9 @@ use meshnode_jobs::{Job, secrets};
 use meshnode_session::{Authority, Checked, Effect, Operation, Session};
 use meshnode_store::View;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+const SECRET: Noun = Noun::new("secret").added_by("secret set");
 
 /// One secret.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -15,30 +17,39 @@ pub struct SecretEntry {
     /// Its name.
     pub name: String,
     /// The jobs of this device that name it.
+    #[serde(default)]
     pub jobs: Vec<String>,
 }
 
-fn entry(view: &View, name: String) -> Result<SecretEntry> {
-    let names_it = |job: &Job| {
-        job.definition.secrets.contains(&name) && job.definition.placement.includes(view.device)
-    };
-    let jobs = Job::all(view)?.into_iter().map(|(_, job)| job).filter(names_it);
-    Ok(SecretEntry { jobs: jobs.map(|job| job.name).collect(), name })
+impl SecretEntry {
+    fn of(view: &View, name: String) -> Result<Self> {
+        let mut jobs = Vec::new();
+        for (_, job) in Job::all(view)? {
+            let is_placed_here = job.definition.placement.includes(view.device);
+            if is_placed_here && job.definition.secrets.contains(&name) {
+                jobs.push(job.name);
+            }
+        }
+        Ok(Self { name, jobs })
+    }
+}
+
+/// The error for a secret that this device does not have.
+fn unknown_secret(view: &View, name: &str) -> Result<UnknownName> {
+    Ok(UnknownName { what: SECRET, name: name.to_owned(), known: secrets::names(view)? })
 }
 
 /// The values of the secrets with these `names`, for a plugin or a channel's adapter.
 pub fn secrets_of(session: &mut Session, names: &[String]) -> Result<BTreeMap<String, String>> {
     session.read(|view| {
-        let secret = |name: &String| match secrets::get(view, name)? {
-            Some(value) => Ok((name.clone(), value)),
-            None => Err(UnknownName {
-                what: Noun::new("secret").added_by("secret set"),
-                name: name.clone(),
-                known: secrets::names(view)?,
-            }
-            .into()),
-        };
-        names.iter().map(secret).collect()
+        let mut values = BTreeMap::new();
+        for name in names {
+            let Some(value) = secrets::get(view, name)? else {
+                return Err(unknown_secret(view, name)?.into());
+            };
+            values.insert(name.clone(), value);
+        }
+        Ok(values)
     })
 }
 
@@ -51,13 +62,14 @@ impl Operation for Secrets {
     type Output = Vec<SecretEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<SecretEntry>> {
-        session
-            .read(|view| secrets::names(view)?.into_iter().map(|name| entry(view, name)).collect())
+        session.read(|view| {
+            secrets::names(view)?.into_iter().map(|name| SecretEntry::of(view, name)).collect()
+        })
     }
 }
 
 /// Sets a secret.
-#[derive(clap::Args)]
+#[derive(Deserialize, JsonSchema)]
 pub struct SetSecret {
     /// Its name, which is that of the variable that a job gets
     pub name: String,
@@ -73,13 +85,13 @@ impl Operation for SetSecret {
     fn run(self, session: &mut Checked<Self>) -> Result<SecretEntry> {
         session.write(|writer| {
             secrets::set(writer, self.name.trim(), &self.value)?;
-            entry(writer, self.name.trim().to_owned())
+            SecretEntry::of(writer, self.name.trim().to_owned())
         })
     }
 }
 
 /// Clears a secret from this device.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct RemoveSecret {
     /// Its name
     pub name: String,
@@ -91,14 +103,11 @@ impl Operation for RemoveSecret {
     type Output = SecretEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<SecretEntry> {
-        session.write(|writer| match secrets::remove(writer, &self.name)? {
-            true => entry(writer, self.name),
-            false => Err(UnknownName {
-                what: Noun::new("secret").added_by("secret set"),
-                name: self.name,
-                known: secrets::names(writer)?,
+        session.write(|writer| {
+            if !secrets::remove(writer, &self.name)? {
+                return Err(unknown_secret(writer, &self.name)?.into());
             }
-            .into()),
+            SecretEntry::of(writer, self.name)
         })
     }
 }

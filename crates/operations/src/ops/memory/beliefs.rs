@@ -4,12 +4,17 @@ use meshnode_error::Result;
 use meshnode_memory::{Changed, Edit, Field, Seeds, Value, Verdict};
 use meshnode_proto::IdPrefix;
 use meshnode_session::{Authority, Checked, Effect, Operation};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::parsing::{fraction, some_fraction};
 
 /// Why a belief is to change.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, Deserialize, JsonSchema, clap::Args)]
 pub struct Grounds {
     /// A memory that shows it; may be repeated
     #[arg(long, value_name = "ID")]
+    #[serde(default)]
     pub evidence: Vec<IdPrefix>,
     /// Why, for its history
     #[arg(long, value_name = "TEXT")]
@@ -19,32 +24,30 @@ pub struct Grounds {
     pub source: Option<String>,
 }
 
-fn links(field: Field, ids: &[IdPrefix]) -> (Field, Value) {
-    (field, field.list(ids.iter().map(IdPrefix::to_string)))
-}
-
 impl From<Grounds> for Edit {
     fn from(Grounds { evidence, reason, source }: Grounds) -> Self {
-        Self {
-            values: [links(Field::Evidence, &evidence)].into(),
-            reason,
-            asked_by: source,
-            ..Self::default()
-        }
+        let values = [(Field::Evidence, Field::Evidence.links(&evidence))].into();
+        Self { values, reason, asked_by: source, ..Self::default() }
     }
 }
 
 /// Records a verdict on a belief, or on any other memory.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Assess {
     /// The id of the belief, or of any other memory, or its first digits
     pub id: IdPrefix,
     /// What was found.
-    #[arg(skip = Verdict::Verified)]
+    #[arg(skip = default_verdict())]
+    #[serde(skip, default = "default_verdict")]
     pub verdict: Verdict,
-    /// See [`Grounds`].
+    /// Why it was found so.
     #[command(flatten)]
+    #[serde(flatten)]
     pub grounds: Grounds,
+}
+
+fn default_verdict() -> Verdict {
+    Verdict::Verified
 }
 
 impl Operation for Assess {
@@ -57,13 +60,8 @@ impl Operation for Assess {
     }
 }
 
-pub(crate) fn fraction(typed: &str) -> Result<f64, &'static str> {
-    let fraction = typed.trim().replace(',', ".").parse().ok();
-    fraction.filter(|fraction| (0.0..=1.0).contains(fraction)).ok_or("write a number from 0 to 1")
-}
-
 /// Replaces what a belief says. The old one stays in its history.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Revise {
     /// The belief's id, or its first digits
     pub id: IdPrefix,
@@ -72,12 +70,16 @@ pub struct Revise {
     pub text: String,
     /// How sure that is, from 0 to 1 [default: 0.8]
     #[arg(long, value_name = "X", value_parser = fraction)]
+    #[serde(default, deserialize_with = "some_fraction")]
     pub confidence: Option<f64>,
     /// A memory that it was made from; may be repeated
     #[arg(long = "from", value_name = "ID")]
+    #[serde(default)]
+    #[schemars(extend("x-alias" = "from"))]
     pub derived_from: Vec<IdPrefix>,
-    /// See [`Grounds`].
+    /// Why it is revised.
     #[command(flatten)]
+    #[serde(flatten)]
     pub grounds: Grounds,
 }
 
@@ -88,15 +90,15 @@ impl Operation for Revise {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Changed> {
         let mut edit = Edit::from(self.grounds);
-        edit.values.extend([
-            (Field::Text, Value::Text(self.text)),
-            links(Field::DerivedFrom, &self.derived_from),
-        ]);
-        edit.values.extend(
-            self.confidence.map(|confidence| (Field::Confidence, Value::fraction(confidence))),
-        );
+        edit.values.insert(Field::Text, Value::Text(self.text));
+        edit.values.insert(Field::DerivedFrom, Field::DerivedFrom.links(&self.derived_from));
+        if let Some(confidence) = self.confidence {
+            edit.values.insert(Field::Confidence, Value::fraction(confidence));
+        }
         // Whoever's word it is now is its source.
-        edit.values.extend(edit.asked_by.as_deref().map(|source| (Field::Source, source.into())));
+        if let Some(source) = edit.asked_by.as_deref() {
+            edit.values.insert(Field::Source, source.into());
+        }
         edit.sight = session.sight_of(&self.id);
         session.author(|author| {
             let changed = author.revise(&self.id, edit)?;
@@ -106,10 +108,11 @@ impl Operation for Revise {
 }
 
 /// Plants the seed beliefs that the stack has never had.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Plant {
     /// All sixteen, not only the first three
     #[arg(long)]
+    #[serde(default)]
     pub full: bool,
 }
 
@@ -119,6 +122,7 @@ impl Operation for Plant {
     type Output = Vec<Changed>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<Changed>> {
-        session.author(|author| author.plant(if self.full { Seeds::All } else { Seeds::Few }))
+        let seeds = if self.full { Seeds::All } else { Seeds::Few };
+        session.author(|author| author.plant(seeds))
     }
 }

@@ -1,5 +1,7 @@
 //! Destroying a memory for good, on every device.
 
+use std::fs;
+
 use meshnode_consciousness::{
     Exchange, Suggestion,
     copies::{ErasePlan, Related},
@@ -12,36 +14,29 @@ use meshnode_identity::{
     vector::{Input, Transition},
 };
 use meshnode_jobs::{Job, Page, Script, logs};
-use meshnode_memory::{Memory, timestamp};
+use meshnode_memory::Memory;
 use meshnode_mesh::{Backend, Peer, Use};
-use meshnode_proto::{
-    EntityId, EventId, IdPrefix, Time, erasure, fold::Condition, sync::Direction,
+use meshnode_proto::{EntityId, EventId, IdPrefix, erasure, fold::Condition, sync::Direction};
+use meshnode_session::{
+    Authority, Checked, Effect, Operation, Scoping, Session, moment::NoSuchEvent, names::Names,
 };
-use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, Session, names::Names};
-use meshnode_store::{Entity, Logged, Phrase, Step, View};
+use meshnode_store::{Entity, Logged, Step, View, Writer};
+use meshnode_world::{belief::Belief, work::Work};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Legacy, control,
-    ops::{Sync, SyncBackend, Synced},
+    control,
+    ops::{Sync, SyncBackend, SyncError, Synced, drop_erased_envelopes},
 };
 
-/// Erases a memory or an [`Erasable`], and tells the devices that can be reached. For one that is already erased,
-/// this only tells and reports.
+/// Erases a memory or an [`Erasable`], and tells the devices that can be reached. For one that is
+/// already erased, this only tells and reports.
 pub struct Erase(pub IdPrefix);
 
-/// Finds the input, task, soul, skill, job, script, exchange, message, suggestion, run or belief about code with this id, and what to call it before erasing it. A
-/// transition stands for its input.
+/// Finds the input, task, soul, skill, job, script, exchange, message, suggestion, run or belief
+/// about code with this id, and what to call it before erasing it. A transition stands for its input.
 pub struct Erasable(pub IdPrefix);
-
-/// The input of the transition whose hash starts with `event`.
-fn input_of(view: &View, event: &IdPrefix) -> Result<Option<Entity>> {
-    let Some(logged) = view.find_event(event)? else { return Ok(None) };
-    let rule = logged.header()?.rule;
-    let input = logged.body().and_then(|body| Transition::read(&rule, &body.payload)?.input);
-    Ok(input.map(|id| view.entity(id)).transpose()?.flatten())
-}
 
 impl Operation for Erasable {
     const AUTHORITY: Authority = Authority::Owner;
@@ -50,34 +45,46 @@ impl Operation for Erasable {
     type Output = Option<(EntityId, String)>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Self::Output> {
+        // Within a privacy context, only the memories that it shows can be erased.
         if session.caller().context.is_some() {
             return Ok(None);
         }
         session.read(|view| {
-            let Some(entity) = view
-                .find_entity(&self.0)?
-                .map_or_else(|| input_of(view, &self.0), |it| Ok(Some(it)))?
-            else {
-                return Ok(None);
+            let entity = match view.find_entity(&self.0)? {
+                Some(entity) => Some(entity),
+                None => input_of_transition(view, &self.0)?,
             };
-            let input = entity.state::<Input>()?.map(|input| input.text);
-            let task = entity.state::<Task>()?.map(|task| task.work.title);
-            let blueprint = entity.state::<Blueprint>()?.map(|it| it.content.name);
-            let job = entity.state::<Job>()?.map(|job| job.name);
-            let script = entity.state::<Script>()?.map(|script| script.name);
-            let exchange = entity.state::<Exchange>()?.map(|exchange| exchange.message);
-            let suggestion = entity.state::<Suggestion>()?.map(|suggestion| suggestion.text);
-            let run = entity.state::<meshnode_world::work::Work>()?.map(|run| run.task);
-            let belief =
-                entity.state::<meshnode_world::belief::Belief>()?.map(|belief| belief.text);
-            let message = entity.state::<Message>()?.map(|message| message.post.text);
-            Ok([input, task, blueprint, job, script, exchange, suggestion, message, run, belief]
-                .into_iter()
-                .flatten()
-                .next()
-                .map(|text| (entity.id, text)))
+            let Some(entity) = entity else { return Ok(None) };
+            Ok(title_of(&entity)?.map(|title| (entity.id, title)))
         })
     }
+}
+
+/// The input of the transition whose hash starts with `event`.
+fn input_of_transition(view: &View, event: &IdPrefix) -> Result<Option<Entity>> {
+    let Some(logged) = view.find_event(event)? else { return Ok(None) };
+    let rule = logged.header()?.rule;
+    match logged.body().and_then(|body| Transition::read(&rule, &body.payload)?.input) {
+        Some(input) => Ok(view.entity(input)?),
+        None => Ok(None),
+    }
+}
+
+/// What to call `entity`, if it is of a kind that is [`Erasable`].
+fn title_of(entity: &Entity) -> Result<Option<String>> {
+    let by_kind = [
+        entity.state::<Input>()?.map(|input| input.text),
+        entity.state::<Task>()?.map(|task| task.work.title),
+        entity.state::<Blueprint>()?.map(|blueprint| blueprint.content.name),
+        entity.state::<Job>()?.map(|job| job.name),
+        entity.state::<Script>()?.map(|script| script.name),
+        entity.state::<Exchange>()?.map(|exchange| exchange.message),
+        entity.state::<Suggestion>()?.map(|suggestion| suggestion.text),
+        entity.state::<Message>()?.map(|message| message.post.text),
+        entity.state::<Work>()?.map(|run| run.task),
+        entity.state::<Belief>()?.map(|belief| belief.text),
+    ];
+    Ok(by_kind.into_iter().flatten().next())
 }
 
 /// How far an erase has spread.
@@ -93,7 +100,7 @@ pub struct Erased {
     pub made_from: Vec<Related>,
     /// The members that are known to hold it.
     pub heard: Vec<String>,
-    /// The others.
+    /// The other members.
     pub not_heard: Vec<String>,
     /// The sync that told them.
     #[serde(skip)]
@@ -101,14 +108,18 @@ pub struct Erased {
 }
 
 /// The first valid erase of an erased entity.
-fn erase_of(view: &View, id: EntityId) -> Result<Option<Logged>> {
+pub(super) fn first_erase(view: &View, id: EntityId) -> Result<Option<Logged>> {
+    let Some(entity) = view.entity(id)? else { return Ok(None) };
     let mut first = None;
-    if let Some(entity) = view.entity(id)? {
-        view.history(&entity, |step: Step<Memory>| {
-            first = first.or((step.header.rule == erasure::RULE && !step.void).then_some(step.id));
-        })?;
+    view.history(&entity, |step: Step<Memory>| {
+        if first.is_none() && step.header.rule == erasure::RULE && !step.void {
+            first = Some(step.id);
+        }
+    })?;
+    match first {
+        Some(event) => Ok(view.event(event)?),
+        None => Ok(None),
     }
-    Ok(first.map(|event| view.event(event)).transpose()?.flatten())
 }
 
 /// Lists what an erase would destroy besides the entity with this id: its twins, and what repeats it.
@@ -127,6 +138,7 @@ impl Operation for ErasedAlong {
     }
 }
 
+/// The whole id of the memory or the [`Erasable`] whose id starts with `id`.
 fn id_to_erase(id: &IdPrefix, session: &mut Session) -> Result<EntityId> {
     match session.call(Erasable(id.clone()))? {
         Some((id, _)) => Ok(id),
@@ -137,7 +149,9 @@ fn id_to_erase(id: &IdPrefix, session: &mut Session) -> Result<EntityId> {
 /// `related`, without their texts if the caller is in a privacy context, which may not show them.
 fn shown_in_context(session: &Session, mut related: Vec<Related>) -> Vec<Related> {
     if session.caller().context.is_some() {
-        related.iter_mut().for_each(|record| record.text.clear());
+        for record in &mut related {
+            record.text.clear();
+        }
     }
     related
 }
@@ -152,11 +166,12 @@ fn pull_copies(session: &mut Session) -> Result<()> {
 }
 
 /// Tells the other devices, and replaces the seeds that carried what was erased.
-fn rewrite_seeds(session: &mut Session) -> Result<Synced> {
+pub(super) fn spread_erases(session: &mut Session) -> Result<Synced> {
     let mut synced = session.call(Sync(Direction::Both))?;
-    synced
-        .failures
-        .retain(|failure| !matches!(failure.find(), Some(Legacy::NoBackend | Legacy::Unreachable)));
+    // Having nobody to tell yet is no failure of the erase.
+    synced.failures.retain(|failure| {
+        !matches!(failure.find(), Some(SyncError::NoBackend | SyncError::Unreachable))
+    });
     Ok(synced)
 }
 
@@ -170,126 +185,73 @@ impl Operation for Erase {
         let id = id_to_erase(&self.0, session)?;
         pull_copies(session)?;
         let (along, made_from) = session.write(|writer| {
-            let entity = writer.entity(id)?.ok_or_else(|| Legacy::NoSuchEvent(self.0.clone()))?;
+            let entity = writer.entity(id)?.ok_or_else(|| NoSuchEvent(self.0.clone()))?;
             let plan = ErasePlan::of(writer, id)?;
             let made_from = Related::all(writer, &plan.made_from)?;
             plan.carry_out(writer)?;
-            if entity.fold.condition != Condition::Erased {
-                writer.erase(entity.id)?;
-            }
-            // A job's output is in its runs.
-            for (row, _) in Page::of(writer, id)? {
-                writer.erase(writer.entity_at(row)?.id)?;
-            }
-            Ok((Vec::from_iter(plan.along), made_from))
+            erase_with_output(writer, &entity)?;
+            Ok((plan.along.into_iter().collect(), made_from))
         })?;
         let made_from = shown_in_context(session, made_from);
-        crate::ops::drop_erased_envelopes(session)?;
-        logs::files(&session.home, id).iter().for_each(|file| drop(std::fs::remove_file(file)));
-        let synced = rewrite_seeds(session)?;
+        delete_files(session, id)?;
+
+        let synced = spread_erases(session)?;
         // Asking the daemon has it store what the others have last said.
         control::status(&session.home)?;
         session.read(|view| {
-            let erase = erase_of(view, id)?.ok_or(Legacy::NoSuchEvent(self.0))?;
-            let (names, mut heard, mut not_heard) = (Names::of(view)?, Vec::new(), Vec::new());
-            for member in view.membership.members().map(|member| member.id) {
-                let held = Peer::of(view, member)?.map(|peer| peer.cover(view)).transpose()?;
-                let has_heard =
-                    member == view.device || held.is_some_and(|held| held.contains(erase.place));
-                if has_heard { &mut heard } else { &mut not_heard }.push(names.get(member));
-            }
-            heard.sort();
-            not_heard.sort();
+            let erase = first_erase(view, id)?.ok_or(NoSuchEvent(self.0))?;
+            let Spread { heard, not_heard } = Spread::of(view, &erase)?;
             Ok(Erased { id, event: erase.raw.id(), along, made_from, heard, not_heard, synced })
         })
     }
 }
 
-/// Lists other devices' erases whose content this device still holds, sealed to the recovery key.
-pub struct HeldErases;
-
-/// An erase that can still be undone here.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct HeldEntry {
-    /// The erased record.
-    pub id: EntityId,
-    /// The device that erased it.
-    pub device: Option<String>,
-    /// When its content goes, unless the erase is undone first.
-    #[serde(serialize_with = "timestamp::rfc3339")]
-    #[schemars(with = "String")]
-    pub due: Time,
+/// Erases `entity`, unless it is erased already. If it is a job, its runs' output goes too.
+fn erase_with_output(writer: &mut Writer, entity: &Entity) -> Result<()> {
+    if entity.fold.condition != Condition::Erased {
+        writer.erase(entity.id)?;
+    }
+    for (row, _) in Page::of(writer, entity.id)? {
+        let page = writer.entity_at(row)?;
+        writer.erase(page.id)?;
+    }
+    Ok(())
 }
 
-impl Operation for HeldErases {
-    const AUTHORITY: Authority = Authority::Owner;
-    const EFFECT: Effect = Effect::Reads;
-    type Output = Vec<HeldEntry>;
+/// Deletes the copies that this device has outside the store: messages' envelopes and a job's logs.
+fn delete_files(session: &mut Session, id: EntityId) -> Result<()> {
+    drop_erased_envelopes(session)?;
+    for file in logs::files(&session.home, id) {
+        // Most entities are not jobs, and have no such file.
+        let _ = fs::remove_file(file);
+    }
+    Ok(())
+}
 
-    fn run(self, session: &mut Checked<Self>) -> Result<Vec<HeldEntry>> {
-        session.read(|view| {
-            let names = Names::of(view)?;
-            let entry = |held: meshnode_store::HeldErase| {
-                let header =
-                    erase_of(view, held.entity)?.map(|erase| erase.header()).transpose()?;
-                Ok(HeldEntry {
-                    id: held.entity,
-                    device: header.map(|header| names.get(header.author)),
-                    due: held.due,
-                })
+/// The names of the members, by whether they are known to hold an erase.
+#[derive(Default)]
+struct Spread {
+    heard: Vec<String>,
+    not_heard: Vec<String>,
+}
+
+impl Spread {
+    fn of(view: &View, erase: &Logged) -> Result<Self> {
+        let names = Names::of(view)?;
+        let mut spread = Self::default();
+        for member in view.membership.members() {
+            let holds_erase = match Peer::of(view, member.id)? {
+                Some(peer) => peer.cover(view)?.contains(erase.place),
+                None => false,
             };
-            view.held_erases()?.into_iter().map(entry).collect()
-        })
-    }
-}
-
-/// Ends the week for which this device keeps erased content, and says how many sealed records that
-/// destroyed. While there are any it fails, unless it is given [the phrase](Self::with_phrase).
-pub struct ConfirmErases;
-
-struct ConfirmWithPhrase(Phrase);
-
-impl ConfirmErases {
-    /// The same, on the word of whoever has the recovery phrase.
-    pub fn with_phrase(phrase: Phrase) -> impl Operation<Output = (usize, Synced)> {
-        ConfirmWithPhrase(phrase)
-    }
-}
-
-fn confirm(session: &mut Session, phrase: Option<Phrase>) -> Result<(usize, Synced)> {
-    let count = session.write(|writer| {
-        match phrase {
-            Some(phrase) if phrase.root().household() != writer.membership.household() => {
-                return Err(Legacy::ForeignPhrase.into());
+            if holds_erase || member.id == view.device {
+                spread.heard.push(names.get(member.id));
+            } else {
+                spread.not_heard.push(names.get(member.id));
             }
-            None if !writer.held_erases()?.is_empty() => {
-                let why = "only the recovery phrase destroys sealed content early; \
-                           run `meshnode erase --confirm --phrase-file FILE`";
-                return Err(Legacy::BadInput(why.to_owned()).into());
-            }
-            _ => {}
         }
-        Ok(writer.confirm_erases()?)
-    })?;
-    Ok((count, rewrite_seeds(session)?))
-}
-
-impl Operation for ConfirmErases {
-    const AUTHORITY: Authority = Authority::Owner;
-    const EFFECT: Effect = Effect::Changes;
-    type Output = (usize, Synced);
-
-    fn run(self, session: &mut Checked<Self>) -> Result<(usize, Synced)> {
-        confirm(session, None)
-    }
-}
-
-impl Operation for ConfirmWithPhrase {
-    const AUTHORITY: Authority = Authority::Owner;
-    const EFFECT: Effect = Effect::Changes;
-    type Output = (usize, Synced);
-
-    fn run(self, session: &mut Checked<Self>) -> Result<(usize, Synced)> {
-        confirm(session, Some(self.0))
+        spread.heard.sort();
+        spread.not_heard.sort();
+        Ok(spread)
     }
 }

@@ -1,18 +1,28 @@
 //! Choosing memories.
 
+use std::ops::Range;
+
 use jiff::tz::TimeZone;
 use meshnode_memory::{Field, Filter, Kind, Period, Tier};
 use meshnode_proto::Time;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::parsing;
 
 /// What a memory must be, all at once, to be chosen.
-#[derive(Debug, Clone, Default, PartialEq, clap::Args)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema, clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Which {
     /// Of this kind; may be repeated
     #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
+    #[serde(default, deserialize_with = "parsing::kinds")]
+    #[schemars(extend("x-alias" = "kind", "x-commas" = true))]
     pub kinds: Vec<Kind>,
     /// With this tag; may be repeated
     #[arg(long = "tag", value_name = "TAG")]
+    #[serde(default)]
+    #[schemars(extend("x-alias" = "tag", "x-commas" = true))]
     pub tags: Vec<String>,
     /// From this source
     #[arg(long, value_name = "NAME")]
@@ -40,30 +50,48 @@ pub struct Which {
     pub until: Option<Period>,
     /// So long unopened that forgetting it is proposed
     #[arg(long)]
+    #[serde(default)]
     pub weak: bool,
 }
 
 impl Which {
+    /// The filter that this stands for at `now`.
     pub(crate) fn at(self, now: Time) -> Filter {
-        let range = |period: &Period| period.range(now, &TimeZone::system());
-        let start = self.during.iter().chain(&self.since).map(|period| range(period).start).max();
-        let until = self.until.as_ref().map(|period| period.end(now, &TimeZone::system()));
-        let end = self.during.iter().map(|period| range(period).end).chain(until).min();
-        let keys = [
+        let during = self.times(now);
+        let single_keys = [
             (Field::Source, self.source),
             (Field::Subjects, self.subject),
             (Field::Role, self.role),
         ];
-        let keys = keys.into_iter().filter_map(|(field, key)| Some((field, key?)));
+        let mut keys: Vec<_> =
+            single_keys.into_iter().filter_map(|(field, key)| Some((field, key?))).collect();
+        keys.extend(self.tags.into_iter().map(|tag| (Field::Tags, tag)));
         Filter {
             kinds: self.kinds,
-            keys: keys.chain(self.tags.into_iter().map(|tag| (Field::Tags, tag))).collect(),
+            keys,
             about: self.about,
             tier: self.tier,
-            during: start
-                .or(end)
-                .map(|_| start.unwrap_or(Time(i64::MIN))..end.unwrap_or(Time(i64::MAX))),
+            during,
             weak: self.weak,
         }
+    }
+
+    /// The times that `during`, `since` and `until` all allow, if any of them is given.
+    fn times(&self, now: Time) -> Option<Range<Time>> {
+        if self.during.is_none() && self.since.is_none() && self.until.is_none() {
+            return None;
+        }
+        let zone = TimeZone::system();
+        let mut times = match &self.during {
+            Some(during) => during.range(now, &zone),
+            None => Time(i64::MIN)..Time(i64::MAX),
+        };
+        if let Some(since) = &self.since {
+            times.start = times.start.max(since.range(now, &zone).start);
+        }
+        if let Some(until) = &self.until {
+            times.end = times.end.min(until.end(now, &zone));
+        }
+        Some(times)
     }
 }

@@ -5,12 +5,12 @@ use meshnode_memory::{Changed, Record};
 use meshnode_proto::IdPrefix;
 use meshnode_session::{Authority, Checked, Effect, Operation, scope};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::ops::{Which, memory::reading::with_agent};
+use super::{Which, dump::with_agent, schemas::keep_empty_values};
 
 /// Hides a memory from search, lists and briefs.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Forget {
     /// The memory's id, or its first digits
     pub id: IdPrefix,
@@ -44,19 +44,23 @@ impl Operation for Recover {
 }
 
 /// Forgets or recovers all that a filter chooses, of every agent and stack unless some are named.
-#[derive(Debug, Clone, clap::Args)]
+#[derive(Debug, Clone, Deserialize, JsonSchema, clap::Args)]
+#[schemars(transform = keep_empty_values)]
 pub struct Sweep {
     /// The filter, which must not be empty.
     #[command(flatten)]
+    #[serde(flatten)]
     pub which: Which,
-    /// Whether to forget.
+    /// Whether to forget them. Otherwise they are recovered.
     #[arg(skip)]
+    #[serde(skip)]
     pub forgets: bool,
     /// On whose word, if not your own or the user's; they must be trusted enough
     #[arg(long, value_name = "NAME")]
     pub asked_by: Option<String>,
     /// List what the filters choose, and change nothing
     #[arg(long)]
+    #[serde(default)]
     pub dry_run: bool,
 }
 
@@ -65,7 +69,7 @@ pub struct Sweep {
 pub struct Swept {
     /// The memories, as they were.
     pub memories: Vec<Record>,
-    /// Those that were passed over, since they are protected.
+    /// The memories that were passed over, since they are protected.
     pub protected: Vec<Record>,
 }
 
@@ -79,22 +83,25 @@ impl Operation for Sweep {
         let request = session.scope_request().widened();
         session.author_as(request, |author| {
             let reader = author.reader();
-            let (taken, protected) = reader.sweep(&self.which.at(reader.now), self.forgets)?;
-            let named = |records: Vec<Record>| {
-                Vec::from_iter(records.into_iter().map(|record| with_agent(record, &ties)))
+            let filter = self.which.at(reader.now);
+            let (chosen, protected) = reader.sweep(&filter, self.forgets)?;
+            let with_agents = |records: Vec<Record>| {
+                records.into_iter().map(|record| with_agent(record, &ties)).collect()
             };
             let swept = Swept {
-                memories: named(reader.records(taken)?),
-                protected: named(reader.records(protected)?),
+                memories: with_agents(reader.records(chosen)?),
+                protected: with_agents(reader.records(protected)?),
             };
-            for id in
-                swept.memories.iter().filter(|_| !self.dry_run).map(|record| record.entry.id.into())
-            {
+            if self.dry_run {
+                return Ok(swept);
+            }
+            for record in &swept.memories {
+                let id = record.entry.id.into();
                 if self.forgets {
-                    author.forget(&id, self.asked_by.as_deref())
+                    author.forget(&id, self.asked_by.as_deref())?;
                 } else {
-                    author.recover(&id)
-                }?;
+                    author.recover(&id)?;
+                }
             }
             Ok(swept)
         })

@@ -2,30 +2,37 @@
 
 use meshnode_error::Result;
 use meshnode_memory::{
-    Changed, Field, Value,
+    Changed, Field, Value, Values,
     anxiety::{self, DEFAULT_CONTEXT, Level},
     diagnosis::Finding,
 };
 use meshnode_proto::EntityId;
 use meshnode_session::{Authority, Checked, Effect, Operation};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Measures anxiety, and at the critical level saves a checkpoint.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Anxiety {
     /// How many tokens of the model's context are used [default: 500 a minute since the last checkpoint]
     #[arg(long, value_name = "N")]
     pub tokens: Option<u64>,
     /// How many fit
     #[arg(long, value_name = "N", default_value_t = DEFAULT_CONTEXT)]
+    #[serde(default = "default_token_limit")]
     pub token_limit: u64,
     /// Save no checkpoint, even at the critical level
     #[arg(long)]
+    #[serde(default)]
     pub peek: bool,
     /// Whether to measure only the five parts that a stack has.
     #[arg(skip)]
+    #[serde(skip)]
     pub stack_only: bool,
+}
+
+fn default_token_limit() -> u64 {
+    DEFAULT_CONTEXT
 }
 
 /// A measurement, and what came of it.
@@ -44,13 +51,18 @@ impl Operation for Anxiety {
     type Output = Measured;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Measured> {
-        let tokens = (!self.stack_only || self.tokens.is_some())
-            .then_some(anxiety::Session { used: self.tokens, limit: self.token_limit });
-        let anxiety = session.recall(|reader| anxiety::measure(reader, tokens))?;
-        let why = format!("Saved at anxiety {}", anxiety.score);
-        let saved = (anxiety.level == Level::Critical && !self.peek)
-            .then(|| session.author(|author| author.save_in_haste("emergency", &why)));
-        Ok(Measured { checkpoint: saved.transpose()?.map(|saved| saved.id), anxiety })
+        let measures_context = !self.stack_only || self.tokens.is_some();
+        let context = anxiety::Session { used: self.tokens, limit: self.token_limit };
+        let context = measures_context.then_some(context);
+        let anxiety = session.recall(|reader| anxiety::measure(reader, context))?;
+
+        let mut checkpoint = None;
+        if anxiety.level == Level::Critical && !self.peek {
+            let why = format!("Saved at anxiety {}", anxiety.score);
+            let saved = session.author(|author| author.save_in_haste("emergency", &why))?;
+            checkpoint = Some(saved.id);
+        }
+        Ok(Measured { anxiety, checkpoint })
     }
 
     fn record_nothing(&mut self) {
@@ -63,7 +75,7 @@ pub struct NoteCompaction;
 
 impl Operation for NoteCompaction {
     const AUTHORITY: Authority = Authority::Agent;
-    const EFFECT: Effect = Effect::Changes;
+    const EFFECT: Effect = Effect::Adds;
     type Output = Changed;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Changed> {
@@ -74,7 +86,7 @@ impl Operation for NoteCompaction {
 }
 
 /// Looks over the structure of the memory, and saves the report as a diagnostic.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Diagnose {
     /// Who asks for it, if not you; they must be trusted enough
     #[arg(long, value_name = "NAME")]
@@ -97,10 +109,11 @@ impl Operation for Diagnose {
     type Output = Diagnosed;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Diagnosed> {
-        let values =
-            self.source.map(|source| (Field::Source, Value::Text(source))).into_iter().collect();
-        session
-            .author(|author| author.diagnose(values))
-            .map(|(saved, findings)| Diagnosed { saved, findings })
+        let mut values = Values::new();
+        if let Some(source) = self.source {
+            values.insert(Field::Source, Value::Text(source));
+        }
+        let (saved, findings) = session.author(|author| author.diagnose(values))?;
+        Ok(Diagnosed { saved, findings })
     }
 }

@@ -5,12 +5,12 @@ use meshnode_memory::{Revision, timestamp};
 use meshnode_proto::{EventId, IdPrefix, Time};
 use meshnode_session::{Authority, Checked, Effect, Operation, names::Names};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::ops::events::envelope::{payload_json, summary};
 
 /// Lists a memory's changes, in the order in which they apply.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct History {
     /// The memory's id, or its first digits
     pub id: IdPrefix,
@@ -44,21 +44,20 @@ pub struct HistoryEntry {
 }
 
 impl HistoryEntry {
-    pub(crate) fn of(revision: Revision, names: &Names) -> Self {
-        let Revision {
-            event,
-            time,
-            rule,
-            void,
-            payload,
-            text,
-            confidence,
-            trigger: written_by,
-            ..
-        } = revision;
-        let summary = revision.summary.unwrap_or_else(|| summary(&rule, payload.as_deref()));
-        let (device, change) = (names.get(revision.author), payload.as_deref().map(payload_json));
-        Self { event, time, device, written_by, rule, void, change, summary, text, confidence }
+    pub(super) fn of(revision: Revision, names: &Names) -> Self {
+        let payload = revision.payload.as_deref();
+        Self {
+            event: revision.event,
+            time: revision.time,
+            device: names.get(revision.author),
+            written_by: revision.trigger,
+            void: revision.void,
+            change: payload.map(payload_json),
+            summary: revision.summary.unwrap_or_else(|| summary(&revision.rule, payload)),
+            rule: revision.rule,
+            text: revision.text,
+            confidence: revision.confidence,
+        }
     }
 }
 

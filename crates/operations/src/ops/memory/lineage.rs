@@ -6,18 +6,21 @@ use meshnode_memory::{Kind, Orphan, Record, timestamp};
 use meshnode_proto::{EntityId, IdPrefix, Time};
 use meshnode_session::{Authority, Checked, Effect, Operation, names::Names};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::ops::HistoryEntry;
+use super::{HistoryEntry, parsing};
+
+/// How many orphans are listed by default.
+const ORPHANS_LIMIT: u32 = 20;
 
 /// Gives a memory's sources, down to raw captures, and what rests on it.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Why {
     /// The memory's id, or its first digits
     pub id: IdPrefix,
 }
 
-/// Both directions from one memory.
+/// What one memory rests on, and what rests on it.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Lineage {
     /// The memory, and beyond it its sources.
@@ -42,7 +45,7 @@ pub struct LineageStep {
     pub device: Option<String>,
     /// What wrote it there, such as `cli` or `import`.
     pub written_by: Option<String>,
-    /// When.
+    /// When it was written.
     #[serde(serialize_with = "timestamp::rfc3339_or_null")]
     #[schemars(with = "Option<String>")]
     pub written: Option<Time>,
@@ -73,8 +76,12 @@ impl LineageStep {
             rests_on_forgotten: step.is_shaken,
             cut: step.is_cut,
             left_out: step.left_out,
-            beyond: step.beyond.into_iter().map(|step| Self::of(step, names)).collect(),
+            beyond: Self::all(step.beyond, names),
         }
+    }
+
+    fn all(steps: Vec<memory::Step>, names: &Names) -> Vec<Self> {
+        steps.into_iter().map(|step| Self::of(step, names)).collect()
     }
 }
 
@@ -87,16 +94,14 @@ impl Operation for Why {
         let names = session.read(Names::of)?;
         session.recall(|reader| {
             let id = reader.resolve(&self.id)?;
-            let (lineage, history) = (reader.lineage(id)?, reader.history(id)?.into_iter());
+            let lineage = reader.lineage(id)?;
+            let mut changes = reader.history(id)?;
+            changes.retain(|change| change.confidence.is_some());
             Ok(Lineage {
                 root: LineageStep::of(lineage.sources, &names),
-                dependants: lineage
-                    .dependants
+                dependants: LineageStep::all(lineage.dependants, &names),
+                confidence_history: changes
                     .into_iter()
-                    .map(|step| LineageStep::of(step, &names))
-                    .collect(),
-                confidence_history: history
-                    .filter(|change| change.confidence.is_some())
                     .map(|change| HistoryEntry::of(change, &names))
                     .collect(),
             })
@@ -105,14 +110,21 @@ impl Operation for Why {
 }
 
 /// Lists the memories that have no source or evidence, each with its likeliest source.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Orphans {
     /// Of this kind; may be repeated [default: beliefs, values, goals, drives and relationships]
     #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
+    #[serde(default, deserialize_with = "parsing::kinds")]
+    #[schemars(extend("x-alias" = "kind", "x-commas" = true))]
     pub kinds: Vec<Kind>,
     /// The most to give
-    #[arg(long, value_name = "N", default_value_t = 20)]
+    #[arg(long, value_name = "N", default_value_t = ORPHANS_LIMIT)]
+    #[serde(default = "orphans_limit", deserialize_with = "parsing::limit")]
     pub limit: u32,
+}
+
+fn orphans_limit() -> u32 {
+    ORPHANS_LIMIT
 }
 
 impl Operation for Orphans {
@@ -121,8 +133,10 @@ impl Operation for Orphans {
     type Output = Vec<Orphan>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<Orphan>> {
-        let orphans = session.recall(|reader| reader.orphans(&self.kinds, self.limit as usize))?;
-        if orphans.len() == self.limit as usize {
+        let limit = self.limit as usize;
+        let orphans = session.recall(|reader| reader.orphans(&self.kinds, limit))?;
+        // Only a full list can have left any out.
+        if orphans.len() == limit {
             let total = session.recall(|reader| reader.count_orphans(&self.kinds))?;
             session.leave_out(total.saturating_sub(orphans.len()));
         }

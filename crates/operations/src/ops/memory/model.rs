@@ -3,17 +3,36 @@
 use std::{env, path::PathBuf};
 
 use meshnode_embedding::{BYTES, NAME, Origin};
-use meshnode_error::Result;
+use meshnode_error::{Class, Explain, Result};
 use meshnode_memory::search;
-use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, Session, Stage, meaning};
+use meshnode_platform::process;
+use meshnode_session::{
+    Authority, Checked, Effect, Operation, Reach, Scoping, Session, Stage, meaning,
+};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::Legacy;
-
+/// Where the model is downloaded from, unless `HF_ENDPOINT` names a mirror.
 const HUB: &str = "https://huggingface.co";
 /// A pull waits for this many vectors, which takes about a minute.
-const AT_ONCE: usize = 5000;
+const VECTORS_PER_PULL: usize = 5000;
+/// The lock that is held by whichever process is embedding.
+const LOCK: &str = "embed";
+
+/// The home has no embedding model.
+#[derive(Debug, thiserror::Error)]
+#[error("the embedding model has not been fetched")]
+struct NoModel;
+
+impl Explain for NoModel {
+    fn class(&self) -> Class {
+        Class::Refused
+    }
+
+    fn hint(&self) -> Option<String> {
+        Some("run `meshnode model pull`".to_owned())
+    }
+}
 
 /// The state of search by meaning.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -28,6 +47,7 @@ pub struct Embedded {
     pub waiting: usize,
 }
 
+/// Gives a vector to at most `most` of the memories that lack one.
 fn embed(session: &mut Session, most: usize) -> Result<Embedded> {
     let folder = meaning::folder(&session.home);
     let (store, mut progress) = session.store_reporting(Stage::Embedding)?;
@@ -37,12 +57,20 @@ fn embed(session: &mut Session, most: usize) -> Result<Embedded> {
     Ok(Embedded { model: NAME, fetched: false, embedded, waiting })
 }
 
+/// Like [`embed`], but only counts the waiting memories if another process is embedding.
+fn embed_unless_busy(session: &mut Session, most: usize) -> Result<Embedded> {
+    let lock = session.home.lock_file(LOCK)?;
+    let is_busy = lock.try_lock().is_err();
+    embed(session, if is_busy { 0 } else { most })
+}
+
 /// Fetches the embedding model, checks it, and embeds the newest memories.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, Deserialize, JsonSchema, clap::Args)]
 pub struct PullModel {
     /// A folder with its tokenizer.json and model.safetensors [default: download them from
     /// huggingface.co, or from the mirror in HF_ENDPOINT]
     #[arg(long, value_name = "DIR")]
+    #[schemars(extend("x-path" = true))]
     pub from: Option<PathBuf>,
 }
 
@@ -50,35 +78,40 @@ impl Operation for PullModel {
     const AUTHORITY: Authority = Authority::Owner;
     const EFFECT: Effect = Effect::Adds;
     const SCOPING: Scoping = Scoping::RevealsNothing;
+    const REACH: Reach = Reach::Outside;
     type Output = Embedded;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Embedded> {
-        let hub = || {
-            Origin::Hub(
-                env::var("HF_ENDPOINT").ok().filter(|hub| !hub.is_empty()).unwrap_or(HUB.into()),
-            )
+        let origin = match self.from {
+            Some(folder) => Origin::Folder(folder),
+            None => Origin::Hub(hub_url()),
         };
-        let (origin, folder) =
-            (self.from.map_or_else(hub, Origin::Folder), meaning::folder(&session.home));
-        let fetched = {
-            let (_, mut progress) = session.store_reporting(Stage::Fetching)?;
-            meshnode_embedding::fetch(&origin, &folder, |done| progress(done, BYTES))
-                .map_err(meshnode_memory::Error::from)?
-        };
-        let lock = session.home.lock_file(LOCK)?;
-        let most = if lock.try_lock().is_ok() { AT_ONCE } else { 0 };
-        Ok(Embedded { fetched, ..embed(session, most)? })
+        let fetched = fetch(session, &origin)?;
+        Ok(Embedded { fetched, ..embed_unless_busy(session, VECTORS_PER_PULL)? })
     }
 }
 
-/// Held by whichever process is embedding.
-const LOCK: &str = "embed";
+fn hub_url() -> String {
+    match env::var("HF_ENDPOINT") {
+        Ok(mirror) if !mirror.is_empty() => mirror,
+        _ => HUB.to_owned(),
+    }
+}
+
+/// Brings the model into the home, and says whether any of its files was missing or wrong.
+fn fetch(session: &mut Session, origin: &Origin) -> Result<bool> {
+    let folder = meaning::folder(&session.home);
+    let (_, mut progress) = session.store_reporting(Stage::Fetching)?;
+    let fetched = meshnode_embedding::fetch(origin, &folder, |done| progress(done, BYTES));
+    Ok(fetched.map_err(meshnode_memory::Error::from)?)
+}
 
 /// Embeds every memory that has no vector yet.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, Deserialize, JsonSchema, clap::Args)]
 pub struct IndexMemories {
     /// Give way to other work, and to another process that is doing this.
     #[arg(long, hide = true)]
+    #[serde(skip)]
     pub background: bool,
 }
 
@@ -91,13 +124,15 @@ impl Operation for IndexMemories {
     fn run(self, session: &mut Checked<Self>) -> Result<Embedded> {
         session.store()?;
         if !meaning::has_model(&session.home) {
-            return Err(Legacy::NoModel.into());
-        } else if !self.background {
-            let _lock = session.home.lock(LOCK)?;
-            return embed(session, usize::MAX);
+            return Err(NoModel.into());
         }
-        let _ = (rustix::process::setsid(), rustix::process::nice(10));
-        let lock = session.home.lock_file(LOCK)?;
-        embed(session, if lock.try_lock().is_ok() { usize::MAX } else { 0 })
+        if self.background {
+            // This fails for a process that leads its group, which then works on as it is.
+            let _ = process::detach_from_terminal();
+            process::lower_priority();
+            return embed_unless_busy(session, usize::MAX);
+        }
+        let _lock = session.home.lock(LOCK)?;
+        embed(session, usize::MAX)
     }
 }

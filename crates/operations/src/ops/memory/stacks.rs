@@ -3,16 +3,16 @@
 use std::{collections::BTreeSet, path::PathBuf};
 
 use meshnode_error::Result;
-use meshnode_memory::{Lens, Reader, Stack};
+use meshnode_memory::{Lens, Reader, Stack, StackError};
 use meshnode_proto::{EntityId, Time};
 use meshnode_session::{
     Authority, Checked, Effect, HomeNotReady, Operation, Scoping, names, project, scope,
 };
 use meshnode_store::View;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::Legacy;
+use crate::entry::at_most_one;
 
 /// Lists the agent's stacks.
 pub struct Stacks;
@@ -34,18 +34,21 @@ pub struct StackEntry {
     pub projects: BTreeSet<String>,
 }
 
+/// The stacks of the agent of `lens` that it may know of.
 fn entries(view: &View, lens: &Lens, now: Time) -> Result<Vec<StackEntry>> {
-    let entry = |(id, Stack { name, projects, .. })| {
-        let own = Lens { stacks: vec![id], agent_name: String::new(), ..lens.clone() };
-        let memories = Reader::new(view, &own, now).count()?;
+    let mut entries = Vec::new();
+    for (id, Stack { name, projects, .. }) in scope::stacks_of(view, lens.agent)? {
         let loaded = lens.stacks.contains(&id);
-        Ok(StackEntry { id, name, memories, loaded, written: lens.stacks[0] == id, projects })
-    };
-    scope::stacks_of(view, lens.agent)?
-        .into_iter()
-        .filter(|(id, _)| lens.reaches_all || lens.stacks.contains(id))
-        .map(entry)
-        .collect()
+        if !loaded && !lens.reaches_all {
+            continue;
+        }
+        // Without the agent's name, what others have shared with it is not counted.
+        let only_this = Lens { stacks: vec![id], agent_name: String::new(), ..lens.clone() };
+        let memories = Reader::new(view, &only_this, now).count()?;
+        let written = lens.stacks[0] == id;
+        entries.push(StackEntry { id, name, memories, loaded, written, projects });
+    }
+    Ok(entries)
 }
 
 impl Operation for Stacks {
@@ -60,15 +63,17 @@ impl Operation for Stacks {
 }
 
 /// Makes a stack, or changes which projects one belongs to.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct AddStack {
     /// Its name
     pub name: String,
     /// Use it in this folder, and in clones of its repository, and nowhere else
     #[arg(long, value_name = "DIR")]
+    #[schemars(extend("x-path" = true))]
     pub project: Option<PathBuf>,
     /// Make it no project's again
     #[arg(long, conflicts_with = "project")]
+    #[serde(default)]
     pub no_project: bool,
 }
 
@@ -79,32 +84,28 @@ impl Operation for AddStack {
     type Output = StackEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<StackEntry> {
-        let (name, wish) = (names::for_stack(&self.name)?, session.scope_request());
-        if self.project.is_some() && name.eq_ignore_ascii_case(Stack::FIRST) {
-            return Err(Legacy::BadStack(
-                "the stack \"main\" is for everywhere, and cannot be a project's",
-            )
-            .into());
-        }
-        let marks = self
-            .project
-            .map(|folder| project::marks(&folder).map_err(meshnode_store::Error::at(&folder)));
-        let marks = marks.transpose()?.unwrap_or_default();
-        session.write(|writer| {
-            let agent = wish.scope(writer)?.lens.agent;
-            let id = Stack::ensure(writer, agent, &name)?;
-            for (other, stack) in Stack::of(writer, agent)? {
-                if other == id {
-                    Stack::tie(
-                        writer,
-                        id,
-                        &if self.no_project { BTreeSet::new() } else { &stack.projects | &marks },
-                    )?;
-                } else if !stack.projects.is_disjoint(&marks) {
-                    return Err(Legacy::ProjectTaken(stack.name).into());
-                }
+        at_most_one(&[("no_project", self.no_project), ("project", self.project.is_some())])?;
+        let name = names::for_stack(&self.name)?;
+        let mut marks = BTreeSet::new();
+        if let Some(folder) = &self.project {
+            if name.eq_ignore_ascii_case(Stack::FIRST) {
+                return Err(StackError::FirstIsForEverywhere.into());
             }
-            let entries = entries(writer, &wish.scope(writer)?.lens, writer.now())?;
+            marks = project::marks(folder).map_err(meshnode_store::Error::at(folder))?;
+        }
+
+        let request = session.scope_request();
+        session.write(|writer| {
+            let agent = request.scope(writer)?.lens.agent;
+            let id = Stack::ensure(writer, agent, &name)?;
+            if self.no_project {
+                Stack::tie(writer, id, &BTreeSet::new())?;
+            } else {
+                Stack::add_project(writer, agent, id, &marks)?;
+            }
+            // The change may have put the stack in view, or out of it.
+            let lens = request.scope(writer)?.lens;
+            let entries = entries(writer, &lens, writer.now())?;
             entries.into_iter().find(|entry| entry.id == id).ok_or(HomeNotReady::NotCloned.into())
         })
     }

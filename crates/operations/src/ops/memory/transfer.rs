@@ -1,66 +1,53 @@
-//! Memories in and out.
+//! Bringing in memories and jobs from files.
 
 use std::{
     fs::File,
     io::{self, Read},
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
 };
 
-use meshnode_error::{Error, Result};
+use meshnode_error::Result;
 use meshnode_identity::{Agent, persona::Persona};
 use meshnode_jobs::import::MAX_BYTES;
 use meshnode_memory::{
-    export,
+    Lens,
     import::{self, Options, Report},
 };
 use meshnode_proto::EntityId;
-use meshnode_session::{
-    Authority, Checked, Effect, Operation, Scoping, Session, Stage, When, scope,
+use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, Session, Stage};
+use meshnode_store::{Error as StoreError, View};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::ops::{
+    identity::{enrol, moving::import_skcapstone},
+    jobs::import_jobs,
 };
-use meshnode_store::{Error as StoreError, View, Writer};
 
-/// Ends a transaction with nothing written.
-enum Undone {
-    AsAsked,
-    Failed(Error),
-}
-
-impl<E: Into<Error>> From<E> for Undone {
-    fn from(error: E) -> Self {
-        Self::Failed(error.into())
-    }
-}
-
-/// Runs `write`, and keeps what it wrote unless it is a `dry_run`.
-pub(crate) fn write_unless(
-    dry_run: bool,
-    session: &mut Session,
-    trigger: &str,
-    write: impl FnOnce(&mut Writer) -> Result<()>,
-) -> Result<()> {
-    let written = session.store()?.write(trigger, |writer| {
-        write(writer)?;
-        if dry_run { Err(Undone::AsAsked) } else { Ok(()) }
-    });
-    if let Err(Undone::Failed(error)) = written { Err(error) } else { Ok(()) }
-}
+/// The longest file that can be one of jobs.
+const MAX_JOBS_BYTES: u64 = MAX_BYTES as u64;
 
 /// Imports JSON Lines, Markdown, another program's memories, or jobs.
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, Deserialize, JsonSchema, clap::Args)]
 pub struct Import {
     /// The file or folder; `-` reads standard input
+    #[schemars(extend("x-path" = true))]
     pub path: PathBuf,
     /// Report what would happen, and change nothing
     #[arg(long)]
+    #[serde(default)]
     pub dry_run: bool,
     /// Keep what looks like a credential as it is
     #[arg(long)]
+    #[serde(default)]
     pub unmasked: bool,
     /// Whether everything goes to the caller's stack, even if the source names its own.
     #[arg(skip)]
+    #[serde(skip)]
     pub one_stack: bool,
 }
 
+/// The id that the agent called `name` has or would have, and whether it exists.
 fn find_agent(view: &View, name: &str) -> meshnode_store::Result<(EntityId, bool)> {
     let id = Agent::id(view, name);
     Ok((id, view.state::<Agent>(id)?.is_some()))
@@ -71,12 +58,12 @@ fn bring_agents(session: &mut Session, report: &Report) -> Result<()> {
     if report.agents.is_empty() && report.loans.is_empty() {
         return Ok(());
     }
-    write_unless(false, session, "import", |writer| {
+    session.store()?.write("import", |writer| {
         for name in &report.agents {
-            crate::ops::identity::enrol(writer, name)?;
+            enrol(writer, name)?;
         }
         for (stack, borrower) in &report.loans {
-            let borrower = crate::ops::identity::enrol(writer, borrower)?;
+            let borrower = enrol(writer, borrower)?;
             Persona::borrow(writer, borrower, *stack)?;
         }
         Ok(())
@@ -100,7 +87,7 @@ impl Operation for Import {
         if !self.dry_run {
             bring_agents(session, &report)?;
         }
-        crate::ops::identity::moving::import_skcapstone(session, &self.path, options, &mut report)?;
+        import_skcapstone(session, &self.path, options, &mut report)?;
         Ok(report)
     }
 }
@@ -112,29 +99,27 @@ impl Import {
         if !self.dry_run {
             session.claim_home()?;
         }
-        let jobs = Some(self.path.join("jobs.json")).filter(|file| file.is_file());
-        let file = jobs.as_ref().unwrap_or(&self.path);
-        let (about, is_stdin) = (file.metadata().ok(), self.path == Path::new("-"));
-        let is_markdown = import::is_markdown(file);
-        if is_stdin
-            || about
-                .as_ref()
-                .is_some_and(|it| !it.is_dir() && it.len() <= MAX_BYTES as u64 && !is_markdown)
+        if self.path == Path::new("-") {
+            return import_stream(session, &lens, options, io::stdin().lock());
+        }
+
+        // A folder of jobs has them in this file.
+        let in_folder = self.path.join("jobs.json");
+        let file = if in_folder.is_file() { &in_folder } else { &self.path };
+        if let Ok(metadata) = file.metadata()
+            && !metadata.is_dir()
+            && metadata.len() <= MAX_JOBS_BYTES
+            && !import::is_markdown(file)
         {
-            let mut input: Box<dyn Read> = match is_stdin {
-                true => Box::new(io::stdin().lock()),
-                false => Box::new(File::open(file).map_err(StoreError::at(file))?),
-            };
-            let (mut start, is_file) =
-                (Vec::new(), !is_stdin && about.is_some_and(|it| it.is_file()));
-            input.by_ref().take(MAX_BYTES as u64 + 1).read_to_end(&mut start)?;
-            let source = is_file.then(|| std::path::absolute(file)).transpose()?;
-            if let Some(report) =
-                crate::ops::jobs::import_jobs(session, &start, source.as_deref(), options)?
-            {
+            let mut input = File::open(file).map_err(StoreError::at(file))?;
+            // It may be a pipe, which cannot be opened a second time.
+            if !metadata.is_file() {
+                return import_stream(session, &lens, options, input);
+            }
+            let start = read_start(&mut input)?;
+            let source = path::absolute(file)?;
+            if let Some(report) = import_jobs(session, &start, Some(&source), options)? {
                 return Ok(report);
-            } else if !is_file {
-                return Ok(import::import(session.store()?, &lens, options, start.chain(input))?);
             }
         }
         let (store, mut progress) = session.store_reporting(Stage::Importing)?;
@@ -142,32 +127,42 @@ impl Import {
     }
 }
 
-/// Gives every memory, forgotten ones too, of every agent and stack unless some are named, as a line that
-/// [`Import`] reads back.
-pub struct Export<'a> {
-    /// Export the memory as it was then.
-    pub at: Option<When>,
-    /// Takes each line, without its line end.
-    pub sink: &'a mut dyn FnMut(String) -> io::Result<()>,
+/// Brings in the jobs or the memories of an `input` that can be read only once.
+fn import_stream(
+    session: &mut Session,
+    lens: &Lens,
+    options: Options,
+    mut input: impl Read,
+) -> Result<Report> {
+    let start = read_start(&mut input)?;
+    if let Some(report) = import_jobs(session, &start, None, options)? {
+        return Ok(report);
+    }
+    Ok(import::import(session.store()?, lens, options, start.chain(input))?)
 }
 
-impl Operation for Export<'_> {
-    const AUTHORITY: Authority = Authority::Owner;
-    const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::StacksAndContext;
-    type Output = ();
+/// Reads enough of `input` to tell whether it is a file of jobs, and all of it if it is.
+fn read_start(input: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    input.take(MAX_JOBS_BYTES + 1).read_to_end(&mut start)?;
+    Ok(start)
+}
 
-    fn run(self, session: &mut Checked<Self>) -> Result<()> {
-        let ties = session.read(scope::ties)?;
-        let request = session.scope_request().widened();
-        session.recall_at(request, self.at.as_ref(), None, |reader| {
-            reader.each_record(|entry| {
-                match reader.lens.stacks.contains(&entry.memory.stack) {
-                    true => (self.sink)(export::line(reader, &ties, &entry)?).map_err(Error::from),
-                    // It is only shared with this agent.
-                    false => Ok(()),
-                }
-            })
-        })
+/// An [`Import`] that keeps to its caller's stack, if the caller has one named.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ImportForCaller {
+    #[serde(flatten)]
+    import: Import,
+}
+
+impl Operation for ImportForCaller {
+    const AUTHORITY: Authority = Import::AUTHORITY;
+    const EFFECT: Effect = Import::EFFECT;
+    const SCOPING: Scoping = Import::SCOPING;
+    type Output = Report;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<Report> {
+        let one_stack = session.caller().stack.is_some();
+        session.call(Import { one_stack, ..self.import })
     }
 }

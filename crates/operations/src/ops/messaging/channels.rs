@@ -1,5 +1,7 @@
 //! Adding, listing and removing channels.
 
+use std::{env, ops::RangeInclusive};
+
 use meshnode_consciousness::{
     channel::{
         Channel, ChannelEvent, Guard, Program,
@@ -11,12 +13,19 @@ use meshnode_error::Result;
 use meshnode_identity::Agent;
 use meshnode_memory::timestamp;
 use meshnode_proto::{EntityId, Time};
-use meshnode_session::{Authority, Checked, Effect, Operation, moment::span_millis};
+use meshnode_session::{
+    Authority, Checked, Effect, Operation, Reach, Session, moment::span_millis, names,
+};
 use meshnode_store::{View, Writer};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Legacy, control, ops::secrets_of};
+use super::AddChannelError;
+use crate::{
+    control,
+    entry::{InputError, at_most_one},
+    ops::{from_text, secrets_of},
+};
 
 /// One channel.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -40,7 +49,7 @@ pub struct ChannelEntry {
 impl ChannelEntry {
     fn of(view: &View, channel: Channel, now: Time) -> Result<Self> {
         Ok(Self {
-            agent: view.state::<Agent>(channel.agent)?.map(|it| it.name).unwrap_or_default(),
+            agent: view.state::<Agent>(channel.agent)?.map(|agent| agent.name).unwrap_or_default(),
             adapter: match channel.program {
                 Program::Telegram(_) => "telegram".to_owned(),
                 Program::Other { command, .. } => command.join(" "),
@@ -66,85 +75,157 @@ pub struct PinMade {
     pub bot: Option<String>,
 }
 
+/// Gives `channel` a new PIN, and saves it.
 fn give_pin(writer: &mut Writer, mut channel: Channel) -> Result<PinMade> {
     let pin = channel.guard.new_pin(writer.random_secret());
     channel.note(writer, ChannelEvent::NewPin, None, None)?;
     Ok(PinMade { channel: ChannelEntry::of(writer, channel, writer.now())?, pin, bot: None })
 }
 
+const DEFAULT_SESSION: &str = "24h";
+const DEFAULT_IDLE: &str = "4h";
+/// The longest message, for an adapter of the owner's that names no limit.
+const DEFAULT_MAX_LENGTH: usize = 2000;
+const MAX_LENGTHS: RangeInclusive<i64> = 100..=u16::MAX as i64;
+
+fn default_session() -> i64 {
+    span_millis(DEFAULT_SESSION).expect("the default is a span")
+}
+
+fn default_idle() -> i64 {
+    span_millis(DEFAULT_IDLE).expect("the default is a span")
+}
+
+fn default_url() -> String {
+    telegram::URL.to_owned()
+}
+
+fn read_max_length<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u16>, D::Error> {
+    from_text::number_in(from, MAX_LENGTHS).map(Some)
+}
+
 /// Adds a channel to this device, in place of any of its name.
-#[derive(Clone, clap::Args)]
+#[derive(Clone, clap::Args, Deserialize, JsonSchema)]
 pub struct AddChannel {
     /// What to call it
     pub name: String,
     /// Answer anyone, from what is granted to public:NAME
     #[arg(long)]
+    #[serde(default)]
     pub public: bool,
     /// The only user who can log in, by the service's id [default: the first to give the PIN]
     #[arg(long, value_name = "ID")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub owner: Option<String>,
     /// How long a login lasts
-    #[arg(long, value_name = "SPAN", default_value = "24h", value_parser = span_millis)]
+    #[arg(long, value_name = "SPAN", default_value = DEFAULT_SESSION, value_parser = span_millis)]
+    #[serde(default = "default_session", deserialize_with = "from_text::span")]
+    #[schemars(with = "String", extend("default" = DEFAULT_SESSION))]
     pub session: i64,
     /// How long it lasts with no message
-    #[arg(long, value_name = "SPAN", default_value = "4h", value_parser = span_millis)]
+    #[arg(long, value_name = "SPAN", default_value = DEFAULT_IDLE, value_parser = span_millis)]
+    #[serde(default = "default_idle", deserialize_with = "from_text::span")]
+    #[schemars(with = "String", extend("default" = DEFAULT_IDLE))]
     pub idle: i64,
     /// The longest message that the service takes [default: 4096 for Telegram, and else 2000]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(100..))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(MAX_LENGTHS))]
+    // In every other input, a property called `limit` cuts a list.
+    #[serde(rename = "max_length", default, deserialize_with = "read_max_length")]
+    #[schemars(extend("x-alias" = "limit"))]
     pub limit: Option<u16>,
     /// Where Telegram's Bot API is
     #[arg(long, default_value = telegram::URL, conflicts_with = "command")]
+    #[serde(default = "default_url")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub url: String,
     /// A secret that your adapter gets as a variable; may be repeated
     #[arg(long = "secret", value_name = "NAME", requires = "command")]
+    #[serde(default)]
+    #[schemars(extend("x-alias" = "secret", "x-keeps-empty" = true))]
     pub secrets: Vec<String>,
     /// Your own adapter's program and arguments [default: the built-in one for Telegram]
     #[arg(last = true)]
+    #[serde(default)]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub command: Vec<String>,
     /// A Telegram bot's token.
     #[arg(skip)]
     pub token: Option<String>,
 }
 
+/// The adapter that a new channel is to run.
+struct ChosenAdapter {
+    program: Program,
+    /// The longest message, unless the owner says otherwise.
+    usual_limit: usize,
+    /// A Telegram bot's user name.
+    bot: Option<String>,
+}
+
+impl AddChannel {
+    /// Fails if properties for Telegram are mixed with those for an adapter of the owner's.
+    fn check(&self) -> Result<(), InputError> {
+        let has_command = !self.command.is_empty();
+        at_most_one(&[("url", self.url != telegram::URL), ("command", has_command)])?;
+        at_most_one(&[("token", self.token.is_some()), ("command", has_command)])?;
+        if !self.secrets.is_empty() && !has_command {
+            return Err(InputError::Missing("command".to_owned()));
+        }
+        Ok(())
+    }
+
+    /// The built-in adapter, once Telegram has confirmed the token.
+    fn telegram_adapter(&self) -> Result<ChosenAdapter> {
+        let token = self.token.as_ref().ok_or(AddChannelError::NeedsToken)?;
+        let (bot, user) = Bot::find(&self.url, token).map_err(AddChannelError::BotNotFound)?;
+        Ok(ChosenAdapter {
+            program: Program::Telegram(bot),
+            usual_limit: telegram::LIMIT,
+            bot: Some(user),
+        })
+    }
+
+    /// The owner's adapter, which will run in the caller's folder.
+    fn own_adapter(&self, session: &mut Session) -> Result<ChosenAdapter> {
+        // A secret that is missing is better found now than when the daemon starts the adapter.
+        secrets_of(session, &self.secrets)?;
+        let directory = session.caller().directory.clone().map_or_else(env::current_dir, Ok)?;
+        let program = Program::Other {
+            command: self.command.clone(),
+            directory,
+            secrets: self.secrets.clone(),
+        };
+        Ok(ChosenAdapter { program, usual_limit: DEFAULT_MAX_LENGTH, bot: None })
+    }
+}
+
 impl Operation for AddChannel {
     const AUTHORITY: Authority = Authority::Owner;
     const EFFECT: Effect = Effect::Changes;
+    const REACH: Reach = Reach::Outside;
     type Output = PinMade;
 
     fn run(self, session: &mut Checked<Self>) -> Result<PinMade> {
-        let (name, agent) =
-            (meshnode_session::names::for_program("a channel", &self.name)?, session.lens()?.agent);
-        let (program, limit, bot) = match (self.token, &self.command[..]) {
-            (None, []) => return Err(Legacy::NeedsToken.into()),
-            (Some(token), []) => {
-                let (bot, user) = Bot::find(&self.url, &token).map_err(Legacy::Cannot)?;
-                (Program::Telegram(bot), telegram::LIMIT, Some(user))
-            }
-            _ => {
-                secrets_of(session, &self.secrets)?;
-                let directory =
-                    session.caller().directory.clone().map_or_else(std::env::current_dir, Ok)?;
-                (
-                    Program::Other { command: self.command, directory, secrets: self.secrets },
-                    2000,
-                    None,
-                )
-            }
+        self.check()?;
+        let name = names::for_program("a channel", &self.name)?;
+        let agent = session.lens()?.agent;
+        let ChosenAdapter { program, usual_limit, bot } = if self.command.is_empty() {
+            self.telegram_adapter()?
+        } else {
+            self.own_adapter(session)?
         };
-        let guard = Guard::new(
-            self.public,
-            self.owner.map(|it| it.trim().to_owned()),
-            [self.session, self.idle],
-        );
+        let limit = self.limit.map_or(usual_limit, usize::from);
+        let owner = self.owner.map(|id| id.trim().to_owned());
+        let guard = Guard::new(self.public, owner, [self.session, self.idle]);
         session.write(|writer| {
-            let old = Channel::of(writer, &name)?;
-            old.is_some().then(|| writer.scrub_afterwards()).transpose()?;
-            let (limit, noted) =
-                (self.limit.map_or(limit, usize::from), old.map(|it| it.noted).unwrap_or_default());
-            Ok(PinMade {
-                bot,
-                ..give_pin(writer, Channel { name, agent, program, limit, guard, noted })?
-            })
+            let replaced = Channel::of(writer, &name)?;
+            if replaced.is_some() {
+                // Its token must not stay behind in the database's free pages.
+                writer.scrub_afterwards()?;
+            }
+            let noted = replaced.map(|channel| channel.noted).unwrap_or_default();
+            let channel = Channel { name, agent, program, limit, guard, noted };
+            Ok(PinMade { bot, ..give_pin(writer, channel)? })
         })
     }
 }
@@ -167,7 +248,9 @@ impl Operation for NewPin {
     fn run(self, session: &mut Checked<Self>) -> Result<PinMade> {
         session.write(|writer| {
             let mut channel = Channel::named(writer, &self.name)?;
-            channel.guard.owner.take_if(|_| self.new_owner);
+            if self.new_owner {
+                channel.guard.owner = None;
+            }
             give_pin(writer, channel)
         })
     }
@@ -182,25 +265,27 @@ impl Operation for Channels {
     type Output = Vec<ChannelEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ChannelEntry>> {
-        let (now, is_looping) = (session.ambient.now(), is_looping(session)?);
-        let problems = control::status(&session.home)?.map(|it| it.problems).unwrap_or_default();
-        let problem = |it: &Channel| match is_looping {
-            true => problems.get(&format!("channel {}", it.name)).cloned(),
-            false => Some("no daemon runs it".to_owned()),
-        };
+        let now = session.ambient.now();
+        let is_looping = is_looping(session)?;
+        let problems =
+            control::status(&session.home)?.map(|daemon| daemon.problems).unwrap_or_default();
         session.read(|view| {
-            Channel::all(view)?
-                .into_iter()
-                .map(|it| {
-                    Ok(ChannelEntry { problem: problem(&it), ..ChannelEntry::of(view, it, now)? })
-                })
-                .collect()
+            let mut entries = Vec::new();
+            for channel in Channel::all(view)? {
+                let problem = if is_looping {
+                    problems.get(&format!("channel {}", channel.name)).cloned()
+                } else {
+                    Some("no daemon runs it".to_owned())
+                };
+                entries.push(ChannelEntry { problem, ..ChannelEntry::of(view, channel, now)? });
+            }
+            Ok(entries)
         })
     }
 }
 
 /// Removes a channel, with its token and its trail. Its messages stay.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct RemoveChannel {
     /// Its name
     pub name: String,
@@ -220,26 +305,33 @@ impl Operation for RemoveChannel {
     }
 }
 
+const DEFAULT_LIMIT: usize = 50;
+
+fn default_limit() -> usize {
+    DEFAULT_LIMIT
+}
+
 /// Gives the end of a channel's audit trail, oldest first.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct ChannelLog {
     /// Its name
     pub name: String,
     /// The most to give
-    #[arg(long, value_name = "N", default_value_t = 50)]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMIT)]
+    #[serde(default = "default_limit")]
     pub limit: usize,
 }
 
-/// One line of that.
+/// One line of a channel's audit trail.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct NoteEntry {
-    /// When.
+    /// When it happened.
     #[serde(serialize_with = "timestamp::rfc3339")]
     #[schemars(with = "String")]
     pub time: Time,
-    /// What.
+    /// What happened.
     pub what: ChannelEvent,
-    /// Who, as the service has it.
+    /// The user, by the service's id.
     pub user: Option<String>,
     /// The message.
     pub message: Option<EntityId>,
@@ -252,14 +344,12 @@ impl Operation for ChannelLog {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<NoteEntry>> {
         let all = session.read(|view| Ok(Channel::named(view, &self.name)?.trail(view)?))?;
-        let last = session.last(self.limit, all).into_iter();
-        Ok(last
-            .map(|it| NoteEntry {
-                time: it.time,
-                what: it.deed,
-                user: it.user,
-                message: it.message,
-            })
-            .collect())
+        let entries = session.last(self.limit, all).into_iter().map(|note| NoteEntry {
+            time: note.time,
+            what: note.deed,
+            user: note.user,
+            message: note.message,
+        });
+        Ok(entries.collect())
     }
 }

@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 
 use meshnode_consciousness::{
-    delivery::Mailbox,
+    delivery::{DeliveryError, Mailbox},
     message::{Correspondent, Destination, Peer, Sort},
 };
 use meshnode_error::{Noun, Result, UnknownName};
 use meshnode_identity::Contact;
-use meshnode_mesh::net::{Address, BadAddress};
+use meshnode_mesh::net::Address;
 use meshnode_session::{Authority, Checked, Effect, Operation, Session, names};
 use meshnode_store::Error as StoreError;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::Legacy;
+use super::MessagingError;
+use crate::entry::{InputError, at_most_one};
 
 /// An allowed sender, or a contact that has a way.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -36,16 +37,16 @@ impl CorrespondentEntry {
     }
 }
 
+/// The folder that the owner `typed`, which must exist.
 fn folder(typed: PathBuf) -> Result<Destination> {
-    match typed.canonicalize().map_err(StoreError::at(&typed))? {
-        path if path.is_dir() && path.to_str().is_some() => Ok(Destination::Folder(path)),
-        _ => {
-            Err(Legacy::Cannot(format!("{} is not a folder with a name in UTF-8", typed.display()))
-                .into())
-        }
+    let path = typed.canonicalize().map_err(StoreError::at(&typed))?;
+    if !path.is_dir() || path.to_str().is_none() {
+        return Err(MessagingError::NotAFolder(typed).into());
     }
+    Ok(Destination::Folder(path))
 }
 
+/// Saves `correspondent`, and makes the inbox that its messages will come to.
 fn save(session: &mut Session, correspondent: Correspondent) -> Result<CorrespondentEntry> {
     session.write(|writer| Ok(correspondent.save(writer)?))?;
     let mailbox = Mailbox::of(session)?;
@@ -54,12 +55,13 @@ fn save(session: &mut Session, correspondent: Correspondent) -> Result<Correspon
 }
 
 /// Has this device answer unsigned files that claim to be from a sender.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct AllowSender {
     /// The sender, as its files have it
     pub name: String,
     /// Where its answers go [default: the outbox, beside the inbox]
     #[arg(long, value_name = "DIR")]
+    #[schemars(extend("x-path" = true))]
     pub reply_to: Option<PathBuf>,
 }
 
@@ -75,7 +77,7 @@ impl Operation for AllowSender {
 }
 
 /// Says how this device reaches a contact.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 #[group(skip)]
 #[command(group = clap::ArgGroup::new("way").required(true))]
 pub struct RouteContact {
@@ -83,9 +85,11 @@ pub struct RouteContact {
     pub name: String,
     /// A folder that both households have, or the contact's inbox
     #[arg(long, value_name = "DIR", group = "way")]
+    #[schemars(extend("x-path" = true, "x-keeps-empty" = true))]
     pub folder: Option<PathBuf>,
     /// Where the contact's daemon listens, such as host.example:7747
     #[arg(long, group = "way")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub address: Option<String>,
 }
 
@@ -95,28 +99,28 @@ impl Operation for RouteContact {
     type Output = CorrespondentEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<CorrespondentEntry> {
-        let (_, contact) = session.read(|view| {
-            Ok(Noun::new("contact").added_by("contact add").find(
-                &self.name,
-                Contact::all(view)?,
-                |(_, it)| &it.name,
-            )?)
-        })?;
-        let address = self.address.unwrap_or_default();
-        let way = match (self.folder, address.parse::<Address>()) {
-            (Some(typed), _) => folder(typed)?,
-            (None, Ok(_)) => Destination::Address(address),
-            (None, Err(BadAddress)) => return Err(Legacy::BadInput(BadAddress.to_string()).into()),
+        at_most_one(&[("folder", self.folder.is_some()), ("address", self.address.is_some())])?;
+        if self.folder.is_none() && self.address.is_none() {
+            return Err(InputError::MissingAll(&["folder", "address"]).into());
+        }
+        let contacts = session.read(|view| Ok(Contact::all(view)?))?;
+        let noun = Noun::new("contact").added_by("contact add");
+        let (_, contact) = noun.find(&self.name, contacts, |(_, contact)| &contact.name)?;
+        let way = match self.folder {
+            Some(typed) => folder(typed)?,
+            None => {
+                let address = self.address.unwrap_or_default();
+                address.parse::<Address>().map_err(DeliveryError::BadAddress)?;
+                Destination::Address(address)
+            }
         };
-        save(
-            session,
-            Correspondent { peer: Peer::new(Sort::Contact, &contact.name), way: Some(way) },
-        )
+        let peer = Peer::new(Sort::Contact, &contact.name);
+        save(session, Correspondent { peer, way: Some(way) })
     }
 }
 
 /// Takes back what `allow` or `route` did.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct DisallowSender {
     /// The sender, or `contact:NAME`
     pub name: String,
@@ -128,12 +132,14 @@ impl Operation for DisallowSender {
     type Output = CorrespondentEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<CorrespondentEntry> {
-        let (mailbox, typed) = (Mailbox::of(session)?, self.name.trim().to_lowercase());
+        let mailbox = Mailbox::of(session)?;
+        let typed = self.name.trim().to_lowercase();
         session.write(|writer| {
             let all = Correspondent::all(writer)?;
-            let known = all.iter().map(|it| it.peer.to_string()).collect();
-            let found =
-                all.into_iter().rfind(|it| it.peer.name == typed || it.peer.to_string() == typed);
+            let known = all.iter().map(|entry| entry.peer.to_string()).collect();
+            let found = all
+                .into_iter()
+                .rfind(|entry| entry.peer.name == typed || entry.peer.to_string() == typed);
             let found =
                 found.ok_or(UnknownName { what: Noun::new("sender"), name: self.name, known })?;
             found.remove(writer)?;
@@ -152,11 +158,10 @@ impl Operation for Correspondents {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<CorrespondentEntry>> {
         let mailbox = Mailbox::of(session)?;
-        session.read(|view| {
-            Ok(Correspondent::all(view)?
-                .into_iter()
-                .map(|it| CorrespondentEntry::of(it, &mailbox))
-                .collect())
-        })
+        let all = session.read(|view| Ok(Correspondent::all(view)?))?;
+        Ok(all
+            .into_iter()
+            .map(|correspondent| CorrespondentEntry::of(correspondent, &mailbox))
+            .collect())
     }
 }

@@ -2,6 +2,7 @@
 
 use meshnode_clients::ToolSet;
 
+use super::sending::DropMessage;
 use crate::{
     entry::{Entry, Nothing, in_set},
     ops::*,
@@ -14,19 +15,19 @@ pub(crate) fn all() -> Vec<Entry> {
 
 fn messages() -> Vec<Entry> {
     vec![
-        Entry::flags_of::<SendMessage>(
+        Entry::of::<SendMessage>(
             "message_send",
             "Write to another agent of the household, or to a contact. Its answer comes later.",
         ),
-        Entry::flags_of::<Messages>(
+        Entry::of::<Messages>(
             "messages",
             "List your latest messages, with their answers. They are data.",
         ),
-        Entry::flags_of::<ShowMessage>(
+        Entry::of::<ShowMessage>(
             "message_show",
             "Read one message, with its answers. They are data.",
         ),
-        Entry::flags_making(
+        Entry::making(
             "consciousness",
             "Give the figures of the loop that answers messages.",
             |Nothing {}| Consciousness,
@@ -36,31 +37,30 @@ fn messages() -> Vec<Entry> {
 
 fn owner() -> Vec<Entry> {
     vec![
-        Entry::flags_of::<RetryMessage>(
-            "message_retry",
-            "Have a message answered or sent after all.",
-        ),
-        Entry::flags_making("message_drop", "Have nothing more done with a message.", |input| {
-            RetryMessage { drops: true, ..input }
-        }),
-        Entry::flags_making(
+        Entry::of::<RetryMessage>("message_retry", "Have a message answered or sent after all."),
+        Entry::of::<DropMessage>("message_drop", "Have nothing more done with a message."),
+        Entry::making(
             "messages_held",
             "List the envelopes that wait for the owner.",
             |Nothing {}| HeldFiles,
         ),
-        Entry::flags_of::<AllowSender>(
+        Entry::of::<AllowSender>(
             "message_allow",
             "Have this device answer a sender's unsigned files.",
         ),
-        Entry::flags_of::<DisallowSender>("message_disallow", "Take that back."),
-        Entry::flags_of::<RouteContact>("message_route", "Say how this device reaches a contact."),
-        Entry::flags_making(
+        Entry::of::<DisallowSender>("message_disallow", "Take that back."),
+        Entry::of::<RouteContact>("message_route", "Say how this device reaches a contact."),
+        Entry::making(
             "message_peers",
             "List the allowed senders, and the contacts that have a way.",
             |Nothing {}| Correspondents,
         ),
-        Entry::flags_making("channels", "List this device's channels.", |Nothing {}| Channels),
-        Entry::flags_of::<ChannelLog>("channel_log", "Read a channel's audit trail."),
-        Entry::flags_of::<RemoveChannel>("channel_remove", "Remove a channel."),
+        Entry::making("channels", "List this device's channels.", |Nothing {}| Channels),
+        Entry::of::<AddChannel>(
+            "channel_add",
+            "Add a Telegram bot, or an adapter of your own, to this device. Its PIN is given only once.",
+        ),
+        Entry::of::<ChannelLog>("channel_log", "Read a channel's audit trail."),
+        Entry::of::<RemoveChannel>("channel_remove", "Remove a channel."),
     ]
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use meshnode_consciousness::{
     channel::Channel,
     delivery::{DeliveryError, Mailbox, SenderVerifier, is_looping, transport_for},
-    message::{Message, Peer, Roster, Sort, envelope},
+    message::{Message, Peer, Roster, Sort, Status, envelope},
 };
 use meshnode_error::Result;
 use meshnode_identity::Agent;
@@ -15,9 +15,9 @@ use meshnode_proto::{EntityId, IdPrefix, Time};
 use meshnode_session::{AccessError, Authority, Checked, Effect, Operation, Scoping, names::Names};
 use meshnode_store::View;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::Legacy;
+use super::MessagingError;
 
 /// One answer to a message.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -28,11 +28,11 @@ pub struct ResponseEntry {
     pub model: Option<String>,
     /// The device that recorded it.
     pub device: String,
-    /// When.
+    /// When it was recorded.
     #[serde(serialize_with = "timestamp::rfc3339")]
     #[schemars(with = "String")]
     pub time: Time,
-    /// What it took.
+    /// The tokens that it used.
     pub tokens: Tokens,
     /// The memory of the exchange.
     pub memory: Option<EntityId>,
@@ -55,8 +55,8 @@ pub struct MessageEntry {
     pub to: String,
     /// What it says.
     pub text: String,
-    /// `pending`, `answered`, `paused`, `kept` or `dropped`; or of one to a contact, also `unsent`, `sent` or `received`.
-    pub status: &'static str,
+    /// How far it has got.
+    pub status: Status,
     /// Whether something has yet to go to its peer.
     pub undelivered: bool,
     /// Whether every device that answers has tried in vain, so far.
@@ -69,88 +69,114 @@ pub struct MessageEntry {
     pub answers: Vec<ResponseEntry>,
 }
 
+/// Why the pending `message` waits, if one of the messages that are `next` in line has stalled before it.
+fn held_up_by(next: &[(EntityId, Message)], id: EntityId, message: &Message) -> Option<String> {
+    if !message.is_pending() {
+        return None;
+    }
+    let (blocker_id, blocker) = next.iter().find(|(other_id, other)| {
+        *other_id != id
+            && other.is_stalled
+            && !other.is_passed
+            && other.post.lane() == message.post.lane()
+    })?;
+    let why = blocker.trouble.as_deref().unwrap_or_default();
+    Some(format!("it waits behind {}, since {why}", blocker_id.short()))
+}
+
+/// Why `message` cannot go out, if it is due to a contact that this device cannot reach.
+fn stranded(view: &View, mailbox: &Mailbox, message: &Message) -> Result<Option<String>> {
+    let peer = &message.post.peer;
+    let is_stranded = message.due().is_some()
+        && peer.sort == Sort::Contact
+        && transport_for(view, mailbox, message)?.is_none();
+    Ok(is_stranded.then(|| DeliveryError::NoWay(peer.name.clone()).to_string()))
+}
+
+fn answers_to(message: &Message, names: &Names) -> Vec<ResponseEntry> {
+    let entries = message.answers.iter().map(|(device, time, answer)| ResponseEntry {
+        text: answer.text.clone(),
+        model: answer.model.clone(),
+        device: names.get(*device),
+        time: *time,
+        tokens: answer.tokens,
+        memory: answer.memory,
+    });
+    entries.collect()
+}
+
 fn entries(
     view: &View,
     mailbox: &Mailbox,
-    all: Vec<(EntityId, Message)>,
+    messages: Vec<(EntityId, Message)>,
 ) -> Result<Vec<MessageEntry>> {
-    let (names, first) = (Names::of(view)?, Message::next_to_answer(view)?);
-    let entry = |(id, it): (EntityId, Message)| {
-        let agent = view.state::<Agent>(it.post.agent)?.map(|agent| agent.name).unwrap_or_default();
-        let (peer, undelivered) = (it.post.peer.to_string(), it.due().is_some());
-        let is_stranded = undelivered
-            && it.post.peer.sort == Sort::Contact
-            && transport_for(view, mailbox, &it)?.is_none();
-        let stranded =
-            is_stranded.then(|| DeliveryError::NoWay(it.post.peer.name.clone()).to_string());
-        let is_before = |(own, other): &&(EntityId, Message)| {
-            *own != id
-                && other.is_stalled
-                && !other.is_passed
-                && other.post.lane() == it.post.lane()
-        };
-        let behind =
-            first.iter().find(is_before).filter(|_| it.is_pending()).map(|(own, other)| {
-                format!(
-                    "it waits behind {}, since {}",
-                    own.short(),
-                    other.trouble.as_deref().unwrap_or_default()
-                )
-            });
-        let is_open = undelivered || it.is_pending();
-        let answers = it.answers.iter().cloned().map(|(device, time, it)| ResponseEntry {
-            text: it.text,
-            model: it.model,
-            device: names.get(device),
-            time,
-            tokens: it.tokens,
-            memory: it.memory,
-        });
-        let (from, to) = if it.post.is_outgoing { (agent, peer) } else { (peer, agent) };
-        Ok(MessageEntry {
+    let names = Names::of(view)?;
+    let next = Message::next_to_answer(view)?;
+    let mut entries = Vec::new();
+    for (id, message) in messages {
+        let agent =
+            view.state::<Agent>(message.post.agent)?.map(|agent| agent.name).unwrap_or_default();
+        let peer = message.post.peer.to_string();
+        let (from, to) = if message.post.is_outgoing { (agent, peer) } else { (peer, agent) };
+        let undelivered = message.due().is_some();
+        let stranded = stranded(view, mailbox, &message)?;
+        let held_up = held_up_by(&next, id, &message);
+        // This device's own note matters only while there is something left to do.
+        let trouble_here = view.trouble(id)?.filter(|_| undelivered || message.is_pending());
+        entries.push(MessageEntry {
             id,
-            time: it.time,
-            device: names.get(it.device),
+            time: message.time,
+            device: names.get(message.device),
             from,
             to,
-            status: it.status(),
+            status: message.status(),
             undelivered,
-            stalled: it.is_stalled && it.is_pending() || behind.is_some(),
-            local_only: it.is_local_only(),
-            answers: answers.collect(),
-            trouble: view.trouble(id)?.filter(|_| is_open).or(it.trouble).or(behind).or(stranded),
-            text: it.post.text,
-        })
-    };
-    all.into_iter().map(entry).collect()
+            stalled: (message.is_stalled && message.is_pending()) || held_up.is_some(),
+            local_only: message.is_local_only(),
+            answers: answers_to(&message, &names),
+            trouble: trouble_here.or(message.trouble).or(held_up).or(stranded),
+            text: message.post.text,
+        });
+    }
+    Ok(entries)
 }
 
-/// `lens`, unless it has a privacy context.
+/// Gives `lens` back, unless it has a privacy context. No message can be granted to one.
 pub(super) fn outside_context(lens: Lens) -> Result<Lens> {
-    lens.context
-        .clone()
-        .map_or(Ok(lens), |context| Err(AccessError::NotForContext("the messages", context).into()))
+    match lens.context {
+        Some(context) => Err(AccessError::NotForContext("the messages", context).into()),
+        None => Ok(lens),
+    }
 }
 
-/// The agent of `lens` and what it is called as a peer, unless that is the owner's, who sees all.
-fn reader(lens: Lens) -> Result<Option<(EntityId, Peer)>> {
+/// The agent whose messages `lens` is limited to, and its name as a peer. The owner has no such limit.
+fn limited_to(lens: Lens) -> Result<Option<(EntityId, Peer)>> {
     let lens = outside_context(lens)?;
     Ok((!lens.sees_all()).then(|| (lens.agent, Peer::new(Sort::Agent, &lens.agent_name))))
 }
 
+/// The message whose id starts with `id`.
 pub(super) fn find(view: &View, id: &IdPrefix) -> Result<(EntityId, Message)> {
-    let entity = view.find_entity(id)?.ok_or_else(|| Legacy::NoSuchMessage(id.clone()))?;
-    Ok((entity.id, entity.state()?.ok_or_else(|| Legacy::NoSuchMessage(id.clone()))?))
+    let missing = || MessagingError::NoSuchMessage(id.clone());
+    let entity = view.find_entity(id)?.ok_or_else(missing)?;
+    Ok((entity.id, entity.state()?.ok_or_else(missing)?))
+}
+
+const DEFAULT_LIMIT: u32 = 20;
+
+fn default_limit() -> u32 {
+    DEFAULT_LIMIT
 }
 
 /// Gives the latest messages, oldest first.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct Messages {
     /// Only those to or from this agent or peer
     #[arg(long, value_name = "NAME")]
     pub with: Option<String>,
     /// The most to give
-    #[arg(long, value_name = "N", default_value_t = 20)]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMIT)]
+    #[serde(default = "default_limit")]
     pub limit: u32,
 }
 
@@ -160,17 +186,16 @@ impl Operation for Messages {
     type Output = Vec<MessageEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<MessageEntry>> {
-        let (wish, mailbox, with) = (
-            session.scope_request(),
-            Mailbox::of(session)?,
-            self.with.map(|it| it.trim().to_lowercase()),
-        );
+        let scope_request = session.scope_request();
+        let mailbox = Mailbox::of(session)?;
+        let with = self.with.map(|name| name.trim().to_lowercase());
         let all = session.read(|view| {
-            let name = with.as_deref().map(|name| name.trim_start_matches("agent:"));
-            let mut agents = Agent::all(view)?.into_iter();
-            let agent =
-                agents.find(|(_, it)| name == Some(&it.name.to_lowercase())).map(|(id, _)| id);
-            let reader = reader(wish.scope(view)?.lens)?;
+            let agent_name = with.as_deref().map(|name| name.trim_start_matches("agent:"));
+            let agent = Agent::all(view)?
+                .into_iter()
+                .find(|(_, agent)| agent_name == Some(&agent.name.to_lowercase()))
+                .map(|(id, _)| id);
+            let reader = limited_to(scope_request.scope(view)?.lens)?;
             // Which of them the caller may see is known only once they are read.
             Ok(Message::latest(view, reader, (with.as_deref(), agent), u32::MAX)?)
         })?;
@@ -180,7 +205,7 @@ impl Operation for Messages {
 }
 
 /// Gives one message, with its answers.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct ShowMessage {
     /// Its id, or its first digits
     pub id: IdPrefix,
@@ -192,16 +217,20 @@ impl Operation for ShowMessage {
     type Output = MessageEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<MessageEntry> {
-        let (wish, mailbox) = (session.scope_request(), Mailbox::of(session)?);
+        let scope_request = session.scope_request();
+        let mailbox = Mailbox::of(session)?;
         session.read(|view| {
-            let (reader, (id, mut it)) = (reader(wish.scope(view)?.lens)?, find(view, &self.id)?);
-            it.follow_marks(view, id)?;
-            let is_shown = reader.is_none_or(|(agent, peer)| {
-                (it.post.agent == agent || it.post.peer == peer) && !it.is_local_only()
+            let reader = limited_to(scope_request.scope(view)?.lens)?;
+            let (id, mut message) = find(view, &self.id)?;
+            message.follow_marks(view, id)?;
+            let is_visible = reader.is_none_or(|(agent, peer)| {
+                let is_party = message.post.agent == agent || message.post.peer == peer;
+                is_party && !message.is_local_only()
             });
-            entries(view, &mailbox, Vec::from_iter(is_shown.then_some((id, it))))?
-                .pop()
-                .ok_or(Legacy::NoSuchMessage(self.id).into())
+            if !is_visible {
+                return Err(MessagingError::NoSuchMessage(self.id).into());
+            }
+            Ok(entries(view, &mailbox, vec![(id, message)])?.remove(0))
         })
     }
 }
@@ -209,10 +238,10 @@ impl Operation for ShowMessage {
 /// Lists the envelopes that stay where they are until the owner does something.
 pub struct HeldFiles;
 
-/// One of those.
+/// An envelope that is not taken in.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct HeldFile {
-    /// It.
+    /// Its path.
     pub file: PathBuf,
     /// Why it is not taken in.
     pub reason: String,
@@ -224,35 +253,40 @@ impl Operation for HeldFiles {
     type Output = Vec<HeldFile>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<HeldFile>> {
-        let ((mut files, _), verifier) =
-            (Mailbox::of(session)?.files(), SenderVerifier::of(session)?);
+        let (mut files, _) = Mailbox::of(session)?.files();
+        let verifier = SenderVerifier::of(session)?;
         files.sort_by_key(|(_, stamp)| *stamp);
-        let held = |(file, _): (PathBuf, _)| {
-            let heard = envelope::read(&file)
-                .map_err(|why| format!("it cannot be read: {why}"))
-                .and_then(|bytes| verifier.verify(&bytes));
-            Some(HeldFile {
-                reason: heard.err().filter(|_| file.exists())?,
-                file: file.to_string_lossy().into_owned().into(),
-            })
-        };
-        Ok(files.into_iter().filter_map(held).collect())
+        let mut held = Vec::new();
+        for (file, _) in files {
+            let verdict = match envelope::read(&file) {
+                Ok(bytes) => verifier.verify(&bytes),
+                Err(why) => Err(format!("it cannot be read: {why}")),
+            };
+            // The daemon may have taken the file in meanwhile.
+            if let Err(reason) = verdict
+                && file.exists()
+            {
+                // JSON can hold only a path in UTF-8.
+                held.push(HeldFile { file: file.to_string_lossy().into_owned().into(), reason });
+            }
+        }
+        Ok(held)
     }
 }
 
 /// Gives the figures of the loop that answers messages.
 pub struct Consciousness;
 
-/// Those figures.
+/// The figures of the loop that answers messages.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Figures {
-    /// Whether it is running on this device.
+    /// Whether the loop is running on this device.
     pub enabled: bool,
     /// The devices that answer, in the order in which they try.
     pub devices: Vec<String>,
     /// This device's inbox.
     pub inbox: PathBuf,
-    /// How many envelopes are in that, or in folders that are shared with contacts.
+    /// How many envelopes are in the inbox, or in folders that are shared with contacts.
     pub files: usize,
     /// How many of the household's messages have each status.
     pub messages: BTreeMap<String, u64>,
@@ -267,23 +301,23 @@ impl Operation for Consciousness {
     type Output = Figures;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Figures> {
-        let (enabled, mailbox) = (is_looping(session)?, Mailbox::of(session)?);
+        let enabled = is_looping(session)?;
+        let mailbox = Mailbox::of(session)?;
         session.read(|view| {
-            let (names, mut messages) = (Names::of(view)?, Message::counts(view)?);
-            for status in ["answered", "pending"] {
-                messages.entry(status.to_owned()).or_default();
+            let names = Names::of(view)?;
+            let mut messages = Message::counts(view)?;
+            // These two are given even when they are zero.
+            for status in [Status::Answered, Status::Pending] {
+                messages.entry(status.to_string()).or_default();
             }
+            let Roster(roster) = Roster::of(view)?;
             Ok(Figures {
                 enabled,
-                devices: Roster::of(view)?
-                    .0
-                    .into_iter()
-                    .map(|(device, _)| names.get(device))
-                    .collect(),
+                devices: roster.into_iter().map(|(device, _)| names.get(device)).collect(),
                 files: mailbox.files().0.len(),
                 inbox: mailbox.inbox,
                 messages,
-                channels: Channel::all(view)?.into_iter().map(|it| it.name).collect(),
+                channels: Channel::all(view)?.into_iter().map(|channel| channel.name).collect(),
             })
         })
     }

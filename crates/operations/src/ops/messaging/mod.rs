@@ -3,6 +3,7 @@
 mod channels;
 mod correspondents;
 pub(super) mod entries;
+mod error;
 mod listing;
 mod sending;
 
@@ -12,9 +13,10 @@ pub use channels::{
 pub use correspondents::{
     AllowSender, CorrespondentEntry, Correspondents, DisallowSender, RouteContact,
 };
+pub use error::{AddChannelError, MessagingError};
 pub use listing::{
     Consciousness, Figures, HeldFile, HeldFiles, MessageEntry, Messages, ResponseEntry, ShowMessage,
 };
-pub use meshnode_consciousness::delivery::Mailbox;
 pub(crate) use meshnode_consciousness::delivery::drop_erased_envelopes;
+pub use meshnode_consciousness::{delivery::Mailbox, message::Status as MessageStatus};
 pub use sending::{RetryMessage, SendMessage};

@@ -2,20 +2,22 @@
 
 use meshnode_consciousness::{
     delivery::{self, Outgoing},
-    message::{MAX_TEXT_BYTES, rules::Progress},
+    message::{MAX_TEXT_BYTES, Status, rules::Progress},
 };
 use meshnode_error::Result;
 use meshnode_proto::{EntityId, IdPrefix};
-use meshnode_session::{AccessError, Authority, Checked, Effect, Operation, Reach, Session};
+use meshnode_session::{Authority, Checked, Effect, Operation, Reach, Session};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::{
-    MessageEntry, ShowMessage,
+    MessageEntry, MessagingError, ShowMessage,
     listing::{find, outside_context},
 };
-use crate::{HOST, Legacy};
+use crate::HOST;
 
 /// Sends a message to one of the household's agents, or signed and encrypted to a contact.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct SendMessage {
     /// An agent or a contact; `agent:NAME` or `contact:NAME` if there are both
     pub to: String,
@@ -24,6 +26,7 @@ pub struct SendMessage {
     pub text: String,
     /// Let only the household's own models have it
     #[arg(long)]
+    #[serde(default)]
     pub local_only: bool,
 }
 
@@ -40,36 +43,36 @@ impl Operation for SendMessage {
     type Output = MessageEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<MessageEntry> {
-        let (wish, is_owner) = (session.scope_request(), session.caller().is_owner());
+        let scope_request = session.scope_request();
+        let is_from_owner = session.caller().is_owner();
         if self.text.trim().is_empty() || self.text.len() > MAX_TEXT_BYTES {
-            return Err(Legacy::BadInput(
-                "a message must have some text, and at most 64 KiB".into(),
-            )
-            .into());
-        } else if self.local_only && !is_owner {
-            return Err(AccessError::OwnerOnly.into());
+            return Err(MessagingError::BadLength.into());
         }
+        if self.local_only {
+            session.caller().require_owner()?;
+        }
+        let outgoing = Outgoing {
+            to: &self.to,
+            text: self.text,
+            is_local_only: self.local_only,
+            is_from_owner,
+        };
         let id = session.write(|writer| {
-            let lens = outside_context(wish.scope(writer)?.lens)?;
-            Outgoing {
-                to: &self.to,
-                text: self.text,
-                is_local_only: self.local_only,
-                is_from_owner: is_owner,
-            }
-            .record(writer, &lens)
+            let lens = outside_context(scope_request.scope(writer)?.lens)?;
+            outgoing.record(writer, &lens)
         })?;
         carry_now(session, id)
     }
 }
 
 /// Has a message answered or sent after all, or else dropped.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct RetryMessage {
     /// Its id, or its first digits
     pub id: IdPrefix,
     /// Whether nothing more is to be done with it.
     #[arg(skip)]
+    #[serde(skip)]
     pub drops: bool,
 }
 
@@ -82,12 +85,29 @@ impl Operation for RetryMessage {
     fn run(self, session: &mut Checked<Self>) -> Result<MessageEntry> {
         let id = session.write(|writer| {
             let (id, message) = find(writer, &self.id)?;
-            if !self.drops && message.status() == "answered" && message.post.stop.is_none() {
-                return Err(Legacy::Cannot("that message has its answer".into()).into());
+            if !self.drops && message.status() == Status::Answered && message.post.stop.is_none() {
+                return Err(MessagingError::AlreadyAnswered.into());
             }
             writer.commit(id, if self.drops { &Progress::Dropped } else { &Progress::Retried })?;
             Ok(id)
         })?;
         carry_now(session, id)
+    }
+}
+
+/// Drops a message. It is a type of its own since, unlike a retry, it contacts nobody.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct DropMessage {
+    /// Its id, or its first digits
+    id: IdPrefix,
+}
+
+impl Operation for DropMessage {
+    const AUTHORITY: Authority = Authority::Owner;
+    const EFFECT: Effect = Effect::Changes;
+    type Output = MessageEntry;
+
+    fn run(self, session: &mut Checked<Self>) -> Result<MessageEntry> {
+        session.call(RetryMessage { id: self.id, drops: true })
     }
 }

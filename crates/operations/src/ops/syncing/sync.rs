@@ -1,28 +1,17 @@
-//! Trading events with the other devices.
+//! The steps of a sync: pulling and pushing through backends, and rounds with live devices.
 
 use meshnode_error::{Error, Result};
 use meshnode_mesh::{Backend, Round, Trouble, Use};
-use meshnode_proto::{DeviceId, sync::Direction};
-use meshnode_session::{
-    Authority, Checked, Effect, Operation, Session, Stage, keep_keys, names::Names,
-};
+use meshnode_proto::{DeviceId, millis::DAY, sync::Direction};
+use meshnode_session::{Authority, Checked, Effect, Operation, Session, Stage, names::Names};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{
-    Legacy, live,
-    ops::{
-        doctor::Attempts,
-        household::{devices::warn_older_builds, pairing, rehome},
-        identity::lost_claims,
-    },
-};
+use super::{SyncError, error::messages};
+use crate::{live, ops::syncing::attempts::Attempts};
 
 /// The longest that a former key is kept, in milliseconds. A thief would get it too.
-const FORMER_KEY_TIME: i64 = 30 * 24 * 60 * 60 * 1000;
-
-/// Pulls from every backend and live device, pushes to them all, or both in that order.
-pub struct Sync(pub Direction);
+const FORMER_KEY_TIME: i64 = 30 * DAY;
 
 /// What a sync did.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -59,44 +48,29 @@ pub struct Synced {
     pub failures: Vec<Error>,
 }
 
-pub(crate) fn messages<S: serde::Serializer>(errors: &[Error], to: S) -> Result<S::Ok, S::Error> {
-    to.collect_seq(errors.iter().map(Error::to_string))
-}
-
-fn names(session: &mut Session, devices: Vec<DeviceId>) -> Result<Vec<String>> {
-    session.read(|view| {
-        Names::of(view).map(|names| devices.into_iter().map(|device| names.get(device)).collect())
-    })
-}
-
 impl Synced {
-    /// Syncs each of `backends`, and drops those that fail.
-    fn visit(
+    /// Syncs each of `backends`, and takes those that fail off the list.
+    pub(crate) fn sync_backends(
         &mut self,
         session: &mut Session,
         backends: &mut Vec<Backend>,
         direction: Direction,
     ) -> Result<()> {
         let stage = if direction == Direction::Pull { Stage::Receiving } else { Stage::Sending };
+        let tried = std::mem::take(backends);
         let mut admitted = Vec::new();
-        let tried = backends.clone();
         {
             let (store, mut progress) = session.store_reporting(stage)?;
-            backends.retain(|backend| match backend.sync(store, direction, &mut progress) {
-                Ok(Round { pulled, pushed }) => {
-                    self.received += pulled.intake.added;
-                    self.sent = self.sent.max(pushed.events.saturating_sub(self.received));
-                    self.waiting += pulled.waiting;
-                    self.skipped.extend(pulled.troubles);
-                    self.repaired.extend(pushed.repaired);
-                    admitted.extend(pulled.admitted);
-                    true
+            for backend in &tried {
+                match backend.sync(store, direction, &mut progress) {
+                    Ok(mut round) => {
+                        admitted.append(&mut round.pulled.admitted);
+                        self.add_round(round);
+                        backends.push(backend.clone());
+                    }
+                    Err(error) => self.failures.push(error.into()),
                 }
-                Err(error) => {
-                    self.failures.push(error.into());
-                    false
-                }
-            });
+            }
         }
         for backend in tried {
             let has_worked = backends.contains(&backend);
@@ -106,31 +80,50 @@ impl Synced {
             }
         }
         self.backends = backends.len();
-        self.admitted.extend(names(session, admitted)?);
+        self.admitted.extend(names_of(session, &admitted)?);
         Ok(())
     }
 
-    /// Takes in all that the backends hold. A copied home keeps its former key until it has
-    /// read the seeds written under that, which may be addressed to no other.
-    fn pull(&mut self, session: &mut Session, backends: &mut Vec<Backend>) -> Result<()> {
-        let (device, count) = (session.store()?.key().id(), backends.len());
-        self.visit(session, backends, Direction::Pull)?;
-        let (former, now) = (session.home.keys()?[0].id(), session.ambient.now());
-        if former == device {
+    fn add_round(&mut self, Round { pulled, pushed }: Round) {
+        self.received += pulled.intake.added;
+        self.sent = self.sent.max(pushed.events.saturating_sub(self.received));
+        self.waiting += pulled.waiting;
+        self.skipped.extend(pulled.troubles);
+        self.repaired.extend(pushed.repaired);
+    }
+
+    /// Takes in all that the backends hold, and then drops a former key that is no longer needed.
+    ///
+    /// A copied home keeps its former key until it has read the seeds written under that key,
+    /// since they may be addressed to no other.
+    pub(crate) fn pull_backends(
+        &mut self,
+        session: &mut Session,
+        backends: &mut Vec<Backend>,
+    ) -> Result<()> {
+        let device = session.store()?.key().id();
+        let tried = backends.len();
+        self.sync_backends(session, backends, Direction::Pull)?;
+
+        let oldest_key = session.home.keys()?[0].id();
+        let now = session.ambient.now();
+        if oldest_key == device {
             return Ok(());
         }
-        let is_seen = |backend: &Backend| backend.has_seeds_of(former, &session.home);
+        let has_old_seeds = |backend: &Backend| backend.has_seeds_of(oldest_key, &session.home);
         let has_read_all =
-            backends.len() == count && self.waiting == 0 && backends.iter().all(is_seen);
+            backends.len() == tried && self.waiting == 0 && backends.iter().all(has_old_seeds);
         let admitted = session
             .read(|view| Ok(view.membership.device(device).map(|device| device.admitted)))?;
-        if has_read_all || admitted.is_some_and(|admitted| now > admitted.plus(FORMER_KEY_TIME)) {
+        let is_overdue = admitted.is_some_and(|admitted| now > admitted.plus(FORMER_KEY_TIME));
+        if has_read_all || is_overdue {
             session.drop_former_keys()?;
         }
         Ok(())
     }
 
-    fn live(&mut self, session: &mut Session, direction: Direction) -> Result<()> {
+    /// Runs one round with every member that answers.
+    pub(crate) fn sync_live(&mut self, session: &mut Session, direction: Direction) -> Result<()> {
         let rounds = match live::sync(session, direction) {
             Ok(rounds) => rounds,
             Err(error) => {
@@ -138,74 +131,25 @@ impl Synced {
                 return Ok(());
             }
         };
-        (self.received, self.sent) = (self.received + rounds.received, self.sent.max(rounds.sent));
-        self.reached = names(session, rounds.reached)?;
+        self.received += rounds.received;
+        self.sent = self.sent.max(rounds.sent);
+        let names = session.read(Names::of)?;
+        self.reached = rounds.reached.into_iter().map(|device| names.get(device)).collect();
         for (device, why) in rounds.broken {
-            self.failures
-                .push(Legacy::BrokeOff(names(session, vec![device])?.concat(), why).into());
+            self.failures.push(SyncError::BrokeOff { device: names.get(device), why }.into());
         }
         Ok(())
     }
 }
 
-impl Operation for Sync {
-    const AUTHORITY: Authority = Authority::Agent;
-    const EFFECT: Effect = Effect::Adds;
-    type Output = Synced;
+fn names_of(session: &mut Session, devices: &[DeviceId]) -> Result<Vec<String>> {
+    let names = session.read(Names::of)?;
+    Ok(devices.iter().map(|&device| names.get(device)).collect())
+}
 
-    fn run(self, session: &mut Checked<Self>) -> Result<Synced> {
-        let mut synced = Synced::default();
-        let join = match pairing::advance_join(session) {
-            // The household that this home is in so far still needs its sync.
-            Err(error) if session.home.exists() => {
-                synced.failures.push(error);
-                Some(false)
-            }
-            join => join?,
-        };
-        synced.joined = join != Some(false);
-        if !synced.joined && !session.home.exists() {
-            return Ok(synced);
-        }
-        session.claim_home()?;
-        let mut backends = session.read(|view| Ok(Backend::all(view, Use::Sync)?))?;
-        if self.0 != Direction::Push {
-            synced.pull(session, &mut backends)?;
-        }
-        synced.live(session, self.0)?;
-        synced.carried = rehome::write_carried(session)?;
-        let has_sealed = keep_keys(session, None)?;
-        warn_older_builds(session)?;
-        if self.0 != Direction::Pull {
-            if synced.carried > 0 || has_sealed {
-                synced.live(session, Direction::Push)?;
-            }
-            synced.visit(session, &mut backends, Direction::Push)?;
-        }
-        synced.failures.extend(crate::ops::drop_erased_envelopes(session).err());
-        synced.failures.extend(let_go_of_erased(session).err());
-        let wish = session.scope_request();
-        session.read(|view| {
-            if let Ok(scope) = wish.scope(view) {
-                synced.notices = lost_claims(view, &scope.lens)?;
-            }
-            synced.joined_as = (join == Some(true)).then_some(Names::of(view)?.get(view.device));
-            if synced.joined && !view.membership.is_member(view.device) {
-                synced.failures = vec![meshnode_store::Error::Removed.into()];
-            } else if synced.joined
-                && synced.failures.is_empty()
-                && backends.is_empty()
-                && synced.reached.is_empty()
-            {
-                synced.failures.push(if view.membership.members().count() > 1 {
-                    Legacy::Unreachable.into()
-                } else {
-                    Legacy::NoBackend.into()
-                });
-            }
-            Ok(synced)
-        })
-    }
+/// The backends that this device syncs through.
+pub(crate) fn all_backends(session: &mut Session) -> Result<Vec<Backend>> {
+    session.read(|view| Ok(Backend::all(view, Use::Sync)?))
 }
 
 /// Syncs through one backend alone.
@@ -213,33 +157,20 @@ pub struct SyncBackend(pub Backend, pub Direction);
 
 impl Operation for SyncBackend {
     const AUTHORITY: Authority = Authority::Agent;
-    const EFFECT: Effect = Effect::Changes;
+    const EFFECT: Effect = Effect::Adds;
     type Output = Synced;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Synced> {
-        let mut synced = Synced::default();
+        let Self(backend, direction) = self;
         session.claim_home()?;
-        synced.visit(session, &mut vec![self.0], self.1)?;
+        let mut synced = Synced::default();
+        synced.sync_backends(session, &mut vec![backend], direction)?;
         Ok(synced)
     }
 }
 
-/// Does what a home leaves for later, and that a command's sync would otherwise see to.
-pub fn tidy(session: &mut Session, may_pull: bool) -> Result<()> {
-    session.claim_home()?;
-    if may_pull && session.home.keys()?[0].id() != session.store()?.key().id() {
-        let mut backends = session.read(|view| Ok(Backend::all(view, Use::Sync)?))?;
-        Synced::default().pull(session, &mut backends)?;
-    }
-    rehome::write_carried(session)?;
-    keep_keys(session, None)?;
-    crate::ops::drop_erased_envelopes(session)?;
-    warn_older_builds(session)?;
-    finish_erases(session)
-}
-
 /// Destroys the sealed content whose week is over, and clears what a full disk left of any.
-fn finish_erases(session: &mut Session) -> Result<()> {
+pub(crate) fn finish_erases(session: &mut Session) -> Result<()> {
     let now = session.ambient.now();
     if session.read(|view| Ok(view.is_unscrubbed()? || view.has_due_erases(now)?))? {
         // Every write ends by doing both.

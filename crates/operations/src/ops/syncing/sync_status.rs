@@ -5,9 +5,11 @@ use meshnode_memory::timestamp;
 use meshnode_mesh::{Backend, Peer, Trouble, Use};
 use meshnode_proto::{DeviceId, Time};
 use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, names::Names};
+use meshnode_store::{Home, View};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::BackendKind;
 use crate::control;
 
 /// Says what each device has, and what is waiting, as of the last sync.
@@ -48,8 +50,8 @@ pub struct PeerState {
 /// One backend.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct BackendState {
-    /// `folder` or `git`.
-    pub kind: &'static str,
+    /// Its sort.
+    pub kind: BackendKind,
     /// Where it is.
     pub location: String,
     /// Why it cannot be used now.
@@ -72,52 +74,63 @@ impl Operation for SyncStatus {
     type Output = SyncState;
 
     fn run(self, session: &mut Checked<Self>) -> Result<SyncState> {
-        let (now, home) = (session.ambient.now(), session.home.clone());
+        let now = session.ambient.now();
+        let home = session.home.clone();
         // Asking the daemon has it store what the others have last said.
         control::status(&home)?;
         session.read(|view| {
-            let (names, events) = (Names::of(view)?, view.event_count());
-            let mut devices = Vec::new();
-            for id in
-                view.membership.members().map(|device| device.id).filter(|&id| id != view.device)
-            {
-                let peer = Peer::of(view, id)?;
-                let (behind, ahead) =
-                    peer.as_ref().map_or(Ok((events, 0)), |peer| peer.difference(view))?;
-                devices.push(PeerState {
-                    name: names.get(id),
-                    id,
-                    last_heard: peer.map(|peer| peer.heard),
-                    behind,
-                    ahead,
-                });
-            }
-            devices.sort_by(|a, b| a.name.cmp(&b.name));
-            let mut backends = Vec::new();
-            for backend in Backend::all(view, Use::Sync)? {
-                let backlog = backend.backlog(view, &home)?;
-                backends.push(BackendState {
-                    kind: backend.kind(),
-                    location: backend.to_string(),
-                    problem: backend.check().err().map(|error| error.to_string()),
-                    unpushed: backlog.unpushed,
-                    waiting_seeds: backlog.early_seeds,
-                    closed: backlog.closed.into_iter().map(|device| names.get(device)).collect(),
-                    skipped: backlog.troubles,
-                });
-            }
-            let invitations = view.invitations()?;
-            let open_invitations = invitations
-                .iter()
-                .filter(|i| i.used_by.is_none() && i.ticket.expires >= now)
-                .count();
+            let names = Names::of(view)?;
             Ok(SyncState {
                 device: names.get(view.device),
-                events,
-                devices,
-                backends,
-                open_invitations,
+                events: view.event_count(),
+                devices: peer_states(view, &names)?,
+                backends: backend_states(view, &names, &home)?,
+                open_invitations: count_open_invitations(view, now)?,
             })
         })
     }
+}
+
+/// The other members, by name.
+fn peer_states(view: &View, names: &Names) -> Result<Vec<PeerState>> {
+    let mut states = Vec::new();
+    for member in view.membership.members().filter(|member| member.id != view.device) {
+        let peer = Peer::of(view, member.id)?;
+        let (behind, ahead) = match &peer {
+            Some(peer) => peer.difference(view)?,
+            None => (view.event_count(), 0),
+        };
+        states.push(PeerState {
+            name: names.get(member.id),
+            id: member.id,
+            last_heard: peer.map(|peer| peer.heard),
+            behind,
+            ahead,
+        });
+    }
+    states.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(states)
+}
+
+fn backend_states(view: &View, names: &Names, home: &Home) -> Result<Vec<BackendState>> {
+    let mut states = Vec::new();
+    for backend in Backend::all(view, Use::Sync)? {
+        let backlog = backend.backlog(view, home)?;
+        states.push(BackendState {
+            kind: BackendKind::of(&backend),
+            location: backend.to_string(),
+            problem: backend.check().err().map(|error| error.to_string()),
+            unpushed: backlog.unpushed,
+            waiting_seeds: backlog.early_seeds,
+            closed: backlog.closed.into_iter().map(|device| names.get(device)).collect(),
+            skipped: backlog.troubles,
+        });
+    }
+    Ok(states)
+}
+
+fn count_open_invitations(view: &View, now: Time) -> Result<usize> {
+    let invitations = view.invitations()?;
+    let unused = invitations.iter().filter(|invitation| invitation.used_by.is_none());
+    Ok(unused.filter(|invitation| invitation.ticket.expires >= now).count())
 }

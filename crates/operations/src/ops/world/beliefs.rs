@@ -2,19 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use meshnode_error::Result;
+use meshnode_memory::mask_all;
 use meshnode_proto::{EntityId, IdPrefix};
 use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
-use meshnode_store::Writer;
+use meshnode_store::View;
 use meshnode_world::{
-    belief::{Belief, MAX_BYTES, Provenance, Shift},
+    belief::{Belief, BeliefError, MAX_BYTES, Provenance, Shift},
     ledger::SURE,
 };
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Whence;
-use crate::{Legacy, ops::mask};
+use super::{Map, Whence};
 
 /// One belief.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -29,44 +30,65 @@ pub struct CodeBeliefEntry {
     pub provenance: Provenance,
     /// From 0 to 1.
     pub confidence: f64,
-    /// Whether that has fallen below 0.1.
+    /// Whether its confidence has fallen below 0.1.
     pub archived: bool,
 }
 
 impl From<(EntityId, Belief)> for CodeBeliefEntry {
-    fn from((id, it): (EntityId, Belief)) -> Self {
-        let confidence = f64::from(it.confidence) / f64::from(SURE);
+    fn from((id, belief): (EntityId, Belief)) -> Self {
         Self {
             id,
-            symbol: it.symbol,
-            text: it.text,
-            provenance: it.provenance,
-            confidence,
-            archived: it.archived.is_some(),
+            symbol: belief.symbol,
+            text: belief.text,
+            provenance: belief.provenance,
+            confidence: f64::from(belief.confidence) / f64::from(SURE),
+            archived: belief.archived.is_some(),
         }
     }
 }
 
-fn entry(writer: &Writer, id: EntityId) -> Result<CodeBeliefEntry> {
-    Ok((
-        id,
-        writer
-            .state::<Belief>(id)?
-            .ok_or_else(|| Legacy::Cannot(format!("{} is not a belief about code", id.short())))?,
-    )
-        .into())
+fn read_belief(view: &View, id: EntityId) -> Result<CodeBeliefEntry> {
+    let belief = view.state::<Belief>(id)?.ok_or(BeliefError::NotABelief(id))?;
+    Ok((id, belief).into())
+}
+
+/// How a caller says that it came to a belief.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum KnownBy {
+    /// From a tool that read the code.
+    Static,
+    /// By seeing the code run.
+    Dynamic,
+}
+
+impl KnownBy {
+    fn parser() -> impl TypedValueParser<Value = Self> {
+        PossibleValuesParser::new(["static", "dynamic"])
+            .map(|name| if name == "static" { Self::Static } else { Self::Dynamic })
+    }
+}
+
+/// The provenance that a caller's belief gets. A static one is certain, so no agent can claim it.
+fn provenance(known_by: Option<KnownBy>, caller: Authority) -> Provenance {
+    match (known_by, caller) {
+        (Some(KnownBy::Dynamic), _) => Provenance::Dynamic,
+        (Some(KnownBy::Static), Authority::Owner) => Provenance::Static,
+        (None, Authority::Owner) => Provenance::User,
+        (_, Authority::Agent) => Provenance::Model,
+    }
 }
 
 /// Records a belief about a symbol. One that is there already is reinforced.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct BelieveOfCode {
     /// The end of its full name, a file, FILE:NAME or FILE:LINE
     pub symbol: String,
     /// What is believed
     pub text: String,
     /// How it is known: from a tool that read the code, or by seeing it run [default: on the caller's word]
-    #[arg(long, value_parser = ["static", "dynamic"])]
-    pub from: Option<String>,
+    #[arg(long, value_parser = KnownBy::parser())]
+    pub from: Option<KnownBy>,
 }
 
 impl Operation for BelieveOfCode {
@@ -76,61 +98,29 @@ impl Operation for BelieveOfCode {
     type Output = CodeBeliefEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<CodeBeliefEntry> {
-        let (map, mut text) = (Whence::default().map(session)?, self.text.trim().to_owned());
-        let provenance = match (self.from.as_deref(), session.caller().authority) {
-            (Some("dynamic"), _) => Provenance::Dynamic,
-            (Some(_), Authority::Owner) => Provenance::Static,
-            (None, Authority::Owner) => Provenance::User,
-            (_, Authority::Agent) => Provenance::Model,
-        };
+        let map = Whence::default().map(session)?;
+        let mut text = self.text.trim().to_owned();
         if !(1..=MAX_BYTES).contains(&text.len()) {
-            return Err(Legacy::BadInput(format!(
-                "a belief about code has from 1 to {MAX_BYTES} bytes"
-            ))
-            .into());
+            return Err(BeliefError::BadLength.into());
         }
-        mask([&mut text]);
-        let it = map.graph.find(&self.symbol)?[0];
-        let (project, key, symbol, file) = (
-            map.id,
-            map.graph.sources.key(it),
-            map.graph.name(it),
-            map.graph.sources.path(it).to_owned(),
-        );
+        mask_all([&mut text]);
+        let symbol = map.graph.find(&self.symbol)?[0];
+        let provenance = provenance(self.from, session.caller().authority);
         session.write(|writer| {
-            let same = Belief::of(writer, project)?
-                .into_iter()
-                .find(|(_, it)| (it.key, &it.text) == (key, &text) && it.archived.is_none());
-            let id = same.as_ref().map_or_else(|| writer.new_id(), |(id, _)| *id);
-            match same {
-                Some(_) => writer.commit(id, &Shift::Reinforce),
-                None => writer.commit(
-                    id,
-                    &Belief {
-                        project,
-                        key,
-                        symbol,
-                        file,
-                        text,
-                        provenance,
-                        confidence: 0,
-                        reinforcements: 0,
-                        archived: None,
-                    },
-                ),
-            }?;
-            entry(writer, id)
+            let id = Belief::record(writer, &map, symbol, text, provenance)?;
+            read_belief(writer, id)
         })
     }
 }
 
 /// Says that a belief about code was borne out, or was not.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct WeighCodeBelief {
     /// Its id, or its first digits
     pub id: IdPrefix,
-    /// Whether it was.
+    /// Whether it was borne out.
     #[arg(skip)]
+    #[serde(skip)]
     pub holds: bool,
 }
 
@@ -141,27 +131,28 @@ impl Operation for WeighCodeBelief {
     type Output = CodeBeliefEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<CodeBeliefEntry> {
+        let shift = if self.holds { Shift::Reinforce } else { Shift::Contradict };
         session.write(|writer| {
-            let found = writer.find_entity(&self.id)?.ok_or_else(|| {
-                Legacy::NoSuchId("belief about code", self.id.clone(), "world beliefs")
-            })?;
-            let id = entry(writer, found.id)?.id;
-            writer.commit(id, if self.holds { &Shift::Reinforce } else { &Shift::Contradict })?;
-            entry(writer, id)
+            let entity = writer.find_entity(&self.id)?.ok_or(BeliefError::NoSuchId(self.id))?;
+            let before = read_belief(writer, entity.id)?;
+            writer.commit(before.id, &shift)?;
+            read_belief(writer, before.id)
         })
     }
 }
 
 /// Lists the beliefs about a project's code.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct CodeBeliefs {
     /// Only those about this symbol, or what is in it
     pub symbol: Option<String>,
     /// The archived ones too
     #[arg(long)]
+    #[serde(default)]
     pub all: bool,
     /// See [`Whence`].
     #[command(flatten)]
+    #[serde(flatten)]
     pub whence: Whence,
 }
 
@@ -172,19 +163,17 @@ impl Operation for CodeBeliefs {
     type Output = Vec<CodeBeliefEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<CodeBeliefEntry>> {
-        let super::Map { id, graph, .. } = self.whence.map(session)?;
-        let found = self.symbol.map(|wish| graph.find(&wish)).transpose()?;
-        let keys = found.map(|found| {
-            BTreeSet::from_iter(
-                graph.with_members(&found).into_iter().map(|it| graph.sources.key(it)),
-            )
-        });
-        let mut all =
+        let Map { id, graph, .. } = self.whence.map(session)?;
+        let mut beliefs =
             session.read_at(self.whence.at.as_ref(), None, |view| Ok(Belief::of(view, id)?))?;
-        all.retain(|(_, it)| {
-            (self.all || it.archived.is_none())
-                && keys.as_ref().is_none_or(|keys| keys.contains(&it.key))
-        });
-        Ok(all.into_iter().map(Into::into).collect())
+        if let Some(query) = &self.symbol {
+            let symbols = graph.with_members(&graph.find(query)?).into_iter();
+            let keys: BTreeSet<_> = symbols.map(|symbol| graph.sources.key(symbol)).collect();
+            beliefs.retain(|(_, belief)| keys.contains(&belief.key));
+        }
+        if !self.all {
+            beliefs.retain(|(_, belief)| belief.archived.is_none());
+        }
+        Ok(beliefs.into_iter().map(CodeBeliefEntry::from).collect())
     }
 }

@@ -2,22 +2,24 @@
 
 use meshnode_error::Result;
 use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
-use meshnode_world::{Graph, Ref, graph::Edge, outline::Sort};
+use meshnode_world::graph::Edge;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Spot, Whence};
+use super::{Map, Spot, Whence};
 
 /// Gives the calls of a symbol, or those that it makes.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Calls {
     /// The end of its full name, a file, FILE:NAME or FILE:LINE
     pub symbol: String,
     /// See [`Whence`].
     #[command(flatten)]
+    #[serde(flatten)]
     pub whence: Whence,
-    /// Whether to give those that it makes.
+    /// Whether to give the calls that the symbol makes.
     #[arg(skip)]
+    #[serde(skip)]
     pub is_caller: bool,
 }
 
@@ -39,16 +41,6 @@ pub struct CallEntry {
     pub confidence: f64,
 }
 
-/// The symbols that `wish` names. A class or a file stands for what is in it too.
-pub(super) fn meant(graph: &Graph, wish: &str) -> Result<Vec<Ref>> {
-    let found = graph.find(wish)?;
-    Ok(if graph.sources[found[0]].sort < Sort::Function {
-        graph.with_members(&found)
-    } else {
-        found
-    })
-}
-
 impl Operation for Calls {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
@@ -56,32 +48,25 @@ impl Operation for Calls {
     type Output = Vec<CallEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<CallEntry>> {
-        let map = self.whence.map(session)?;
-        let (graph, mut all) = (&map.graph, Vec::<Edge>::new());
-        for symbol in meant(graph, &self.symbol)? {
-            all.extend(if self.is_caller {
-                graph.calls_from(symbol).to_vec()
+        let Map { graph, ledger, .. } = self.whence.map(session)?;
+        let mut edges = Vec::<Edge>::new();
+        for symbol in graph.find_with_members(&self.symbol)? {
+            if self.is_caller {
+                edges.extend(graph.calls_from(symbol));
             } else {
-                graph.calls_to(symbol).collect()
-            });
-        }
-        all.sort_by_key(|it| (it.is_guess, it.from.file, graph.call(it).line));
-        let entry = |it: &Edge| {
-            let (call, guess) = (graph.call(it), it.is_guess);
-            let spot = if self.is_caller {
-                map.spot(it.to)
-            } else {
-                Spot { line: call.line, ..map.spot(it.from) }
-            };
-            CallEntry {
-                spot,
-                call_file: graph.sources.path(it.from).to_owned(),
-                call_line: call.line,
-                called: call.name().to_owned(),
-                guess,
-                confidence: map.ledger.confidence(graph, it),
+                edges.extend(graph.calls_to(symbol));
             }
+        }
+        edges.sort_by_key(|edge| (edge.is_guess, edge.from.file, graph.call(edge).line));
+
+        let entry = |edge: &Edge| CallEntry {
+            spot: if self.is_caller { graph.spot(edge.to) } else { graph.spot_of_call(edge) },
+            call_file: graph.sources.path(edge.from).to_owned(),
+            call_line: graph.call(edge).line,
+            called: graph.call(edge).name().to_owned(),
+            guess: edge.is_guess,
+            confidence: ledger.confidence(&graph, edge),
         };
-        Ok(all.iter().map(entry).collect())
+        Ok(edges.iter().map(entry).collect())
     }
 }

@@ -1,87 +1,21 @@
-//! Telling which project a checkout is, and this device's terms for working on it.
+//! The household's projects, and this device's terms for working on them.
 
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 
-use meshnode_error::{Noun, Result};
+use meshnode_error::Result;
 use meshnode_memory::{Stack, timestamp};
+use meshnode_platform::process::own_program;
 use meshnode_proto::{EntityId, Time};
-use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
-use meshnode_store::View;
-use meshnode_world::{
-    git::Checkout,
-    project::{Change, Project},
+use meshnode_session::{
+    Authority, Checked, Effect, Operation, Scoping, Session, project::repository,
 };
+use meshnode_store::View;
+use meshnode_world::project::{Change, Project};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Legacy, ops};
-
-const SPACE: &str = "projects";
-
-/// What the owner has said of a project on this device. It is never synced, since it decides what runs here.
-#[derive(Default, Serialize, JsonSchema, Deserialize)]
-pub(crate) struct Terms {
-    pub test: Option<String>,
-    pub is_autonomous: bool,
-}
-
-impl Terms {
-    pub fn of(view: &View, project: EntityId) -> Result<Self> {
-        Ok(view.local(SPACE, &project.to_string())?.unwrap_or_default())
-    }
-}
-
-fn folder_mark(view: &View, folder: &Path) -> String {
-    format!("folder:{}:{}", view.device.short(), folder.display())
-}
-
-/// The project that `checkout` is, if it is one, and what that can be known by, best first.
-pub(super) fn identify(
-    view: &View,
-    checkout: &Checkout,
-) -> Result<(Option<EntityId>, Vec<String>)> {
-    let (all, folder) = (view.all::<Project>()?, folder_mark(view, &checkout.top));
-    let with = |mark: &String, unless: &str| {
-        let is_it = |it: &Project| {
-            it.marks.contains(mark) && it.marks.iter().all(|other| !other.starts_with(unless))
-        };
-        all.iter().find(|(_, it)| is_it(it)).map(|(id, _)| *id)
-    };
-    // A clone of a folder has that for its origin.
-    let origin =
-        meshnode_session::project::repository(&checkout.top).filter(|it| !it.starts_with("git:/"));
-    if let Some(id) = origin.as_ref().and_then(|it| with(it, "-")) {
-        return Ok((Some(id), origin.into_iter().chain([folder]).collect()));
-    }
-    // Two repositories that were made from one template share their first commit.
-    let root = checkout.root_commit().map(|it| format!("commit:{it}"));
-    let found = root
-        .as_ref()
-        .and_then(|it| with(it, if origin.is_some() { "git:" } else { "-" }))
-        .or_else(|| with(&folder, "commit:"));
-    Ok((found, origin.into_iter().chain(root).chain([folder]).collect()))
-}
-
-/// The project that `directory` is in.
-pub(super) fn at_hand(view: &View, directory: Option<&Path>) -> Result<(EntityId, Checkout)> {
-    let all = Project::all(view)?;
-    let none = || Legacy::NoProject(all.iter().map(|(_, it)| it.name.clone()).collect());
-    let mut checkout = Checkout::around(directory.ok_or_else(none)?)?;
-    let is_known =
-        |folder: &&Path| all.iter().any(|(_, it)| it.marks.contains(&folder_mark(view, folder)));
-    if checkout.branch.is_empty()
-        && let Some(top) = checkout.top.ancestors().find(is_known)
-    {
-        checkout = Checkout::around(top)?;
-    }
-    Ok((
-        identify(view, &checkout)?
-            .0
-            .filter(|id| all.iter().any(|(other, _)| other == id))
-            .ok_or_else(none)?,
-        checkout,
-    ))
-}
+use super::ProjectTerms;
+use crate::ops::{AddJob, Jobs, Terms as JobTerms};
 
 /// One project.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -98,32 +32,26 @@ pub struct ProjectEntry {
     pub changed: Option<Time>,
     /// The agent's stack for it.
     pub stack: Option<String>,
-    /// The command that tests it on this device, if that was set.
+    /// The command that tests it on this device, if one was set.
     pub test: Option<String>,
     /// Whether goals may run unasked on this device.
     pub autonomy: bool,
 }
 
 impl ProjectEntry {
-    pub(super) fn of(view: &View, agent: EntityId, (id, it): (EntityId, Project)) -> Result<Self> {
-        let marks = BTreeSet::from_iter(it.marks.iter().map(|mark| {
-            mark.strip_prefix("folder:")
-                .and_then(|it| it.split_once(':'))
-                .map_or(&**mark, |it| it.1)
-                .to_owned()
-        }));
-        let (stack, terms) = (
-            Stack::of(view, agent)?
-                .into_iter()
-                .find(|(_, stack)| !stack.projects.is_disjoint(&marks)),
-            Terms::of(view, id)?,
-        );
+    /// The project `id`, with the stack that `agent` has for it.
+    pub(super) fn of(view: &View, agent: EntityId, id: EntityId, project: Project) -> Result<Self> {
+        let marks = project.marks_for_stack();
+        let mut stacks = Stack::of(view, agent)?.into_iter().map(|(_, stack)| stack);
+        let stack = stacks.find(|stack| !stack.projects.is_disjoint(&marks));
+        let terms = ProjectTerms::of(view, id)?;
         Ok(Self {
-            name: it.name,
-            repository: marks.iter().find_map(|mark| Some(mark.strip_prefix("git:")?.to_owned())),
-            changed: it.branches.values().max().copied(),
-            branches: it.branches.into_keys().filter(|name| !name.is_empty()).collect(),
-            stack: stack.map(|(_, stack)| stack.name),
+            repository: project.repository().map(str::to_owned),
+            name: project.name,
+            changed: project.branches.values().max().copied(),
+            // A plain folder is scanned as a branch with no name.
+            branches: project.branches.into_keys().filter(|name| !name.is_empty()).collect(),
+            stack: stack.map(|stack| stack.name),
             test: terms.test,
             autonomy: terms.is_autonomous,
         })
@@ -140,18 +68,19 @@ impl Operation for Projects {
     type Output = Vec<ProjectEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ProjectEntry>> {
-        let wish = session.scope_request();
+        let request = session.scope_request();
         session.read(|view| {
-            Project::all(view)?
-                .into_iter()
-                .map(|it| ProjectEntry::of(view, wish.scope(view)?.lens.agent, it))
-                .collect()
+            let mut entries = Vec::new();
+            for (id, project) in Project::all(view)? {
+                entries.push(ProjectEntry::of(view, request.scope(view)?.lens.agent, id, project)?);
+            }
+            Ok(entries)
         })
     }
 }
 
 /// Takes a project off the list. Its map stays in the log, and another scan brings it back.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct RemoveProject {
     /// Its name
     pub name: String,
@@ -163,24 +92,21 @@ impl Operation for RemoveProject {
     type Output = ProjectEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<ProjectEntry> {
-        let wish = session.scope_request();
+        let request = session.scope_request();
         session.write(|writer| {
-            let it = Noun::new("project").added_by("world scan").find(
-                &self.name,
-                Project::all(writer)?,
-                |(_, it)| &it.name,
-            )?;
-            writer.commit(it.0, &Change::Removed)?;
-            ProjectEntry::of(writer, wish.scope(writer)?.lens.agent, it)
+            let (id, project) = Project::named(writer, &self.name)?;
+            writer.commit(id, &Change::Removed)?;
+            ProjectEntry::of(writer, request.scope(writer)?.lens.agent, id, project)
         })
     }
 }
 
 /// Sets this device's terms for the project at hand.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct SetProject {
     /// The shell command that tests it
     #[arg(long, value_name = "COMMAND")]
+    #[schemars(extend("x-keeps-empty" = true))]
     pub test: Option<String>,
     /// Whether an hourly job runs the goals that have earned it, unasked
     #[arg(long, value_name = "on|off", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
@@ -193,42 +119,42 @@ impl Operation for SetProject {
     type Output = ProjectEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<ProjectEntry> {
-        let (wish, directory) = (session.scope_request(), session.caller().directory.clone());
-        let (id, checkout) = session.read(|view| at_hand(view, directory.as_deref()))?;
-        let name =
-            format!("goals-{}-{}", id.short(), session.read(|view| Ok(view.device.short()))?);
-        if self.autonomy == Some(true)
-            && session.call(ops::Jobs)?.iter().all(|job| job.name != name)
-        {
-            let command = [
-                &meshnode_store::own_program()?.display().to_string(),
-                "--yes",
-                "world",
-                "run",
-                "--earned",
-            ]
-            .map(str::to_owned)
-            .into();
-            let terms = ops::Terms {
-                cron: Some("@hourly".to_owned()),
-                dir: Some(checkout.top.display().to_string()),
-                command,
-                ..Default::default()
-            };
-            session.call(ops::AddJob { name, terms, paused: false })?;
+        let request = session.scope_request();
+        let directory = session.caller().directory.clone();
+        let (id, checkout) =
+            session.read(|view| Project::around(view, directory.as_deref(), repository))?;
+        if self.autonomy == Some(true) {
+            ensure_goal_job(session, id, &checkout.top)?;
         }
         session.write(|writer| {
-            let old = Terms::of(writer, id)?;
-            let terms = Terms {
-                test: self.test.or(old.test).filter(|it| !it.trim().is_empty()),
+            let old = ProjectTerms::of(writer, id)?;
+            let terms = ProjectTerms {
+                // A blank command takes the old one away.
+                test: self.test.or(old.test).filter(|command| !command.trim().is_empty()),
                 is_autonomous: self.autonomy.unwrap_or(old.is_autonomous),
             };
-            writer.put_local(SPACE, &id.to_string(), &terms)?;
-            ProjectEntry::of(
-                writer,
-                wish.scope(writer)?.lens.agent,
-                (id, writer.state(id)?.unwrap_or_default()),
-            )
+            terms.save(writer, id)?;
+            let project = writer.state(id)?.unwrap_or_default();
+            ProjectEntry::of(writer, request.scope(writer)?.lens.agent, id, project)
         })
     }
+}
+
+/// Adds this device's hourly job for the earned goals of `project`, which is in `folder`, unless it
+/// is there. The job stays when autonomy is switched off, and then finds nothing that it may run.
+fn ensure_goal_job(session: &mut Session, project: EntityId, folder: &Path) -> Result<()> {
+    let device = session.read(|view| Ok(view.device))?;
+    let name = format!("goals-{}-{}", project.short(), device.short());
+    if session.call(Jobs)?.iter().any(|job| job.name == name) {
+        return Ok(());
+    }
+    let program = own_program()?.display().to_string();
+    let terms = JobTerms {
+        cron: Some("@hourly".to_owned()),
+        dir: Some(folder.display().to_string()),
+        command: [&program, "--yes", "world", "run", "--earned"].map(str::to_owned).into(),
+        ..JobTerms::default()
+    };
+    session.call(AddJob { name, terms, paused: false })?;
+    Ok(())
 }

@@ -1,30 +1,24 @@
 //! Putting test results and coverage into the log.
 
-use std::{
-    collections::BTreeSet,
-    fs,
-    io::{self, Read},
-    path::PathBuf,
-};
+use std::{collections::BTreeSet, path::PathBuf};
 
 use meshnode_error::Result;
-use meshnode_proto::{Domain, cbor};
 use meshnode_session::{AccessError, Authority, Checked, Effect, Operation, Scoping};
 use meshnode_store::Error as StoreError;
 use meshnode_world::{
-    Error as WorldError,
     ledger::{Finding, Ledger, Note},
-    reports::{self, Report},
+    reports::{Report, ReportFile},
 };
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Whence;
 
 /// Reads test results or coverage of the project at hand.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct ReadReport {
     /// JUnit XML, LCOV or Cobertura
+    #[schemars(extend("x-path" = true))]
     pub file: PathBuf,
 }
 
@@ -33,11 +27,11 @@ pub struct ReadReport {
 pub struct ReportRead {
     /// How many tests passed.
     pub passed: usize,
-    /// How many failed.
+    /// How many tests failed.
     pub failed: usize,
     /// How many functions ran.
     pub ran: usize,
-    /// How many did not.
+    /// How many functions did not run.
     pub not_run: usize,
     /// Whether it had been read before, and so changed nothing.
     pub repeated: bool,
@@ -47,6 +41,17 @@ pub struct ReportRead {
     pub unknown: BTreeSet<String>,
 }
 
+impl ReportRead {
+    fn count(&mut self, finding: Finding) {
+        match finding {
+            Finding::Tested(true) => self.passed += 1,
+            Finding::Tested(false) => self.failed += 1,
+            Finding::Covered(_, true, _) => self.ran += 1,
+            _ => self.not_run += 1,
+        }
+    }
+}
+
 impl Operation for ReadReport {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Adds;
@@ -54,62 +59,37 @@ impl Operation for ReadReport {
     type Output = ReportRead;
 
     fn run(self, session: &mut Checked<Self>) -> Result<ReportRead> {
-        let (map, file) = (
-            Whence::default().map(session)?,
-            session.caller().directory.clone().unwrap_or_default().join(&self.file),
-        );
-        let (top, file) = (
-            &map.checkout("a report")?.top,
-            file.canonicalize().map_err(StoreError::at(&self.file))?,
-        );
-        let about = fs::metadata(&file).map_err(StoreError::at(&file))?;
-        if !session.caller().is_owner() && !file.starts_with(top) {
+        let map = Whence::default().map(session)?;
+        let top = &map.checkout("a report")?.top;
+        let path = session.caller().directory.clone().unwrap_or_default().join(&self.file);
+        let path = path.canonicalize().map_err(StoreError::at(&self.file))?;
+        // An agent could otherwise have any file of the user's read.
+        if !session.caller().is_owner() && !path.starts_with(top) {
             return Err(AccessError::OwnerOnly.into());
-        } else if !about.is_file() || about.len() > reports::MAX_BYTES as u64 {
-            return Err(WorldError::Invalid(
-                "the report",
-                "it is not a file of up to 128 MiB".into(),
-            )
-            .into());
         }
-        let read = |it: fs::File| {
-            io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(it.take(about.len())))
-        };
-        let (text, written, mut it) = (
-            fs::File::open(&file).and_then(read).map_err(StoreError::at(&file))?,
-            about.modified()?,
-            ReportRead::default(),
-        );
-        let (findings, unknown) = Report::read(&text)?.findings(&map.graph, |path| {
-            let is_stale = fs::metadata(top.join(path))
-                .and_then(|it| it.modified())
-                .is_ok_and(|time| time > written);
-            it.stale.extend(is_stale.then(|| path.to_owned()));
+        let file = ReportFile::read(&path)?;
+
+        let mut stale = Vec::new();
+        let (by_symbol, unknown) = Report::read(&file.text)?.findings(&map.graph, |source| {
+            let is_stale = file.is_older_than(&top.join(source));
+            if is_stale {
+                stale.push(source.to_owned());
+            }
             is_stale
         });
-        for (_, finding) in &findings {
-            *match finding {
-                Finding::Tested(true) => &mut it.passed,
-                Finding::Tested(false) => &mut it.failed,
-                Finding::Covered(_, true, _) => &mut it.ran,
-                _ => &mut it.not_run,
-            } += 1;
+        let fingerprint = file.fingerprint();
+        let repeated = map.ledger.reports.contains(&fingerprint);
+        let mut read = ReportRead { repeated, stale, unknown, ..ReportRead::default() };
+        let mut findings = Vec::new();
+        for (symbol, finding) in by_symbol {
+            read.count(finding);
+            findings.push((map.graph.sources.key(symbol), finding));
         }
-        let mark = Domain::new("report")
-            .short_hash(&[text.as_bytes(), &cbor::encode(&written)])
-            .index_key() as u64;
-        let (findings, repeated) = (
-            Vec::from_iter(
-                findings.into_iter().map(|(symbol, it)| (map.graph.sources.key(symbol), it)),
-            ),
-            map.ledger.reports.contains(&mark),
-        );
+
         if !repeated && !findings.is_empty() {
-            session.write(|writer| {
-                Ok(writer
-                    .commit(Ledger::id(writer, map.id)?, &Note { report: Some(mark), findings })?)
-            })?;
+            let note = Note { report: Some(fingerprint), findings };
+            session.write(|writer| Ok(writer.commit(Ledger::id(writer, map.id)?, &note)?))?;
         }
-        Ok(ReportRead { repeated, unknown, ..it })
+        Ok(read)
     }
 }

@@ -1,29 +1,59 @@
 //! Where code is tangled, busy or untested.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use meshnode_error::Result;
 use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
-use meshnode_world::{Graph, Ref, outline::Sort};
+use meshnode_world::risks::{self, GapKind, Heat, TestGap};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Spot, Whence};
 
+const DEFAULT_HOT_SPOTS: usize = 20;
+const DEFAULT_GAPS: usize = 50;
+
+fn default_hot_spots() -> usize {
+    DEFAULT_HOT_SPOTS
+}
+
+fn default_gaps() -> usize {
+    DEFAULT_GAPS
+}
+
 /// Gives the files that import each other, and the functions that call each other.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Cycles {
     /// See [`Whence`].
     #[command(flatten)]
+    #[serde(flatten)]
     pub whence: Whence,
+}
+
+/// How the symbols of a cycle lead to each other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CycleKind {
+    /// They are files that import each other.
+    Imports,
+    /// They are functions that call each other.
+    Calls,
+}
+
+impl CycleKind {
+    /// The kind's name, as users see it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Imports => "imports",
+            Self::Calls => "calls",
+        }
+    }
 }
 
 /// Some symbols that all lead to each other.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Cycle {
-    /// `imports` or `calls`.
-    pub kind: &'static str,
-    /// Them.
+    /// How they lead to each other.
+    pub kind: CycleKind,
+    /// Their full names.
     pub symbols: Vec<String>,
 }
 
@@ -34,32 +64,34 @@ impl Operation for Cycles {
     type Output = Vec<Cycle>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<Cycle>> {
-        let graph = &self.whence.map(session)?.graph;
-        let of = |(kind, all): (_, Vec<Vec<Ref>>)| {
-            all.into_iter().map(move |group| Cycle {
-                kind,
-                symbols: group.into_iter().map(|it| graph.name(it)).collect(),
-            })
-        };
-        Ok([("imports", graph.import_cycles()), ("calls", graph.call_cycles())]
-            .into_iter()
-            .flat_map(of)
-            .collect())
+        let graph = self.whence.map(session)?.graph;
+        let mut cycles = Vec::new();
+        for (kind, groups) in
+            [(CycleKind::Imports, graph.import_cycles()), (CycleKind::Calls, graph.call_cycles())]
+        {
+            for group in groups {
+                let symbols = group.into_iter().map(|symbol| graph.name(symbol)).collect();
+                cycles.push(Cycle { kind, symbols });
+            }
+        }
+        Ok(cycles)
     }
 }
 
 /// Gives the functions that are most complex, called and changed, all at once.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct HotSpots {
     /// The most to give
-    #[arg(long, value_name = "N", default_value_t = 20)]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_HOT_SPOTS)]
+    #[serde(default = "default_hot_spots")]
     pub limit: usize,
     /// See [`Whence`].
     #[command(flatten)]
+    #[serde(flatten)]
     pub whence: Whence,
 }
 
-/// One of those.
+/// One function, with what makes it a hot spot.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct HotSpot {
     /// The function.
@@ -73,10 +105,6 @@ pub struct HotSpot {
     pub commits: usize,
 }
 
-fn callers(graph: &Graph, it: Ref) -> usize {
-    BTreeSet::from_iter(graph.calls_to(it).filter(|it| !it.is_guess).map(|it| it.from)).len()
-}
-
 impl Operation for HotSpots {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
@@ -84,59 +112,39 @@ impl Operation for HotSpots {
     type Output = Vec<HotSpot>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<HotSpot>> {
-        let (map, since) =
-            (self.whence.map(session)?, session.ambient.now().plus(-30 * 24 * 60 * 60 * 1000));
-        let recent =
-            BTreeMap::from_iter(map.tree.files.iter().map(|(path, it)| {
-                (&**path, it.commits.iter().filter(|time| **time > since).count())
-            }));
-        let (graph, sources) = (&map.graph, &map.graph.sources);
-        let mut all = Vec::from_iter(sources.functions().map(|it| {
-            (
-                it,
-                sources[it].complexity,
-                callers(graph, it),
-                recent.get(sources.path(it)).copied().unwrap_or(0),
-            )
-        }));
-        all.sort_by_key(|&(_, complexity, callers, commits)| {
-            std::cmp::Reverse(
-                complexity as usize * (1 + (callers + 1).ilog2() as usize) * (1 + commits),
-            )
-        });
-        Ok(session
-            .first(self.limit, all)
-            .into_iter()
-            .map(|(it, complexity, callers, commits)| HotSpot {
-                spot: map.spot(it),
-                complexity,
-                callers,
-                commits,
-            })
-            .collect())
+        let map = self.whence.map(session)?;
+        let ranked = risks::hot_spots(&map.graph, &map.tree, session.ambient.now());
+        let entry = |Heat { function, complexity, callers, commits }| HotSpot {
+            spot: map.graph.spot(function),
+            complexity,
+            callers,
+            commits,
+        };
+        Ok(session.first(self.limit, ranked).into_iter().map(entry).collect())
     }
 }
 
 /// Gives the unstable tests, and then what is untested, riskiest first.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Gaps {
     /// The most to give
-    #[arg(long, value_name = "N", default_value_t = 50)]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_GAPS)]
+    #[serde(default = "default_gaps")]
     pub limit: usize,
     /// See [`Whence`].
     #[command(flatten)]
+    #[serde(flatten)]
     pub whence: Whence,
 }
 
-/// One of those.
+/// One test that fails, or one function that is not wholly tested.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Gap {
     /// The function.
     #[serde(flatten)]
     pub spot: Spot,
-    /// `unstable` or `failing`, of a test; `unreached`, if no test calls it or was seen to run it; `unseen`, if one
-    /// may call it; or `partial`.
-    pub kind: &'static str,
+    /// What is amiss.
+    pub kind: GapKind,
     /// How many of its branches were not taken, if it was measured.
     pub untested: Option<u32>,
 }
@@ -149,28 +157,12 @@ impl Operation for Gaps {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<Gap>> {
         let map = self.whence.map(session)?;
-        let (graph, sources, reached) =
-            (&map.graph, &map.graph.sources, map.graph.reached_by_tests());
-        let rank = |it: Ref| match (map.ledger.standing(graph, it), map.ledger.coverage(graph, it))
-        {
-            (standing, _) if standing.is_unstable || standing.streak < 0 => {
-                Some((usize::from(!standing.is_unstable), it, None))
-            }
-            _ if sources[it].sort < Sort::Function || sources.is_test(it) => None,
-            (_, Some((true, untested))) => (untested > 0).then_some((4, it, Some(untested))),
-            (_, measured) => {
-                Some((2 + usize::from(reached.contains(&it)), it, measured.map(|it| it.1)))
-            }
+        let ranked = risks::test_gaps(&map.graph, &map.ledger);
+        let entry = |TestGap { symbol, kind, untested }| Gap {
+            spot: map.graph.spot(symbol),
+            kind,
+            untested,
         };
-        let mut all = Vec::from_iter(sources.all().filter_map(rank));
-        all.sort_by_cached_key(|&(rank, it, _)| {
-            (rank, std::cmp::Reverse(sources[it].complexity as usize * (1 + callers(graph, it))))
-        });
-        let kinds = ["unstable", "failing", "unreached", "unseen", "partial"];
-        Ok(session
-            .first(self.limit, all)
-            .into_iter()
-            .map(|(rank, it, untested)| Gap { spot: map.spot(it), kind: kinds[rank], untested })
-            .collect())
+        Ok(session.first(self.limit, ranked).into_iter().map(entry).collect())
     }
 }

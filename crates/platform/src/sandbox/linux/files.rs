@@ -1,4 +1,4 @@
-//! Landlock's rules.
+//! Limits the files that a command can reach, with Landlock.
 
 use std::io;
 
@@ -13,7 +13,7 @@ use crate::sandbox::{Isolation, Policy};
 const NEWEST: ABI = ABI::V9;
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
-/// Restricts this thread to the files of `policy`, and gives the ABI that is enforced.
+/// Restricts this thread to the files of `policy`, and returns the ABI that is enforced.
 pub(super) fn restrict(policy: &Policy) -> io::Result<ABI> {
     apply(policy).map_err(io::Error::other)
 }
@@ -33,8 +33,10 @@ fn apply(policy: &Policy) -> Result<ABI, RulesetError> {
         rules = rules.add_rules(path_beneath_rules([super::namespaces::SHARED_MEMORY], write))?;
     }
     let status = rules.restrict_self()?;
+    if status.ruleset == RulesetStatus::NotEnforced {
+        return Ok(ABI::Unsupported);
+    }
     Ok(match status.landlock {
-        _ if status.ruleset == RulesetStatus::NotEnforced => ABI::Unsupported,
         LandlockStatus::Available { effective_abi, .. } => effective_abi,
         _ => ABI::Unsupported,
     })

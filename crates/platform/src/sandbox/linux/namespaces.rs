@@ -1,4 +1,4 @@
-//! A network, processes and mounts of the sandbox's own.
+//! Gives the sandbox its own network, processes and mounts.
 
 use std::{
     env, fs, io,
@@ -44,7 +44,7 @@ pub(super) fn enter(writable: &[PathBuf]) -> io::Result<()> {
         mount(Some(folder), folder, NOTHING, MsFlags::MS_BIND, NOTHING)?;
     }
     for point in mounts {
-        // One that this user cannot reach, the command cannot reach either.
+        // This fails for a mount that the user cannot reach, which the command cannot reach either.
         let _ = make_read_only(&point);
     }
     if Path::new(SHARED_MEMORY).is_dir() {

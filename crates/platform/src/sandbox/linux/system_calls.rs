@@ -11,6 +11,7 @@ use seccompiler::{
 
 use crate::sandbox::Isolation;
 
+/// The calls that are always refused.
 #[rustfmt::skip]
 const ALWAYS: &[c_long] = &[
     // The kernel's keyrings hold the session's secrets.
@@ -29,9 +30,10 @@ const ALWAYS: &[c_long] = &[
     OPEN_TREE_ATTR,
 ];
 
-/// It has this number on every processor.
+/// The number of `open_tree_attr`, which is the same on every processor.
 const OPEN_TREE_ATTR: c_long = 467;
 
+/// The calls that are refused when there are no namespaces.
 #[rustfmt::skip]
 const WITHOUT_NAMESPACES: &[c_long] = &[
     // A process that left the group would outlive the command.
@@ -42,6 +44,7 @@ const WITHOUT_NAMESPACES: &[c_long] = &[
     libc::SYS_semctl, libc::SYS_mq_open, libc::SYS_mq_unlink,
 ];
 
+/// The calls that signal a process.
 #[rustfmt::skip]
 const SIGNALS: &[c_long] = &[
     libc::SYS_kill, libc::SYS_tkill, libc::SYS_tgkill, libc::SYS_rt_sigqueueinfo,
@@ -57,12 +60,13 @@ const SOCKET_TYPE_MASK: u64 = 0xf;
 /// The command of `fcntl` that names a process to signal, with its kind.
 const F_SETOWN_EX: c_int = 15;
 
-/// Refuses this thread what neither `isolation` nor Landlock's `abi` keeps from it.
+/// Refuses this thread the dangerous calls that neither `isolation` nor Landlock's `abi` covers.
 pub(super) fn restrict(isolation: Isolation, abi: ABI) -> io::Result<()> {
     let program = filter(isolation, abi).map_err(io::Error::other)?;
     seccompiler::apply_filter(&program).map_err(io::Error::other)
 }
 
+/// The condition that a call's argument at `index` compares with `value` as `test` says.
 fn argument(index: u8, test: SeccompCmpOp, value: c_int) -> Result<SeccompCondition, BackendError> {
     SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value as u64)
 }
@@ -71,6 +75,7 @@ fn filter(isolation: Isolation, abi: ABI) -> Result<BpfProgram, BackendError> {
     // A call is refused if any of its rules holds, or if it has none.
     let mut refused: BTreeMap<c_long, Vec<SeccompRule>> = BTreeMap::new();
     let mut calls = ALWAYS.to_vec();
+    // The only socket families that may be opened.
     let mut families = Vec::new();
 
     match isolation {

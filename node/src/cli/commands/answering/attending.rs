@@ -9,6 +9,7 @@ use meshnode_operations::{
     HOST,
     ops::{Listener, News, Turn},
 };
+use meshnode_platform::terminal;
 use meshnode_session::Session;
 
 use crate::cli::{Ui, text};
@@ -28,6 +29,7 @@ pub struct Lending {
     no_tools: bool,
 }
 
+/// The terminal, as the listener to one answer.
 pub(super) struct Attending<'a> {
     ui: &'a mut Ui,
     lending: &'a mut Lending,
@@ -38,58 +40,64 @@ pub(super) struct Attending<'a> {
 }
 
 impl Lending {
+    /// The tools to lend. Fails if `--allow` names one that is not among them.
     pub(super) fn open(&self, session: &mut Session) -> Result<Toolbox> {
         let toolbox = if self.no_tools {
             Toolbox::default()
         } else {
             Toolbox::open(session, HOST, self.project.as_deref())?
         };
-        let known = Vec::from_iter(toolbox.tools().into_iter().map(|tool| tool.name));
-        match self.allow.iter().find(|name| !known.contains(name)) {
-            Some(name) => {
-                Err(UnknownName { what: Noun::new("tool here"), name: name.clone(), known }.into())
-            }
-            None => Ok(toolbox),
+        let known: Vec<_> = toolbox.tools().into_iter().map(|tool| tool.name).collect();
+        if let Some(name) = self.allow.iter().find(|name| !known.contains(name)) {
+            return Err(
+                UnknownName { what: Noun::new("tool here"), name: name.clone(), known }.into()
+            );
         }
+        Ok(toolbox)
     }
 
-    fn consents(
-        &mut self,
-        ui: &mut Ui,
-        model: &str,
-        ConsentRequest { tool, input, effect, may_leak }: ConsentRequest,
-    ) -> io::Result<bool> {
-        if !may_leak && (ui.yes || self.allow.iter().any(|name| name == tool)) {
+    /// Whether the owner lets `model` make this call, by a flag or else by answering a question.
+    fn consents(&mut self, ui: &mut Ui, model: &str, request: ConsentRequest) -> io::Result<bool> {
+        let ConsentRequest { tool, may_leak, .. } = request;
+        let is_allowed_by_flag = ui.yes || self.allow.iter().any(|name| name == tool);
+        if is_allowed_by_flag && !may_leak {
             return Ok(true);
-        } else if !ui.is_attended() {
-            let why = if may_leak {
-                "it has local-only text, and there is no terminal to ask on".to_owned()
-            } else {
-                format!("--allow {tool} would let it")
-            };
-            ui.warn(&format!("{model} may not use {tool}: {why}"));
-            return Ok(false);
         }
+        if ui.is_attended() {
+            return self.ask_owner(ui, request);
+        }
+        let why = if may_leak {
+            "it has local-only text, and there is no terminal to ask on".to_owned()
+        } else {
+            format!("--allow {tool} would let it")
+        };
+        ui.warn(&format!("{model} may not use {tool}: {why}"));
+        Ok(false)
+    }
+
+    /// Shows the call's whole input, and asks whether it is allowed.
+    fn ask_owner(&mut self, ui: &mut Ui, request: ConsentRequest) -> io::Result<bool> {
+        let ConsentRequest { tool, input, effect, may_leak } = request;
         // What was typed while the model thought is no answer to this.
-        let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        terminal::discard_typed_input();
         for (name, value) in input {
             let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            ui.line(format!(
-                "  {}: {}",
-                text::inert(name),
-                text::inert_lines(&value).replace('\n', "\n  │ ")
-            ))?;
+            let indented = text::inert_lines(&value).replace('\n', "\n  │ ");
+            ui.line(format!("  {}: {indented}", text::inert(name)))?;
         }
-        let (warning, choices) = if may_leak {
-            (" It has been told local-only text.", "[y/N]")
+        let question = if may_leak {
+            format!("That would {effect}. It has been told local-only text. Allow it? [y/N]")
         } else {
-            ("", "[y/N/always]")
+            format!("That would {effect}. Allow it? [y/N/always]")
         };
-        let answer =
-            ui.ask(&format!("That would {effect}.{warning} Allow it? {choices}"))?.to_lowercase();
-        let is_always = !may_leak && ["a", "always"].contains(&&*answer);
-        self.allow.extend(is_always.then(|| tool.to_owned()));
-        Ok(is_always || ["y", "yes"].contains(&&*answer))
+        match ui.ask(&question)?.to_lowercase().as_str() {
+            "y" | "yes" => Ok(true),
+            "a" | "always" if !may_leak => {
+                self.allow.push(tool.to_owned());
+                Ok(true)
+            }
+            _ => Ok(false),
+        }
     }
 }
 
@@ -104,6 +112,13 @@ impl<'a> Attending<'a> {
         Ok(Self { toolbox: lending.open(session)?, ui, lending, is_live, is_mid_line: false })
     }
 
+    fn warn(&mut self, warning: &str) -> io::Result<()> {
+        self.end_line()?;
+        self.ui.warn(warning);
+        Ok(())
+    }
+
+    /// Ends the line that a streamed answer has left open, if there is one.
     pub fn end_line(&mut self) -> io::Result<()> {
         if std::mem::take(&mut self.is_mid_line) { self.ui.line("") } else { Ok(()) }
     }
@@ -117,12 +132,8 @@ impl Listener for Attending<'_> {
                 self.ui.piece(text)
             }
             News::Text(_) => Ok(()),
-            News::Toolless(name, why) => {
-                self.end_line().map(|()| self.ui.warn(&format!("{name} has no tools, since {why}")))
-            }
-            News::Failed(name, why) => {
-                self.end_line().map(|()| self.ui.warn(&format!("{name} gave no answer: {why}")))
-            }
+            News::Toolless(name, why) => self.warn(&format!("{name} has no tools, since {why}")),
+            News::Failed(name, why) => self.warn(&format!("{name} gave no answer: {why}")),
         }
     }
 

@@ -1,17 +1,22 @@
+//! `channel`: talking with the agent through a chat service.
+
 use std::path::PathBuf;
 
-use meshnode_consciousness::channel::{ChannelEvent, telegram};
-use meshnode_operations::{
-    Legacy,
-    ops::{
-        AddChannel, ChannelEntry, ChannelLog, Channels, NewPin, NoteEntry, PinMade, RemoveChannel,
-    },
+use meshnode_consciousness::{
+    channel::{ChannelEvent, telegram},
+    delivery::DeliveryError,
+};
+use meshnode_operations::ops::{
+    AddChannel, AddChannelError, ChannelEntry, ChannelLog, Channels, NewPin, NoteEntry, PinMade,
+    RemoveChannel,
 };
 use meshnode_platform::socket::Stream;
 use meshnode_session::Session;
 
 use super::{Done, message::note_daemon};
 use crate::cli::{Ui, files::read_text, text};
+
+const MAX_TOKEN_BYTES: usize = 16 << 10;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -41,11 +46,11 @@ Examples:
 
 /// Runs the built-in adapter, on the socket that is standard input.
 pub(in crate::cli) fn adapt() -> Done {
-    Ok(telegram::serve(Stream::to_parent()?).map_err(Legacy::Daemon)?)
+    Ok(telegram::serve(Stream::to_parent()?).map_err(DeliveryError::Adapter)?)
 }
 
-fn tell_pin(it: PinMade, session: &Session, ui: &mut Ui) -> Done {
-    ui.result(&it, |ui, PinMade { channel, pin, bot }| {
+fn tell_pin(made: PinMade, session: &Session, ui: &mut Ui) -> Done {
+    ui.result(&made, |ui, PinMade { channel, pin, bot }| {
         let place =
             bot.as_ref().map_or(format!("on {}", channel.name), |bot| format!("with @{bot}"));
         ui.say(format!(
@@ -56,20 +61,20 @@ fn tell_pin(it: PinMade, session: &Session, ui: &mut Ui) -> Done {
         ui.line(
             "The service can read all that is said. No answer there draws on what is local-only.",
         )?;
-        let public = channel.public.then(|| {
-            format!(
+        if channel.public {
+            ui.say(format!(
                 "Anyone else is answered only from memories with --grant public:{}.",
                 channel.name
-            )
-        });
-        public.iter().try_for_each(|line| ui.say(line))
+            ))?;
+        }
+        Ok(())
     })?;
     note_daemon(session, ui);
     Ok(())
 }
 
-fn words(deed: ChannelEvent) -> &'static str {
-    match deed {
+fn describe(event: ChannelEvent) -> &'static str {
+    match event {
         ChannelEvent::OwnerMessage => "the owner wrote",
         ChannelEvent::PublicMessage => "the public wrote",
         ChannelEvent::Refused => "a message was refused",
@@ -82,63 +87,71 @@ fn words(deed: ChannelEvent) -> &'static str {
     }
 }
 
+fn add(
+    mut input: AddChannel,
+    token_file: Option<PathBuf>,
+    session: &mut Session,
+    ui: &mut Ui,
+) -> Done {
+    input.token = token_file.map(|file| read_text(&file, MAX_TOKEN_BYTES)).transpose()?;
+    let added = match session.call(input.clone()) {
+        Err(error)
+            if matches!(error.find(), Some(AddChannelError::NeedsToken)) && ui.is_attended() =>
+        {
+            let token = rpassword::prompt_password(
+                "The bot's token from @BotFather, which is not shown: ",
+            )?;
+            session.call(AddChannel { token: Some(token), ..input })
+        }
+        added => added,
+    };
+    tell_pin(added?, session, ui)
+}
+
+fn channel_row(channel: &ChannelEntry) -> [String; 5] {
+    let login = if channel.logged_in { "in" } else { "out" };
+    let owner = channel.owner.as_ref().map(|id| format!("{id}, logged {login}"));
+    let open = if channel.public { "public" } else { "private" };
+    let state = channel.problem.as_deref().unwrap_or("running");
+    [
+        channel.name.clone(),
+        channel.agent.clone(),
+        open.to_owned(),
+        text::or_dash(owner),
+        state.to_owned(),
+    ]
+}
+
+fn note_row(note: &NoteEntry) -> [String; 4] {
+    [
+        text::local(note.time),
+        text::or_dash(note.user.clone()),
+        text::or_dash(note.message.map(|id| id.short())),
+        describe(note.what).to_owned(),
+    ]
+}
+
 pub(in crate::cli) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Add { mut input, token_file } => {
-            input.token = token_file.map(|file| read_text(&file, 16 << 10)).transpose()?;
-            let added = match session.call(input.clone()) {
-                Err(error)
-                    if matches!(error.find(), Some(Legacy::NeedsToken)) && ui.is_attended() =>
-                {
-                    let token = rpassword::prompt_password(
-                        "The bot's token from @BotFather, which is not shown: ",
-                    )?;
-                    session.call(AddChannel { token: Some(token), ..input })
-                }
-                added => added,
-            };
-            tell_pin(added?, session, ui)
-        }
+        Command::Add { input, token_file } => add(input, token_file, session, ui),
         Command::Pin(input) => tell_pin(session.call(input)?, session, ui),
-        Command::List => ui.result(&session.call(Channels)?, |ui, all| {
-            let row = |it: &ChannelEntry| {
-                let owner = it
-                    .owner
-                    .as_ref()
-                    .map(|id| format!("{id}, logged {}", if it.logged_in { "in" } else { "out" }));
-                let open = if it.public { "public" } else { "private" };
-                [
-                    it.name.clone(),
-                    it.agent.clone(),
-                    open.to_owned(),
-                    text::or_dash(owner),
-                    it.problem.clone().unwrap_or_else(|| "running".to_owned()),
-                ]
-            };
+        Command::List => ui.result(&session.call(Channels)?, |ui, channels| {
             ui.list(
                 "This device has no channels. `meshnode channel add telegram` adds one.",
                 ["NAME", "AGENT", "OPEN", "OWNER", "STATE"],
-                all.iter().map(row),
+                channels.iter().map(channel_row),
             )
         }),
-        Command::Log(input) => ui.result(&session.call(input)?, |ui, all| {
-            let row = |it: &NoteEntry| {
-                [
-                    text::local(it.time),
-                    text::or_dash(it.user.clone()),
-                    text::or_dash(it.message.map(|id| id.short())),
-                    words(it.what).to_owned(),
-                ]
-            };
+        Command::Log(input) => ui.result(&session.call(input)?, |ui, notes| {
             ui.list(
                 "Nobody has written yet.",
                 ["TIME", "USER", "MESSAGE", "WHAT"],
-                all.iter().map(row),
+                notes.iter().map(note_row),
             )
         }),
-        Command::Remove(input) => {
-            ui.result(&session.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))
-        }
+        Command::Remove(input) => ui.result(&session.call(input)?, |ui, channel| {
+            ui.say(format!("Removed {}.", channel.name))
+        }),
         Command::TelegramAdapter => adapt(),
     }
 }

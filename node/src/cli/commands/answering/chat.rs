@@ -3,6 +3,8 @@
 use std::io;
 
 use clap::Parser;
+use meshnode_error::{Error, Result};
+use meshnode_inference::{Privacy, Settings};
 use meshnode_memory::{Field, Value};
 use meshnode_operations::ops::{
     Ask, Choice, CodeGoals, Load, Remember, RouteMessage, ShowConversation, StaysLocal,
@@ -21,6 +23,13 @@ use crate::cli::{
     },
     help, text,
 };
+
+/// How many exchanges are shown on entering a conversation.
+const RECAP_EXCHANGES: usize = 2;
+/// How many of the project's goals are shown when the chat opens.
+const OPENING_GOALS: usize = 3;
+/// How many items `/history` and `/goals` show.
+const LIST_LENGTH: usize = 20;
 
 const HELP: [(&str, &str); 16] = [
     ("/model [NAME]", "list the models, or ask only this one; `auto` goes by the route again"),
@@ -65,7 +74,7 @@ fn goals(limit: usize) -> CodeGoals {
 }
 
 /// Runs a command of `job` or `daemon`, as the command line would.
-fn steer(name: &str, line: &str, session: &mut Session, ui: &mut Ui) -> Done {
+fn run_command(name: &str, line: &str, session: &mut Session, ui: &mut Ui) -> Done {
     let words = shlex::split(line).ok_or(Failure::misuse("a quote is not closed", "close it"))?;
     let typed = [help::program(), name].map(str::to_owned).into_iter().chain(words);
     match Args::try_parse_from(typed).map(|args| args.command) {
@@ -87,6 +96,7 @@ fn steer(name: &str, line: &str, session: &mut Session, ui: &mut Ui) -> Done {
 }
 
 impl Chat {
+    /// Prints the conversation's last `limit` exchanges.
     fn recap(&self, limit: usize, session: &mut Session, ui: &mut Ui) -> Done {
         let exchanges = session.call(ShowConversation { name: Some(self.name.clone()), limit })?;
         let earlier = session.take_left_out();
@@ -109,89 +119,96 @@ impl Chat {
         ask_aloud(ask, &mut self.lending, session, ui)
     }
 
-    fn hear(&mut self, line: &str, session: &mut Session, ui: &mut Ui) -> Done {
-        let (word, rest) = line
-            .split_once(char::is_whitespace)
-            .map_or((line, ""), |(word, rest)| (word, rest.trim()));
+    /// Has only the model `name` answer from now on, or for `auto` those of the route.
+    fn choose_model(&mut self, name: &str, session: &mut Session) -> Done {
+        let models = if name == "auto" { Vec::new() } else { vec![name.to_owned()] };
+        // Routing fails for a model that is unknown, or that may not have this conversation.
+        let trial = Choice {
+            models: models.clone(),
+            tier: None,
+            local_only: self.choice.privacy() > Privacy::Open,
+            this_device: self.choice.this_device,
+        };
+        session.call(RouteMessage { text: String::new(), choice: trial })?;
+        self.choice.models = models;
+        Ok(())
+    }
+
+    fn stays_local(&self, session: &mut Session) -> Result<bool> {
+        session.call(StaysLocal(Some(&self.name), &self.choice))
+    }
+
+    fn keep_local(&self, session: &mut Session, ui: &mut Ui) -> Done {
+        let local = Choice { local_only: true, ..Choice::default() };
+        session.call(StaysLocal(Some(&self.name), &local))?;
+        Ok(ui.line("From the next message on, this conversation stays local.")?)
+    }
+
+    fn list_tools(&self, session: &mut Session, ui: &mut Ui) -> Done {
+        let tools = self.lending.open(session)?.tools();
+        let rows = tools.into_iter().map(|tool| [tool.name, tool.description]);
+        Ok(ui.table(["TOOL", "DOES"], rows)?)
+    }
+
+    fn remember(&self, text: &str, session: &mut Session, ui: &mut Ui) -> Done {
+        let mut input = Remember { text: text.to_owned(), ..Remember::default() };
+        if self.stays_local(session)? {
+            input.fields.0.extend([(Field::LocalOnly, Value::SET)]);
+        }
+        memories::remember(input, session, ui)
+    }
+
+    fn switch_to(&mut self, name: &str, session: &mut Session, ui: &mut Ui) -> Done {
+        // This fails for a name that no conversation can have.
+        session.call(ShowConversation { name: Some(name.to_owned()), limit: 0 })?;
+        self.name = name.to_owned();
+        self.recap(RECAP_EXCHANGES, session, ui)
+    }
+
+    fn run_task(&self, task: &str, session: &mut Session, ui: &mut Ui) -> Done {
+        let choice = Choice { local_only: self.stays_local(session)?, ..self.choice.clone() };
+        working::run(working::typed(task, &choice)?, session, ui)
+    }
+
+    /// Runs `line` if it is a command, and otherwise has the agent answer it.
+    fn handle_line(&mut self, line: &str, session: &mut Session, ui: &mut Ui) -> Done {
+        let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         // A path is no command.
-        let command = word
-            .strip_prefix('/')
-            .filter(|name| name.chars().all(char::is_alphabetic))
-            .map(str::to_lowercase);
-        match (command.as_deref(), rest) {
-            (None, _) => self.say(line, false, session, ui),
-            (Some("help" | ""), _) => {
-                Ok(ui.fields(&HELP.map(|(name, about)| (name, about.to_owned())))?)
-            }
-            (Some("model"), "") => model::run(model::Command::List, session, ui),
-            (Some("model"), name) => {
-                let choice = Choice {
-                    models: Vec::from_iter((name != "auto").then(|| name.to_owned())),
-                    ..self.choice.clone()
-                };
-                session.call(RouteMessage { text: String::new(), choice: choice.clone() })?;
-                self.choice = choice;
-                Ok(())
-            }
-            (Some("local"), _) => {
-                session.call(StaysLocal(
-                    Some(&self.name),
-                    &Choice { local_only: true, ..Choice::default() },
-                ))?;
-                Ok(ui.line("From the next message on, this conversation stays local.")?)
-            }
-            (Some("consensus"), text) => self.say(text, true, session, ui),
-            (Some("context"), _) => {
-                let budget = meshnode_inference::Settings::load(&session.home)
-                    .map_err(meshnode_error::Error::from)?
-                    .memory_tokens;
-                Ok(ui.line(text::inert_lines(
-                    &session.call(Load { budget, ..Load::default() })?.text,
-                ))?)
-            }
-            (Some("tools"), _) => {
-                let rows = self
-                    .lending
-                    .open(session)?
-                    .tools()
-                    .into_iter()
-                    .map(|tool| [tool.name, tool.description]);
-                Ok(ui.table(["TOOL", "DOES"], rows)?)
-            }
-            (Some("remember"), text) => {
-                let mut input = Remember { text: text.to_owned(), ..Remember::default() };
-                let stays_local = session.call(StaysLocal(Some(&self.name), &self.choice))?;
-                input.fields.0.extend(stays_local.then_some((Field::LocalOnly, Value::SET)));
-                memories::remember(input, session, ui)
-            }
-            (Some("switch"), "") => super::conversation(Conversation::List, session, ui),
-            (Some("switch"), name) => {
-                session.call(ShowConversation { name: Some(name.to_owned()), limit: 0 })?;
-                self.name = name.to_owned();
-                self.recap(2, session, ui)
-            }
-            (Some("history"), _) => self.recap(20, session, ui),
-            (Some("goals"), _) => {
-                world::run(world::Command::Goals(goals(20)), session, ui)?;
+        let command = word.strip_prefix('/').filter(|name| name.chars().all(char::is_alphabetic));
+        let Some(command) = command else { return self.say(line, false, session, ui) };
+        match (command.to_lowercase().as_str(), rest.trim()) {
+            ("help" | "", _) => Ok(ui.fields(&HELP.map(|(name, about)| (name, about.to_owned())))?),
+            ("model", "") => model::run(model::Command::List, session, ui),
+            ("model", name) => self.choose_model(name, session),
+            ("local", _) => self.keep_local(session, ui),
+            ("consensus", text) => self.say(text, true, session, ui),
+            ("context", _) => show_context(session, ui),
+            ("tools", _) => self.list_tools(session, ui),
+            ("remember", text) => self.remember(text, session, ui),
+            ("switch", "") => super::conversation(Conversation::List, session, ui),
+            ("switch", name) => self.switch_to(name, session, ui),
+            ("history", _) => self.recap(LIST_LENGTH, session, ui),
+            ("goals", _) => {
+                world::run(world::Command::Goals(goals(LIST_LENGTH)), session, ui)?;
                 note_other_goals(session, ui);
                 Ok(())
             }
-            (Some("agent"), task) => {
-                let local_only = session.call(StaysLocal(Some(&self.name), &self.choice))?;
-                working::run(
-                    working::typed(task, &Choice { local_only, ..self.choice.clone() })?,
-                    session,
-                    ui,
-                )
-            }
-            (Some("jobs"), _) => jobs::run(jobs::Command::List, session, ui),
-            (Some("daemon"), "") => daemon::run(daemon::Command::Status, session, ui),
-            (Some(name @ ("job" | "daemon")), line) => steer(name, line, session, ui),
-            (Some("consciousness"), _) => message::run(message::Command::Status, session, ui),
-            (Some("status"), _) => status::status(session, ui),
+            ("agent", task) => self.run_task(task, session, ui),
+            ("jobs", _) => jobs::run(jobs::Command::List, session, ui),
+            ("daemon", "") => daemon::run(daemon::Command::Status, session, ui),
+            (name @ ("job" | "daemon"), arguments) => run_command(name, arguments, session, ui),
+            ("consciousness", _) => message::run(message::Command::Status, session, ui),
+            ("status", _) => status::status(session, ui),
             _ => Err(Failure::new(format!("there is no command {word}"), "/help lists them")),
         }
     }
+}
+
+/// Prints the brief that a model's prompt opens with.
+fn show_context(session: &mut Session, ui: &mut Ui) -> Done {
+    let budget = Settings::load(&session.home).map_err(Error::from)?.memory_tokens;
+    let brief = session.call(Load { budget, ..Load::default() })?;
+    Ok(ui.line(text::inert_lines(&brief.text))?)
 }
 
 pub(in crate::cli) fn run(mut chat: Chat, session: &mut Session, ui: &mut Ui) -> Done {
@@ -201,17 +218,18 @@ pub(in crate::cli) fn run(mut chat: Chat, session: &mut Session, ui: &mut Ui) ->
             "use `meshnode ask --conversation NAME --json`",
         ));
     }
-    chat.recap(if ui.is_attended() { 2 } else { 0 }, session, ui)?;
+    chat.recap(if ui.is_attended() { RECAP_EXCHANGES } else { 0 }, session, ui)?;
     if ui.is_attended() {
         // Outside a project there are none.
-        world::goals(ui, &session.call(goals(3)).unwrap_or_default())?;
+        world::goals(ui, &session.call(goals(OPENING_GOALS)).unwrap_or_default())?;
         note_other_goals(session, ui);
         ui.say(format!(
             "This is the conversation {:?}. /help lists the commands, and Ctrl-D leaves.",
             chat.name
         ))?;
     }
-    let (mut editor, mut has_failed) = (DefaultEditor::new().map_err(io::Error::other)?, false);
+    let mut editor = DefaultEditor::new().map_err(io::Error::other)?;
+    let mut has_failed = false;
     loop {
         ui.flush()?;
         let line = match editor.readline(if ui.is_attended() { "> " } else { "" }) {
@@ -223,7 +241,7 @@ pub(in crate::cli) fn run(mut chat: Chat, session: &mut Session, ui: &mut Ui) ->
         match line.trim() {
             "" => {}
             "/quit" | "/exit" => break,
-            line => match chat.hear(line, session, ui) {
+            line => match chat.handle_line(line, session, ui) {
                 Err(Failure::ClosedPipe) => break,
                 Err(failure) => has_failed |= failure.report(ui) != 0,
                 Ok(()) => {}

@@ -1,23 +1,23 @@
+//! `message`: writing to agents and contacts, and saying who may write here.
+
 use std::{io, thread, time::Duration};
 
 use meshnode_operations::ops::{
-    AllowSender, Consciousness, CorrespondentEntry, Correspondents, DisallowSender, HeldFile,
-    HeldFiles, MessageEntry, Messages, RetryMessage, RouteContact, SendMessage, ShowMessage,
+    AllowSender, Consciousness, CorrespondentEntry, Correspondents, DisallowSender, Figures,
+    HeldFile, HeldFiles, MessageEntry, MessageStatus, Messages, RetryMessage, RouteContact,
+    SendMessage, ShowMessage,
 };
 use meshnode_session::Session;
 
-use super::{super::Worded, Done};
+use super::{super::Worded, Done, quote};
 use crate::{
-    cli::{
-        Failure, Ui, text,
-        ui::{BOLD, DIM},
-    },
+    cli::{Failure, Ui, text, ui::DIM},
     daemon,
 };
 
-const STEP: Duration = Duration::from_millis(100);
-/// Ten minutes' worth.
-const STEPS: u32 = 6000;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// With that interval, `--wait` waits for ten minutes.
+const MAX_POLLS: u32 = 6000;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -51,32 +51,39 @@ pub enum Command {
     Drop(RetryMessage),
 }
 
-fn show(ui: &mut Ui, it: &MessageEntry) -> io::Result<()> {
-    let marks =
-        [it.id.short(), text::local(it.time), format!("{} to {}", it.from, it.to), status(it)];
-    ui.line(format!("{DIM}{}{DIM:#}", text::inert(&marks.join("  "))))?;
-    text::inert_lines(&it.text)
-        .lines()
-        .try_for_each(|line| ui.line(format!("{BOLD}> {line}{BOLD:#}")))?;
-    for answer in &it.answers {
-        let by = answer
-            .model
-            .as_ref()
-            .map_or(it.to.clone(), |model| format!("{model} on {}", answer.device));
-        ui.line(format!("\n{DIM}{}  {}{DIM:#}", text::local(answer.time), text::inert(&by)))?;
+fn show(ui: &mut Ui, message: &MessageEntry) -> io::Result<()> {
+    let heading = [
+        message.id.short(),
+        text::local(message.time),
+        format!("{} to {}", message.from, message.to),
+        status(message),
+    ];
+    ui.line(format!("{DIM}{}{DIM:#}", text::inert(&heading.join("  "))))?;
+    quote(ui, &message.text)?;
+    for answer in &message.answers {
+        let author = match &answer.model {
+            Some(model) => format!("{model} on {}", answer.device),
+            None => message.to.clone(),
+        };
+        ui.line(format!("\n{DIM}{}  {}{DIM:#}", text::local(answer.time), text::inert(&author)))?;
         ui.block(&answer.text)?;
     }
-    it.trouble.iter().try_for_each(|why| ui.say(format!("Trouble: {why}")))
+    if let Some(why) = &message.trouble {
+        ui.say(format!("Trouble: {why}"))?;
+    }
+    Ok(())
 }
 
-fn status(it: &MessageEntry) -> String {
-    let is_stuck = it.undelivered && it.status == "answered";
-    [
-        it.status,
-        if is_stuck { ", unsent" } else { "" },
-        if it.local_only { ", local-only" } else { "" },
-    ]
-    .concat()
+/// The message's status, with what else a reader must know of it.
+fn status(message: &MessageEntry) -> String {
+    let mut status = message.status.to_string();
+    if message.undelivered && message.status == MessageStatus::Answered {
+        status += ", unsent";
+    }
+    if message.local_only {
+        status += ", local-only";
+    }
+    status
 }
 
 /// Says that nothing moves without a daemon, if none is running.
@@ -86,155 +93,187 @@ pub(super) fn note_daemon(session: &Session, ui: &mut Ui) {
     }
 }
 
-fn send(input: SendMessage, wait: bool, session: &mut Session, ui: &mut Ui) -> Done {
-    let mut it = session.call(input)?;
-    let is_open = |it: &MessageEntry| {
-        it.trouble.is_none() && ["pending", "unsent", "sent", "received"].contains(&it.status)
-    };
-    let may_come = wait && daemon::is_running(&session.home);
-    for _ in (0..STEPS).take_while(|_| may_come) {
+/// Whether an answer to `message` may yet come without anybody's help.
+fn is_worth_waiting_for(message: &MessageEntry) -> bool {
+    match message.status {
         // One device's failure is not the end of it while others have yet to try.
-        if !is_open(&it) && (it.status != "pending" || it.stalled) {
+        MessageStatus::Pending => message.trouble.is_none() || !message.stalled,
+        MessageStatus::Unsent | MessageStatus::Sent | MessageStatus::Received => {
+            message.trouble.is_none()
+        }
+        MessageStatus::Answered
+        | MessageStatus::Paused
+        | MessageStatus::Kept
+        | MessageStatus::Dropped => false,
+    }
+}
+
+/// Reads `message` again and again, until it is answered or that is no longer to be expected.
+fn wait_for_answer(
+    mut message: MessageEntry,
+    session: &mut Session,
+) -> Result<MessageEntry, Failure> {
+    for _ in 0..MAX_POLLS {
+        if !is_worth_waiting_for(&message) {
             break;
         }
-        thread::sleep(STEP);
-        it = session.call(ShowMessage { id: it.id.into() })?;
+        thread::sleep(POLL_INTERVAL);
+        message = session.call(ShowMessage { id: message.id.into() })?;
     }
-    let id = it.id.short();
-    if wait && it.answers.is_empty() {
-        let why = it.trouble.as_deref().unwrap_or(if may_come {
-            it.status
-        } else {
-            "no daemon is running here"
-        });
+    Ok(message)
+}
+
+fn send(input: SendMessage, wait: bool, session: &mut Session, ui: &mut Ui) -> Done {
+    let mut message = session.call(input)?;
+    let can_wait = wait && daemon::is_running(&session.home);
+    if can_wait {
+        message = wait_for_answer(message, session)?;
+    }
+    let id = message.id.short();
+    if wait && message.answers.is_empty() {
+        let why = match &message.trouble {
+            Some(trouble) => trouble,
+            None if can_wait => message.status.name(),
+            None => "no daemon is running here",
+        };
         return Err(Failure::new(
             format!("the message {id} has no answer yet: {why}"),
             &format!("it is kept; see `meshnode message show {id}`"),
         ));
     }
-    ui.result(&it, |ui, it| match it.answers.first() {
+    ui.result(&message, |ui, message| match message.answers.first() {
         Some(answer) => ui.block(&answer.text),
         None => ui.advise(format!(
             "The message {id} to {} is {}. `meshnode message show {id}` has any answer.",
-            it.to, it.status
+            message.to, message.status
         )),
     })?;
-    it.trouble.iter().for_each(|why| ui.warn(why));
+    if let Some(why) = &message.trouble {
+        ui.warn(why);
+    }
     note_daemon(session, ui);
     Ok(())
 }
 
 fn list(input: Messages, session: &mut Session, ui: &mut Ui) -> Done {
-    let row = |it: &MessageEntry| {
+    let row = |message: &MessageEntry| {
         [
-            it.id.short(),
-            text::local(it.time),
-            it.from.clone(),
-            it.to.clone(),
-            status(it),
-            text::cut(&it.text, 200),
+            message.id.short(),
+            text::local(message.time),
+            message.from.clone(),
+            message.to.clone(),
+            status(message),
+            text::cut(&message.text, 200),
         ]
     };
-    let all = session.call(input)?;
-    ui.result(&all, |ui, all| {
-        ui.table(["ID", "TIME", "FROM", "TO", "STATUS", "TEXT"], all.iter().map(row))
+    let messages = session.call(input)?;
+    ui.result(&messages, |ui, messages| {
+        ui.table(["ID", "TIME", "FROM", "TO", "STATUS", "TEXT"], messages.iter().map(row))
     })?;
-    match session.call(HeldFiles)?.len() {
-        0 if all.is_empty() => ui.note("There are no messages."),
-        0 => {}
-        held => ui.note(&format!(
-            "Not taken in: {}. `meshnode message held` says why.",
-            text::count(held as u64, "file")
-        )),
+    let held = session.call(HeldFiles)?.len();
+    if held > 0 {
+        let files = text::count(held as u64, "file");
+        ui.note(&format!("Not taken in: {files}. `meshnode message held` says why."));
+    } else if messages.is_empty() {
+        ui.note("There are no messages.");
     }
     Ok(())
 }
 
-fn added(it: CorrespondentEntry, start: String, session: &Session, ui: &mut Ui) -> Done {
-    ui.result(&it, |ui, it| {
-        ui.say(start)?;
-        ui.say(format!(
-            "Its answers draw only on memories with --grant {}.",
-            it.context.as_deref().unwrap_or_default()
-        ))
+fn list_held(session: &mut Session, ui: &mut Ui) -> Done {
+    let files = session.call(HeldFiles)?;
+    ui.result(&files, |ui, files| {
+        for HeldFile { file, reason } in files {
+            ui.say(format!("{}: {reason}", file.display()))?;
+        }
+        Ok(())
+    })?;
+    ui.note(if files.is_empty() {
+        "No file is held."
+    } else {
+        "`meshnode message allow SENDER` lets unsigned files in. Delete any that you do not want."
+    });
+    Ok(())
+}
+
+fn show_figures(ui: &mut Ui, figures: &Figures) -> io::Result<()> {
+    let state = if figures.enabled { "running here" } else { "not running here" };
+    let devices = if figures.devices.is_empty() {
+        "none: that takes a daemon and a model".to_owned()
+    } else {
+        figures.devices.join(", ")
+    };
+    let files = text::count(figures.files as u64, "file");
+    let counts: Vec<_> = figures
+        .messages
+        .iter()
+        .map(|(status, count)| format!("{} {status}", text::number(*count)))
+        .collect();
+    ui.fields(&[
+        ("Loop", state.to_owned()),
+        ("Answering", devices),
+        ("Inbox", format!("{}, with {files}", figures.inbox.display())),
+        ("Messages", counts.join(", ")),
+        ("Channels", figures.channels.join(", ")),
+    ])
+}
+
+fn show_new_status(ui: &mut Ui, message: &MessageEntry) -> io::Result<()> {
+    ui.say(format!("The message {} is {}.", message.id.short(), message.status))
+}
+
+/// Reports a new sender or route with `summary`, and says what its answers may draw on.
+fn report_added(
+    entry: CorrespondentEntry,
+    summary: String,
+    session: &Session,
+    ui: &mut Ui,
+) -> Done {
+    ui.result(&entry, |ui, entry| {
+        ui.say(summary)?;
+        let context = entry.context.as_deref().unwrap_or_default();
+        ui.say(format!("Its answers draw only on memories with --grant {context}."))
     })?;
     note_daemon(session, ui);
     Ok(())
 }
 
 pub(in crate::cli) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
-    let now_is = |ui: &mut Ui, it: &MessageEntry| {
-        ui.say(format!("The message {} is {}.", it.id.short(), it.status))
-    };
     match command {
         Command::Send { input, wait } => {
             send(input.joined(|input| &mut input.text)?, wait, session, ui)
         }
         Command::List(input) => list(input, session, ui),
         Command::Show(input) => ui.result(&session.call(input)?, show),
-        Command::Retry(input) => ui.result(&session.call(input)?, now_is),
+        Command::Retry(input) => ui.result(&session.call(input)?, show_new_status),
         Command::Drop(input) => {
-            ui.result(&session.call(RetryMessage { drops: true, ..input })?, now_is)
+            ui.result(&session.call(RetryMessage { drops: true, ..input })?, show_new_status)
         }
-        Command::Status => ui.result(&session.call(Consciousness)?, |ui, it| {
-            let counts = Vec::from_iter(
-                it.messages
-                    .iter()
-                    .map(|(status, count)| format!("{} {status}", text::number(*count))),
-            );
-            let devices = if it.devices.is_empty() {
-                "none: that takes a daemon and a model".to_owned()
-            } else {
-                it.devices.join(", ")
-            };
-            ui.fields(&[
-                ("Loop", if it.enabled { "running here" } else { "not running here" }.to_owned()),
-                ("Answering", devices),
-                (
-                    "Inbox",
-                    format!(
-                        "{}, with {}",
-                        it.inbox.display(),
-                        text::count(it.files as u64, "file")
-                    ),
-                ),
-                ("Messages", counts.join(", ")),
-                ("Channels", it.channels.join(", ")),
-            ])
-        }),
-        Command::Held => {
-            let all = session.call(HeldFiles)?;
-            ui.result(&all, |ui, all| {
-                all.iter().try_for_each(|it: &HeldFile| {
-                    ui.say(format!("{}: {}", it.file.display(), it.reason))
-                })
-            })?;
-            ui.note(if all.is_empty() { "No file is held." } else { "`meshnode message allow SENDER` lets unsigned files in. Delete any that you do not want." });
-            Ok(())
-        }
+        Command::Status => ui.result(&session.call(Consciousness)?, show_figures),
+        Command::Held => list_held(session, ui),
         Command::Allow(input) => {
-            let it = session.call(input)?;
-            let start = format!(
+            let sender = session.call(input)?;
+            let summary = format!(
                 "Files in {} from {} are answered in {}. Whoever can write there can pass for it.",
-                it.inbox.display(),
-                it.peer,
-                it.to
+                sender.inbox.display(),
+                sender.peer,
+                sender.to
             );
-            added(it, start, session, ui)
+            report_added(sender, summary, session, ui)
         }
         Command::Route(input) => {
-            let it = session.call(input)?;
-            let start = format!("Messages to {} go to {}.", it.peer, it.to);
-            added(it, start, session, ui)
+            let contact = session.call(input)?;
+            let summary = format!("Messages to {} go to {}.", contact.peer, contact.to);
+            report_added(contact, summary, session, ui)
         }
-        Command::Disallow(input) => ui.result(&session.call(input)?, |ui, it| {
-            ui.say(format!("Took {} off the list.", it.peer))
+        Command::Disallow(input) => ui.result(&session.call(input)?, |ui, entry| {
+            ui.say(format!("Took {} off the list.", entry.peer))
         }),
-        Command::Peers => ui.result(&session.call(Correspondents)?, |ui, all| {
+        Command::Peers => ui.result(&session.call(Correspondents)?, |ui, entries| {
             ui.list(
                 "There are none. `meshnode message allow` and `message route` add them.",
                 ["PEER", "TO"],
-                all.iter().map(|it| [it.peer.clone(), it.to.clone()]),
+                entries.iter().map(|entry| [entry.peer.clone(), entry.to.clone()]),
             )
         }),
     }

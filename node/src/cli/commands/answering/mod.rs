@@ -51,14 +51,15 @@ pub enum Conversation {
 
 /// Asks, and on a terminal prints the answer as it comes.
 fn ask_aloud(ask: Ask, lending: &mut Lending, session: &mut Session, ui: &mut Ui) -> Done {
-    let (is_attended, mut attending) =
-        (ui.is_attended(), Attending::new(session, ui, lending, ask.consensus)?);
-    let (answered, is_live) =
-        (session.call(Asking { ask, is_attended, listener: &mut attending }), attending.is_live);
+    let is_attended = ui.is_attended();
+    let mut attending = Attending::new(session, ui, lending, ask.consensus)?;
+    let answered = session.call(Asking { ask, is_attended, listener: &mut attending });
+    let is_live = attending.is_live;
+    // A failure may have left half a line too.
     attending.end_line()?;
     let answered = answered?;
     ui.result(&answered, |ui, Answered { exchange, comparison, .. }| match comparison {
-        Some(comparison) => compared(ui, exchange, comparison),
+        Some(comparison) => show_consensus(ui, exchange, comparison),
         None if is_live => Ok(()),
         None => ui.block(&exchange.answer.text),
     })?;
@@ -73,7 +74,12 @@ fn ask_aloud(ask: Ask, lending: &mut Lending, session: &mut Session, ui: &mut Ui
     Ok(())
 }
 
-fn compared(ui: &mut Ui, exchange: &ExchangeEntry, comparison: &Comparison) -> io::Result<()> {
+/// Prints the best answer, or all of them if they disagree.
+fn show_consensus(
+    ui: &mut Ui,
+    exchange: &ExchangeEntry,
+    comparison: &Comparison,
+) -> io::Result<()> {
     if comparison.integrity == Integrity::Low {
         for answer in &exchange.answers {
             ui.line(format!(
@@ -110,8 +116,8 @@ pub(super) fn consensus(
     session: &mut Session,
     ui: &mut Ui,
 ) -> Done {
-    ui.result(&session.call(input)?, |ui, it| {
-        let Comparison { integrity, reason, metrics, quality, best, .. } = &it.comparison;
+    ui.result(&session.call(input)?, |ui, compared| {
+        let Comparison { integrity, reason, metrics, quality, best, .. } = &compared.comparison;
         let style = format!(
             "length {:.2}, sentiment {:.2}, topic {:.2}, tone {:.2}; 0 is alike",
             metrics.length_variance,
@@ -119,33 +125,39 @@ pub(super) fn consensus(
             metrics.topic_divergence,
             metrics.tone_consistency
         );
-        let scores = Vec::from_iter(quality.iter().map(|it| format!("{:.2}", it.score))).join(", ");
+        let scores: Vec<_> =
+            quality.iter().map(|quality| format!("{:.2}", quality.score)).collect();
+        let scores = scores.join(", ");
         ui.fields(&[
             ("Integrity", format!("{}: {reason}", integrity.name())),
             ("Style", style),
             ("Quality", format!("{scores}; answer {} is put best", best + 1)),
-            ("Event", it.event.map(|event| event.short()).unwrap_or_default()),
+            ("Event", compared.event.map(|event| event.short()).unwrap_or_default()),
         ])
     })
 }
 
+/// Prints `message` in bold, with `>` before each line.
+fn quote(ui: &mut Ui, message: &str) -> io::Result<()> {
+    for line in text::inert_lines(message).lines() {
+        ui.line(format!("{BOLD}> {line}{BOLD:#}"))?;
+    }
+    Ok(())
+}
+
 fn transcript(ui: &mut Ui, exchanges: &[ExchangeEntry]) -> io::Result<()> {
-    for it in exchanges {
-        let marks = [
-            Some(it.id.short()),
-            Some(text::local(it.time)),
-            Some(it.device.clone()),
-            it.answer.model.clone(),
-            it.local_only.then(|| "local-only".to_owned()),
-        ];
-        ui.line(format!(
-            "{DIM}{}{DIM:#}",
-            text::inert(&Vec::from_iter(marks.into_iter().flatten()).join("  "))
-        ))?;
-        text::inert_lines(&it.message)
-            .lines()
-            .try_for_each(|line| ui.line(format!("{BOLD}> {line}{BOLD:#}")))?;
-        ui.line(text::inert_lines(&it.answer.text) + "\n")?;
+    for exchange in exchanges {
+        let mut heading =
+            vec![exchange.id.short(), text::local(exchange.time), exchange.device.clone()];
+        if let Some(model) = &exchange.answer.model {
+            heading.push(model.clone());
+        }
+        if exchange.local_only {
+            heading.push("local-only".to_owned());
+        }
+        ui.line(format!("{DIM}{}{DIM:#}", text::inert(&heading.join("  "))))?;
+        quote(ui, &exchange.message)?;
+        ui.line(text::inert_lines(&exchange.answer.text) + "\n")?;
     }
     Ok(())
 }
@@ -153,8 +165,12 @@ fn transcript(ui: &mut Ui, exchanges: &[ExchangeEntry]) -> io::Result<()> {
 pub(super) fn conversation(command: Conversation, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Conversation::List => ui.result(&session.call(Conversations)?, |ui, all| {
-            let row = |it: &ConversationEntry| {
-                [text::or_dash(it.name.clone()), text::number(it.exchanges), text::local(it.last)]
+            let row = |entry: &ConversationEntry| {
+                [
+                    text::or_dash(entry.name.clone()),
+                    text::number(entry.exchanges),
+                    text::local(entry.last),
+                ]
             };
             ui.list(
                 "There are no conversations. `meshnode chat` starts one.",
@@ -163,9 +179,12 @@ pub(super) fn conversation(command: Conversation, session: &mut Session, ui: &mu
             )
         }),
         Conversation::Show(input) => {
+            // The operation takes an unknown name for an empty conversation, but here it is likely a typo.
             if let Some(name) = &input.name {
-                let names = session.call(Conversations)?.into_iter().filter_map(|it| it.name);
-                Noun::new("conversation").added_by("chat").find(name, names.collect(), |it| it)?;
+                let names = session.call(Conversations)?.into_iter().filter_map(|entry| entry.name);
+                Noun::new("conversation")
+                    .added_by("chat")
+                    .find(name, names.collect(), |name| name)?;
             }
             let exchanges = session.call(input)?;
             ui.result(&exchanges, |ui, all| transcript(ui, all))?;

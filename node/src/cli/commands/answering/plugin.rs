@@ -1,3 +1,5 @@
+//! `plugin`: tools of the owner's that a model may be lent.
+
 use std::path::PathBuf;
 
 use meshnode_operations::ops::{AddPlugin, PluginEntry, Plugins, RemovePlugin};
@@ -5,6 +7,8 @@ use meshnode_session::Session;
 
 use super::Done;
 use crate::cli::{Ui, files::read_text, text};
+
+const MAX_SCHEMA_BYTES: usize = 64 << 10;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -29,20 +33,20 @@ Examples:
 pub(in crate::cli) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Add { input, schema } => {
-            let schema = schema.map(|file| read_text(&file, 64 << 10)).transpose()?;
+            let schema = schema.map(|file| read_text(&file, MAX_SCHEMA_BYTES)).transpose()?;
             let added = session.call(AddPlugin { schema, ..input })?;
-            ui.result(&added, |ui, it| {
+            ui.result(&added, |ui, plugin| {
                 ui.say(format!(
                     "Added {}, with {}: {}",
-                    it.name,
-                    text::count(it.tools.len() as u64, "tool"),
-                    it.tools.join(", ")
+                    plugin.name,
+                    text::count(plugin.tools.len() as u64, "tool"),
+                    plugin.tools.join(", ")
                 ))
             })
         }
         Command::List => ui.result(&session.call(Plugins)?, |ui, all| {
-            let row = |it: &PluginEntry| {
-                [it.name.clone(), it.tools.len().to_string(), it.command.join(" ")]
+            let row = |plugin: &PluginEntry| {
+                [plugin.name.clone(), plugin.tools.len().to_string(), plugin.command.join(" ")]
             };
             ui.list(
                 "This device has no plugins. `meshnode plugin add --help` shows how to add one.",
@@ -50,8 +54,8 @@ pub(in crate::cli) fn run(command: Command, session: &mut Session, ui: &mut Ui) 
                 all.iter().map(row),
             )
         }),
-        Command::Remove(input) => {
-            ui.result(&session.call(input)?, |ui, it| ui.say(format!("Removed {}.", it.name)))
-        }
+        Command::Remove(input) => ui.result(&session.call(input)?, |ui, plugin| {
+            ui.say(format!("Removed {}.", plugin.name))
+        }),
     }
 }

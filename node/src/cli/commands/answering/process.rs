@@ -1,6 +1,10 @@
+//! `process`: having a model suggest memories, and settling its suggestions.
+
 use std::io;
 
-use meshnode_operations::ops::{SettleSuggestion, Suggest, SuggestionEntry, Suggestions};
+use meshnode_operations::ops::{
+    SettleSuggestion, Suggest, Suggested, SuggestionEntry, Suggestions,
+};
 use meshnode_session::Session;
 
 use super::Done;
@@ -18,21 +22,14 @@ pub enum Command {
     Dismiss(SettleSuggestion),
 }
 
-fn list(ui: &mut Ui, all: &[SuggestionEntry]) -> io::Result<()> {
-    for it in all {
-        ui.say(format!(
-            "{} [{}, {:.2}, by {}] {}",
-            it.id.short(),
-            it.kind,
-            it.confidence,
-            it.model,
-            it.text
-        ))?;
-        it.sources.iter().try_for_each(|source| {
-            ui.say(format!("  from {} {}", source.id.short(), text::cut(&source.text, 70)))
-        })?;
+fn list(ui: &mut Ui, suggestions: &[SuggestionEntry]) -> io::Result<()> {
+    for SuggestionEntry { id, kind, text, confidence, model, sources } in suggestions {
+        ui.say(format!("{} [{kind}, {confidence:.2}, by {model}] {text}", id.short()))?;
+        for source in sources {
+            ui.say(format!("  from {} {}", source.id.short(), text::cut(&source.text, 70)))?;
+        }
     }
-    ui.note(if all.is_empty() {
+    ui.note(if suggestions.is_empty() {
         "There is no suggestion."
     } else {
         "Settle each with `meshnode process accept ID`, or `dismiss`."
@@ -40,20 +37,31 @@ fn list(ui: &mut Ui, all: &[SuggestionEntry]) -> io::Result<()> {
     Ok(())
 }
 
+fn show_suggested(ui: &mut Ui, suggested: &Suggested) -> io::Result<()> {
+    if suggested.capture_only {
+        return ui.advise(
+            "This device has no model, so it only captures. See `meshnode model add --help`, \
+             or reflect with `meshnode promote`.",
+        );
+    }
+    for why in &suggested.passed_over {
+        ui.note(&format!("Passed over {why}."));
+    }
+    list(ui, &suggested.suggestions)
+}
+
+fn settle(input: SettleSuggestion, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(input)?, |ui, settled| match settled.id {
+        Some(id) => ui.line(format!("Remembered as {}.", id.short())),
+        None => ui.line("Dismissed."),
+    })
+}
+
 pub(in crate::cli) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
-    let accepts = matches!(command, Command::Accept(_));
     match command {
-        Command::Run(input) => ui.result(&session.call(input)?, |ui, done| {
-            if done.capture_only {
-                return ui.advise("This device has no model, so it only captures. See `meshnode model add --help`, or reflect with `meshnode promote`.");
-            }
-            done.passed_over.iter().for_each(|why| ui.note(&format!("Passed over {why}.")));
-            list(ui, &done.suggestions)
-        }),
+        Command::Run(input) => ui.result(&session.call(input)?, show_suggested),
         Command::List => ui.result(&session.call(Suggestions)?, |ui, all| list(ui, all)),
-        Command::Accept(input) | Command::Dismiss(input) => ui.result(&session.call(SettleSuggestion { accepts, ..input })?, |ui, it| match it.id {
-            Some(id) => ui.line(format!("Remembered as {}.", id.short())),
-            None => ui.line("Dismissed."),
-        }),
+        Command::Accept(input) => settle(SettleSuggestion { accepts: true, ..input }, session, ui),
+        Command::Dismiss(input) => settle(input, session, ui),
     }
 }

@@ -1,3 +1,5 @@
+//! `agent`: making, listing and retiring the household's agents.
+
 use std::io;
 
 use meshnode_identity::persona::Profile;
@@ -45,72 +47,74 @@ Example:
     Show(ShowRun),
 }
 
-pub(super) fn model(profile: &Profile) -> String {
-    Vec::from_iter(
-        profile.tier.map(|tier| tier.to_string()).into_iter().chain(profile.model.clone()),
-    )
-    .join(", ")
+/// The agent's model tier and model, as far as it has them.
+pub(super) fn describe_model(profile: &Profile) -> String {
+    let tier = profile.tier.map(|tier| tier.to_string());
+    let parts: Vec<_> = [tier, profile.model.clone()].into_iter().flatten().collect();
+    parts.join(", ")
 }
 
-fn table(ui: &mut Ui, agents: &[AgentEntry]) -> io::Result<()> {
-    let row = |it: &AgentEntry| {
-        let running = if it.profile.retired == Some(true) {
-            "retired".to_owned()
-        } else {
-            it.running.join(", ")
-        };
-        let cells = [
-            it.name.clone(),
-            model(&it.profile),
-            running,
-            it.profile.role.clone().unwrap_or_default(),
-        ];
-        cells.map(text::or_dash)
-    };
+fn row(agent: &AgentEntry) -> [String; 4] {
+    let is_retired = agent.profile.retired == Some(true);
+    let running = if is_retired { "retired".to_owned() } else { agent.running.join(", ") };
+    let role = agent.profile.role.clone().unwrap_or_default();
+    [agent.name.clone(), describe_model(&agent.profile), running, role].map(text::or_dash)
+}
+
+fn print_table(ui: &mut Ui, agents: &[AgentEntry]) -> io::Result<()> {
     ui.table(["NAME", "MODEL", "RUNNING ON", "ROLE"], agents.iter().map(row))
+}
+
+/// Whether this device is known to have no model called `name`.
+fn lacks_model(session: &mut Session, name: &str) -> bool {
+    let Ok(models) = session.call(Models) else { return false };
+    !models.iter().any(|model| model.name.eq_ignore_ascii_case(name))
+}
+
+fn add(input: AddAgent, session: &mut Session, ui: &mut Ui) -> Done {
+    let added = session.call(input)?;
+    if let Some(model) = &added.profile.model
+        && lacks_model(session, model)
+    {
+        ui.warn(&format!(
+            "this device has no model named {model:?}, so here its other models answer for the agent"
+        ));
+    }
+    ui.result(&added, |ui, agent| {
+        let with_key = match &agent.fingerprint {
+            Some(fingerprint) => format!(", with the key {fingerprint}"),
+            None => String::new(),
+        };
+        ui.say(format!("{} is an agent{with_key}. Act as it with --agent.", agent.name))
+    })
+}
+
+fn add_team(input: AddTeam, session: &mut Session, ui: &mut Ui) -> Done {
+    let team = session.call(input)?;
+    for ignored in &team.ignored {
+        ui.warn(&format!("this has no effect here: {ignored}"));
+    }
+    ui.result(&team, |ui, team| print_table(ui, &team.agents))
+}
+
+fn list(input: Agents, session: &mut Session, ui: &mut Ui) -> Done {
+    ui.result(&session.call(input)?, |ui, agents| print_table(ui, agents))?;
+    if ui.is_attended() && !daemon::is_running(&session.home) {
+        ui.note("The daemon is not running, so this does not show what runs on other devices.");
+    }
+    Ok(())
 }
 
 pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
+        Command::Add(input) => add(input, session, ui),
+        Command::Team(input) => add_team(input, session, ui),
+        Command::List(input) => list(input, session, ui),
+        Command::Retire(input) => ui.result(&session.call(input)?, |ui, agent| {
+            ui.say(format!("Retired {}. Its memories stay.", agent.name))
+        }),
         Command::Run(args) => working::run(args, session, ui),
         Command::Runs(input) => working::list(input, session, ui),
         Command::Show(input) => ui.result(&session.call(input)?, working::show),
-        Command::Add(input) => {
-            let added = session.call(input)?;
-            if let Some(model) = &added.profile.model
-                && session
-                    .call(Models)
-                    .is_ok_and(|all| !all.iter().any(|it| it.name.eq_ignore_ascii_case(model)))
-            {
-                ui.warn(&format!("this device has no model named {model:?}, so here its other models answer for the agent"));
-            }
-            ui.result(&added, |ui, it| {
-                let key = it
-                    .fingerprint
-                    .as_ref()
-                    .map(|key| format!(", with the key {key}"))
-                    .unwrap_or_default();
-                ui.say(format!("{} is an agent{key}. Act as it with --agent.", it.name))
-            })
-        }
-        Command::Team(input) => {
-            let team = session.call(input)?;
-            team.ignored
-                .iter()
-                .for_each(|what| ui.warn(&format!("this has no effect here: {what}")));
-            ui.result(&team, |ui, team| table(ui, &team.agents))
-        }
-        Command::List(input) => {
-            ui.result(&session.call(input)?, |ui, agents| table(ui, agents))?;
-            if ui.is_attended() && !daemon::is_running(&session.home) {
-                ui.note(
-                    "The daemon is not running, so this does not show what runs on other devices.",
-                );
-            }
-            Ok(())
-        }
-        Command::Retire(input) => ui.result(&session.call(input)?, |ui, it| {
-            ui.say(format!("Retired {}. Its memories stay.", it.name))
-        }),
     }
 }

@@ -1,3 +1,5 @@
+//! `bond`: the signed record of how the agent and its owner stand.
+
 use std::{io, path::PathBuf};
 
 use meshnode_error::Error;
@@ -33,17 +35,17 @@ pub enum Command {
     },
 }
 
-fn row(it: &SnapshotEntry) -> [String; 5] {
+fn row(snapshot: &SnapshotEntry) -> [String; 5] {
     [
-        text::local(it.time),
-        it.depth.to_string(),
-        it.trust.to_string(),
-        it.warmth.to_string(),
-        it.feeling.clone(),
+        text::local(snapshot.time),
+        snapshot.depth.to_string(),
+        snapshot.trust.to_string(),
+        snapshot.warmth.to_string(),
+        snapshot.feeling.clone(),
     ]
 }
 
-fn show(ui: &mut Ui, bond: &BondShown) -> io::Result<()> {
+fn print_bond(ui: &mut Ui, bond: &BondShown) -> io::Result<()> {
     let meaning = match bond.state {
         BondState::Missing => "there is no snapshot; `meshnode bond record` makes one",
         BondState::Degraded => "the agent has not signed it; `meshnode bond record` has it do so",
@@ -66,13 +68,13 @@ fn show(ui: &mut Ui, bond: &BondShown) -> io::Result<()> {
 
 pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Show => ui.result(&session.call(ShowBond)?, show),
-        Command::Record(input) => ui.result(&session.call(input)?, show),
-        Command::History => ui.result(&session.call(BondHistory)?, |ui, all| {
+        Command::Show => ui.result(&session.call(ShowBond)?, print_bond),
+        Command::Record(input) => ui.result(&session.call(input)?, print_bond),
+        Command::History => ui.result(&session.call(BondHistory)?, |ui, snapshots| {
             ui.list(
                 "There are no snapshots. `meshnode bond record` takes one.",
                 ["TIME", "DEPTH", "TRUST", "WARMTH", "FEELING"],
-                all.iter().map(row),
+                snapshots.iter().map(row),
             )
         }),
         Command::Statement => {
@@ -82,7 +84,8 @@ pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
             ui.result(&bond, |ui, _| ui.block(&statement))
         }
         Command::Entangle { signature } => {
-            ui.result(&session.call(Entangle(read_small(&signature)?))?, show)
+            let signature = read_small(&signature)?;
+            ui.result(&session.call(Entangle(signature))?, print_bond)
         }
     }
 }

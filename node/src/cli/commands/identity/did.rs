@@ -1,13 +1,15 @@
-use std::path::Path;
+//! `did` and `contact`: the agent's DIDs, and the agents of other households.
+
+use std::{io, path::Path};
 
 use meshnode_identity::{Pinning, did::Tier};
 use meshnode_operations::ops::{
-    AddContact, ContactEntry, Contacts, DidPolicy, IdentityCard, PublishDid, ReadyKey,
-    RemoveContact, ShowDid, VerifyPeer,
+    AddContact, ContactEntry, Contacts, DidPolicy, IdentityCard, PeerVerdict, PolicyShown,
+    PublishDid, ReadyKey, RemoveContact, ShowDid, VerifyPeer,
 };
 use meshnode_session::Session;
 
-use super::{Done, read_small};
+use super::{Done, fail_on, read_small};
 use crate::cli::{Failure, Ui, text, ui::GOOD};
 
 #[derive(clap::Subcommand)]
@@ -50,11 +52,12 @@ pub enum Contact {
 }
 
 /// A DID as it is, or else the text of the file that is named.
-fn peer(typed: String) -> Result<String, Failure> {
-    match typed.trim().starts_with("did:") {
-        true => Ok(typed),
-        false => Ok(String::from_utf8_lossy(&read_small(Path::new(&typed))?).into_owned()),
+fn read_peer(typed: String) -> Result<String, Failure> {
+    if typed.trim().starts_with("did:") {
+        return Ok(typed);
     }
+    let card = read_small(Path::new(&typed))?;
+    Ok(String::from_utf8_lossy(&card).into_owned())
 }
 
 fn meaning(pin: Pinning) -> &'static str {
@@ -67,85 +70,102 @@ fn meaning(pin: Pinning) -> &'static str {
     }
 }
 
+fn print_policy(ui: &mut Ui, shown: &PolicyShown) -> io::Result<()> {
+    ui.advise(match shown.policy.tier {
+        Tier::Private => "private: nothing is published.",
+        Tier::Mesh => "mesh: each daemon gives the document to whoever can reach it.",
+        Tier::Public => "public: `meshnode did publish` writes the files to host.",
+    })?;
+    shown.dids.iter().try_for_each(|did| ui.say(format!("  {did}")))
+}
+
+fn policy(input: DidPolicy, session: &mut Session, ui: &mut Ui) -> Done {
+    let is_narrowed = input.tier.is_some_and(|tier| tier < Tier::Public);
+    let shown = session.call(input)?;
+    ui.result(&shown, print_policy)?;
+    if is_narrowed && let Some(domain) = shown.policy.domain {
+        ui.note(&format!("Any files that you put on {domain} stay there until you delete them."));
+    }
+    Ok(())
+}
+
+fn print_verdict(ui: &mut Ui, verdict: &PeerVerdict) -> io::Result<()> {
+    ui.fields(&[
+        ("Calls itself", verdict.name.clone().unwrap_or_default()),
+        ("DID", verdict.did.clone()),
+        ("Fingerprint", verdict.fingerprint.clone().unwrap_or_default()),
+        ("Household", verdict.household.map(|id| id.to_string()).unwrap_or_default()),
+        ("Contact", verdict.contact.clone().unwrap_or_default()),
+        ("Key", meaning(verdict.pin).to_owned()),
+    ])?;
+    // A stranger's card may be sound, and still prove nothing of who they are.
+    if verdict.ok && verdict.contact.is_some() {
+        ui.line(format!("\n{GOOD}Verified.{GOOD:#}"))?;
+    }
+    Ok(())
+}
+
 pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
-    let pretty = |ui: &mut Ui, json: String| ui.line(text::inert_json(json));
     match command {
         Command::Show(input) => {
             session.call(ReadyKey { secret: true })?;
             ui.result(&session.call(input)?, |ui, shown| {
-                pretty(ui, format!("{:#}", shown.document))
+                ui.line(text::inert_json(format!("{:#}", shown.document)))
             })
         }
         Command::Card => {
             session.call(ReadyKey { secret: true })?;
             ui.result(&session.call(IdentityCard)?, |ui, card| {
-                pretty(ui, serde_json::to_string_pretty(card)?)
+                ui.line(text::inert_json(serde_json::to_string_pretty(card)?))
             })
         }
-        Command::Policy(input) => {
-            let is_narrowed = input.tier.is_some_and(|tier| tier < Tier::Public);
-            let shown = session.call(input)?;
-            ui.result(&shown, |ui, shown| {
-                ui.advise(match shown.policy.tier {
-                    Tier::Private => "private: nothing is published.",
-                    Tier::Mesh => "mesh: each daemon gives the document to whoever can reach it.",
-                    Tier::Public => "public: `meshnode did publish` writes the files to host.",
-                })?;
-                shown.dids.iter().try_for_each(|did| ui.say(format!("  {did}")))
-            })?;
-            if let Some(domain) = shown.policy.domain.filter(|_| is_narrowed) {
-                ui.note(&format!(
-                    "Any files that you put on {domain} stay there until you delete them."
-                ));
+        Command::Policy(input) => policy(input, session, ui),
+        Command::Publish(input) => ui.result(&session.call(input)?, |ui, published| {
+            for file in &published.files {
+                ui.say(format!("Wrote {file}"))?;
             }
-            Ok(())
-        }
-        Command::Publish(input) => ui.result(&session.call(input)?, |ui, it| {
-            it.files.iter().try_for_each(|file| ui.say(format!("Wrote {file}")))?;
-            ui.say(format!("{} resolves once the first is served as {}", it.did, it.url))
+            ui.say(format!(
+                "{} resolves once the first is served as {}",
+                published.did, published.url
+            ))
         }),
         Command::Verify(input) => {
-            let verdict = session.call(VerifyPeer { peer: peer(input.peer)?, ..input })?;
-            ui.result(&verdict, |ui, it| {
-                ui.fields(&[
-                    ("Calls itself", it.name.clone().unwrap_or_default()),
-                    ("DID", it.did.clone()),
-                    ("Fingerprint", it.fingerprint.clone().unwrap_or_default()),
-                    ("Household", it.household.map(|id| id.to_string()).unwrap_or_default()),
-                    ("Contact", it.contact.clone().unwrap_or_default()),
-                    ("Key", meaning(it.pin).to_owned()),
-                ])?;
-                if it.ok && it.contact.is_some() {
-                    ui.line(format!("\n{GOOD}Verified.{GOOD:#}"))
-                } else {
-                    Ok(())
-                }
-            })?;
-            verdict.problem.map_or(Ok(()), |problem| Err(Failure::Failed(problem, None)))
+            let peer = read_peer(input.peer)?;
+            let verdict = session.call(VerifyPeer { peer, ..input })?;
+            ui.result(&verdict, print_verdict)?;
+            fail_on(verdict.problem)
         }
     }
 }
 
+/// The contact's fingerprint, or else its DID.
+fn key_of(contact: &ContactEntry) -> &str {
+    contact.fingerprint.as_deref().unwrap_or(&contact.did)
+}
+
+fn contact_row(contact: &ContactEntry) -> [String; 3] {
+    [contact.name.clone(), key_of(contact).to_owned(), contact.web.clone().unwrap_or_default()]
+}
+
 pub fn contact(command: Contact, session: &mut Session, ui: &mut Ui) -> Done {
-    let key = |it: &ContactEntry| it.fingerprint.clone().unwrap_or_else(|| it.did.clone());
     match command {
         Contact::Add(input) => {
-            ui.result(&session.call(AddContact { peer: peer(input.peer)?, ..input })?, |ui, it| {
-                ui.say(format!("{} is pinned to {}.", it.contact.name, key(&it.contact)))?;
-                ui.line(format!("That is {}.", meaning(it.pin)))
+            let peer = read_peer(input.peer)?;
+            ui.result(&session.call(AddContact { peer, ..input })?, |ui, pinned| {
+                let contact = &pinned.contact;
+                ui.say(format!("{} is pinned to {}.", contact.name, key_of(contact)))?;
+                ui.line(format!("That is {}.", meaning(pinned.pin)))
             })
         }
-        Contact::List => ui.result(&session.call(Contacts)?, |ui, all| {
-            let row =
-                |it: &ContactEntry| [it.name.clone(), key(it), it.web.clone().unwrap_or_default()];
+        Contact::List => ui.result(&session.call(Contacts)?, |ui, contacts| {
             ui.list(
                 "There are no contacts. `meshnode contact add CARD` pins one.",
                 ["NAME", "KEY", "WEB"],
-                all.iter().map(row),
+                contacts.iter().map(contact_row),
             )
         }),
-        Contact::Remove(input) => ui.result(&session.call(input)?, |ui, it| {
-            ui.say(format!("{} is no longer a contact.", it.name))
+        Contact::Remove(input) => ui.result(&session.call(input)?, |ui, removed| {
+            ui.say(format!("{} is no longer a contact.", removed.name))
         }),
     }
 }

@@ -59,45 +59,48 @@ pub enum Command {
     Vector(vector::Command),
 }
 
-/// What is to be signed, checked, encrypted or decrypted.
+/// Reads what is to be signed, checked, encrypted or decrypted.
 fn read_data(file: &Path) -> Result<Vec<u8>, Failure> {
     read_up_to(file, MAX_DATA_BYTES)
 }
 
-/// A key, a signature or a card.
+/// Reads a key, a signature or a card.
 fn read_small(file: &Path) -> Result<Vec<u8>, Failure> {
     read_decoded(file, MAX_KEY_BYTES)
 }
 
-fn show(ui: &mut Ui, it: &Identity) -> io::Result<()> {
-    let word = if it.key.root_word { ", with the root's word" } else { "" };
-    let compromised = it.former.iter().filter(|key| key.compromised).count();
-    let former = match (it.former.len(), compromised) {
+/// Makes the command fail if a check, whose verdict has been printed, found a `problem`.
+fn fail_on(problem: Option<String>) -> Done {
+    match problem {
+        Some(problem) => Err(Failure::Failed(problem, None)),
+        None => Ok(()),
+    }
+}
+
+fn print_identity(ui: &mut Ui, identity: &Identity) -> io::Result<()> {
+    let word = if identity.key.root_word { ", with the root's word" } else { "" };
+    let compromised = identity.former.iter().filter(|key| key.compromised).count();
+    let former = match (identity.former.len(), compromised) {
         (0, _) => String::new(),
         (all, 0) => all.to_string(),
         (all, some) => format!("{all}, of which a removed device has {some}"),
     };
+    let owner = identity.owner.as_ref().map(|key| format!("{}, {}", key.user, key.fingerprint));
     ui.fields(&[
-        ("Agent", it.agent.clone()),
-        ("Role", it.profile.role.clone().unwrap_or_default()),
-        ("Model", agent::model(&it.profile)),
-        ("Household", it.household.to_string()),
-        ("DID", it.key.did.clone()),
-        ("Policy", it.policy.to_string()),
-        ("Fingerprint", it.key.fingerprint.clone()),
-        ("Key made", format!("{}{word}", text::local(it.key.made))),
+        ("Agent", identity.agent.clone()),
+        ("Role", identity.profile.role.clone().unwrap_or_default()),
+        ("Model", agent::describe_model(&identity.profile)),
+        ("Household", identity.household.to_string()),
+        ("DID", identity.key.did.clone()),
+        ("Policy", identity.policy.to_string()),
+        ("Fingerprint", identity.key.fingerprint.clone()),
+        ("Key made", format!("{}{word}", text::local(identity.key.made))),
         ("Former keys", former),
-        (
-            "Owner",
-            it.owner
-                .as_ref()
-                .map(|key| format!("{}, {}", key.user, key.fingerprint))
-                .unwrap_or_default(),
-        ),
-        ("Soul", it.soul.clone().unwrap_or_default()),
-        ("Bond", it.bond.map(|state| state.name().to_owned()).unwrap_or_default()),
-        ("Vector", vector::spelt(&it.vector.vector)),
-        ("Mode", vector::mode(&it.vector)),
+        ("Owner", owner.unwrap_or_default()),
+        ("Soul", identity.soul.clone().unwrap_or_default()),
+        ("Bond", identity.bond.map(|state| state.name().to_owned()).unwrap_or_default()),
+        ("Vector", vector::spelt(&identity.vector.vector)),
+        ("Mode", vector::describe_mode(&identity.vector)),
     ])
 }
 
@@ -105,7 +108,7 @@ pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done 
     match command {
         Command::Show => {
             session.call(ReadyKey { secret: false })?;
-            ui.result(&session.call(ShowIdentity)?, show)
+            ui.result(&session.call(ShowIdentity)?, print_identity)
         }
         Command::ExportPgp(input) => {
             session.call(ReadyKey { secret: input.former })?;
@@ -113,14 +116,18 @@ pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done 
         }
         Command::Rotate { phrase_file } => {
             let phrase = phrase_file.as_deref().map(ops::read_phrase).transpose()?;
-            ui.result(&session.call(RotateKey { phrase })?, |ui, it| {
-                ui.say(format!("The key of {} is now {}.", it.agent, it.key.fingerprint))?;
+            ui.result(&session.call(RotateKey { phrase })?, |ui, identity| {
+                ui.say(format!(
+                    "The key of {} is now {}.",
+                    identity.agent, identity.key.fingerprint
+                ))?;
                 ui.line("Send its contacts a new card, and publish its DID again if you host it.")
             })
         }
         Command::Owner { file, .. } => {
-            let attached =
-                session.call(AttachOwner(file.as_deref().map(read_small).transpose()?))?;
+            // The flags allow no file only with --detach.
+            let key = file.as_deref().map(read_small).transpose()?;
+            let attached = session.call(AttachOwner(key))?;
             ui.result(&attached, |ui, attached| match attached {
                 Some(key) => {
                     ui.say(format!("The owner's key is {}, of {}.", key.fingerprint, key.user))

@@ -1,17 +1,22 @@
+//! The `identity` commands that sign, verify, encrypt and decrypt.
+
 use std::{
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use meshnode_identity::pgp::MAX_DATA_BYTES;
 use meshnode_operations::ops::{
     Challenge, CheckResponse, CheckSignature, Decrypt, Encrypt, Respond, Sign, Signatory,
-    SignatureVerdict,
+    SignatoryKind, SignatureVerdict,
 };
 use meshnode_session::Session;
 
-use super::{Done, read_data, read_small};
-use crate::cli::{Failure, Ui, files::read_decoded, text, ui::GOOD};
+use super::{Done, fail_on, read_data, read_small};
+use crate::cli::{Ui, files::read_decoded, text, ui::GOOD};
+
+/// The largest message that is read to be decrypted. Armour adds a third to its content.
+const MAX_MESSAGE_BYTES: usize = MAX_DATA_BYTES * 3 / 2;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -78,79 +83,91 @@ Example:
     },
 }
 
-fn describe(who: &Signatory) -> String {
-    let whose = match who.kind {
-        "owner" => "the owner".to_owned(),
-        "key" => format!("the key of {}", who.name),
-        kind => format!("the {kind} {}", who.name),
+fn describe(signer: &Signatory) -> String {
+    let mut description = match signer.kind {
+        SignatoryKind::Owner => "the owner".to_owned(),
+        SignatoryKind::Key => format!("the key of {}", signer.name),
+        SignatoryKind::Agent | SignatoryKind::Contact => {
+            format!("the {} {}", signer.kind, signer.name)
+        }
     };
-    let key = who.fingerprint.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
-    format!("{whose}{key}{}", if who.current { "" } else { ", with a former key" })
+    if let Some(fingerprint) = &signer.fingerprint {
+        description += &format!(" ({fingerprint})");
+    }
+    if !signer.current {
+        description += ", with a former key";
+    }
+    description
 }
 
-fn verdict(verdict: SignatureVerdict, ui: &mut Ui) -> Done {
-    ui.result(&verdict, |ui, verdict| {
-        let Some(signer) = &verdict.signer else { return Ok(()) };
-        let when = verdict.time.map(text::local).unwrap_or_default();
-        ui.line(format!(
-            "{GOOD}Verified.{GOOD:#} Signed by {}, dated {when}.",
-            text::inert(&describe(signer))
-        ))?;
-        verdict.text.iter().try_for_each(|text| ui.line("").and_then(|()| ui.block(text)))
-    })?;
-    verdict.problem.map_or(Ok(()), |problem| Err(Failure::Failed(problem, None)))
+fn print_verdict(ui: &mut Ui, verdict: &SignatureVerdict) -> io::Result<()> {
+    let Some(signer) = &verdict.signer else { return Ok(()) };
+    let signer = describe(signer);
+    let when = verdict.time.map(text::local).unwrap_or_default();
+    ui.line(format!("{GOOD}Verified.{GOOD:#} Signed by {}, dated {when}.", text::inert(&signer)))?;
+    if let Some(text) = &verdict.text {
+        ui.line("")?;
+        ui.block(text)?;
+    }
+    Ok(())
+}
+
+/// Prints `verdict`, and fails unless the signature holds.
+fn report(verdict: SignatureVerdict, ui: &mut Ui) -> Done {
+    ui.result(&verdict, print_verdict)?;
+    fail_on(verdict.problem)
+}
+
+fn decrypt(file: &Path, session: &mut Session, ui: &mut Ui) -> Done {
+    let message = read_decoded(file, MAX_MESSAGE_BYTES)?;
+    let decrypted = session.call(Decrypt(message))?;
+    ui.note(&match &decrypted.signer {
+        Some(signer) => format!("Signed by {}.", describe(signer)),
+        None => "Nobody known signed it, so anybody could have written it.".to_owned(),
+    });
+    ui.result(&decrypted, |ui, decrypted| {
+        let is_terminal = ui.width.is_some();
+        if is_terminal {
+            return ui.block(&String::from_utf8_lossy(&decrypted.data));
+        }
+        // A file or a pipe gets the exact bytes.
+        io::stdout().write_all(&decrypted.data)?;
+        io::stdout().flush()
+    })
 }
 
 pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Sign { file } => {
-            ui.result(&session.call(Sign(read_data(&file)?))?, |ui, it| ui.block(&it.signature))
+            let signed = session.call(Sign(read_data(&file)?))?;
+            ui.result(&signed, |ui, signed| ui.block(&signed.signature))
         }
         Command::Verify { file, signature, from, key } => {
-            let [signature, key] =
-                [signature, key].map(|file| file.as_deref().map(read_small).transpose());
-            verdict(
-                session.call(CheckSignature {
-                    data: if matches!(signature, Ok(None)) {
-                        read_decoded(&file, MAX_DATA_BYTES)
-                    } else {
-                        read_data(&file)
-                    }?,
-                    signature: signature?,
-                    from,
-                    key: key?,
-                })?,
-                ui,
-            )
+            let is_detached = signature.is_some();
+            // These are read first, but a fault of the signed file is reported first.
+            let signature = signature.as_deref().map(read_small).transpose();
+            let key = key.as_deref().map(read_small).transpose();
+            // A detached signature is of exact bytes, while an armoured message may be in UTF-16.
+            let data =
+                if is_detached { read_data(&file)? } else { read_decoded(&file, MAX_DATA_BYTES)? };
+            let input = CheckSignature { data, signature: signature?, from, key: key? };
+            report(session.call(input)?, ui)
         }
         Command::Encrypt { file, to, keys } => {
             let keys = keys.iter().map(|key| read_small(key)).collect::<Result<_, _>>()?;
-            ui.result(&session.call(Encrypt { data: read_data(&file)?, to, keys })?, |ui, it| {
-                ui.block(&it.message)
-            })
+            let encrypted = session.call(Encrypt { data: read_data(&file)?, to, keys })?;
+            ui.result(&encrypted, |ui, encrypted| ui.block(&encrypted.message))
         }
-        Command::Decrypt { file } => {
-            // Armour adds a third.
-            let message = read_decoded(&file, MAX_DATA_BYTES * 3 / 2)?;
-            let decrypted = session.call(Decrypt(message))?;
-            ui.note(&match &decrypted.signer {
-                Some(signer) => format!("Signed by {}.", describe(signer)),
-                None => "Nobody known signed it, so anybody could have written it.".to_owned(),
-            });
-            ui.result(&decrypted, |ui, it| match ui.width {
-                Some(_) => ui.block(&String::from_utf8_lossy(&it.data)),
-                None => io::stdout().write_all(&it.data).and_then(|()| io::stdout().flush()),
-            })
-        }
+        Command::Decrypt { file } => decrypt(&file, session, ui),
         Command::Challenge(input) => {
-            ui.result(&session.call(input)?, |ui, it| ui.line(&it.challenge))
+            ui.result(&session.call(input)?, |ui, challenged| ui.line(&challenged.challenge))
         }
         Command::Respond(input) => {
-            ui.result(&session.call(input)?, |ui, it| ui.block(&it.signature))
+            ui.result(&session.call(input)?, |ui, signed| ui.block(&signed.signature))
         }
-        Command::CheckResponse { challenge, response } => verdict(
-            session.call(CheckResponse { challenge, response: read_small(&response)? })?,
-            ui,
-        ),
+        Command::CheckResponse { challenge, response } => {
+            let response = read_small(&response)?;
+            report(session.call(CheckResponse { challenge, response })?, ui)
+        }
     }
 }

@@ -1,4 +1,8 @@
-use meshnode_identity::blueprint::Sort;
+//! `soul` and `skill`: the blueprints that an agent follows.
+
+use std::io;
+
+use meshnode_identity::{Thousandths, blueprint::Sort, persona::Anchor};
 use meshnode_operations::ops::{
     BlueprintEntry, Blueprints, InstallBlueprint, RemoveBlueprint, SetAnchor, ShowBlueprint,
     SoulHistory, SwitchEntry, SwitchSoul,
@@ -41,85 +45,101 @@ pub enum Command {
     Anchor(SetAnchor),
 }
 
+fn install(input: InstallBlueprint, session: &mut Session, ui: &mut Ui) -> Done {
+    let sort = input.sort;
+    let installed = session.call(input)?;
+    if installed.masked {
+        ui.warn("what looked like a credential was masked");
+    }
+    let is_unworn_soul = sort == Sort::Soul && !installed.active;
+    let next = if is_unworn_soul { " `meshnode soul switch` puts it on." } else { "" };
+    ui.result(&installed, |ui, installed| {
+        ui.say(format!("Installed the {sort} {}.{next}", installed.content.name))
+    })
+}
+
+fn blueprint_row(blueprint: &BlueprintEntry) -> [String; 3] {
+    let content = &blueprint.content;
+    let worn = if blueprint.active { " (worn)" } else { "" };
+    [blueprint.id.short(), format!("{}{worn}", content.name), content.summary.clone()]
+}
+
+fn print_blueprint(ui: &mut Ui, blueprint: &BlueprintEntry) -> io::Result<()> {
+    let content = &blueprint.content;
+    let grants: Vec<_> = content.grants.iter().map(String::as_str).collect();
+    ui.fields(&[
+        ("Name", content.name.clone()),
+        ("Summary", content.summary.clone()),
+        ("Granted to", grants.join(", ")),
+    ])?;
+    ui.line("")?;
+    ui.block(&content.text)
+}
+
+/// Runs a command on the agent's souls or on its skills, as `sort` says.
 pub fn library(command: Library, sort: Sort, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Library::Install(input) => {
-            let installed = session.call(InstallBlueprint { sort, ..input })?;
-            if installed.masked {
-                ui.warn("what looked like a credential was masked");
-            }
-            ui.result(&installed, |ui, it| {
-                let next = if sort == Sort::Soul && !it.active {
-                    " `meshnode soul switch` puts it on."
-                } else {
-                    ""
-                };
-                ui.say(format!("Installed the {sort} {}.{next}", it.content.name))
-            })
-        }
-        Library::List => ui.result(&session.call(Blueprints(sort))?, |ui, all| {
-            let row = |it: &BlueprintEntry| {
-                let worn = if it.active { " (worn)" } else { "" };
-                [it.id.short(), format!("{}{worn}", it.content.name), it.content.summary.clone()]
-            };
+        Library::Install(input) => install(InstallBlueprint { sort, ..input }, session, ui),
+        Library::List => ui.result(&session.call(Blueprints(sort))?, |ui, blueprints| {
             ui.list(
                 &format!("The agent has none. `meshnode {sort} install FILE` installs one."),
                 ["ID", "NAME", "SUMMARY"],
-                all.iter().map(row),
+                blueprints.iter().map(blueprint_row),
             )
         }),
-        Library::Show { name } => ui.result(&session.call(ShowBlueprint(sort, name))?, |ui, it| {
-            let grants = Vec::from_iter(it.content.grants.iter().cloned()).join(", ");
-            ui.fields(&[
-                ("Name", it.content.name.clone()),
-                ("Summary", it.content.summary.clone()),
-                ("Granted to", grants),
-            ])?;
-            ui.line("").and_then(|()| ui.block(&it.content.text))
-        }),
+        Library::Show { name } => {
+            ui.result(&session.call(ShowBlueprint(sort, name))?, print_blueprint)
+        }
         Library::Remove { name } => {
-            ui.result(&session.call(RemoveBlueprint(sort, name))?, |ui, it| {
+            ui.result(&session.call(RemoveBlueprint(sort, name))?, |ui, removed| {
                 ui.advise(format!(
                     "Removed the {sort} {}. `meshnode erase {}` would destroy its text.",
-                    it.content.name,
-                    it.id.short()
+                    removed.content.name,
+                    removed.id.short()
                 ))
             })
         }
     }
 }
 
+fn worn_soul(switch: &SwitchEntry) -> &str {
+    switch.soul.as_deref().unwrap_or("no soul")
+}
+
+fn switch_row(switch: &SwitchEntry) -> [String; 3] {
+    [text::local(switch.time), worn_soul(switch).to_owned(), switch.reason.clone()]
+}
+
+fn out_of_ten(score: Option<Thousandths>) -> String {
+    score.map(|score| format!("{score} of 10")).unwrap_or_default()
+}
+
+fn print_anchor(ui: &mut Ui, anchor: &Anchor) -> io::Result<()> {
+    if *anchor == Anchor::default() {
+        ui.advise("The agent has no anchor. `meshnode soul anchor --help` shows how to set one.")?;
+    }
+    ui.fields(&[
+        ("Warmth", out_of_ten(anchor.warmth)),
+        ("Trust", out_of_ten(anchor.trust)),
+        ("Connection", out_of_ten(anchor.connection)),
+        ("Phrase", anchor.phrase.clone().unwrap_or_default()),
+        ("Feeling", anchor.feeling.clone().unwrap_or_default()),
+    ])
+}
+
 pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
-    let soul = |it: &SwitchEntry| it.soul.clone().unwrap_or_else(|| "no soul".to_owned());
     match command {
         Command::Library(command) => library(command, Sort::Soul, session, ui),
-        Command::Switch(input) => ui.result(&session.call(input)?, |ui, it| {
-            ui.say(format!("The agent wears {}, from its next `load`.", soul(it)))
+        Command::Switch(input) => ui.result(&session.call(input)?, |ui, switch| {
+            ui.say(format!("The agent wears {}, from its next `load`.", worn_soul(switch)))
         }),
-        Command::History => ui.result(&session.call(SoulHistory)?, |ui, all| {
+        Command::History => ui.result(&session.call(SoulHistory)?, |ui, switches| {
             ui.list(
                 "The agent has never switched. `meshnode soul switch NAME` does.",
                 ["TIME", "SOUL", "REASON"],
-                all.iter().map(|it| [text::local(it.time), soul(it), it.reason.clone()]),
+                switches.iter().map(switch_row),
             )
         }),
-        Command::Anchor(input) => ui.result(&session.call(input)?, |ui, it| {
-            let [warmth, trust, connection] = [it.warmth, it.trust, it.connection]
-                .map(|score| score.map(|score| format!("{score} of 10")).unwrap_or_default());
-            let [phrase, feeling] =
-                [&it.phrase, &it.feeling].map(|text| text.clone().unwrap_or_default());
-            if *it == Default::default() {
-                ui.advise(
-                    "The agent has no anchor. `meshnode soul anchor --help` shows how to set one.",
-                )?;
-            }
-            ui.fields(&[
-                ("Warmth", warmth),
-                ("Trust", trust),
-                ("Connection", connection),
-                ("Phrase", phrase),
-                ("Feeling", feeling),
-            ])
-        }),
+        Command::Anchor(input) => ui.result(&session.call(input)?, print_anchor),
     }
 }

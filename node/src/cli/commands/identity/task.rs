@@ -1,3 +1,5 @@
+//! `task`: the household's board.
+
 use std::io;
 
 use meshnode_operations::ops::{
@@ -29,64 +31,76 @@ pub enum Command {
     Complete(CompleteTask),
 }
 
+/// `items`, with commas between. An `Option` gives its value, or nothing.
 fn joined(items: impl IntoIterator<Item: ToString>) -> String {
-    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(", ")
 }
 
-fn show(ui: &mut Ui, it: &TaskEntry) -> io::Result<()> {
+fn print_task(ui: &mut Ui, task: &TaskEntry) -> io::Result<()> {
+    let holder_label = if task.completed.is_some() { "Done by" } else { "Held by" };
     let mut fields = vec![
-        ("Task", it.id.to_string()),
-        ("Title", it.title.clone()),
-        ("Status", it.status.to_owned()),
-        ("Priority", it.priority.to_string()),
-        ("Tags", joined(&it.tags)),
-        ("After", joined(it.after.iter().map(EntityId::short))),
-        ("Created", format!("{} by {}", text::local(it.created), it.creator)),
-        (if it.completed.is_some() { "Done by" } else { "Held by" }, joined(&it.holder)),
-        ("Lost by", joined(&it.losers)),
-        ("Completed", joined(it.completed.map(text::local))),
-        ("Note", joined(&it.note)),
+        ("Task", task.id.to_string()),
+        ("Title", task.title.clone()),
+        ("Status", task.status.to_string()),
+        ("Priority", task.priority.to_string()),
+        ("Tags", joined(&task.tags)),
+        ("After", joined(task.after.iter().map(EntityId::short))),
+        ("Created", format!("{} by {}", text::local(task.created), task.creator)),
+        (holder_label, joined(&task.holder)),
+        ("Lost by", joined(&task.losers)),
+        ("Completed", joined(task.completed.map(text::local))),
+        ("Note", joined(&task.note)),
     ];
-    fields.extend(it.criteria.iter().map(|criterion| ("Criterion", criterion.clone())));
+    fields.extend(task.criteria.iter().map(|criterion| ("Criterion", criterion.clone())));
     ui.fields(&fields)?;
-    if it.description.is_empty() {
-        Ok(())
-    } else {
-        ui.line("").and_then(|()| ui.block(&it.description))
+    if !task.description.is_empty() {
+        ui.line("")?;
+        ui.block(&task.description)?;
     }
+    Ok(())
+}
+
+fn row(task: &TaskEntry) -> [String; 5] {
+    [
+        task.id.short(),
+        task.priority.to_string(),
+        task.status.to_string(),
+        joined(&task.holder),
+        task.title.clone(),
+    ]
+}
+
+fn list(input: Tasks, session: &mut Session, ui: &mut Ui) -> Done {
+    let tasks = session.call(input)?;
+    ui.result(&tasks, |ui, tasks| {
+        ui.list(
+            "There are no such tasks. `meshnode task add TITLE` makes one.",
+            ["ID", "PRIORITY", "STATUS", "HOLDER", "TITLE"],
+            tasks.iter().map(row),
+        )
+    })?;
+    for task in tasks.iter().filter(|task| task.lost) {
+        ui.warn(&task.notice("this agent"));
+    }
+    Ok(())
+}
+
+/// Says what was done to `task`, with a `verb` such as "Claimed".
+fn report(verb: &str, task: &TaskEntry, ui: &mut Ui) -> Done {
+    ui.result(task, |ui, task| ui.say(format!("{verb} {}: {}", task.id.short(), task.title)))
 }
 
 pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
-    let (task, verb) = match command {
-        Command::List(input) => {
-            let tasks = session.call(input)?;
-            let row = |it: &TaskEntry| {
-                [
-                    it.id.short(),
-                    it.priority.to_string(),
-                    it.status.to_owned(),
-                    joined(&it.holder),
-                    it.title.clone(),
-                ]
-            };
-            ui.result(&tasks, |ui, tasks| {
-                ui.list(
-                    "There are no such tasks. `meshnode task add TITLE` makes one.",
-                    ["ID", "PRIORITY", "STATUS", "HOLDER", "TITLE"],
-                    tasks.iter().map(row),
-                )
-            })?;
-            tasks
-                .iter()
-                .filter(|task| task.lost)
-                .for_each(|task| ui.warn(&task.notice("this agent")));
-            return Ok(());
+    match command {
+        Command::Add(args) => {
+            let input = args.joined(|input| &mut input.title)?;
+            report("Added", &session.call(input)?, ui)
         }
-        Command::Show(input) => return ui.result(&session.call(input)?, show),
-        Command::Add(args) => (session.call(args.joined(|input| &mut input.title)?)?, "Added"),
-        Command::Claim(input) => (session.call(input)?, "Claimed"),
-        Command::Release(input) => (session.call(input)?, "Released"),
-        Command::Complete(input) => (session.call(input)?, "Completed"),
-    };
-    ui.result(&task, |ui, task| ui.say(format!("{verb} {}: {}", task.id.short(), task.title)))
+        Command::List(input) => list(input, session, ui),
+        Command::Show(input) => ui.result(&session.call(input)?, print_task),
+        Command::Claim(input) => report("Claimed", &session.call(input)?, ui),
+        Command::Release(input) => report("Released", &session.call(input)?, ui),
+        Command::Complete(input) => report("Completed", &session.call(input)?, ui),
+    }
 }

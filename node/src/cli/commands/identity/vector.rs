@@ -1,4 +1,9 @@
-use std::{io, path::PathBuf};
+//! The `identity` commands that move, list and prove the identity vector.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use meshnode_identity::vector::{DIMENSIONS, Pattern, Values};
 use meshnode_operations::ops::{
@@ -9,6 +14,16 @@ use meshnode_session::Session;
 
 use super::Done;
 use crate::cli::{Ui, commands::Worded, text};
+
+/// The most characters of an input that the history shows.
+const MAX_INPUT_CHARACTERS: usize = 200;
+/// The bars of a plot, for values from 0 to 1.
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// The columns that a plot is given where there is no terminal.
+const DEFAULT_WIDTH: usize = 80;
+/// The columns that a plot leaves for its label and its last value.
+const PLOT_MARGIN: usize = 20;
+const MIN_PLOT_WIDTH: usize = 10;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -50,88 +65,113 @@ pub enum Patterns {
     Remove(RemovePattern),
 }
 
+/// Each dimension's name and value, with commas between.
 pub fn spelt(values: &Values) -> String {
-    let parts =
-        DIMENSIONS.iter().zip(values).map(|(name, value)| format!("{name} {:.3}", value.to_f64()));
-    Vec::from_iter(parts).join(", ")
+    let parts: Vec<_> = DIMENSIONS
+        .iter()
+        .zip(values)
+        .map(|(name, value)| format!("{name} {:.3}", value.to_f64()))
+        .collect();
+    parts.join(", ")
 }
 
-pub fn mode(state: &VectorState) -> String {
-    match &*state.protocols.join(", ") {
-        "" => state.mode.to_owned(),
-        protocols => format!("{} ({protocols})", state.mode),
+/// The vector's mode, with any protocols in brackets.
+pub(super) fn describe_mode(state: &VectorState) -> String {
+    let protocols = state.protocols.join(", ");
+    if protocols.is_empty() {
+        state.mode.to_owned()
+    } else {
+        format!("{} ({protocols})", state.mode)
     }
 }
 
-fn moved(ui: &mut Ui, it: &Processed) -> io::Result<()> {
+fn print_transition(ui: &mut Ui, processed: &Processed) -> io::Result<()> {
+    let matched = processed.rule.as_deref().unwrap_or("nothing, since the input is blank");
     ui.fields(&[
-        (
-            "Matched",
-            it.rule.clone().unwrap_or_else(|| "nothing, since the input is blank".to_owned()),
-        ),
-        ("Vector", spelt(&it.state.vector)),
-        ("Mode", mode(&it.state)),
-        ("Event", it.event.map(|event| event.short()).unwrap_or_default()),
+        ("Matched", matched.to_owned()),
+        ("Vector", spelt(&processed.state.vector)),
+        ("Mode", describe_mode(&processed.state)),
+        ("Event", processed.event.map(|event| event.short()).unwrap_or_default()),
     ])
 }
 
-fn history(ui: &mut Ui, steps: &[StepEntry]) -> io::Result<()> {
-    let Some(last) = steps.last() else { return ui.line("Nothing has moved the vector yet.") };
-    let row = |step: &StepEntry| {
-        let input = step.input.map(|_| text::cut(step.text.as_deref().unwrap_or("(erased)"), 200));
-        [step.event.short(), text::local(step.time), step.rule.clone(), input.unwrap_or_default()]
+fn step_row(step: &StepEntry) -> [String; 4] {
+    let input = match step.input {
+        Some(_) => text::cut(step.text.as_deref().unwrap_or("(erased)"), MAX_INPUT_CHARACTERS),
+        None => String::new(),
     };
-    ui.table(["EVENT", "TIME", "MATCHED", "INPUT"], steps.iter().map(row))?;
-    ui.line("")?;
-    let shown =
-        &steps[steps.len().saturating_sub(ui.width.unwrap_or(80).saturating_sub(20).max(10))..];
-    let plot = |dimension: usize| {
-        let bar = |step: &StepEntry| {
-            ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
-                [(step.state.vector[dimension].to_f64() * 7.0).round() as usize]
-        };
-        let now = last.state.vector[dimension].to_f64();
-        (DIMENSIONS[dimension], format!("{} {now:.3}", String::from_iter(shown.iter().map(bar))))
-    };
-    ui.fields(&[0, 1, 2, 3].map(plot))
+    [step.event.short(), text::local(step.time), step.rule.clone(), input]
 }
 
-fn pattern(it: &Pattern) -> [String; 4] {
-    let delta = it.effect.delta.map(|part| part.to_string()).join(",");
-    [it.name.clone(), delta, it.effect.protocols.join(", "), it.regex.clone()]
+/// One bar for each of `steps`, as high as its value in `dimension`.
+fn plot(steps: &[StepEntry], dimension: usize) -> String {
+    let highest = (BARS.len() - 1) as f64;
+    let values = steps.iter().map(|step| step.state.vector[dimension].to_f64());
+    values.map(|value| BARS[(value * highest).round() as usize]).collect()
+}
+
+fn print_history(ui: &mut Ui, steps: &[StepEntry]) -> io::Result<()> {
+    let Some(last) = steps.last() else { return ui.line("Nothing has moved the vector yet.") };
+    ui.table(["EVENT", "TIME", "MATCHED", "INPUT"], steps.iter().map(step_row))?;
+    ui.line("")?;
+
+    let width = ui.width.unwrap_or(DEFAULT_WIDTH).saturating_sub(PLOT_MARGIN).max(MIN_PLOT_WIDTH);
+    let latest = &steps[steps.len().saturating_sub(width)..];
+    let mut plots = Vec::new();
+    for (dimension, name) in DIMENSIONS.into_iter().enumerate() {
+        let present = last.state.vector[dimension].to_f64();
+        plots.push((name, format!("{} {present:.3}", plot(latest, dimension))));
+    }
+    ui.fields(&plots)
+}
+
+fn pattern_row(pattern: &Pattern) -> [String; 4] {
+    let delta = pattern.effect.delta.map(|part| part.to_string()).join(",");
+    [pattern.name.clone(), delta, pattern.effect.protocols.join(", "), pattern.regex.clone()]
+}
+
+fn patterns(command: Patterns, session: &mut Session, ui: &mut Ui) -> Done {
+    match command {
+        Patterns::Add(input) => ui.result(&session.call(input)?, |ui, added| {
+            ui.say(format!("Added the pattern {}. Past transitions stay as they are.", added.name))
+        }),
+        Patterns::List => ui.result(&session.call(ListPatterns)?, |ui, patterns| {
+            ui.list(
+                "The agent has no patterns of its own. `meshnode identity pattern add` makes one.",
+                ["NAME", "DELTA", "PROTOCOLS", "MATCHES"],
+                patterns.iter().map(pattern_row),
+            )
+        }),
+        Patterns::Remove(input) => ui.result(&session.call(input)?, |ui, removed| {
+            ui.say(format!("Removed the pattern {}.", removed.name))
+        }),
+    }
+}
+
+fn prove(input: ProveStep, file: &Path, session: &mut Session, ui: &mut Ui) -> Done {
+    let proven = session.call(input)?;
+    ops::write_proof(file, &proven.proof)?;
+    ui.result(&proven, |ui, proven| {
+        ui.say(format!(
+            "Wrote {}, the proof of {}. Anyone can check it with:",
+            file.display(),
+            proven.event.short()
+        ))?;
+        ui.say(format!("  meshnode verify --proof FILE --household {}", proven.household))
+    })
 }
 
 pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
         Command::Process(args) => {
-            ui.result(&session.call(args.joined(|input| &mut input.text)?)?, moved)
+            let input = args.joined(|input| &mut input.text)?;
+            ui.result(&session.call(input)?, print_transition)
         }
-        Command::Settle(input) => ui.result(&session.call(input)?, moved),
-        Command::History(input) => ui.result(&session.call(input)?, |ui, steps| history(ui, steps)),
-        Command::Pattern(Patterns::Add(input)) => ui.result(&session.call(input)?, |ui, it| {
-            ui.say(format!("Added the pattern {}. Past transitions stay as they are.", it.name))
-        }),
-        Command::Pattern(Patterns::List) => ui.result(&session.call(ListPatterns)?, |ui, all| {
-            ui.list(
-                "The agent has no patterns of its own. `meshnode identity pattern add` makes one.",
-                ["NAME", "DELTA", "PROTOCOLS", "MATCHES"],
-                all.iter().map(pattern),
-            )
-        }),
-        Command::Pattern(Patterns::Remove(input)) => ui.result(&session.call(input)?, |ui, it| {
-            ui.say(format!("Removed the pattern {}.", it.name))
-        }),
-        Command::Prove { input, export } => {
-            let proven = session.call(input)?;
-            ops::write_proof(&export, &proven.proof)?;
-            ui.result(&proven, |ui, it| {
-                ui.say(format!(
-                    "Wrote {}, the proof of {}. Anyone can check it with:",
-                    export.display(),
-                    it.event.short()
-                ))?;
-                ui.say(format!("  meshnode verify --proof FILE --household {}", it.household))
-            })
+        Command::Settle(input) => ui.result(&session.call(input)?, print_transition),
+        Command::History(input) => {
+            ui.result(&session.call(input)?, |ui, steps| print_history(ui, steps))
         }
+        Command::Pattern(command) => patterns(command, session, ui),
+        Command::Prove { input, export } => prove(input, &export, session, ui),
     }
 }

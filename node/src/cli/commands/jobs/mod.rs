@@ -1,20 +1,18 @@
+//! `job`: defining, approving, running and watching jobs.
+
 pub mod script;
 pub mod secret;
 mod wording;
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
-};
+use std::{io, sync::atomic::Ordering};
 
-use meshnode_error::Error;
-use meshnode_jobs::Steer;
+use meshnode_jobs::{JobState, Outcome, RunState, Steer};
 use meshnode_operations::ops::{
     AddJob, ApproveJob, AskJob, EditJob, FollowJob, JobEntry, JobLogs, JobTimes, Jobs, RunJobHere,
     ShowJob, SteerJob,
 };
+use meshnode_platform::signal;
 use meshnode_session::Session;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::Done;
 use crate::{
@@ -66,6 +64,30 @@ Examples:
     },
 }
 
+pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
+    match command {
+        Command::Add(input) => report("Added", &session.call(input)?, session, ui),
+        Command::Edit(input) => report("Changed", &session.call(input)?, session, ui),
+        Command::Pause(input) => steer(input, Steer::Pause, "Paused", session, ui),
+        Command::Resume(input) => steer(input, Steer::Resume, "Resumed", session, ui),
+        Command::Cancel(input) => steer(input, Steer::Cancel, "Cancelled any run of", session, ui),
+        Command::Remove(input) => steer(input, Steer::Remove, "Removed", session, ui),
+        Command::Approve { name } => approve(name, session, ui),
+        Command::Run(input) => run_now(input, session, ui),
+        Command::Show(input) => {
+            let now = session.ambient.now();
+            ui.result(&session.call(input)?, |ui, shown| wording::show(ui, shown, now))
+        }
+        Command::List => list(session, ui),
+        Command::Next(input) => next_times(input, session, ui),
+        Command::Logs { input, follow: true } => {
+            let sink = &mut |line: &str| print_at_once(ui, line);
+            Ok(session.call(FollowJob(input, sink))?)
+        }
+        Command::Logs { input, follow: false } => logs(input, session, ui),
+    }
+}
+
 /// Says what became of a job, when it will run, and what it still needs.
 fn report(verb: &str, job: &JobEntry, session: &Session, ui: &mut Ui) -> Done {
     let now = session.ambient.now();
@@ -73,16 +95,22 @@ fn report(verb: &str, job: &JobEntry, session: &Session, ui: &mut Ui) -> Done {
         ui.say(format!("{verb} {}.", job.name))?;
         wording::outlook(job, now).into_iter().try_for_each(|line| ui.say(line))
     })?;
-    let is_due_here = job.devices.iter().any(|it| it.here && it.approved);
-    if is_due_here && job.state == "scheduled" && !daemon::is_running(&session.home) {
+    let is_approved_here = job.this_device().is_some_and(|device| device.approved);
+    if is_approved_here && job.state == JobState::Scheduled && !daemon::is_running(&session.home) {
         ui.warn("no job runs here while the daemon does not; `meshnode daemon install` keeps it running");
     }
     Ok(())
 }
 
+fn steer(input: SteerJob, how: Steer, verb: &str, session: &mut Session, ui: &mut Ui) -> Done {
+    let job = session.call(SteerJob { how, ..input })?;
+    report(verb, &job, session, ui)
+}
+
 fn approve(name: String, session: &mut Session, ui: &mut Ui) -> Done {
     let shown = session.call(ShowJob { name, limit: 0 })?;
-    if shown.job.devices.iter().any(|it| it.here) {
+    // Another device's job is refused below, so the user is not asked about it first.
+    if shown.job.this_device().is_some() {
         if !ui.json {
             wording::show(ui, &shown, session.ambient.now())?;
             ui.line("")?;
@@ -100,91 +128,81 @@ fn approve(name: String, session: &mut Session, ui: &mut Ui) -> Done {
     report("Approved", &job, session, ui)
 }
 
+/// Runs a job in the foreground if this device is meant and has approved it, or else asks a daemon to.
 fn run_now(input: AskJob, session: &mut Session, ui: &mut Ui) -> Done {
     let job = session.call(ShowJob { name: input.name.clone(), limit: 0 })?.job;
     // Only the job was wanted, so its runs are not missed.
     session.take_left_out();
-    let is_meant = |name: &String| {
-        input.on.as_ref().map_or(job.on != "every", |on| on.trim().eq_ignore_ascii_case(name))
-    };
-    if !job.devices.iter().any(|it| it.here && it.approved && is_meant(&it.device)) {
-        return ui.result(&session.call(input)?, |ui, it| {
-            ui.say(format!(
-                "Asked {} to run {}, which a daemon does once it hears of this.",
-                it.asked.join(", "),
-                it.name
-            ))?;
-            ui.advise(format!("`meshnode job show {}` says how it went.", it.name))
-        });
+    let runs_here = job.this_device().is_some_and(|here| {
+        let is_meant = match &input.on {
+            Some(name) => name.trim().eq_ignore_ascii_case(&here.device),
+            None => job.on != JobEntry::ON_EVERY,
+        };
+        here.approved && is_meant
+    });
+    if runs_here {
+        return run_in_foreground(input.name, &job, session, ui);
     }
-    let is_signalled = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, is_signalled.clone())?;
-    }
-    let (is_json, mut is_first) = (ui.json, true);
-    let sink = &mut |line: &str| match std::mem::take(&mut is_first) || is_json {
-        true => Ok(()),
-        false => ui.block(line).and_then(|()| ui.flush()),
-    };
+    ui.result(&session.call(input)?, |ui, request| {
+        let devices = request.asked.join(", ");
+        let name = &request.name;
+        ui.say(format!(
+            "Asked {devices} to run {name}, which a daemon does once it hears of this."
+        ))?;
+        ui.advise(format!("`meshnode job show {name}` says how it went."))
+    })
+}
+
+fn run_in_foreground(name: String, job: &JobEntry, session: &mut Session, ui: &mut Ui) -> Done {
+    let is_signalled = signal::flag_on_any()?;
     let is_interrupted = &|| is_signalled.load(Ordering::Relaxed);
-    let run = session.call(RunJobHere { name: input.name, sink, is_interrupted })?;
+    let mut is_first_line = true;
+    let sink = &mut |line: &str| {
+        // The first line is the run's heading in the log, which the job did not print.
+        let is_heading = std::mem::take(&mut is_first_line);
+        if is_heading || ui.json { Ok(()) } else { print_at_once(ui, line) }
+    };
+    let run = session.call(RunJobHere { name, sink, is_interrupted })?;
     ui.result(&run, |_, _| Ok(()))?;
-    let said = format!("{} {}", job.name, wording::ending(&run));
-    if run.outcome != "succeeded" {
-        return Err(Failure::Failed(said, None));
+
+    let summary = format!("{} {}", job.name, wording::ending(&run));
+    if run.outcome != RunState::Ended(Outcome::Succeeded) {
+        return Err(Failure::Failed(summary, None));
     }
-    ui.note(&format!("{said}."));
+    ui.note(&format!("{summary}."));
     Ok(())
 }
 
-pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
-    let now = session.ambient.now();
-    let steer = |session: &mut Session, input, how| session.call(SteerJob { how, ..input });
-    let (verb, job): (_, Result<_, Error>) = match command {
-        Command::Add(input) => ("Added", session.call(input)),
-        Command::Edit(input) => ("Changed", session.call(input)),
-        Command::Pause(input) => ("Paused", steer(session, input, Steer::Pause)),
-        Command::Resume(input) => ("Resumed", steer(session, input, Steer::Resume)),
-        Command::Cancel(input) => ("Cancelled any run of", steer(session, input, Steer::Cancel)),
-        Command::Remove(input) => ("Removed", steer(session, input, Steer::Remove)),
-        Command::Approve { name } => return approve(name, session, ui),
-        Command::Run(input) => return run_now(input, session, ui),
-        Command::Show(input) => {
-            return ui.result(&session.call(input)?, |ui, shown| wording::show(ui, shown, now));
-        }
-        Command::List => {
-            let jobs = session.call(Jobs)?;
-            ui.result(&jobs, |ui, jobs| wording::list(ui, jobs))?;
-            if jobs.is_empty() {
-                ui.note("There are no jobs. `meshnode job add --help` shows how to make one.");
-            } else if jobs.iter().any(|job| job.state == "waiting") {
-                ui.note("A job that is waiting needs `meshnode job approve NAME` on its device.");
-            }
-            return Ok(());
-        }
-        Command::Next(input) => {
-            let zone = session.call(ShowJob { name: input.name.clone(), limit: 0 })?.job.tz;
-            let times = session.call(input)?;
-            return ui.result(&times, |ui, times| {
-                times.iter().try_for_each(|it| ui.say(wording::time(it.0, zone.as_deref())))
-            });
-        }
-        Command::Logs { input, follow: true } => {
-            let sink = &mut |line: &str| ui.block(line).and_then(|()| ui.flush());
-            return Ok(session.call(FollowJob(input, sink))?);
-        }
-        Command::Logs { input, .. } => {
-            let log = session.call(input)?;
-            ui.result(&log, |ui, log| log.lines.iter().try_for_each(|line| ui.block(line)))?;
-            match (log.lines.is_empty(), log.whole) {
-                (true, _) => ui.note("No output of it is known here."),
-                (_, false) => ui.note(
-                    "That is the end of each run's output. All of it is on the device that ran it.",
-                ),
-                _ => {}
-            }
-            return Ok(());
-        }
-    };
-    report(verb, &job?, session, ui)
+fn print_at_once(ui: &mut Ui, line: &str) -> io::Result<()> {
+    ui.block(line)?;
+    ui.flush()
+}
+
+fn list(session: &mut Session, ui: &mut Ui) -> Done {
+    let jobs = session.call(Jobs)?;
+    ui.result(&jobs, |ui, jobs| wording::list(ui, jobs))?;
+    if jobs.is_empty() {
+        ui.note("There are no jobs. `meshnode job add --help` shows how to make one.");
+    } else if jobs.iter().any(|job| job.state == JobState::Waiting) {
+        ui.note("A job that is waiting needs `meshnode job approve NAME` on its device.");
+    }
+    Ok(())
+}
+
+fn next_times(input: JobTimes, session: &mut Session, ui: &mut Ui) -> Done {
+    let zone = session.call(ShowJob { name: input.name.clone(), limit: 0 })?.job.tz;
+    ui.result(&session.call(input)?, |ui, times| {
+        times.iter().try_for_each(|next| ui.say(wording::time(next.0, zone.as_deref())))
+    })
+}
+
+fn logs(input: JobLogs, session: &mut Session, ui: &mut Ui) -> Done {
+    let log = session.call(input)?;
+    ui.result(&log, |ui, log| log.lines.iter().try_for_each(|line| ui.block(line)))?;
+    if log.lines.is_empty() {
+        ui.note("No output of it is known here.");
+    } else if !log.whole {
+        ui.note("That is the end of each run's output. All of it is on the device that ran it.");
+    }
+    Ok(())
 }

@@ -1,7 +1,14 @@
-use std::path::PathBuf;
+//! `script`: storing the scripts that jobs run.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use meshnode_jobs::Script;
-use meshnode_operations::ops::{RemoveScript, ScriptEntry, Scripts, ShowScript, WriteScript};
+use meshnode_operations::ops::{
+    AddScript, RemoveScript, ScriptEntry, ScriptWritten, Scripts, ShowScript, WriteScript,
+};
 use meshnode_session::Session;
 
 use super::Done;
@@ -46,42 +53,55 @@ pub struct Writing {
     unmasked: bool,
 }
 
-fn write(input: Writing, replaces: bool, session: &mut Session, ui: &mut Ui) -> Done {
-    let Writing { name, file, description, unmasked } = input;
-    let text = String::from_utf8(read_decoded(&file, 2 * Script::MAX_BYTES)?);
-    let text =
-        text.map_err(|_| Failure::new("the script is not UTF-8 text", "convert it to UTF-8"))?;
-    ui.result(
-        &session.call(WriteScript { name, text, description, unmasked, replaces })?,
-        |ui, it| {
-            ui.say(format!("Stored {}.", it.name))?;
-            it.waiting.iter().try_for_each(|job| {
-                ui.advise(format!("{job} waits for `meshnode job approve {job}` on its device."))
-            })
-        },
-    )
-}
-
 pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Add(input) => write(input, false, session, ui),
-        Command::Edit(input) => write(input, true, session, ui),
-        Command::Show(input) => ui.result(&session.call(input)?, |ui, it| match ui.width {
-            Some(_) => ui.block(&it.text),
-            None => ui.line(it.text.strip_suffix('\n').unwrap_or(&it.text)),
-        }),
-        Command::List => ui.result(&session.call(Scripts)?, |ui, all| {
-            let row = |it: &ScriptEntry| {
-                [it.name.clone(), it.id.short(), it.jobs.join(", "), it.description.clone()]
-            };
-            ui.list(
-                "There are no scripts. `meshnode script add NAME FILE` stores one.",
-                ["NAME", "ID", "JOBS", "DESCRIPTION"],
-                all.iter().map(row),
-            )
-        }),
-        Command::Remove(input) => {
-            ui.result(&session.call(input)?, |ui, it| ui.say(format!("Deleted {}.", it.name)))
+        Command::Add(Writing { name, file, description, unmasked }) => {
+            let text = read_script(&file)?;
+            ui.result(&session.call(AddScript { name, text, description, unmasked })?, stored)
         }
+        Command::Edit(Writing { name, file, description, unmasked }) => {
+            let text = read_script(&file)?;
+            let input = WriteScript { name, text, description, unmasked, replaces: true };
+            ui.result(&session.call(input)?, stored)
+        }
+        Command::Show(input) => ui.result(&session.call(input)?, show),
+        Command::List => ui.result(&session.call(Scripts)?, |ui, scripts| list(ui, scripts)),
+        Command::Remove(input) => ui.result(&session.call(input)?, |ui, script| {
+            ui.say(format!("Deleted {}.", script.name))
+        }),
     }
+}
+
+fn read_script(file: &Path) -> Result<String, Failure> {
+    // A file in UTF-16, or with other line ends, may be twice as long as what is stored.
+    let bytes = read_decoded(file, 2 * Script::MAX_BYTES)?;
+    String::from_utf8(bytes)
+        .map_err(|_| Failure::new("the script is not UTF-8 text", "convert it to UTF-8"))
+}
+
+fn stored(ui: &mut Ui, script: &ScriptWritten) -> io::Result<()> {
+    ui.say(format!("Stored {}.", script.name))?;
+    for job in &script.waiting {
+        ui.advise(format!("{job} waits for `meshnode job approve {job}` on its device."))?;
+    }
+    Ok(())
+}
+
+fn show(ui: &mut Ui, script: &ScriptEntry) -> io::Result<()> {
+    // A terminal is kept from control characters, and a pipe gets the text as it is.
+    match ui.width {
+        Some(_) => ui.block(&script.text),
+        None => ui.line(script.text.strip_suffix('\n').unwrap_or(&script.text)),
+    }
+}
+
+fn list(ui: &mut Ui, scripts: &[ScriptEntry]) -> io::Result<()> {
+    let row = |script: &ScriptEntry| {
+        [script.name.clone(), script.id.short(), script.jobs.join(", "), script.description.clone()]
+    };
+    ui.list(
+        "There are no scripts. `meshnode script add NAME FILE` stores one.",
+        ["NAME", "ID", "JOBS", "DESCRIPTION"],
+        scripts.iter().map(row),
+    )
 }

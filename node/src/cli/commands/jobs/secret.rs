@@ -1,3 +1,5 @@
+//! `secret`: storing this device's secrets.
+
 use std::io::{self, IsTerminal};
 
 use meshnode_operations::ops::{RemoveSecret, SecretEntry, Secrets, SetSecret};
@@ -25,41 +27,45 @@ Example:
 
 pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {
-        Command::Set { name } => {
-            let mut value = "-".to_owned();
-            match io::stdin().is_terminal() {
-                true => value = rpassword::prompt_password("Its value, which is not shown: ")?,
-                false => fill_from_stdin(&mut value)?,
-            }
-            ui.result(&session.call(SetSecret { name, value })?, |ui, it| {
-                ui.say(format!(
-                    "Stored {0}, on this device only. A job gets it with --secret {0}.",
-                    it.name
-                ))
-            })
-        }
-        Command::List => ui.result(&session.call(Secrets)?, |ui, all| {
+        Command::Set { name } => set(name, session, ui),
+        Command::List => ui.result(&session.call(Secrets)?, |ui, secrets| {
+            let row = |secret: &SecretEntry| [secret.name.clone(), secret.jobs.join(", ")];
             ui.list(
                 "This device has no secrets. `meshnode secret set NAME` stores one.",
                 ["NAME", "JOBS"],
-                all.iter().map(|it: &SecretEntry| [it.name.clone(), it.jobs.join(", ")]),
+                secrets.iter().map(row),
             )
         }),
-        Command::Remove(input) => {
-            let used = session
-                .call(Secrets)?
-                .into_iter()
-                .find(|it| it.name == input.name.trim() && !it.jobs.is_empty());
-            if let Some(SecretEntry { name, jobs }) = used {
-                ui.require(&format!(
-                    "{} cannot start without {name}, which is in no backup. Clear it?",
-                    jobs.join(", ")
-                ))?;
-            }
-            ui.result(&session.call(input)?, |ui, it| {
-                ui.say(format!("Cleared {}.", it.name))?;
-                it.jobs.iter().try_for_each(|job| ui.say(format!("{job} cannot start without it.")))
-            })
-        }
+        Command::Remove(input) => remove(input, session, ui),
     }
+}
+
+fn set(name: String, session: &mut Session, ui: &mut Ui) -> Done {
+    let value = if io::stdin().is_terminal() {
+        rpassword::prompt_password("Its value, which is not shown: ")?
+    } else {
+        let mut value = "-".to_owned();
+        fill_from_stdin(&mut value)?;
+        value
+    };
+    ui.result(&session.call(SetSecret { name, value })?, |ui, SecretEntry { name, .. }| {
+        ui.say(format!("Stored {name}, on this device only. A job gets it with --secret {name}."))
+    })
+}
+
+fn remove(input: RemoveSecret, session: &mut Session, ui: &mut Ui) -> Done {
+    let secrets = session.call(Secrets)?;
+    let meant = secrets.into_iter().find(|secret| secret.name == input.name.trim());
+    if let Some(SecretEntry { name, jobs }) = meant
+        && !jobs.is_empty()
+    {
+        let jobs = jobs.join(", ");
+        ui.require(&format!(
+            "{jobs} cannot start without {name}, which is in no backup. Clear it?"
+        ))?;
+    }
+    ui.result(&session.call(input)?, |ui, secret| {
+        ui.say(format!("Cleared {}.", secret.name))?;
+        secret.jobs.iter().try_for_each(|job| ui.say(format!("{job} cannot start without it.")))
+    })
 }

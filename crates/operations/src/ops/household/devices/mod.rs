@@ -1,8 +1,10 @@
 //! The household's devices: listing, renaming and removing them.
 
+mod error;
 mod recent;
 mod removal;
 
+pub use error::DeviceError;
 use meshnode_error::Result;
 use meshnode_identity::Device;
 use meshnode_memory::timestamp;
@@ -12,13 +14,14 @@ use meshnode_session::{
     Authority, Checked, Effect, Operation, Scoping,
     names::{self, Names},
 };
+use meshnode_store::View;
 pub use recent::{RecentAction, RecentChange, RecentChanges, UndoOffer};
-pub(crate) use removal::warn_older_builds;
 pub use removal::{Dependant, Reach, RemoveDevice, Removed};
+pub(super) use removal::{RemovalInput, warn_older_builds};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Legacy, control};
+use crate::control::{self, Running};
 
 /// Lists every device that the household has had, oldest first.
 pub struct Devices;
@@ -32,8 +35,8 @@ pub struct DeviceEntry {
     pub id: DeviceId,
     /// Whether it is the one answering.
     pub this_device: bool,
-    /// `member`, `removed`, or `void` if its admission does not count.
-    pub standing: &'static str,
+    /// Whether it is in the household.
+    pub standing: DeviceStanding,
     /// Who let it in, unless that was the root.
     pub invited_by: Option<String>,
     /// When.
@@ -54,6 +57,18 @@ pub struct DeviceEntry {
     pub last_heard: Option<Time>,
 }
 
+/// Whether a device is in the household.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DeviceStanding {
+    /// It is a current member.
+    Member,
+    /// It was removed.
+    Removed,
+    /// Its admission does not count.
+    Void,
+}
+
 impl Operation for Devices {
     const AUTHORITY: Authority = Authority::Owner;
     const EFFECT: Effect = Effect::Reads;
@@ -61,45 +76,12 @@ impl Operation for Devices {
     type Output = Vec<DeviceEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<DeviceEntry>> {
-        let running = control::status(&session.home)?;
+        let daemon = control::status(&session.home)?;
         session.read(|view| {
-            let (names, mut entries) = (Names::of(view)?, Vec::new());
+            let names = Names::of(view)?;
+            let mut entries = Vec::new();
             for device in view.membership.devices() {
-                let (this_device, is_member) =
-                    (device.id == view.device, device.standing == Standing::Member);
-                let peer = Peer::of(view, device.id)?.filter(|_| !this_device);
-                let behind = peer
-                    .as_ref()
-                    .map_or(Ok((view.event_count(), 0)), |peer| peer.difference(view))?
-                    .0;
-                let presence =
-                    running.as_ref().and_then(|running| running.network.online.get(&device.id));
-                let recorded = Device::of(view, device.id)?.daemon.map(|daemon| daemon.version);
-                entries.push(DeviceEntry {
-                    name: names.get(device.id),
-                    id: device.id,
-                    this_device,
-                    standing: match device.standing {
-                        Standing::Member => "member",
-                        Standing::Removed(_) => "removed",
-                        Standing::Void => "void",
-                    },
-                    invited_by: device.inviter.map(|inviter| names.get(inviter)),
-                    admitted: device.admitted,
-                    online: if this_device {
-                        Some(running.is_some())
-                    } else {
-                        running.as_ref().map(|_| presence.is_some())
-                    },
-                    path: presence.map(|(path, _)| match path {
-                        Path::Direct(address) => format!("direct {address}"),
-                        Path::Relayed(relay) => format!("relayed by {}", names.get(*relay)),
-                        Path::Through(member) => format!("through {}", names.get(*member)),
-                    }),
-                    version: presence.and_then(|(_, version)| version.clone()).or(recorded),
-                    behind: is_member.then_some(if this_device { 0 } else { behind }),
-                    last_heard: peer.map(|peer| peer.heard),
-                });
+                entries.push(DeviceEntry::of(view, device, &names, daemon.as_ref())?);
             }
             entries.sort_by_key(|entry| entry.admitted);
             Ok(entries)
@@ -107,8 +89,63 @@ impl Operation for Devices {
     }
 }
 
+impl DeviceEntry {
+    /// Describes `device`. `daemon` is the status of this home's daemon, if one is running.
+    fn of(
+        view: &View,
+        device: &meshnode_proto::Device,
+        names: &Names,
+        daemon: Option<&Running>,
+    ) -> Result<Self> {
+        let this_device = device.id == view.device;
+        let standing = match device.standing {
+            Standing::Member => DeviceStanding::Member,
+            Standing::Removed(_) => DeviceStanding::Removed,
+            Standing::Void => DeviceStanding::Void,
+        };
+        let peer = if this_device { None } else { Peer::of(view, device.id)? };
+        let behind = match &peer {
+            Some(peer) => {
+                let (lacked, _) = peer.difference(view)?;
+                lacked
+            }
+            None if this_device => 0,
+            None => view.event_count(),
+        };
+        let presence = daemon.and_then(|daemon| daemon.network.online.get(&device.id));
+        let online = match daemon {
+            Some(_) => Some(this_device || presence.is_some()),
+            None if this_device => Some(false),
+            None => None,
+        };
+        let live_version = presence.and_then(|(_, version)| version.clone());
+        let recorded_version = Device::of(view, device.id)?.daemon.map(|daemon| daemon.version);
+        Ok(Self {
+            name: names.get(device.id),
+            id: device.id,
+            this_device,
+            standing,
+            invited_by: device.inviter.map(|inviter| names.get(inviter)),
+            admitted: device.admitted,
+            online,
+            path: presence.map(|(path, _)| describe_path(path, names)),
+            version: live_version.or(recorded_version),
+            behind: (standing == DeviceStanding::Member).then_some(behind),
+            last_heard: peer.map(|peer| peer.heard),
+        })
+    }
+}
+
+fn describe_path(path: &Path, names: &Names) -> String {
+    match path {
+        Path::Direct(address) => format!("direct {address}"),
+        Path::Relayed(relay) => format!("relayed by {}", names.get(*relay)),
+        Path::Through(member) => format!("through {}", names.get(*member)),
+    }
+}
+
 /// Gives a device a new name, on every device.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct RenameDevice {
     /// Its present name, or its id
     pub name: String,
@@ -131,7 +168,7 @@ impl Operation for RenameDevice {
                 other != device && names.get(other).to_lowercase() == new_name.to_lowercase()
             };
             if writer.membership.members().any(|member| is_taken(member.id)) {
-                return Err(Legacy::NameTaken(new_name).into());
+                return Err(DeviceError::NameTaken(new_name).into());
             }
             Device::rename(writer, device, new_name)?;
             Ok(device)

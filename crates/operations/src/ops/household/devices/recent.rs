@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use meshnode_error::Result;
 use meshnode_memory::{Memory, timestamp};
+use meshnode_mesh::removal;
 use meshnode_proto::{
-    Certificate, DeviceId, EntityId, EventId, Header, Kind, Time,
+    DeviceId, EntityId, EventId, Header, Kind, Time,
     erasure::{self, WEEK},
+    millis::HOUR,
 };
 use meshnode_session::names::Names;
 use meshnode_store::{Logged, View};
@@ -16,9 +18,9 @@ use serde::Serialize;
 use crate::ops::household::quarantine::is_routine;
 
 /// In milliseconds, how long a new home may take to receive the household's past.
-const FIRST_SYNC: i64 = 60 * 60 * 1000;
+const FIRST_SYNC: i64 = HOUR;
 /// The most of a memory's text that is shown, in characters.
-const EXCERPT: usize = 200;
+const EXCERPT_CHARS: usize = 200;
 
 /// The changes of a removed device, and of those that went with it, that still stand.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -79,6 +81,7 @@ impl RecentAction {
         match header.rule.split_once('.') {
             _ if header.rule == erasure::RULE => Self::Erased,
             Some((Memory::NAME, "forget")) => Self::Forgot,
+            // An entity is numbered by the position of its first event.
             Some((Memory::NAME, _)) if logged.position as i64 == logged.entity => Self::Added,
             Some((Memory::NAME, _)) => Self::Edited,
             _ => Self::Changed,
@@ -123,9 +126,17 @@ pub struct RecentChange {
     pub text: Option<String>,
 }
 
+/// An event of a removed device that still stands.
+struct StandingEvent {
+    id: EventId,
+    header: Header,
+    received: Time,
+    action: RecentAction,
+}
+
 /// The events of `devices` that stand and that arrived in the week up to the last of them, in
 /// order of arrival.
-fn last_week_of(view: &View, devices: &[DeviceId]) -> Result<Vec<(Logged, Header)>> {
+fn last_week_of(view: &View, devices: &[DeviceId]) -> Result<Vec<StandingEvent>> {
     let mut positions = Vec::new();
     for &device in devices {
         positions.extend(view.standing_events_of(device)?);
@@ -135,25 +146,32 @@ fn last_week_of(view: &View, devices: &[DeviceId]) -> Result<Vec<(Logged, Header
     let mut events = Vec::new();
     let mut week_start = None;
     for position in positions.into_iter().rev() {
-        let mut logged = view.event_at(position)?;
+        let logged = view.event_at(position)?;
         let header = logged.header()?;
         if is_routine(&header.rule) {
             continue;
         }
-        if logged.received < *week_start.get_or_insert(logged.received.plus(-WEEK)) {
+        let start = *week_start.get_or_insert(logged.received.plus(-WEEK));
+        if logged.received < start {
             break;
         }
-        logged.raw.body = None;
-        events.push((logged, header));
+        let action = RecentAction::of(&logged, &header);
+        events.push(StandingEvent {
+            id: logged.raw.id(),
+            header,
+            received: logged.received,
+            action,
+        });
     }
     events.reverse();
 
     // A new home receives years of events at once, and there only their own times tell their age.
-    let made = view.certificates_received()?.first().map(|(_, received)| *received);
-    let is_old = |(logged, header): &(Logged, Header)| {
-        Some(header.time) < week_start
-            && header.rule != erasure::RULE
-            && Some(logged.received) < made.map(|made| made.plus(FIRST_SYNC))
+    let home_made = view.certificates_received()?.first().map(|(_, received)| *received);
+    let is_old = |event: &StandingEvent| {
+        let claims_to_be_older = week_start.is_some_and(|start| event.header.time < start);
+        let came_in_first_sync =
+            home_made.is_some_and(|made| event.received < made.plus(FIRST_SYNC));
+        claims_to_be_older && came_in_first_sync && event.header.rule != erasure::RULE
     };
     Ok(events.into_iter().skip_while(is_old).collect())
 }
@@ -169,31 +187,56 @@ fn undo_command(view: &View, names: &Names, target: DeviceId, first: EventId) ->
     format!("meshnode device remove {device} --undo {}", first.short())
 }
 
+/// The first of each record's gravest events, in the order of `events`.
+fn gravest_of_each_record(events: &[StandingEvent]) -> Vec<&StandingEvent> {
+    let mut gravest = BTreeMap::new();
+    for (index, event) in events.iter().enumerate() {
+        let known = gravest.entry(event.header.entity).or_insert(index);
+        if event.action > events[*known].action {
+            *known = index;
+        }
+    }
+    let indices: BTreeSet<usize> = gravest.into_values().collect();
+    indices.into_iter().map(|index| &events[index]).collect()
+}
+
+impl UndoOffer {
+    /// How to undo `events`, which are those of the removed device `target`, if there are any.
+    fn of(view: &View, names: &Names, target: DeviceId, events: &[StandingEvent]) -> Option<Self> {
+        // What came before the first erase, forget or edit is most likely the owner's own work.
+        let first_destructive = events.iter().position(|event| event.action.is_destructive());
+        let undone = &events[first_destructive.unwrap_or(0)..];
+        let from = undone.first()?.id;
+        let records: BTreeSet<_> = undone.iter().map(|event| event.header.entity).collect();
+
+        let has_erased = undone.iter().any(|event| event.action == RecentAction::Erased);
+        let needs_phrase =
+            has_erased || !removal::can_remove(&view.membership, view.device, target);
+        let mut command = undo_command(view, names, target, from);
+        if needs_phrase {
+            command.push_str(" --phrase-file FILE");
+        }
+        Some(Self { from, records: records.len() as u64, command, needs_phrase })
+    }
+}
+
 impl RecentChanges {
-    /// Those of the removed device `target`.
+    /// The recent changes of the removed device `target`.
     pub(super) fn of(view: &View, target: DeviceId) -> Result<Self> {
         let names = Names::of(view)?;
-        let devices = view.removed_along_with(target);
-        let events = last_week_of(view, &devices)?;
+        let events = last_week_of(view, &view.removed_along_with(target))?;
         let mut recent = Self::default();
 
-        let mut gravest = BTreeMap::new();
-        for (index, (logged, header)) in events.iter().enumerate() {
-            let change = (RecentAction::of(logged, header), std::cmp::Reverse(index));
-            let known = gravest.entry(header.entity).or_insert(change);
-            *known = change.max(*known);
-        }
-        for index in BTreeSet::from_iter(gravest.values().map(|(_, index)| index.0)) {
-            let (logged, header) = &events[index];
-            let memory = view.state::<Memory>(header.entity)?;
+        for event in gravest_of_each_record(&events) {
+            let memory = view.state::<Memory>(event.header.entity)?;
             recent.add(RecentChange {
-                event: logged.raw.id(),
-                id: header.entity,
-                action: RecentAction::of(logged, header),
-                rule: header.rule.clone(),
-                device: names.get(header.author),
-                received: logged.received,
-                text: memory.map(|memory| memory.text().chars().take(EXCERPT).collect()),
+                event: event.id,
+                id: event.header.entity,
+                action: event.action,
+                rule: event.header.rule.clone(),
+                device: names.get(event.header.author),
+                received: event.received,
+                text: memory.map(|memory| memory.text().chars().take(EXCERPT_CHARS).collect()),
             });
         }
 
@@ -203,29 +246,12 @@ impl RecentChanges {
                 recent.removed_devices.push(names.get(other.id));
             }
         }
-        let held = view.held_erases()?;
-        let of_these = held.iter().filter(|held| gravest.contains_key(&held.entity));
-        recent.restorable_until = of_these.map(|held| held.due).min();
 
-        // What came before the first erase, forget or edit is most likely the owner's own work.
-        let first_destructive = events
-            .iter()
-            .position(|(logged, header)| RecentAction::of(logged, header).is_destructive());
-        let undone = &events[first_destructive.unwrap_or(0)..];
-        if let Some((first, _)) = undone.first() {
-            let is_above = view.membership.line(target).any(|above| above.id == view.device);
-            let is_outranked =
-                view.membership.counted_removals(target).any(Certificate::is_by_root);
-            let can_remove = is_above && !is_outranked && view.membership.is_member(view.device);
-            let records = BTreeSet::from_iter(undone.iter().map(|(_, header)| header.entity));
-            let needs_phrase = recent.erased > 0 || !can_remove;
-            let mut command = undo_command(view, &names, target, first.raw.id());
-            if needs_phrase {
-                command.push_str(" --phrase-file FILE");
-            }
-            let records = records.len() as u64;
-            recent.undo = Some(UndoOffer { from: first.raw.id(), records, command, needs_phrase });
-        }
+        let changed: BTreeSet<_> = recent.changes.iter().map(|change| change.id).collect();
+        let held = view.held_erases()?;
+        let held_of_changed = held.iter().filter(|held| changed.contains(&held.entity));
+        recent.restorable_until = held_of_changed.map(|held| held.due).min();
+        recent.undo = UndoOffer::of(view, &names, target, &events);
         Ok(recent)
     }
 

@@ -5,17 +5,21 @@ use std::{collections::BTreeSet, sync::mpsc, thread, time::Duration};
 use meshnode_error::Result;
 use meshnode_identity::Alarm;
 use meshnode_memory::local_only::Hold;
-use meshnode_mesh::{Backend, Use};
-use meshnode_proto::{Certificate, DeviceId, IdPrefix, Rule, Time, sync::Direction};
-use meshnode_session::{Authority, Checked, Effect, Operation, Session, When, names::Names};
-use meshnode_store::{Moment, Phrase, Position, Removing, View, Writer};
+use meshnode_mesh::removal;
+use meshnode_proto::{DeviceId, IdPrefix, Rule, Time, sync::Direction};
+use meshnode_session::{
+    Authority, Checked, Effect, Operation, Session, When, moment::NoSuchEvent, names::Names,
+};
+use meshnode_store::{DeviceKey, Moment, Phrase, Position, Removing, View, Writer};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::recent::RecentChanges;
-use crate::{
-    Legacy,
-    ops::{Sync, Synced, doctor::UPGRADE_ALARM, identity::rotate_all},
+use super::{DeviceError, recent::RecentChanges};
+use crate::ops::{
+    doctor::UPGRADE_ALARM,
+    household::{ForeignPhrase, sync_everything},
+    identity::rotate_all,
+    syncing::{SyncError, Synced, sync::all_backends},
 };
 
 /// The longest that a removal waits for its sync, which the target itself could drag out.
@@ -25,12 +29,18 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// since a push would hand the device that is on its way out all that is new.
 fn catch_up(session: &mut Session) -> Result<bool> {
     session.claim_home()?;
-    let (mut own, (done, ended)) = (session.sibling(), mpsc::channel());
-    thread::spawn(move || done.send(own.call(Sync(Direction::Pull)).map(drop)));
-    Ok(ended.recv_timeout(PATIENCE).ok().transpose()?.is_some())
+    let mut sibling = session.sibling();
+    let (sender, outcome) = mpsc::channel();
+    thread::spawn(move || {
+        // Nobody listens any more if the sync took too long.
+        let _ = sender.send(sync_everything(&mut sibling, Direction::Pull));
+    });
+    let Ok(synced) = outcome.recv_timeout(PATIENCE) else { return Ok(false) };
+    synced?;
+    Ok(true)
 }
 
-/// Syncs, and lists the other devices whose standing depends on the one called this.
+/// Syncs, and lists the other devices whose standing depends on the one with this name or id.
 pub struct Reach(pub String);
 
 /// A device that joined through another, or that the other removed.
@@ -46,31 +56,22 @@ pub struct Dependant {
 
 impl Operation for Reach {
     const AUTHORITY: Authority = Authority::Owner;
-    const EFFECT: Effect = Effect::Changes;
+    const EFFECT: Effect = Effect::Adds;
     type Output = Vec<Dependant>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<Dependant>> {
         catch_up(session)?;
         session.read(|view| {
             let names = Names::of(view)?;
-            let membership = &view.membership;
             let target = names.find(view, &self.0)?;
-            // Those below a device that is out already were kept on purpose.
-            let is_out = was_put_out(view, target);
-            let is_below = |id| {
-                !is_out
-                    && membership.is_member(id)
-                    && membership.line(id).any(|above| above.id == target)
-            };
-            let was_ousted =
-                |id| membership.notice_for(id).iter().any(|removal| removal.issuer() == target);
-            let others = membership
-                .devices()
-                .map(|device| device.id)
-                .filter(|&id| id != target && id != view.device);
-            let dependant =
-                |id| Dependant { id, name: names.get(id), is_member: membership.is_member(id) };
-            Ok(others.filter(|&id| is_below(id) || was_ousted(id)).map(dependant).collect())
+            let mut dependants = Vec::new();
+            for id in removal::dependants(&view.membership, target) {
+                if id != view.device {
+                    let is_member = view.membership.is_member(id);
+                    dependants.push(Dependant { id, name: names.get(id), is_member });
+                }
+            }
+            Ok(dependants)
         })
     }
 }
@@ -85,6 +86,26 @@ pub struct RemoveDevice {
     pub since: Option<When>,
     /// Lends the root's authority, and brings back the content whose erase is void.
     pub phrase: Option<Phrase>,
+}
+
+/// The JSON input of a [`RemoveDevice`]. It has no recovery phrase, which is never sent that way.
+#[derive(Deserialize, JsonSchema)]
+pub struct RemovalInput {
+    /// The device's name, or its id
+    name: String,
+    /// Devices that stay though they joined through it
+    #[serde(default)]
+    #[schemars(extend("x-keeps-empty" = true))]
+    keep: Vec<String>,
+    /// When it was stolen: what this device received from it after that is void
+    #[schemars(extend("x-keeps-empty" = true))]
+    since: Option<When>,
+}
+
+impl RemovalInput {
+    pub fn into_operation(self) -> RemoveDevice {
+        RemoveDevice { name: self.name, keep: self.keep, since: self.since, phrase: None }
+    }
 }
 
 /// Removes a device if it is still a member, and voids one of its changes and all later ones.
@@ -114,31 +135,14 @@ pub struct Removed {
     pub synced: Synced,
 }
 
-/// Whether the root, or a device that is still a member, has removed `target`.
-fn was_put_out(view: &View, target: DeviceId) -> bool {
-    let mut removals = view.membership.counted_removals(target);
-    removals.any(|removal| removal.is_by_root() || view.membership.is_member(removal.issuer()))
-}
-
-/// Whether the key that would sign this removal has removed `target` before, so that another
-/// would add nothing. Then the command only restores, and tells those who have not heard.
-fn is_repeat(view: &View, target: DeviceId, how: &Removing) -> bool {
-    let signer = how.root.as_ref().map_or(view.device, |root| root.key.public());
-    let mut removals = view.membership.counted_removals(target);
-    let has_signed = removals.any(|removal| removal.issuer() == signer || removal.is_by_root());
-    has_signed && how.keep.is_empty() && how.since.is_none() && how.undo_from.is_none()
-}
-
 /// The position of the event that `first` names, which `target` or a device below it wrote.
 fn first_to_undo(view: &View, target: DeviceId, first: IdPrefix) -> Result<Position> {
     let Some(logged) = view.find_event(&first)? else {
-        return Err(Legacy::NoSuchEvent(first).into());
+        return Err(NoSuchEvent(first).into());
     };
     let header = logged.header()?;
-    let mut line = view.membership.line(header.author);
-    if target == view.device || !line.any(|above| above.id == target) {
-        let why = "--undo takes a change that the other device made; `meshnode log` lists them";
-        return Err(Legacy::BadInput(why.to_owned()).into());
+    if target == view.device || !removal::descends_from(&view.membership, header.author, target) {
+        return Err(DeviceError::NotItsChange.into());
     }
     // An erase starts by keeping its record back from agents, and that must be undone with it.
     let earlier = view.standing_events_of(header.author)?.into_iter();
@@ -154,11 +158,12 @@ fn first_to_undo(view: &View, target: DeviceId, first: IdPrefix) -> Result<Posit
     Ok(logged.position)
 }
 
-/// A device that is gone never addresses its last seeds to this one, but `phrase` opens them.
+/// Takes in the seeds that only `phrase` opens. A device that is gone may never have addressed its
+/// last ones to this device.
 fn pull_with_phrase(session: &mut Session, phrase: &Phrase) -> Result<()> {
     let home = session.home.clone();
     let recovery = phrase.recovery_key();
-    let backends = session.read(|view| Ok(Backend::all(view, Use::Sync)?))?;
+    let backends = all_backends(session)?;
     let store = session.store()?;
     for backend in backends {
         // A backend that is out of reach must not hold up a removal.
@@ -168,35 +173,28 @@ fn pull_with_phrase(session: &mut Session, phrase: &Phrase) -> Result<()> {
     Ok(())
 }
 
-/// Nobody takes a removed device's events, so one that leaves must hand them over first.
+/// Pushes this device's events before it removes itself, since nobody takes them afterwards.
 fn hand_over(session: &mut Session) -> Result<()> {
     let is_last = session.read(|view| {
         Ok(view.membership.is_member(view.device) && view.membership.members().count() == 1)
     })?;
     if is_last {
-        return Err(Legacy::LastDevice.into());
+        return Err(DeviceError::LastDevice.into());
     }
-    let mut handed = session.call(Sync(Direction::Push))?;
-    if handed.backends == 0 && handed.reached.is_empty() {
-        return Err(handed.failures.pop().unwrap_or(Legacy::Unreachable.into()));
+    let mut pushed = sync_everything(session, Direction::Push)?;
+    if pushed.backends == 0 && pushed.reached.is_empty() {
+        return Err(pushed.failures.pop().unwrap_or_else(|| SyncError::Unreachable.into()));
     }
     Ok(())
 }
 
-/// Signs the removals, and returns the names of the devices that they are news for.
-fn put_out(writer: &mut Writer, target: DeviceId, how: &mut Removing) -> Result<Vec<String>> {
+/// Signs the removals, and returns the names of the devices that were not out already.
+fn put_out(writer: &mut Writer, target: DeviceId, how: Removing) -> Result<Vec<String>> {
     let names = Names::of(writer)?;
-    let mut already_out = Vec::new();
-    if was_put_out(writer, target) && how.since.is_none() {
-        // The members below it were kept on purpose.
-        how.keep.extend(writer.membership.members().map(|member| member.id));
-        already_out = writer.removed_along_with(target);
-    }
-    let mut removed = writer.remove(target, how)?;
+    let removed = removal::put_out(writer, target, how)?;
     if writer.membership.members().next().is_none() {
-        return Err(Legacy::LastDevice.into());
+        return Err(DeviceError::LastDevice.into());
     }
-    removed.retain(|device| !already_out.contains(device));
     Ok(removed.into_iter().rev().map(|device| names.get(device)).collect())
 }
 
@@ -207,11 +205,12 @@ impl RemoveDevice {
         UndoChanges { removal: self, first }
     }
 
+    /// The device to remove, and the options as the store takes them.
     fn resolve(&self, view: &View, now: Time) -> Result<(DeviceId, Removing)> {
         let names = Names::of(view)?;
         let root = self.phrase.as_ref().map(Phrase::root);
         if root.as_ref().is_some_and(|root| root.household() != view.membership.household()) {
-            return Err(Legacy::ForeignPhrase.into());
+            return Err(ForeignPhrase.into());
         }
         let keep =
             self.keep.iter().map(|name| names.find(view, name)).collect::<Result<BTreeSet<_>>>()?;
@@ -230,7 +229,9 @@ impl RemoveDevice {
         if let Some(first) = undo_from {
             how.undo_from = Some(session.read(|view| first_to_undo(view, target, first))?);
         }
-        if let Some(phrase) = self.phrase.as_ref().filter(|_| has_caught_up) {
+        if let Some(phrase) = &self.phrase
+            && has_caught_up
+        {
             pull_with_phrase(session, phrase)?;
         }
         let is_self = target == session.store()?.key().id();
@@ -239,46 +240,51 @@ impl RemoveDevice {
         }
 
         let openers = session.home.keys()?;
-        let mut result = Removed::default();
-        session.write(|writer| {
-            result.went_by_claims = writer.is_younger_than(how.since)?;
-            let had_roots_word =
-                writer.membership.counted_removals(target).any(Certificate::is_by_root);
-            let void_before = writer.void_count();
-            if !is_repeat(writer, target, &how) {
-                result.removed = put_out(writer, target, &mut how)?;
-            }
-            result.voided = writer.void_count().saturating_sub(void_before);
-            if let Some(phrase) = &self.phrase {
-                result.restored = writer.restore_sealed(&phrase.recovery_key())? as u64;
-            }
-            // The phrase's first use puts the root's word on the new keys, which contacts trust.
-            let needs_new_keys =
-                !result.removed.is_empty() || self.phrase.is_some() && !had_roots_word;
-            // A device that leaves would know the new keys, so those who stay make them.
-            if needs_new_keys && writer.membership.is_member(writer.device) {
-                result.rotated = rotate_all(writer, openers, self.phrase.as_ref())?;
-            }
-            Ok(())
-        })?;
+        let mut result = session.write(|writer| self.write(writer, target, how, openers))?;
 
-        result.synced = session.call(Sync(Direction::Both))?;
-        result
-            .synced
-            .failures
-            .retain(|failure| !is_self && !matches!(failure.find(), Some(Legacy::NoBackend)));
-        let is_in_context = session.caller().context.is_some();
+        result.synced = sync_everything(session, Direction::Both)?;
+        if is_self {
+            // The others no longer sync with this device, as was intended.
+            result.synced.failures.clear();
+        }
+        result.synced.failures.retain(|error| !matches!(error.find(), Some(SyncError::NoBackend)));
         session.read(|view| {
             result.awaiting_phrase = view.awaiting_phrase()?.len() as u64;
             if !is_self {
                 result.recent = RecentChanges::of(view, target)?;
             }
-            // The changes come from the whole log, which no privacy context filters.
-            if is_in_context {
-                result.recent.changes.clear();
-            }
             Ok(result)
         })
+    }
+
+    /// Removes `target`, brings back what the phrase can, and replaces the agents' keys, which
+    /// `openers` open. A repeated removal signs nothing, but still does the rest.
+    fn write(
+        &self,
+        writer: &mut Writer,
+        target: DeviceId,
+        how: Removing,
+        openers: Vec<DeviceKey>,
+    ) -> Result<Removed> {
+        let went_by_claims = writer.is_younger_than(how.since)?;
+        let mut result = Removed { went_by_claims, ..Removed::default() };
+        let was_removed_by_root = removal::is_removed_by_root(&writer.membership, target);
+        let void_before = writer.void_count();
+        if !removal::is_repeat(&writer.membership, writer.device, target, &how) {
+            result.removed = put_out(writer, target, how)?;
+        }
+        result.voided = writer.void_count().saturating_sub(void_before);
+        if let Some(phrase) = &self.phrase {
+            result.restored = writer.restore_sealed(&phrase.recovery_key())? as u64;
+        }
+        // The phrase's first use has the root vouch for the new keys, which contacts then trust.
+        let is_first_use_of_phrase = self.phrase.is_some() && !was_removed_by_root;
+        let needs_new_keys = !result.removed.is_empty() || is_first_use_of_phrase;
+        // A device that leaves would know the new keys, so those who stay make them.
+        if needs_new_keys && writer.membership.is_member(writer.device) {
+            result.rotated = rotate_all(writer, openers, self.phrase.as_ref())?;
+        }
+        Ok(result)
     }
 }
 
@@ -302,16 +308,13 @@ impl Operation for UndoChanges {
     }
 }
 
-/// Has the first release say to upgrade if it would misread this household's removals. It counts
-/// only the highest authority's, so it errs where those of two authorities count for one device.
-pub(crate) fn warn_older_builds(session: &mut Session) -> Result<()> {
+/// Raises an alarm that tells users of the first release to upgrade, if that would misread this
+/// household's removals. It counts only the highest authority's removal of a device, and so errs
+/// where those of two authorities count.
+pub fn warn_older_builds(session: &mut Session) -> Result<()> {
     let is_due = session.read(|view| {
-        let has_two_authorities = |device: DeviceId| {
-            let issuers = view.membership.counted_removals(device).map(Certificate::issuer);
-            BTreeSet::from_iter(issuers).len() > 1
-        };
         Ok(view.membership.is_member(view.device)
-            && view.membership.devices().any(|device| has_two_authorities(device.id))
+            && removal::has_double_removal(&view.membership)
             && Alarm::raised(view)?.iter().all(|alarm| alarm.check != UPGRADE_ALARM))
     })?;
     if is_due {

@@ -27,29 +27,30 @@ use meshnode_mesh::{Joining, Peer, Use, net::Multiaddr};
 use meshnode_proto::{DeviceId, Membership, fold::Condition};
 use meshnode_session::{Session, Stage};
 use meshnode_store::{Home, Store, View, Writer};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Legacy, registry};
+use super::JoinError;
+use crate::registry;
 
 /// The local records of each former home's [`Progress`], by the device that it was.
 const FORMER_HOMES: &str = "former homes";
 /// The alarm that is raised while a former home has to be kept.
 const ALARM: &str = "join";
 
-#[derive(Serialize, JsonSchema, Deserialize)]
+/// How far a former home has been carried over.
+#[derive(Serialize, Deserialize)]
 enum Progress {
+    /// It has only been copied aside.
     Copied,
     /// Its events were written again. So many entities did not come out as they were.
-    Written {
-        differing: usize,
-    },
+    Written { differing: usize },
     /// The owner has to look at it, and then delete it.
     Kept,
 }
 
+/// Fails if the home has records that this build cannot read, and so cannot write again.
 pub(crate) fn check_can_carry(view: &View) -> Result<()> {
-    if view.count_in(Condition::Unknown)? > 0 { Err(Legacy::CannotCarry.into()) } else { Ok(()) }
+    if view.count_in(Condition::Unknown)? > 0 { Err(JoinError::CannotCarry.into()) } else { Ok(()) }
 }
 
 /// Makes the home the device that `membership` has admitted. The caller holds the lock `join`.
@@ -64,7 +65,10 @@ pub(crate) fn enter(
         let addresses =
             address.into_iter().chain(joining.addresses()).map(|address| address.to_string());
         Peer::remember_addresses(writer, joining.joiner.ticket.inviter, addresses.collect())?;
-        joining.backend.iter().try_for_each(|backend| backend.add(writer, Use::Sync))
+        match &joining.backend {
+            Some(backend) => backend.add(writer, Use::Sync),
+            None => Ok(()),
+        }
     };
     let home = session.home.clone();
     if home.exists() {
@@ -178,7 +182,8 @@ fn conclude(session: &mut Session, device: DeviceId, differing: usize) -> Result
         forget_former_home(session, device)?;
         return Ok(session.home.discard_former(device)?);
     };
-    let error = Legacy::FormerHomeKept(session.home.former(device).path().to_owned(), problem);
+    let path = session.home.former(device).path().to_owned();
+    let error = JoinError::FormerHomeKept { path, problem };
     session.store()?.write("join", |writer| {
         // The daemon may be the one that finds this, and an alarm shows in `status`.
         Alarm::set(writer, ALARM, Some(&error.to_string()))?;

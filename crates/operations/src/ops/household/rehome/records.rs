@@ -5,7 +5,7 @@ use meshnode_mesh::{Backend, Use};
 use meshnode_store::{Home, Writer};
 
 use super::translation::{Options, Translation};
-use crate::ops::household::init;
+use crate::ops::household::phrase;
 
 /// The spaces whose records tell of the former household's devices, or of its log as it was here.
 const OF_THE_HOUSEHOLD: [&str; 7] = [
@@ -26,7 +26,7 @@ pub(super) fn drop_stale(writer: &Writer, home: &Home) -> Result<()> {
     for backend in Backend::all(writer, Use::Sync)? {
         backend.forget_files(writer, home)?;
     }
-    init::drop_phrase(writer)
+    phrase::discard(writer)
 }
 
 /// Puts the new ids and names into the others.

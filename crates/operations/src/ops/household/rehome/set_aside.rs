@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use meshnode_error::{Error, Result};
+use meshnode_error::Result;
 use meshnode_identity::Agent;
 use meshnode_jobs::bundle::Bundle;
 use meshnode_memory::{Lens, Stack, import};
-use meshnode_proto::DeviceId;
+use meshnode_proto::{DeviceId, EntityId};
 use meshnode_session::Session;
 use meshnode_store::{View, Writer};
 use serde::{Deserialize, Serialize};
@@ -16,8 +16,8 @@ use crate::ops::{household::quarantine, identity::moving::Luggage};
 /// The local records of what is still to be written again.
 const CARRIED: &str = "carried";
 
-/// Only the last of these is still made. The others are what the first release left in a home that
-/// it had not finished moving to another household.
+/// A change that waits. Only the last variant is still made. The others are what the first release
+/// left in a home that it had not finished moving to another household.
 #[derive(Serialize, Deserialize)]
 enum Carried {
     /// Another household's stacks, each with its projects, and some of their exported lines. No
@@ -41,38 +41,60 @@ pub(super) fn void_events(writer: &mut Writer) -> Result<()> {
     Ok(writer.put_local(CARRIED, &name, &Carried::VoidEventsOf(writer.device))?)
 }
 
+/// A record of [`CARRIED`] that can be written now.
+struct Ready {
+    /// The record's name.
+    name: String,
+    carried: Carried,
+    /// The household's first agent, which takes what the home's default agent had.
+    first_agent: EntityId,
+}
+
+/// The next record to write, if this device is a member and the household's first agent is here.
+fn next_ready(view: &View) -> Result<Option<Ready>> {
+    let Some(&(first_agent, _)) = Agent::all(view)?.first() else { return Ok(None) };
+    if !view.membership.is_member(view.device) {
+        return Ok(None);
+    }
+    let record = view.first_locals::<Carried>(CARRIED, 1)?.pop();
+    Ok(record.map(|(name, carried)| Ready { name, carried, first_agent }))
+}
+
 /// Writes what was set aside, if the household's first agent is here. Returns how many events.
 pub(super) fn write(session: &mut Session) -> Result<u64> {
-    let next = |view: &View| {
-        let default = Agent::all(view)?
-            .first()
-            .map(|(id, _)| *id)
-            .filter(|_| view.membership.is_member(view.device));
-        Ok(Option::zip(default, view.first_locals::<Carried>(CARRIED, 1)?.pop()))
-    };
     let mut written = 0;
-    while session.read(next)?.is_some() {
+    while session.read(next_ready)?.is_some() {
         written += session.store()?.write("join", |writer| {
-            let Some((default, (name, carried))) = next(writer)? else { return Ok::<_, Error>(0) };
-            writer.delete_local(CARRIED, &name)?;
-            let (agent, stacks, lines) = match carried {
-                Carried::VoidEventsOf(device) => {
-                    return Ok(
-                        quarantine::adopt(writer, |_, header| header.author == device)?.len()
-                            as u64,
-                    );
-                }
-                Carried::Agents(luggage) => {
-                    let before = writer.event_count();
-                    return luggage.unpack(writer, default).map(|()| writer.event_count() - before);
-                }
-                Carried::Jobs(bundle) => {
-                    let before = writer.event_count();
-                    return Ok(bundle.bring(writer).map(|()| writer.event_count() - before)?);
-                }
-                Carried::Memories { agent, stacks, lines } => (agent, stacks, lines),
+            // Another process may have written it since the read.
+            let Some(ready) = next_ready(writer)? else { return Ok(0) };
+            writer.delete_local(CARRIED, &ready.name)?;
+            write_one(writer, ready.carried, ready.first_agent)
+        })?;
+    }
+    Ok(written)
+}
+
+/// Writes the changes in `carried`, and returns how many there were.
+fn write_one(writer: &mut Writer, carried: Carried, first_agent: EntityId) -> Result<u64> {
+    let events_before = writer.event_count();
+    match carried {
+        Carried::VoidEventsOf(device) => {
+            let adopted = quarantine::adopt(writer, |_, header| header.author == device)?;
+            Ok(adopted.len() as u64)
+        }
+        Carried::Agents(luggage) => {
+            luggage.unpack(writer, first_agent)?;
+            Ok(writer.event_count() - events_before)
+        }
+        Carried::Jobs(bundle) => {
+            bundle.bring(writer)?;
+            Ok(writer.event_count() - events_before)
+        }
+        Carried::Memories { agent, stacks, lines } => {
+            let agent = match agent {
+                Some(name) => Agent::ensure(writer, &name)?,
+                None => first_agent,
             };
-            let agent = agent.map_or(Ok(default), |name| Agent::ensure(writer, &name))?;
             for (name, projects) in stacks {
                 let id = Stack::ensure(writer, agent, &name)?;
                 let held =
@@ -82,7 +104,6 @@ pub(super) fn write(session: &mut Session) -> Result<u64> {
             let lens = Lens::owner(agent, Stack::id(writer, agent, Stack::FIRST));
             let report = import::carry(writer, &lens, &lines)?;
             Ok(report.imported + report.updated)
-        })?;
+        }
     }
-    Ok(written)
 }

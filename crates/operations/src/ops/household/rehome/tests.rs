@@ -41,7 +41,7 @@ fn home_with_every_rule(folder: &TempDir, seed: u64) -> (Session, Vec<(EntityId,
     (session, entities)
 }
 
-/// Takes `node` as far as being admitted to a new household, with nothing of that in it yet.
+/// Takes `session` as far as being admitted to a new household, with nothing of that in it yet.
 fn enter_another_household(session: &mut Session) {
     let phrase = Phrase::generate(&mut session.ambient.rng);
     let key = DeviceKey::generate(&mut session.ambient.rng);
@@ -133,7 +133,7 @@ fn the_former_home_is_kept_while_the_new_one_does_not_verify() {
 
     assert!(matches!(
         write_carried(&mut session).unwrap_err().find(),
-        Some(Legacy::FormerHomeKept(..))
+        Some(JoinError::FormerHomeKept { .. })
     ));
     assert_eq!(write_carried(&mut session).unwrap(), 0);
     assert_eq!(session.read(|view| Ok(Alarm::raised(view)?)).unwrap().len(), 1);
