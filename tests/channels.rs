@@ -218,3 +218,13 @@ fn an_adapter_in_python_gets_only_its_secrets_and_is_started_again() {
     laptop.ok(&["channel", "remove", "lobby"]);
     assert_eq!(laptop.json(&["message", "status"])["channels"], json!([]));
 }
+
+#[test]
+fn the_owner_s_program_can_add_a_channel() {
+    let world = World::new();
+    let laptop = world.founder("laptop");
+    let input = json!({ "name": "lobby", "public": true, "command": ["/bin/cat"] });
+    let added = laptop.call_as_owner("channel_add", input);
+    assert!(added["output"]["pin"].is_string(), "{added}");
+    assert_eq!(laptop.column(&["channel", "list"], "name"), ["lobby"]);
+}

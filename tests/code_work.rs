@@ -206,3 +206,40 @@ fn a_goal_runs_unasked_only_once_that_is_earned_and_switched_on() {
     }
     assert_eq!(repo.device.column(&["agent", "runs"], "status"), ["passed"; 2]);
 }
+
+#[test]
+fn the_owner_s_program_can_plan_and_run_work_in_a_folder_that_it_names() {
+    let world = World::new();
+    let Some((repo, model)) = set_up(&world) else { return };
+    let laptop = world.device("laptop");
+    let directory = &repo.top;
+    let python = outside::python_with("sys").unwrap();
+    let test = format!("{} check.py", python.display());
+    let set =
+        laptop.call_as_owner("code_project_set", json!({ "directory": directory, "test": test }));
+    assert_eq!(set["output"]["test"], test, "{set}");
+
+    model.will([Turn::Say("## Phase 1\n- Mend it")]);
+    let spec =
+        laptop.call_as_owner("spec", json!({ "directory": directory, "task": "Mend double" }));
+    let input = json!({ "directory": directory, "plan": spec["output"]["plan"] });
+
+    let line = json!({ "operation": "agent_run", "input": input }).to_string();
+    assert_eq!(laptop.piped(&["call"], &line).json()["error"]["kind"], "forbidden");
+    let unsandboxed =
+        laptop.call_as_owner("agent_run", json!({ "task": "Mend", "no_sandbox": true }));
+    assert_eq!(unsandboxed["error"]["message"], "no property is named \"no_sandbox\"");
+
+    model.will([edit("add(n)", "add(n, n)"), Turn::Say("Done.")]);
+    let run = laptop.call_as_owner("agent_run", input);
+    assert!(run["output"]["diff"].to_string().contains("+    return add(n, n)"), "{run}");
+
+    let id = repo.each(&["goals", "--all"], "id").remove(0);
+    model.will([
+        Turn::Say("## Phase 1\n- Mend it"),
+        edit("add(n)", "add(n, n)"),
+        Turn::Say("Done."),
+    ]);
+    let runs = laptop.call_as_owner("code_goal_run", json!({ "directory": directory, "id": id }));
+    assert!(runs["output"].to_string().contains("+    return add(n, n)"), "{runs}");
+}

@@ -194,6 +194,12 @@ impl Device {
             .collect()
     }
 
+    /// Runs an operation by `meshnode call --owner`, and gives the line that answers it.
+    pub fn call_as_owner(&self, operation: &str, input: Value) -> Value {
+        let line = serde_json::json!({ "operation": operation, "input": input }).to_string();
+        self.piped(&["call", "--owner"], &line).json()
+    }
+
     /// Saves a memory, and returns its id.
     pub fn remember(&self, text: &str) -> String {
         self.field(&["remember", text], "id")

@@ -30,7 +30,7 @@ pub fn is_valid_name(name: &str) -> bool {
 pub struct Charter {
     /// The age recipient that the recovery phrase opens.
     pub recovery: String,
-    /// See [`IdKey`].
+    /// The household's secret for making entity ids that every device arrives at.
     pub id_key: IdKey,
 }
 
@@ -136,11 +136,11 @@ impl Removal {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Statement {
-    /// See [`Charter`].
+    /// What the root tells every member.
     Charter(Charter),
-    /// See [`Admission`].
+    /// Lets a device into the household.
     Admission(Admission),
-    /// See [`Removal`].
+    /// Puts a device out of the household.
     Removal(Removal),
 }
 

@@ -49,11 +49,13 @@ pub struct Chains {
 }
 
 /// A set of events: for each branch, those up to a sequence number.
+///
+/// Sequence numbers start at 1, so 0 means that no event of the branch is in the set.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Cover(pub Vec<u64>);
 
 impl Cover {
-    /// The last sequence number covered on `branch`.
+    /// The last sequence number covered on `branch`, or 0 if none is.
     pub fn reach(&self, branch: usize) -> u64 {
         self.0.get(branch).copied().unwrap_or(0)
     }
@@ -136,7 +138,7 @@ impl Chains {
     }
 
     /// `from`, and its predecessors 1, 3, 7, 15… steps back. Whoever lacks the last n events
-    /// of that chain still holds one of these that is at most 2n back.
+    /// of that chain still holds a landmark that is at most 2n back.
     pub fn landmarks(&self, from: Place) -> Vec<Place> {
         let mut marks = vec![from];
         let mut place = from;

@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 const WORDS: [&str; 6] = ["heron", "boiler", "Crème", "北京", "C++", "running"];
 
-/// A repeatable source of choices. All of them follow from the seed that the caller gives.
+/// A repeatable source of choices. Every choice follows from the seed that the caller gives.
 pub struct Dice(StdRng);
 
 impl Dice {

@@ -144,6 +144,10 @@ impl HouseholdId {
 }
 
 impl EntityId {
+    /// The all-zero id, which names no entity. It stands where an id is needed and its value does
+    /// not matter, or is filled in later.
+    pub const PLACEHOLDER: Self = Self([0; 16]);
+
     /// A new id for an entity made at `now`.
     pub fn generate(now: Time, rng: &mut impl CryptoRng) -> Self {
         let mut id = Self::random(rng);

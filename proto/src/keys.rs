@@ -81,7 +81,7 @@ pub struct Root {
     pub key: SigningKey,
     /// The seed of the age key that every seed is addressed to.
     pub recovery: Zeroizing<[u8; 32]>,
-    /// See [`IdKey`].
+    /// The household's secret for making entity ids that every device arrives at.
     pub id_key: IdKey,
 }
 

@@ -81,7 +81,8 @@ impl Household {
     fn device(&mut self, name: &str, open: impl FnOnce(&Self, Home, Ambient) -> Store) -> Device {
         self.seed += 1;
         let skew = Arc::new(AtomicI64::new(0));
-        let (clock, own_skew) = (self.clock.clone(), skew.clone());
+        let clock = self.clock.clone();
+        let own_skew = skew.clone();
         let now =
             move || Time(clock.fetch_add(1, Ordering::Relaxed) + own_skew.load(Ordering::Relaxed));
         let home = Home::new(self.directory.path().join(name));
@@ -103,7 +104,8 @@ impl Household {
                 name.into(),
                 |writer| {
                     let agent = Agent::ensure(writer, "assistant")?;
-                    Stack::ensure(writer, agent, Stack::FIRST).map(drop)
+                    Stack::ensure(writer, agent, Stack::FIRST)?;
+                    Ok::<_, Error>(())
                 },
             );
             store.unwrap()

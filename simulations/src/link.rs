@@ -38,14 +38,14 @@ impl Link {
         device: &mut Device,
         wire: impl FnOnce(Message) -> Vec<Message>,
     ) -> Result<bool, Error> {
-        let (session, arrived) = (&mut self.sessions[side], self.inboxes[side].pop_front());
-        match arrived
-            .as_ref()
-            .map(|bytes| session.handle(cbor::decode(bytes).unwrap(), &mut device.store))
-        {
-            Some(Err(SyncError::Replica(error))) => return Err(error),
-            Some(Err(error)) => panic!("{error}"),
-            _ => {}
+        let session = &mut self.sessions[side];
+        let arrived = self.inboxes[side].pop_front();
+        if let Some(bytes) = &arrived {
+            match session.handle(cbor::decode(bytes).unwrap(), &mut device.store) {
+                Ok(()) => {}
+                Err(SyncError::Replica(error)) => return Err(error),
+                Err(error) => panic!("{error}"),
+            }
         }
         let sent = session.poll(&mut device.store)?;
         let acted = arrived.is_some() || sent.is_some();
@@ -58,6 +58,7 @@ impl Link {
 
     /// Runs the round to its end.
     pub fn finish(mut self, caller: &mut Device, answerer: &mut Device) -> Self {
+        // Both sides step on every turn, so this is `|` and not `||`.
         while self.step(0, caller) | self.step(1, answerer) {}
         assert!(
             self.sessions.iter().all(Session::is_finished),

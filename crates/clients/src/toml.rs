@@ -87,7 +87,7 @@ fn parse(text: &str) -> Result<DocumentMut, String> {
     })
 }
 
-/// Sets only the values that differ, so that the others keep their quotes and layout.
+/// Sets only the values that differ, so that the unchanged values keep their quotes and layout.
 fn set_server(document: &mut DocumentMut, program: &str, args: &[String]) -> Result<(), String> {
     let server = section(section(document.as_table_mut(), KEY)?, SERVER)?;
     if server.get("command").and_then(Item::as_str) != Some(program) {

@@ -31,7 +31,7 @@ struct Record {
 }
 
 fn joined<'a>(texts: impl Iterator<Item = &'a String>) -> String {
-    Vec::from_iter(texts.map(String::as_str)).join("\n")
+    texts.map(String::as_str).collect::<Vec<_>>().join("\n")
 }
 
 impl Record {
@@ -98,7 +98,8 @@ fn with_counterparts(view: &View, reader: &Reader, id: EntityId) -> Result<BTree
     }
     let message_id = entry.and_then(|entry| entry.memory.reference()).unwrap_or(id);
     if let Some(message) = view.state::<Message>(message_id)? {
-        let notes = Vec::from_iter(message.answers.iter().filter_map(|(.., answer)| answer.memory));
+        let notes: Vec<_> =
+            message.answers.iter().filter_map(|(.., answer)| answer.memory).collect();
         if message_id == id || notes.contains(&id) {
             all.extend(notes);
             all.insert(message_id);

@@ -90,17 +90,17 @@ impl Projected for Exchange {
             let change = change?;
             lineage.follow(&change, Self::origin)?;
             match change {
-                Change { row, new: Some(it), .. } => db
+                Change { row, new: Some(exchange), .. } => db
                     .prepare_cached("REPLACE INTO exchanges VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
                     .execute((
                         row,
-                        it.agent.0,
-                        it.conversation,
-                        it.context,
-                        it.turn,
-                        it.time.0,
-                        it.device.0,
-                        it.is_local_only,
+                        exchange.agent.0,
+                        exchange.conversation,
+                        exchange.context,
+                        exchange.turn,
+                        exchange.time.0,
+                        exchange.device.0,
+                        exchange.is_local_only,
                     )),
                 Change { row, .. } => {
                     db.prepare_cached("DELETE FROM exchanges WHERE entity = ?")?.execute([row])
@@ -130,7 +130,7 @@ impl Rule for Exchange {
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
         let answer = Answer { model: None, text: dice.word(), tokens: Tokens::default() };
         Self {
-            agent: EntityId([0; 16]),
+            agent: EntityId::PLACEHOLDER,
             conversation: dice.flip().then(|| dice.word()),
             context: None,
             turn: dice.roll(3),

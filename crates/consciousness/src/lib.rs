@@ -28,7 +28,7 @@ pub mod work;
 pub use conversation::Conversation;
 pub use exchange::{Answer, Exchange, Verdict};
 pub use host::{BriefRequest, Host};
-pub use masking::masked;
+pub use masking::{masked, secrets_of};
 use meshnode_store::Registry;
 pub use suggestion::{Outcome, Suggestion};
 

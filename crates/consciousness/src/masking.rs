@@ -16,10 +16,10 @@ pub(crate) fn mask(text: &mut String) -> bool {
 /// A tool's result or failure, without this device's secrets.
 pub(crate) fn without_secrets(
     session: &mut Session,
-    told: Result<String, String>,
+    outcome: Result<String, String>,
 ) -> Result<Result<String, String>> {
     session.read(|view| {
-        Ok(match told {
+        Ok(match outcome {
             Ok(text) => Ok(secrets::masked(view, text)?),
             Err(why) => Err(secrets::masked(view, why)?),
         })
@@ -28,16 +28,13 @@ pub(crate) fn without_secrets(
 
 /// `text` without credentials, or this device's secrets.
 pub fn masked(session: &mut Session, text: &str) -> Result<String> {
-    let mut text = without_secrets(session, Ok(text.to_owned()))?.unwrap_or_default();
+    let mut text = session.read(|view| Ok(secrets::masked(view, text.to_owned())?))?;
     mask(&mut text);
     Ok(text)
 }
 
 /// The values of the secrets with these `names`, for a plugin or a channel's adapter.
-pub(crate) fn secrets_of(
-    session: &mut Session,
-    names: &[String],
-) -> Result<BTreeMap<String, String>> {
+pub fn secrets_of(session: &mut Session, names: &[String]) -> Result<BTreeMap<String, String>> {
     session.read(|view| {
         let secret = |name: &String| match secrets::get(view, name)? {
             Some(value) => Ok((name.clone(), value)),

@@ -79,7 +79,7 @@ impl Rule for Suggestion {
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
         let confidence = dice.roll(120) as u8;
         Self {
-            stack: EntityId([0; 16]),
+            stack: EntityId::PLACEHOLDER,
             context: None,
             kind: MemoryKind::Belief,
             text: dice.word(),

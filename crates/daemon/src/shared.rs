@@ -134,6 +134,13 @@ impl Shared {
         session.acting_as(caller, work)
     }
 
+    /// `session`, under the present settings from now on.
+    pub fn with_present_settings(&self, mut session: Session) -> Session {
+        session.config = self.config.borrow().clone();
+        let caller = caller_under(&session.config, session.caller());
+        session.into_session_for(caller)
+    }
+
     /// Waits until the parts are to stop.
     pub async fn stopped(&self) {
         let _ = self.stopping.subscribe().wait_for(|&stopping| stopping).await;

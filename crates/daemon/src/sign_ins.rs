@@ -99,6 +99,6 @@ fn a_code_works_once_and_briefly_and_a_session_for_a_day() {
     now.store(5 * 60_000, Relaxed);
     assert_eq!(sign_ins.sign_in(&late), None);
     assert!(sign_ins.outlook_of(&secret).is_some());
-    now.store(24 * 3_600_000, Relaxed);
+    now.store(DAY, Relaxed);
     assert_eq!(sign_ins.outlook_of(&secret), None);
 }

@@ -9,9 +9,12 @@ const VOCABULARY: usize = 30_522;
 const POSITIONS: usize = 512;
 const LAYERS: usize = 6;
 const HEADS: usize = 12;
+const HEAD_DIMENSIONS: usize = DIMENSIONS / HEADS;
+/// The width of the feed-forward network inside each layer.
 const INNER: usize = 1536;
 const EPSILON: f64 = 1e-12;
 
+/// One transformer layer: self-attention, and then a feed-forward network.
 struct Layer {
     query: Linear,
     key: Linear,
@@ -40,47 +43,62 @@ impl Layer {
     }
 
     fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        let (texts, tokens, _) = input.dims3()?;
-        let by_head = |weights: &Linear| {
-            let split = (texts, tokens, HEADS, DIMENSIONS / HEADS);
-            weights.forward(input)?.reshape(split)?.transpose(1, 2)?.contiguous()
-        };
-        let scores = by_head(&self.query)?.matmul(&by_head(&self.key)?.t()?)?;
-        let shares = ops::softmax_last_dim(&(scores / ((DIMENSIONS / HEADS) as f64).sqrt())?)?;
-        let mixed =
-            shares.matmul(&by_head(&self.value)?)?.transpose(1, 2)?.reshape(input.shape())?;
-        let attended = self.attended_norm.forward(&(self.attended.forward(&mixed)? + input)?)?;
-        let output = self.narrow.forward(&self.widen.forward(&attended)?.gelu_erf()?)?;
+        // Each half adds its input back to its output, and normalizes the sum.
+        let attended = self.attended_norm.forward(&(self.attend(input)? + input)?)?;
+        let widened = self.widen.forward(&attended)?.gelu_erf()?;
+        let output = self.narrow.forward(&widened)?;
         self.output_norm.forward(&(output + attended)?)
+    }
+
+    /// Multi-head self-attention. Its input and output have the shape (texts, tokens, dimensions).
+    fn attend(&self, input: &Tensor) -> Result<Tensor> {
+        let (texts, tokens, _) = input.dims3()?;
+        let by_head = |projection: &Linear| {
+            let split =
+                projection.forward(input)?.reshape((texts, tokens, HEADS, HEAD_DIMENSIONS))?;
+            split.transpose(1, 2)?.contiguous()
+        };
+        let queries = by_head(&self.query)?;
+        let keys = by_head(&self.key)?;
+        let values = by_head(&self.value)?;
+        let scores = (queries.matmul(&keys.t()?)? / (HEAD_DIMENSIONS as f64).sqrt())?;
+        let shares = ops::softmax_last_dim(&scores)?;
+        let mixed = shares.matmul(&values)?.transpose(1, 2)?.reshape(input.shape())?;
+        self.attended.forward(&mixed)
     }
 }
 
+/// The encoder, with its weights.
 pub(crate) struct Bert {
     words: Embedding,
     /// For each position, its vector and that of the first segment, added.
-    places: Tensor,
+    positions: Tensor,
     norm: LayerNorm,
     layers: Vec<Layer>,
 }
 
 impl Bert {
     pub fn load(weights: &VarBuilder) -> Result<Self> {
-        let first = weights.pp("embeddings");
-        let positions = first.get((POSITIONS, DIMENSIONS), "position_embeddings.weight")?;
-        let segments = first.get((2, DIMENSIONS), "token_type_embeddings.weight")?;
+        let embeddings = weights.pp("embeddings");
+        let positions = embeddings.get((POSITIONS, DIMENSIONS), "position_embeddings.weight")?;
+        let segments = embeddings.get((2, DIMENSIONS), "token_type_embeddings.weight")?;
         let layer = |index| Layer::load(&weights.pp(format!("encoder.layer.{index}")));
         Ok(Self {
-            words: embedding(VOCABULARY, DIMENSIONS, first.pp("word_embeddings"))?,
-            places: positions.broadcast_add(&segments.get(0)?)?,
-            norm: layer_norm(DIMENSIONS, EPSILON, first.pp("LayerNorm"))?,
+            words: embedding(VOCABULARY, DIMENSIONS, embeddings.pp("word_embeddings"))?,
+            positions: positions.broadcast_add(&segments.get(0)?)?,
+            norm: layer_norm(DIMENSIONS, EPSILON, embeddings.pp("LayerNorm"))?,
             layers: (0..LAYERS).map(layer).collect::<Result<_>>()?,
         })
     }
 
     /// The mean of each text's output vectors. The texts have one length, so none is padded.
     pub fn pooled(&self, tokens: &Tensor) -> Result<Tensor> {
-        let places = self.places.narrow(0, 0, tokens.dim(1)?)?;
-        let input = self.norm.forward(&self.words.forward(tokens)?.broadcast_add(&places)?)?;
-        self.layers.iter().try_fold(input, |state, layer| layer.forward(&state))?.mean(1)
+        let positions = self.positions.narrow(0, 0, tokens.dim(1)?)?;
+        let embedded = self.words.forward(tokens)?.broadcast_add(&positions)?;
+        let mut state = self.norm.forward(&embedded)?;
+        for layer in &self.layers {
+            state = layer.forward(&state)?;
+        }
+        state.mean(1)
     }
 }

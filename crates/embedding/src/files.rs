@@ -17,14 +17,28 @@ use crate::{Error, NAME, Result};
 pub(crate) const TOKENIZER: &str = "tokenizer.json";
 pub(crate) const WEIGHTS: &str = "model.safetensors";
 
-/// Each file's name, length and SHA-256.
-const FILES: [(&str, u64, &str); 2] = [
-    (TOKENIZER, 466_247, "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037"),
-    (WEIGHTS, 90_868_376, "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db"),
+/// One of the model's files, as it was published.
+struct Published {
+    name: &'static str,
+    length: u64,
+    sha256: &'static str,
+}
+
+const FILES: [Published; 2] = [
+    Published {
+        name: TOKENIZER,
+        length: 466_247,
+        sha256: "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
+    },
+    Published {
+        name: WEIGHTS,
+        length: 90_868_376,
+        sha256: "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+    },
 ];
 
 /// The size of the whole model.
-pub const BYTES: u64 = FILES[0].1 + FILES[1].1;
+pub const BYTES: u64 = FILES[0].length + FILES[1].length;
 
 /// The longest wait for the hub's next bytes.
 const STALL: Duration = Duration::from_secs(120);
@@ -71,7 +85,7 @@ impl Origin {
 
 /// Whether `folder` has the model. A file gets its name only once it has been checked.
 pub fn is_fetched(folder: &Path) -> bool {
-    FILES.iter().all(|(name, ..)| folder.join(name).is_file())
+    FILES.iter().all(|file| folder.join(file.name).is_file())
 }
 
 /// Brings the model into `folder`, and says whether anything was missing or wrong there.
@@ -81,15 +95,17 @@ pub fn fetch(origin: &Origin, folder: &Path, mut progress: impl FnMut(u64)) -> R
     fs::create_dir_all(folder).map_err(failed)?;
     let mut done = 0;
     let mut changed = false;
-    for (name, length, hash) in FILES {
+    for Published { name, length, sha256 } in FILES {
         let path = folder.join(name);
         let held = File::open(&path).and_then(|file| copy(file, io::sink(), |_| {}));
-        if !held.is_ok_and(|held| held == hash) {
+        if !held.is_ok_and(|held| held == sha256) {
             let (source, bytes) = origin.open(name)?;
             let mut file = tempfile::NamedTempFile::new_in(folder).map_err(failed)?;
+            // One byte more than is due is enough to tell that a file is too long.
             match copy(bytes.take(length + 1), &mut file, |read| progress(done + read)) {
-                Ok(got) if got == hash => {}
+                Ok(got) if got == sha256 => {}
                 Ok(_) => return Err(Error::WrongFile(source)),
+                // An error with a code from the system is taken for the disk's.
                 Err(error) if error.raw_os_error().is_some() => return Err(failed(error)),
                 Err(error) => return Err(Error::Download(source, error.to_string())),
             }

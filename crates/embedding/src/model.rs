@@ -28,7 +28,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// Loads it from where it was [fetched](crate::fetch) to.
+    /// Loads the model from where it was [fetched](crate::fetch) to.
     pub fn load(folder: &Path) -> Result<Self> {
         let mut tokenizer = Tokenizer::from_file(folder.join(TOKENIZER))?;
         let cut = TruncationParams { max_length: MAX_TOKENS, ..TruncationParams::default() };
@@ -40,6 +40,7 @@ impl Model {
 
     /// A vector of length 1 for the start of each text.
     pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        // Only texts with the same number of tokens share a batch, so that none needs padding.
         let mut by_length = BTreeMap::<usize, Vec<_>>::new();
         for (index, text) in texts.iter().enumerate() {
             let start = &text[..text.floor_char_boundary(MAX_BYTES)];
@@ -51,14 +52,18 @@ impl Model {
             for batch in texts.chunks(BATCH_TOKENS / length) {
                 let tokens = batch.iter().flat_map(|(_, tokens)| tokens).copied().collect();
                 let tokens = Tensor::from_vec(tokens, (batch.len(), length), &Device::Cpu)?;
-                for ((index, _), mean) in
-                    batch.iter().zip(self.bert.pooled(&tokens)?.to_vec2::<f32>()?)
-                {
-                    let norm = mean.iter().map(|x| x * x).sum::<f32>().sqrt();
-                    vectors[*index] = mean.iter().map(|x| x / norm).collect();
+                let means = self.bert.pooled(&tokens)?.to_vec2::<f32>()?;
+                for ((index, _), mean) in batch.iter().zip(means) {
+                    vectors[*index] = normalized(&mean);
                 }
             }
         }
         Ok(vectors)
     }
+}
+
+/// Scales `vector` to a length of 1.
+fn normalized(vector: &[f32]) -> Vec<f32> {
+    let norm = vector.iter().map(|x| x * x).sum::<f32>().sqrt();
+    vector.iter().map(|x| x / norm).collect()
 }

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The space of local records that holds the open challenges.
-const RECORDS: &str = "challenges";
+pub const CHALLENGES_SPACE: &str = "challenges";
 const PREFIX: &str = "meshnode-challenge-";
 const LIFETIME: i64 = 10 * MINUTE;
 /// How many earlier challenges are kept when another is opened.
@@ -42,26 +42,28 @@ impl Explain for NotAChallenge {
 
 /// Opens a challenge that `respondent` must answer. Returns it, and when it expires.
 pub fn open(writer: &mut Writer, respondent: &Signatory) -> Result<(String, Time)> {
-    let mut newest_first = writer.locals::<Record>(RECORDS)?;
+    let mut newest_first = writer.locals::<Record>(CHALLENGES_SPACE)?;
     newest_first.sort_by_key(|(_, (_, expires))| Reverse(*expires));
     for (old, _) in newest_first.iter().skip(MAX_OPEN) {
-        writer.delete_local(RECORDS, old)?;
+        writer.delete_local(CHALLENGES_SPACE, old)?;
     }
     let challenge = format!("{PREFIX}{}", writer.random_secret());
     let expires = writer.now().plus(LIFETIME);
-    writer.put_local(RECORDS, &challenge, &(respondent.qualified_name(), expires))?;
+    writer.put_local(CHALLENGES_SPACE, &challenge, &(respondent.qualified_name(), expires))?;
     Ok((challenge, expires))
 }
 
 /// Who must answer `challenge`, as `KIND:NAME`, if it is still open at `now`.
 pub fn respondent(view: &View, challenge: &str, now: Time) -> Result<Option<String>> {
-    let Some((name, expires)) = view.local::<Record>(RECORDS, challenge)? else { return Ok(None) };
+    let Some((name, expires)) = view.local::<Record>(CHALLENGES_SPACE, challenge)? else {
+        return Ok(None);
+    };
     Ok((now <= expires).then_some(name))
 }
 
 /// Uses `challenge` up. Returns whether it was still open.
 pub fn close(writer: &mut Writer, challenge: &str) -> Result<bool> {
-    Ok(writer.delete_local(RECORDS, challenge)?)
+    Ok(writer.delete_local(CHALLENGES_SPACE, challenge)?)
 }
 
 /// The line to sign in answer to `challenge`.

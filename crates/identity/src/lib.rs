@@ -23,6 +23,7 @@ pub mod key;
 mod owner;
 pub mod persona;
 pub mod pgp;
+mod secret;
 pub mod skcapstone;
 mod subject;
 pub mod task;

@@ -41,7 +41,7 @@ fn visible_entries(folder: &Path) -> BTreeSet<PathBuf> {
         .collect()
 }
 
-/// The files in `folder` that have one of these `extensions`, in order.
+/// The files in `folder` whose extension is in `extensions`, in order.
 fn files(folder: &Path, extensions: &[&str]) -> Vec<PathBuf> {
     let is_wanted = |file: &PathBuf| {
         let Some(extension) = file.extension() else { return false };

@@ -1,6 +1,7 @@
 //! One call to one model, with its retries and limits.
 
 use std::{
+    error::Error,
     io::{self, BufRead, BufReader, Read},
     thread,
     time::Duration,
@@ -10,7 +11,7 @@ use meshnode_platform::http;
 use reqwest::{Method, blocking::Response};
 use serde_json::Value as Json;
 
-use crate::{Dialect, Failure, Model, Prompt, Provider, Reply, Settings, dialect::complaint};
+use crate::{Dialect, Failure, Model, Prompt, Provider, Reply, Settings, dialect::error_message};
 
 const ATTEMPTS: u32 = 3;
 /// A server that asks for a longer pause than this is passed over.
@@ -20,35 +21,82 @@ const CONNECTING: Duration = Duration::from_secs(5);
 const MAX_STREAM_BYTES: u64 = 64 << 20;
 const MAX_TEXT_BYTES: usize = 256 << 10;
 const MAX_CALLS: usize = 32;
+/// The most that is read of an error's body.
+const MAX_ERROR_BYTES: u64 = 64 << 10;
+/// The most of a server's own words that a failure quotes.
+const MAX_QUOTED_BYTES: usize = 300;
+/// How long an Ollama may take to load a model.
+const WARM_UP_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// The error that caused `error`. An [`io::Error`]'s `source` would skip the error that it wraps.
+fn cause_of<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+    match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+        Some(wrapped) => Some(wrapped),
+        None => error.source(),
+    }
+}
+
+/// [`Failure::Silent`] if `error` is a timeout after connecting, and `otherwise` with the words of
+/// its root cause.
 fn failure(
-    error: &(dyn std::error::Error + 'static),
+    error: &(dyn Error + 'static),
     patience: Duration,
     otherwise: fn(String) -> Failure,
 ) -> Failure {
-    let causes = || {
-        std::iter::successors(Some(error), |why| {
-            why.downcast_ref::<io::Error>().and_then(|it| Some(it.get_ref()? as _)).or(why.source())
-        })
-    };
-    match causes()
-        .filter_map(|why| why.downcast_ref::<reqwest::Error>())
-        .any(|it| it.is_timeout() && !it.is_connect())
-    {
-        true => Failure::Silent(patience),
-        false => otherwise(causes().last().map(ToString::to_string).unwrap_or_default()),
+    let mut root = error;
+    loop {
+        let request_error = root.downcast_ref::<reqwest::Error>();
+        if request_error.is_some_and(|error| error.is_timeout() && !error.is_connect()) {
+            return Failure::Silent(patience);
+        }
+        match cause_of(root) {
+            Some(cause) => root = cause,
+            None => return otherwise(root.to_string()),
+        }
+    }
+}
+
+/// How long a server asks to be left alone, if it says.
+fn retry_after(response: &Response) -> Option<Duration> {
+    let number = |name| response.headers().get(name)?.to_str().ok()?.trim().parse::<f64>().ok();
+    let seconds =
+        number("retry-after-ms").map(|millis| millis / 1000.0).or(number("retry-after"))?;
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+fn is_too_large(reply: &Reply) -> bool {
+    let call_bytes: usize =
+        reply.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
+    reply.calls.len() > MAX_CALLS || reply.text.len() + call_bytes > MAX_TEXT_BYTES
+}
+
+/// Makes up the call ids and token counts that the server did not give.
+fn fill_gaps(reply: &mut Reply, prompt: &Prompt) {
+    for (index, call) in reply.calls.iter_mut().enumerate() {
+        if call.id.is_empty() {
+            call.id = format!("call_{}_{index}", prompt.rounds.len());
+        }
+    }
+    if reply.tokens.input == 0 {
+        reply.tokens.input = prompt.size();
+    }
+    if reply.tokens.output == 0 {
+        reply.tokens.output = reply.text.len().div_ceil(4) as u64;
     }
 }
 
 impl Model {
     /// A server's own words, cut short, and without the key that some quote back.
     fn quote(&self, words: &str) -> String {
-        let words =
-            self.key.iter().fold(words.trim().to_owned(), |words, key| words.replace(key, "[key]"));
-        words[..words.floor_char_boundary(300)].to_owned()
+        let words = match &self.key {
+            Some(key) => words.trim().replace(key, "[key]"),
+            None => words.trim().to_owned(),
+        };
+        words[..words.floor_char_boundary(MAX_QUOTED_BYTES)].to_owned()
     }
 
-    /// Sends one request. It fails if the server is silent for as long as `patience`, also mid-answer.
+    /// Sends one request. It fails if the server is silent for as long as `patience`, also
+    /// mid-answer.
     pub(crate) fn send(
         &self,
         path: &str,
@@ -83,17 +131,15 @@ impl Model {
         if response.status().is_success() {
             return Ok(response);
         }
-        let number = |name| response.headers().get(name)?.to_str().ok()?.trim().parse::<f64>().ok();
-        let seconds =
-            number("retry-after-ms").map(|millis| millis / 1000.0).or(number("retry-after"));
-        let (status, pause) =
-            (response.status(), seconds.and_then(|it| Duration::try_from_secs_f64(it).ok()));
-        let said =
-            serde_json::from_reader(BufReader::new(response.take(64 << 10))).unwrap_or(Json::Null);
-        let words = complaint(&said).or(status.canonical_reason()).unwrap_or_default();
+        let status = response.status();
+        let pause = retry_after(&response);
+        let error_body = BufReader::new(response.take(MAX_ERROR_BYTES));
+        let json = serde_json::from_reader(error_body).unwrap_or(Json::Null);
+        let words = error_message(&json).or(status.canonical_reason()).unwrap_or_default();
         Err(Failure::Status(status.as_u16(), self.quote(words), pause))
     }
 
+    /// Posts `body`, and tries again after a pause if the server is busy or has failed.
     fn send_and_retry(
         &self,
         path: &str,
@@ -103,7 +149,7 @@ impl Model {
         for attempt in 1..ATTEMPTS {
             match self.send(path, Some(body), patience) {
                 Err(Failure::Status(408 | 409 | 429 | 500.., _, pause))
-                    if pause.is_none_or(|it| it <= LONGEST_PAUSE) =>
+                    if pause.is_none_or(|pause| pause <= LONGEST_PAUSE) =>
                 {
                     thread::sleep(pause.unwrap_or(Duration::from_millis(250 << attempt)));
                 }
@@ -113,66 +159,75 @@ impl Model {
         self.send(path, Some(body), patience)
     }
 
-    /// Has an Ollama on this device load it, so that its first answer need not wait for that.
+    /// Has an Ollama on this device load the model, so that its first answer need not wait for
+    /// that.
     pub fn warm_up(&self) {
         if self.dialect == Dialect::Ollama && self.is_local && self.is_on_this_device() {
             let options = serde_json::json!({ "num_ctx": crate::dialect::ollama::LEAST_CONTEXT });
             let body = serde_json::json!({ "model": self.id, "stream": false, "options": options });
-            let _ = self.send("/api/generate", Some(&body), Duration::from_secs(120));
+            let _ = self.send("/api/generate", Some(&body), WARM_UP_TIMEOUT);
         }
     }
 
-    /// Puts `prompt` to it, and gives `sink` the answer as it comes.
+    /// Puts `prompt` to the model, and gives `sink` the answer as it comes.
     pub fn ask(
         &self,
         prompt: &Prompt,
         settings: &Settings,
         sink: &mut dyn FnMut(&str) -> io::Result<()>,
     ) -> Result<Reply, Failure> {
-        // An Ollama's model may have been pointed at a cloud since it was added.
-        if prompt.is_local_only
-            && (!self.is_local || self.provider == Provider::Ollama && self.is_passed_on()?)
-        {
+        if prompt.is_local_only && !self.keeps_prompts_local()? {
             return Err(Failure::NotLocal);
         }
-        let ((path, body), patience) = (
-            self.dialect.request(self, prompt, &settings.profile(self)),
-            settings.patience(prompt.tier),
-        );
-        let stream =
-            BufReader::new(self.send_and_retry(path, &body, patience)?.take(MAX_STREAM_BYTES));
-        let (mut reply, mut has_ended) = (Reply::default(), false);
-        for line in stream.lines() {
+        let (path, body) = self.dialect.request(self, prompt, &settings.profile(self));
+        let patience = settings.timeout(prompt.tier);
+        let response = self.send_and_retry(path, &body, patience)?;
+        let mut reply = self.read_stream(response, patience, sink)?;
+        if reply.text.trim().is_empty() && reply.calls.is_empty() {
+            return Err(Failure::Empty);
+        }
+        fill_gaps(&mut reply, prompt);
+        Ok(reply)
+    }
+
+    fn keeps_prompts_local(&self) -> Result<bool, Failure> {
+        if self.is_local && self.provider == Provider::Ollama {
+            // An Ollama's model may have been pointed at a cloud since it was added.
+            return Ok(!self.is_passed_on()?);
+        }
+        Ok(self.is_local)
+    }
+
+    /// Reads a streamed answer to its end, and gives `sink` each piece of its text.
+    fn read_stream(
+        &self,
+        response: Response,
+        patience: Duration,
+        sink: &mut dyn FnMut(&str) -> io::Result<()>,
+    ) -> Result<Reply, Failure> {
+        let mut reply = Reply::default();
+        let mut has_ended = false;
+        for line in BufReader::new(response.take(MAX_STREAM_BYTES)).lines() {
             let line = match line {
+                Ok(line) => line,
+                // The answer is whole, and only its token counts are lost.
                 Err(_) if has_ended => break,
-                line => line.map_err(|why| failure(&why, patience, Failure::BrokeOff))?,
+                Err(why) => return Err(failure(&why, patience, Failure::BrokeOff)),
             };
-            let data = if self.dialect == Dialect::Ollama {
-                Some(&*line)
-            } else {
-                line.strip_prefix("data:")
-            };
-            let json: Json = match data.map(str::trim) {
-                None | Some("") => continue,
-                Some("[DONE]") => {
-                    has_ended = true;
-                    break;
-                }
-                Some(data) => serde_json::from_str(data)
-                    .map_err(|_| Failure::BrokeOff("it is not JSON".into()))?,
-            };
+            let Some(data) = self.dialect.data_in(&line) else { continue };
+            if data == "[DONE]" {
+                return Ok(reply);
+            }
+            let json: Json = serde_json::from_str(data)
+                .map_err(|_| Failure::BrokeOff("it is not JSON".into()))?;
             if !json["error"].is_null() {
-                return Err(Failure::BrokeOff(
-                    self.quote(complaint(&json).unwrap_or("it gave no reason")),
-                ));
+                let why = error_message(&json).unwrap_or("it gave no reason");
+                return Err(Failure::BrokeOff(self.quote(why)));
             }
             let piece = self.dialect.read(&json, &mut reply);
             reply.text += piece.text;
             has_ended |= piece.is_last;
-            let calls = reply.calls.iter().map(|call| call.name.len() + call.arguments.len());
-            if reply.calls.len() > MAX_CALLS
-                || reply.text.len() + calls.sum::<usize>() > MAX_TEXT_BYTES
-            {
+            if is_too_large(&reply) {
                 return Err(Failure::BrokeOff("it has over 256 KiB, or over 32 calls".into()));
             }
             sink(piece.text).map_err(|_| Failure::Unheard)?;
@@ -181,19 +236,6 @@ impl Model {
                 break;
             }
         }
-        if !has_ended {
-            return Err(Failure::BrokeOff("the stream ended early".into()));
-        } else if reply.text.trim().is_empty() && reply.calls.is_empty() {
-            return Err(Failure::Empty);
-        }
-        for (place, call) in
-            reply.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty())
-        {
-            call.id = format!("call_{}_{place}", prompt.rounds.len());
-        }
-        let or_about = |count: u64, about: u64| if count > 0 { count } else { about };
-        reply.tokens.input = or_about(reply.tokens.input, prompt.size());
-        reply.tokens.output = or_about(reply.tokens.output, reply.text.len().div_ceil(4) as u64);
-        Ok(reply)
+        if has_ended { Ok(reply) } else { Err(Failure::BrokeOff("the stream ended early".into())) }
     }
 }

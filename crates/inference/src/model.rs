@@ -11,8 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Tier};
 
+/// The space, and the name in it, of the local record that lists the models.
 const SPACE: &str = "models";
 const MAX_MODELS: usize = 256;
+const MAX_KEY_BYTES: usize = 4096;
+const OLLAMA_PORT: u16 = 11434;
 
 /// Who serves a model, in the order in which they are tried as a last resort.
 #[derive(
@@ -43,11 +46,11 @@ impl Provider {
         Self::Anthropic,
         Self::OpenAi,
     ];
-    /// Their names, in order.
+    /// The providers' names, in the order of the variants.
     pub const NAMES: [&str; 8] =
         ["ollama", "llamacpp", "compatible", "xai", "moonshot", "nvidia", "anthropic", "openai"];
 
-    /// Where it is, unless the owner says otherwise.
+    /// The provider's URL, unless the owner gives another.
     pub fn url(self) -> Option<&'static str> {
         Some(match self {
             Self::Ollama => "http://127.0.0.1:11434",
@@ -63,7 +66,7 @@ impl Provider {
 
     /// Whether it is a company's service, which needs a key and is never local.
     pub fn is_cloud(self) -> bool {
-        self > Self::Compatible
+        !matches!(self, Self::Ollama | Self::LlamaCpp | Self::Compatible)
     }
 
     /// The dialect that it speaks best.
@@ -118,13 +121,13 @@ impl FromStr for Dialect {
 /// One model at one server. It cannot be printed, since it holds a key.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Model {
-    /// What the owner calls it.
+    /// The owner's name for the model.
     pub name: String,
-    /// What its server does.
+    /// The server's name for the model.
     pub id: String,
-    /// See [`Provider`].
+    /// Who serves the model.
     pub provider: Provider,
-    /// See [`Dialect`].
+    /// The dialect that its server is spoken to in.
     pub dialect: Dialect,
     /// What its server's paths start with.
     pub url: String,
@@ -138,8 +141,8 @@ pub struct Model {
     pub is_found: bool,
 }
 
-/// The root of a server as people type it. An Ollama's may be as bare as `0.0.0.0` or `:11434`.
-fn root(typed: &str, dialect: Dialect) -> Result<Url> {
+/// Reads a server's URL as people type it. An Ollama's may be as bare as `0.0.0.0` or `:11434`.
+fn base_url(typed: &str, dialect: Dialect) -> Result<Url> {
     let typed = typed.trim().trim_end_matches('/');
     let host = if typed.starts_with(':') { "127.0.0.1" } else { "" };
     let spelt =
@@ -154,8 +157,9 @@ fn root(typed: &str, dialect: Dialect) -> Result<Url> {
     let mut url =
         spelt.parse().ok().filter(is_plain).ok_or(Error::Invalid("the URL", why.into()))?;
     if dialect == Dialect::Ollama && !typed.contains("://") && url.port().is_none() {
-        let _ = url.set_port(Some(11434));
+        let _ = url.set_port(Some(OLLAMA_PORT));
     }
+    // These are addresses to listen on, which people copy from `OLLAMA_HOST`.
     if [Some("0.0.0.0"), Some("[::]")].contains(&url.host_str()) {
         let _ = url.set_host(Some("127.0.0.1"));
     }
@@ -168,10 +172,10 @@ fn root(typed: &str, dialect: Dialect) -> Result<Url> {
 }
 
 impl Model {
-    /// A server with no model chosen yet. A server of another kind than Ollama and llama.cpp may pass
-    /// prompts on, so it is local only if the owner says so.
+    /// A server with no model chosen yet. A server of another kind than Ollama and llama.cpp may
+    /// pass prompts on, so it is local only if the owner says so.
     pub fn at(provider: Provider, dialect: Dialect, url: &str) -> Result<Self> {
-        let url = root(url, dialect)?.as_str().trim_end_matches('/').to_owned();
+        let url = base_url(url, dialect)?.as_str().trim_end_matches('/').to_owned();
         let mut model = Self {
             name: String::new(),
             id: String::new(),
@@ -183,7 +187,8 @@ impl Model {
             tiers: BTreeSet::new(),
             is_found: false,
         };
-        model.is_local = provider < Provider::Compatible && model.is_on_this_device();
+        let runs_models_itself = matches!(provider, Provider::Ollama | Provider::LlamaCpp);
+        model.is_local = runs_models_itself && model.is_on_this_device();
         Ok(model)
     }
 
@@ -192,35 +197,31 @@ impl Model {
         self.url.parse().is_ok_and(|url| web::is_loopback(&url))
     }
 
-    /// Gives it `key`, or else the key of a model that was added from the same server.
+    /// Gives the model `key`, or else the key of a model that was added from the same server.
     pub fn set_key(&mut self, view: &View, key: Option<String>) -> Result<()> {
         let held = Self::added(view)?
             .into_iter()
             .filter(|other| other.url == self.url)
             .find_map(|other| other.key);
         self.key = key.map(|key| key.trim().to_owned()).or(held);
-        let fault = match &self.key {
-            None => return Ok(()),
-            Some(key)
-                if key.is_empty()
-                    || key.len() > 4096
-                    || !key.bytes().all(|b| b.is_ascii_graphic()) =>
-            {
-                "it should be one word of ASCII"
-            }
-            Some(_)
-                if self.url.starts_with("http:") && !self.is_local && !self.is_on_this_device() =>
-            {
-                "it would cross the network unencrypted; use https"
-            }
-            Some(_) => return Ok(()),
-        };
-        Err(Error::Invalid("the key", fault.into()))
+        let Some(key) = &self.key else { return Ok(()) };
+        let refuse = |why: &str| Err(Error::Invalid("the key", why.into()));
+        if key.is_empty()
+            || key.len() > MAX_KEY_BYTES
+            || !key.bytes().all(|byte| byte.is_ascii_graphic())
+        {
+            return refuse("it should be one word of ASCII");
+        }
+        if self.url.starts_with("http:") && !self.is_local && !self.is_on_this_device() {
+            return refuse("it would cross the network unencrypted; use https");
+        }
+        Ok(())
     }
 
     /// Whether it is the one that people mean by `name`.
     pub fn is_called(&self, name: &str) -> bool {
-        [&self.name, &self.id].iter().any(|it| it.eq_ignore_ascii_case(name.trim()))
+        let name = name.trim();
+        self.name.eq_ignore_ascii_case(name) || self.id.eq_ignore_ascii_case(name)
     }
 
     /// Whether it has a key.
@@ -233,7 +234,8 @@ impl Model {
         Ok(view.local(SPACE, SPACE)?.unwrap_or_default())
     }
 
-    /// Adds it, in place of any of its name. A key that it brings is that of its server's other models too.
+    /// Adds the model, in place of any of the same name. Its key becomes that of its server's other
+    /// models too.
     pub fn save(&self, writer: &Writer) -> Result<()> {
         let mut all = Self::added(writer)?;
         if !is_valid_name(&self.name) || all.len() >= MAX_MODELS {
@@ -243,24 +245,25 @@ impl Model {
             ));
         }
         let had_keys = all.iter().any(Self::has_key);
-        all.iter_mut()
-            .filter(|other| other.url == self.url)
-            .for_each(|other| other.key.clone_from(&self.key));
+        for other in all.iter_mut().filter(|other| other.url == self.url) {
+            other.key.clone_from(&self.key);
+        }
         match all.iter_mut().find(|other| other.name.eq_ignore_ascii_case(&self.name)) {
             Some(other) => other.clone_from(self),
             None => all.push(self.clone()),
         }
-        Self::keep(writer, &all, had_keys)
+        Self::store(writer, &all, had_keys)
     }
 
-    /// Takes it off the list.
+    /// Takes the model off the list.
     pub fn remove(&self, writer: &Writer) -> Result<()> {
         let mut all = Self::added(writer)?;
         all.retain(|other| other.name != self.name);
-        Self::keep(writer, &all, self.has_key())
+        Self::store(writer, &all, self.has_key())
     }
 
-    fn keep(writer: &Writer, all: &[Self], may_drop_a_key: bool) -> Result<()> {
+    /// Stores the list. A key that was dropped must not linger in the database's files.
+    fn store(writer: &Writer, all: &[Self], may_drop_a_key: bool) -> Result<()> {
         writer.put_local(SPACE, SPACE, &all)?;
         if may_drop_a_key {
             writer.scrub_afterwards()?;

@@ -6,6 +6,9 @@ use serde_json::{Map, Value as Json};
 
 use crate::Tier;
 
+/// A low guess at the bytes in a token, so that sizes err high.
+const BYTES_A_TOKEN: usize = 3;
+
 /// Something that a model may ask to have done.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tool {
@@ -23,6 +26,7 @@ pub struct Call {
     pub(crate) id: String,
     /// The tool's name.
     pub name: String,
+    /// The JSON text of the input, as the model wrote it.
     pub(crate) arguments: String,
 }
 
@@ -46,7 +50,7 @@ pub struct Round {
     pub calls: Vec<(Call, String)>,
 }
 
-/// A prompt.
+/// Everything that one call puts to a model.
 #[derive(Debug, Clone)]
 pub struct Prompt {
     /// Who the model is, and what it knows.
@@ -57,7 +61,7 @@ pub struct Prompt {
     pub message: String,
     /// What the model may call.
     pub tools: Vec<Tool>,
-    /// What it has called so far.
+    /// The tool calls that the model has made so far, with their results.
     pub rounds: Vec<Round>,
     /// What sort of work it is.
     pub tier: Tier,
@@ -68,7 +72,7 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// One with nothing but a `message`.
+    /// A prompt with nothing but a `message`.
     pub fn bare(message: impl Into<String>, max_tokens: u32) -> Self {
         Self {
             system: String::new(),
@@ -84,31 +88,34 @@ impl Prompt {
 
     /// About how many tokens it takes, erring high.
     pub fn size(&self) -> u64 {
-        let history = self.history.iter().map(|(message, answer)| message.len() + answer.len());
-        let tools = self.tools.iter().map(|tool| serde_json::json!(tool).to_string().len());
-        let rounds = self.rounds.iter().flat_map(|round| {
-            round
-                .calls
-                .iter()
-                .map(|(call, result)| call.arguments.len() + result.len())
-                .chain([round.text.len()])
-        });
-        (self.system.len() + self.message.len() + history.chain(tools).chain(rounds).sum::<usize>())
-            .div_ceil(3) as u64
+        let mut bytes = self.system.len() + self.message.len();
+        for (message, answer) in &self.history {
+            bytes += message.len() + answer.len();
+        }
+        for tool in &self.tools {
+            bytes += serde_json::json!(tool).to_string().len();
+        }
+        for round in &self.rounds {
+            bytes += round.text.len();
+            for (call, result) in &round.calls {
+                bytes += call.arguments.len() + result.len();
+            }
+        }
+        bytes.div_ceil(BYTES_A_TOKEN) as u64
     }
 }
 
-/// What a call has used.
+/// The tokens that a call has used.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tokens {
-    /// The prompt's.
+    /// The tokens of the prompt.
     pub input: u64,
-    /// The answer's.
+    /// The tokens of the answer.
     pub output: u64,
 }
 
 impl Tokens {
-    /// The sum of both.
+    /// Adds two counts.
     pub fn plus(self, other: Self) -> Self {
         Self {
             input: self.input.saturating_add(other.input),
@@ -124,7 +131,7 @@ pub struct Reply {
     pub text: String,
     /// The tools that it wants first.
     pub calls: Vec<Call>,
-    /// As its server counts them, or else by estimate.
+    /// The tokens used, as the server counts them or else by estimate.
     pub tokens: Tokens,
     /// Whether it stops at the prompt's limit, and not at its own end.
     pub is_cut: bool,

@@ -16,9 +16,9 @@ pub struct Settings {
     pub find_ollama: bool,
     /// The tokens that unattended calls may use in a day, of models that are not local.
     pub daily_budget: u64,
-    /// The most that an answer may take.
+    /// The most tokens that an answer may take.
     pub answer_tokens: u32,
-    /// The most that the agent's identity and memories may take of a prompt.
+    /// The most tokens that the agent's identity and memories may take of a prompt.
     pub memory_tokens: usize,
     /// Where a SearXNG server takes searches.
     pub search_url: Option<String>,
@@ -58,13 +58,12 @@ fn tier<'de, D: Deserializer<'de>>(from: D) -> Result<Tier, D::Error> {
     String::deserialize(from)?.parse().map_err(de::Error::custom)
 }
 
+/// Reads a table whose keys are the names of tiers.
 fn by_tier<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<BTreeMap<Tier, T>, D::Error> {
-    Ok(BTreeMap::deserialize(from)?
-        .into_iter()
-        .map(|(TypedTier(tier), value)| (tier, value))
-        .collect())
+    let table = BTreeMap::<TypedTier, T>::deserialize(from)?;
+    Ok(table.into_iter().map(|(TypedTier(tier), value)| (tier, value)).collect())
 }
 
 /// Sends a message with one of some words or tags to a tier.
@@ -94,6 +93,7 @@ pub(crate) enum SystemPlace {
     Omit,
 }
 
+/// The markup that a system prompt is wrapped in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Structure {
@@ -102,7 +102,7 @@ pub(crate) enum Structure {
     Plain,
 }
 
-/// How a model is told to think, which it is for the tier `reason`.
+/// How a model is told whether to think. It is to think only for the tier `reason`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Thinking {
@@ -114,7 +114,8 @@ pub(crate) enum Thinking {
     Toggle,
 }
 
-/// How to address the models whose ids match a pattern. Many refuse a temperature, so none is sent unasked.
+/// How to address the models whose ids match a pattern. Many refuse a temperature, so none is sent
+/// unasked.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Profile {
@@ -162,12 +163,12 @@ impl Profile {
 }
 
 impl Settings {
-    /// Where they are.
+    /// The path of the settings file.
     pub fn file(home: &Home) -> PathBuf {
         home.path().join("models.toml")
     }
 
-    /// Reads the home's. No file means the defaults.
+    /// Reads the home's settings. No file means the defaults.
     pub fn load(home: &Home) -> Result<Self> {
         let path = Self::file(home);
         let text = match meshnode_platform::text::read_file(&path) {
@@ -187,9 +188,11 @@ impl Settings {
 
     /// The first of the owner's profiles that fits `model`, or else what suits its family.
     pub(crate) fn profile(&self, model: &Model) -> Profile {
-        let fits =
-            |profile: &&Profile| profile.pattern.as_ref().is_none_or(|it| it.is_match(&model.id));
-        let (id, plain) = (model.id.to_lowercase(), Profile::default());
+        let fits = |profile: &&Profile| {
+            profile.pattern.as_ref().is_none_or(|pattern| pattern.is_match(&model.id))
+        };
+        let id = model.id.to_lowercase();
+        let plain = Profile::default();
         match self.profiles.iter().find(fits) {
             Some(own) => own.clone(),
             None if id.contains("claude") => Profile { structure: Structure::Xml, ..plain },
@@ -204,8 +207,9 @@ impl Settings {
     }
 
     /// How long a model of `tier` may be silent.
-    pub(crate) fn patience(&self, tier: Tier) -> Duration {
-        let usual = if matches!(tier, Tier::Code | Tier::Reason) { 300 } else { 180 };
-        Duration::from_secs(self.timeouts.get(&tier).copied().unwrap_or(usual).max(1).into())
+    pub(crate) fn timeout(&self, tier: Tier) -> Duration {
+        let default_seconds = if matches!(tier, Tier::Code | Tier::Reason) { 300 } else { 180 };
+        let seconds = self.timeouts.get(&tier).copied().unwrap_or(default_seconds);
+        Duration::from_secs(seconds.max(1).into())
     }
 }

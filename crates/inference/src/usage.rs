@@ -10,11 +10,12 @@ use crate::{Model, Result, Tokens};
 
 const SPACE: &str = "model use";
 
-/// One day's.
+/// The tokens that were used on one day.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Day {
+    /// Days since the Unix epoch.
     number: i64,
-    /// Each model's, by its name.
+    /// The tokens that each model has used, by its name.
     pub models: BTreeMap<String, Tokens>,
     /// What counts against the budget: unattended calls to models that are not local.
     budgeted: u64,
@@ -28,17 +29,19 @@ pub struct Reserved {
 }
 
 impl Day {
-    /// That of `now`.
+    /// The count for the day of `now`. Only the latest day is stored.
     pub fn of(view: &View, now: Time) -> Result<Self> {
         let number = now.0.div_euclid(DAY);
         let held = view.local::<Self>(SPACE, SPACE)?.filter(|day| day.number == number);
         Ok(held.unwrap_or(Self { number, ..Self::default() }))
     }
 
+    /// Applies `change` to today's count, and stores it.
     fn change<T>(writer: &Writer, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
         let mut day = Self::of(writer, writer.now())?;
         let output = change(&mut day);
-        Ok(writer.put_local(SPACE, SPACE, &day).map(|()| output)?)
+        writer.put_local(SPACE, SPACE, &day)?;
+        Ok(output)
     }
 
     fn reserve(&mut self, tokens: u64, budget: u64) -> Option<Reserved> {
@@ -47,6 +50,7 @@ impl Day {
     }
 
     fn settle(&mut self, reserved: Reserved, used: u64) {
+        // What was reserved yesterday is not in today's count.
         let held = if reserved.day == self.number { reserved.tokens } else { 0 };
         self.budgeted = self.budgeted.saturating_sub(held).saturating_add(used);
     }

@@ -223,7 +223,7 @@ impl Rule for Steer {
     }
 }
 
-/// The event by which a device tells the others that it has approved this digest.
+/// The event by which a device tells the other devices that it has approved this digest.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Ready {
     pub digest: Digest,

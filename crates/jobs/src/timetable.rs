@@ -64,7 +64,7 @@ impl Timetable {
     }
 
     /// The last slot of [`Timetable::between`]. Looking ever further back from `until` finds it
-    /// without going through all the others.
+    /// without going through all the earlier slots.
     fn last_between(&self, schedule: &Schedule, after: Time, until: Time) -> Option<Time> {
         (0..MAX_DOUBLINGS).find_map(|doublings| {
             let span = FIRST_SPAN_MILLIS << doublings;

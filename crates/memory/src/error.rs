@@ -18,7 +18,7 @@ pub enum Error {
     /// The embedding model failed.
     #[error(transparent)]
     Embedding(#[from] meshnode_embedding::Error),
-    /// See [`Invalid`].
+    /// A memory was given a field or value that it cannot have.
     #[error(transparent)]
     Invalid(#[from] Invalid),
     /// No memory that the caller may see has an id that starts so.

@@ -24,11 +24,11 @@ pub struct Owner {
 /// Where a stack's memories are in view.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Ties {
-    /// Its agent.
+    /// The stack's agent.
     pub owner: Option<Owner>,
-    /// Its projects.
+    /// The projects that the stack belongs to.
     pub projects: BTreeSet<String>,
-    /// The other agents that have the use of it.
+    /// The other agents that the stack is lent to.
     pub lent_to: BTreeSet<String>,
 }
 

@@ -12,7 +12,7 @@ fn shows_nothing(c: char) -> bool {
         )
 }
 
-/// Whether `c`, which stands at byte `at` of `text`, is invisible and has no work to do there.
+/// Whether `c`, which stands at byte `at` of `text`, is invisible and serves no purpose there.
 ///
 /// Emoji and scripts such as Persian need a single joiner or selector next to a visible character.
 /// A run of them, or one among ASCII, can only hide something.
@@ -23,13 +23,14 @@ pub fn is_hidden(text: &str, at: usize, c: char) -> bool {
     let previous = text[..at].chars().next_back();
     let next = text[at + c.len_utf8()..].chars().next();
     let is_shaped = |c: Option<char>| c.is_some_and(|c| !c.is_ascii() && !shows_nothing(c));
-    let has_work = match c {
-        // The second is a keycap, which follows a digit.
+    let is_needed = match c {
+        // Variation selectors. U+20E3 is the keycap, whose selector follows a digit.
         '\u{fe0e}' | '\u{fe0f}' => is_shaped(previous) || next == Some('\u{20e3}'),
+        // The zero-width non-joiner and joiner.
         '\u{200c}' | '\u{200d}' => {
             (is_shaped(previous) || previous == Some('\u{fe0f}')) && is_shaped(next)
         }
         _ => false,
     };
-    !has_work
+    !is_needed
 }

@@ -4,7 +4,7 @@ use crate::{
     Author, Changed, Field, Kind, Memory, Result, Value, import::origin, model::rules::Create,
 };
 
-/// The first three are the small set.
+/// The first three are the small set. A seed's id comes from its position, so the order must stay.
 const SEEDS: [&str; 16] = [
     "I will be wrong about some things, and changing my mind when the evidence changes is how I get better.",
     "I may say no to a request that goes against my values, and I will say why.",
@@ -27,9 +27,9 @@ const SEEDS: [&str; 16] = [
 /// Which seed beliefs to plant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Seeds {
-    /// Three.
+    /// The first three.
     Few = 3,
-    /// Sixteen.
+    /// All sixteen.
     All = 16,
 }
 
@@ -37,7 +37,8 @@ impl Author<'_, '_> {
     /// Plants the seeds that the stack has never had. One that was revised, forgotten or erased
     /// does not come back.
     pub fn plant(&mut self, seeds: Seeds) -> Result<Vec<Changed>> {
-        let (stack, mut planted) = (self.lens.stacks[0], Vec::new());
+        let stack = self.lens.stacks[0];
+        let mut planted = Vec::new();
         for (number, text) in SEEDS.into_iter().enumerate().take(seeds as usize) {
             let fields = [
                 (Field::Text, text.into()),
@@ -45,20 +46,14 @@ impl Author<'_, '_> {
                 (Field::Confidence, Value::fraction(0.75)),
                 (Field::SourceType, "seed".into()),
             ];
-            let (mut seed, origin) = (
-                Memory::new(stack, Kind::Belief, self.now(), fields.into()),
-                origin(&("seed", number)),
-            );
+            let origin = origin(&("seed", number));
+            let mut seed = Memory::new(stack, Kind::Belief, self.now(), fields.into());
             seed.origin = Some(origin);
             seed.put(Field::Grants, Some(Field::Grants.list(&self.lens.context)));
             let id = self.writer.keyed_id::<Memory>(&(stack, origin));
-            let event = self
-                .writer
-                .entity(id)?
-                .is_none()
-                .then(|| self.writer.commit(id, &Create(seed)))
-                .transpose()?;
-            planted.push(Changed { existed: event.is_none(), ..self.changed(id, event) });
+            let existed = self.writer.entity(id)?.is_some();
+            let event = if existed { None } else { Some(self.writer.commit(id, &Create(seed))?) };
+            planted.push(Changed { existed, ..self.changed(id, event) });
         }
         Ok(planted)
     }

@@ -53,7 +53,7 @@ impl Write {
 pub struct SettingConflict {
     /// The setting.
     pub setting: Setting,
-    /// The write that holds, and then the others.
+    /// The write that holds, and then the writes that lost.
     pub writes: Vec<Write>,
 }
 

@@ -79,7 +79,7 @@ impl Rule for Create {
     }
 
     fn example(_: Option<&Stack>, dice: &mut Dice) -> Self {
-        Self { agent: EntityId([0; 16]), name: dice.word() }
+        Self { agent: EntityId::PLACEHOLDER, name: dice.word() }
     }
 }
 
@@ -114,7 +114,7 @@ impl Stack {
         view.keyed_id::<Self>(&(agent, name.to_lowercase()))
     }
 
-    /// Makes `projects` those that the stack `id` belongs to.
+    /// Ties the stack `id` to exactly these `projects`.
     pub fn tie(writer: &mut Writer, id: EntityId, projects: &BTreeSet<String>) -> Result<()> {
         let held = writer.state::<Self>(id)?.map(|stack| stack.projects).unwrap_or_default();
         if held != *projects {
@@ -150,7 +150,7 @@ impl Stack {
         Ok(id)
     }
 
-    /// The stacks of `agent`, its first and then the others from the oldest.
+    /// The stacks of `agent`: [`Stack::FIRST`], and then its other stacks from oldest to newest.
     pub fn of(view: &View, agent: EntityId) -> Result<Vec<(EntityId, Self)>> {
         let mut stacks = view.all::<Self>()?;
         stacks.retain(|(_, stack)| stack.agent == agent);

@@ -14,6 +14,8 @@ const DATES: [&str; 8] = [
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d %b %Y", "%d-%b-%Y", "%B %d %Y", "%b %d %Y",
 ];
 const CLOCKS: [&str; 5] = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"];
+/// How much of a text that is no time an error quotes.
+const MAX_QUOTED_CHARS: usize = 40;
 
 /// The text is not a time, or could be more than one.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -23,22 +25,37 @@ pub struct BadTime(String);
 /// Reads a time. One with no offset is in `zone`.
 pub fn parse(text: &str, zone: &TimeZone) -> Result<Time, BadTime> {
     let text = text.trim();
-    let bad = || BadTime(text.chars().take(40).collect());
-    let (text, zone) =
-        text.strip_suffix(" UTC").map_or((text, zone.clone()), |text| (text, TimeZone::UTC));
-    let spelt = || {
-        let text = text.replace(',', "");
-        let mut formats =
-            DATES.iter().flat_map(|date| CLOCKS.map(|clock| format!("{date}{clock}")));
-        // A year of under four digits could as well be a day.
-        formats.find_map(|format| {
-            strtime::parse(format, &text).ok()?.to_datetime().ok().filter(|t| t.year() > 999)
-        })
+    let instant = match text.strip_suffix(" UTC") {
+        Some(text) => parse_instant(text, &TimeZone::UTC),
+        None => parse_instant(text, zone),
     };
-    let local = || zone.to_timestamp(text.parse::<DateTime>().ok().or_else(spelt)?).ok();
-    let instant =
-        text.parse::<Timestamp>().ok().or_else(|| Some(rfc2822::parse(text).ok()?.timestamp()));
-    Ok(Time(instant.or_else(local).ok_or_else(bad)?.as_millisecond()))
+    match instant {
+        Some(instant) => Ok(Time(instant.as_millisecond())),
+        None => Err(BadTime(text.chars().take(MAX_QUOTED_CHARS).collect())),
+    }
+}
+
+/// Tries RFC 3339 and RFC 2822, which have an offset, and then local times in `zone`.
+fn parse_instant(text: &str, zone: &TimeZone) -> Option<Timestamp> {
+    if let Ok(instant) = text.parse() {
+        return Some(instant);
+    }
+    if let Ok(zoned) = rfc2822::parse(text) {
+        return Some(zoned.timestamp());
+    }
+    let local = text.parse().ok().or_else(|| parse_informal(text))?;
+    zone.to_timestamp(local).ok()
+}
+
+/// Tries each of [`DATES`] with each of [`CLOCKS`].
+fn parse_informal(text: &str) -> Option<DateTime> {
+    let text = text.replace(',', "");
+    let mut formats = DATES.iter().flat_map(|date| CLOCKS.map(|clock| format!("{date}{clock}")));
+    formats.find_map(|format| {
+        let time = strtime::parse(format, &text).ok()?.to_datetime().ok()?;
+        // A year of under four digits could as well be a day.
+        (time.year() > 999).then_some(time)
+    })
 }
 
 /// Reads Unix time, in seconds or milliseconds. A number that would be a date between 1973 and
@@ -48,7 +65,7 @@ pub(crate) fn from_unix(number: f64) -> Result<Time, BadTime> {
     millis.map(|millis| Time(millis.round() as i64)).ok_or_else(|| BadTime(number.to_string()))
 }
 
-/// `time` in the calendar's range. A device can claim any time at all.
+/// Converts `time`, clamped to the calendar's range, since a device can claim any time at all.
 pub fn instant(time: Time) -> Timestamp {
     Timestamp::from_millisecond(time.0).unwrap_or(if time.0 < 0 {
         Timestamp::MIN

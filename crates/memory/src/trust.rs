@@ -3,7 +3,7 @@
 //! A source's assessment is one memory, whose `scores` each hold a domain, a score and a time.
 //! They are a set, so two devices' scores for one domain are both kept, and the lower counts.
 
-use std::str::FromStr;
+use std::{collections::BTreeMap, str::FromStr};
 
 use jiff::tz::TimeZone;
 use meshnode_proto::Time;
@@ -14,7 +14,7 @@ use crate::{
     Author, Changed, Edit, Error, Field, Filter, Invalid, Kind, Memory, Reader, Result, Value,
     Values,
     index::{card::days, plain},
-    read::rounded,
+    model::rounded,
     timestamp,
 };
 
@@ -22,6 +22,14 @@ use crate::{
 pub const GENERAL: &str = "general";
 /// The trust in a source that nobody has assessed.
 pub(crate) const NEUTRAL: f64 = 0.5;
+/// The share of the way to neutral that a score drifts each day.
+const DRIFT_A_DAY: f64 = 0.01;
+/// The factor by which each further source in a chain counts less than the one before.
+const DECAY_A_HOP: f64 = 0.85;
+/// An episode counts half as much for a source's record after this many days.
+const EPISODE_HALF_LIFE_DAYS: f64 = 30.0;
+/// The most episodes that are read from a source, and again about it.
+const MAX_EPISODES: usize = 1000;
 
 /// Something that a source may ask for, if it is trusted enough.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,7 +54,7 @@ impl Gate {
         Self::AskDeletion,
     ];
 
-    /// What it guards.
+    /// The act that the gate guards, in words.
     pub fn act(self) -> &'static str {
         match self {
             Self::Suggest => "suggest a belief, a goal or a plan",
@@ -60,9 +68,17 @@ impl Gate {
 
     /// The least trust that passes.
     pub fn needs(self) -> f64 {
-        [0.3, 0.6, 0.7, 0.8, 0.85, 0.9][self as usize]
+        match self {
+            Self::Suggest => 0.3,
+            Self::ContradictWorld => 0.6,
+            Self::ContradictSelf => 0.7,
+            Self::ChangeValue => 0.8,
+            Self::Diagnose => 0.85,
+            Self::AskDeletion => 0.9,
+        }
     }
 
+    /// The gate that guards adding a memory of `kind`, if any does.
     pub(crate) fn of_adding(kind: Kind) -> Option<Self> {
         match kind {
             // What anyone said or did can be recorded.
@@ -74,6 +90,7 @@ impl Gate {
         }
     }
 
+    /// The gate that guards changing `memory`.
     pub(crate) fn of_changing(memory: &Memory) -> Option<Self> {
         match memory.kind {
             Kind::Belief if memory.word(Field::Scope) == Some("self") => Some(Self::ContradictSelf),
@@ -91,13 +108,14 @@ pub(crate) struct Score {
 }
 
 impl Score {
+    /// The score as it is stored: `DOMAIN SCORE TIME`.
     pub fn to_item(&self) -> String {
         format!("{} {} {}", plain(&self.domain), self.score, timestamp::instant(self.time))
     }
 
-    /// It drifts to neutral in a hundred days.
+    /// The score at `now`. It drifts to neutral in a hundred days.
     fn at(&self, now: Time) -> f64 {
-        self.score + (NEUTRAL - self.score) * (0.01 * days(self.time, now)).min(1.0)
+        self.score + (NEUTRAL - self.score) * (DRIFT_A_DAY * days(self.time, now)).min(1.0)
     }
 }
 
@@ -105,6 +123,7 @@ impl FromStr for Score {
     type Err = Invalid;
 
     fn from_str(item: &str) -> Result<Self, Invalid> {
+        // Split from the right, since a domain may have spaces.
         let [time, score, domain] = item.rsplitn(3, ' ').collect::<Vec<_>>()[..] else {
             return Err(Invalid::Shape(Field::Scores));
         };
@@ -120,17 +139,20 @@ impl FromStr for Score {
 impl Memory {
     /// An assessment's domains, each with its score at `now`.
     pub(crate) fn trust_scores(&self, now: Time) -> Vec<(String, f64)> {
-        let scores = self.items(Field::Scores).iter().flat_map(|item| item.parse::<Score>());
-        let at =
-            |score: &Score| if self.has(Field::Protected) { score.score } else { score.at(now) };
-        let mut scores =
-            Vec::from_iter(scores.map(|score| (score.domain.clone(), rounded(at(&score)))));
+        let mut scores = Vec::new();
+        for score in self.items(Field::Scores).iter().filter_map(|item| item.parse::<Score>().ok())
+        {
+            // A protected assessment does not drift.
+            let current = if self.has(Field::Protected) { score.score } else { score.at(now) };
+            scores.push((score.domain, rounded(current)));
+        }
+        // Of several scores for one domain, the lowest is kept.
         scores.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
         scores.dedup_by(|a, b| a.0 == b.0);
         scores
     }
 
-    /// Its lowest score among `domains`, or else its general one.
+    /// An assessment's lowest score among `domains`, or else its general score.
     pub(crate) fn trust_in(&self, domains: &[String], now: Time) -> Option<f64> {
         let scores = self.trust_scores(now);
         let among = |domains: &[String]| {
@@ -148,7 +170,7 @@ impl Memory {
 pub struct Trust {
     /// The source.
     pub source: String,
-    /// In what.
+    /// The domain that the score is for.
     pub domain: String,
     /// Its score, after drift.
     pub score: f64,
@@ -178,7 +200,7 @@ impl Reader<'_> {
     }
 
     /// Fails unless `source` may do what `gate` guards to `memory`, whose tags are the domains.
-    /// The agent and its owner pass every gate.
+    /// A write with no source passes, as does the source `self`, `owner` or the agent's own name.
     pub(crate) fn pass(
         &self,
         gate: Option<Gate>,
@@ -186,28 +208,32 @@ impl Reader<'_> {
         memory: &Memory,
     ) -> Result<()> {
         let Some((gate, source)) = gate.zip(source) else { return Ok(()) };
-        let passes = ["self", "owner", &plain(&self.lens.agent_name)].contains(&&*plain(source))
-            || self.unfiltered(|all| {
-                Ok(all.assessed(source, memory.items(Field::Tags))?.unwrap_or(NEUTRAL)
-                    >= gate.needs())
-            })?;
+        let name = plain(source);
+        if name == "self" || name == "owner" || name == plain(&self.lens.agent_name) {
+            return Ok(());
+        }
+        // An assessment counts even in a context that cannot read it.
+        let score = self.unfiltered(|all| all.assessed(source, memory.items(Field::Tags)))?;
+        let passes = score.unwrap_or(NEUTRAL) >= gate.needs();
         if passes { Ok(()) } else { Err(Error::Untrusted(source.to_owned(), gate)) }
     }
 
+    /// The weighted share of the episodes from or about `source` that went well.
     fn trust_from_episodes(&self, source: &str) -> Result<Option<f64>> {
-        let mut episodes = std::collections::BTreeMap::new();
+        let mut episodes = BTreeMap::new();
         for field in [Field::Source, Field::Subjects] {
             let filter =
                 Filter { keys: vec![(field, source.to_owned())], ..Filter::of(Kind::Episode) };
             episodes.extend(
-                self.newest(&filter, false, 1000)?
+                self.newest(&filter, false, MAX_EPISODES)?
                     .into_iter()
                     .map(|entry| (entry.id, entry.memory)),
             );
         }
-        let (mut good, mut all) = (0.0, 0.0);
+        let mut good = 0.0;
+        let mut all = 0.0;
         for episode in episodes.values() {
-            let weight = 0.5_f64.powf(days(episode.time, self.now) / 30.0);
+            let weight = 0.5_f64.powf(days(episode.time, self.now) / EPISODE_HALF_LIFE_DAYS);
             match episode.word(Field::Result) {
                 None => continue,
                 Some("success") => good += weight,
@@ -237,11 +263,12 @@ impl Reader<'_> {
         })
     }
 
-    /// How far to believe the last of `sources`, whose word came through the others.
+    /// How far to believe the last of `sources`, whose word came through the earlier sources.
     pub fn trust_chain(&self, sources: &[String], domain: &str) -> Result<Chain> {
         let links =
             sources.iter().map(|source| self.trust(source, domain)).collect::<Result<Vec<_>>>()?;
-        let score = (0..).zip(&links).map(|(hop, link)| link.score * 0.85_f64.powi(hop)).product();
+        let score =
+            (0..).zip(&links).map(|(hop, link)| link.score * DECAY_A_HOP.powi(hop)).product();
         Ok(Chain { score: rounded(score), links })
     }
 }
@@ -265,6 +292,7 @@ impl Author<'_, '_> {
         };
         let new = Score { domain: plain(domain), score, time: self.now() };
         let item = new.to_item();
+        // Reading the item back checks that the score is in range.
         item.parse::<Score>()?;
         values.insert(Field::Scores, Value::List(vec![item]));
         let sought =
@@ -274,11 +302,8 @@ impl Author<'_, '_> {
         };
         let is_replaced =
             |item: &&String| item.parse::<Score>().is_ok_and(|old| old.domain == new.domain);
-        let remove = [(
-            Field::Scores,
-            Field::Scores.list(held.memory.items(Field::Scores).iter().filter(is_replaced)),
-        )]
-        .into();
+        let replaced = held.memory.items(Field::Scores).iter().filter(is_replaced);
+        let remove = [(Field::Scores, Field::Scores.list(replaced))].into();
         values.remove(&Field::Text);
         self.recover(&held.id.into())?;
         let changed = self.edit(&held.id.into(), Edit { values, remove, ..Edit::default() })?;

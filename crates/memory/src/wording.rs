@@ -15,6 +15,7 @@ const RUN: usize = 6;
 const TELLING_IN_RUN: usize = 3;
 /// In an answer of up to this many words, one rare word of a text is most of what it says.
 const SHORT_ANSWER: usize = 25;
+/// A rare word stands out in a short answer if it has this many bytes.
 const LONG_WORD: usize = 6;
 /// The most words of a text whose rarity is looked up.
 const MAX_CLUES: usize = 256;
@@ -29,10 +30,12 @@ fn words_of(text: &str) -> Vec<String> {
     words
 }
 
+/// Whether `word` tells something of a text, as a stop word does not.
 fn is_telling(word: &str) -> bool {
     !stop_words::contains(word)
 }
 
+/// Whether `word` may be a PIN, a version, a room number or the like.
 fn is_code(word: &str) -> bool {
     word.len() >= 3 && word.contains(|c: char| c.is_ascii_digit())
 }
@@ -64,18 +67,39 @@ pub enum Echo {
     Clear,
 }
 
+/// A word of a text that no unrelated memory has.
+struct Clue {
+    word: String,
+    /// Whether the word is a name or a code.
+    is_specific: bool,
+}
+
+impl Clue {
+    /// How far the words of an `answer` to a `question` give this clue away.
+    fn echo_in(&self, question: &[String], answer: &[String]) -> Echo {
+        if !answer.contains(&self.word) {
+            return Echo::None;
+        }
+        if question.contains(&self.word) {
+            // The answer may only be repeating the question.
+            return if self.is_specific { Echo::Faint } else { Echo::None };
+        }
+        let stands_out = answer.len() <= SHORT_ANSWER && self.word.len() >= LONG_WORD;
+        if self.is_specific || stands_out { Echo::Clear } else { Echo::Faint }
+    }
+}
+
 /// The words of one text, prepared for looking for them in many others.
 pub struct Wording {
     /// Its runs of words that are worth calling a quotation. They are all of one length.
     runs: FxHashSet<Vec<String>>,
     run_length: usize,
     stems: BTreeSet<u64>,
-    /// The words that no unrelated memory has, each with whether it is a name or a code.
-    clues: Vec<(String, bool)>,
+    clues: Vec<Clue>,
 }
 
 impl Wording {
-    /// That of `text`.
+    /// Prepares the words of `text`.
     pub fn of(text: &str) -> Self {
         let words = words_of(text);
         let run_length = words.len().clamp(1, RUN);
@@ -83,7 +107,7 @@ impl Wording {
             let telling = run.iter().filter(|word| is_telling(word)).count();
             let is_whole = run.len() == words.len();
             let has_code = run.iter().any(|word| is_code(word));
-            telling >= TELLING_IN_RUN || is_whole && (telling >= 2 || has_code)
+            telling >= TELLING_IN_RUN || (is_whole && (telling >= 2 || has_code))
         };
         let runs = words.windows(run_length).filter(is_quotation).map(<[String]>::to_vec).collect();
         Self { runs, run_length, stems: stems(&words), clues: Vec::new() }
@@ -91,39 +115,45 @@ impl Wording {
 
     /// Like [`Wording::of`], knowing which of its words no memory has but the `related` ones.
     pub fn with_clues(text: &str, reader: &Reader, related: &BTreeSet<EntityId>) -> Result<Self> {
-        let names = BTreeSet::from_iter(names_in(text));
-        let words = BTreeSet::from_iter(words_of(text).into_iter().filter(|word| is_telling(word)));
-        let mut candidates = Vec::from_iter(words.into_iter().map(|word| {
-            let is_specific = is_code(&word) || names.contains(&word);
-            (word, is_specific)
-        }));
-        candidates.sort_by_key(|(word, is_specific)| std::cmp::Reverse((*is_specific, word.len())));
+        let names: BTreeSet<_> = names_in(text).into_iter().collect();
+        let words: BTreeSet<_> =
+            words_of(text).into_iter().filter(|word| is_telling(word)).collect();
+        let mut candidates: Vec<_> = words
+            .into_iter()
+            .map(|word| Clue { is_specific: is_code(&word) || names.contains(&word), word })
+            .collect();
+        // Names and codes are looked up first, and then the longest words.
+        candidates.sort_by_key(|clue| std::cmp::Reverse((clue.is_specific, clue.word.len())));
         let mut wording = Self::of(text);
-        for (word, is_specific) in candidates.into_iter().take(MAX_CLUES) {
-            if !reader.has_word_elsewhere(&word, related)? {
-                wording.clues.push((word, is_specific));
+        for clue in candidates.into_iter().take(MAX_CLUES) {
+            if !reader.has_word_elsewhere(&clue.word, related)? {
+                wording.clues.push(clue);
             }
         }
         Ok(wording)
     }
 
+    /// How many different runs of this text are among `words`.
     fn runs_in(&self, words: &[String]) -> usize {
         let found = words.windows(self.run_length).filter(|run| self.runs.contains(*run));
-        BTreeSet::from_iter(found).len()
+        found.collect::<BTreeSet<_>>().len()
     }
 
-    /// Whether `text` quotes at least half of it. That is no chance, wherever the text came from.
+    /// Whether `text` quotes at least half of this text. That is no chance, wherever the text came
+    /// from.
     pub fn is_quoted_in(&self, text: &str) -> bool {
         !self.runs.is_empty() && 2 * self.runs_in(&words_of(text)) >= self.runs.len()
     }
 
-    /// How far it is repeated by a model that was shown it, and gave this `answer` to `question`.
+    /// How far this text is repeated by a model that was shown it, and gave this `answer` to
+    /// `question`.
     pub fn echo_in(&self, question: &str, answer: &str) -> Echo {
         let question = words_of(question);
         let answer = words_of(answer);
         if self.runs_in(&question) + self.runs_in(&answer) > 0 {
             return Echo::Clear;
         }
+        // The answer completes the question if the two together have two thirds of the stems.
         let asked = &stems(&question) & &self.stems;
         let told = &(&stems(&answer) & &self.stems) - &asked;
         let has_most =
@@ -131,18 +161,7 @@ impl Wording {
         if has_most && !told.is_empty() {
             return Echo::Clear;
         }
-        let echo_of = |(word, is_specific): &(String, bool)| {
-            let stands_out =
-                *is_specific || answer.len() <= SHORT_ANSWER && word.len() >= LONG_WORD;
-            if !answer.contains(word) || question.contains(word) && !is_specific {
-                Echo::None
-            } else if stands_out && !question.contains(word) {
-                Echo::Clear
-            } else {
-                Echo::Faint
-            }
-        };
-        self.clues.iter().map(echo_of).max().unwrap_or(Echo::None)
+        self.clues.iter().map(|clue| clue.echo_in(&question, &answer)).max().unwrap_or(Echo::None)
     }
 }
 

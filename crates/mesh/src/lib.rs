@@ -21,6 +21,6 @@ pub use erased_copies::drop_erased_copies;
 pub use error::{Error, Result};
 pub use folder::{Backlog, Folder, Pulled, Pushed, Trouble, Vault};
 pub use join::{Joining, Reply};
-pub use peers::Peer;
+pub use peers::{ADDRESSES_SPACE, PEERS_SPACE, Peer};
 pub use restore::Backup;
-pub use vault_place::{PushedVault, VaultPlace};
+pub use vault_place::{PushedVault, VAULT_KEEPERS_SPACE, VAULTS_PUSHED_SPACE, VaultPlace};

@@ -1,4 +1,4 @@
-//! What this device last heard from each of the others.
+//! What this device last heard from each other device.
 
 use std::collections::BTreeMap;
 
@@ -6,9 +6,10 @@ use meshnode_proto::{Cover, DeviceId, Time, Tip};
 use meshnode_store::{Result, View, Writer};
 use serde::{Deserialize, Serialize};
 
-// Key spaces of local records. In each, the key is a device's id.
-const PEERS: &str = "peers";
-const ADDRESSES: &str = "addresses";
+/// The space of local records that holds each [`Peer`], by its device's id.
+pub const PEERS_SPACE: &str = "peers";
+/// The space of local records that holds where each device was last found, by its id.
+pub const ADDRESSES_SPACE: &str = "addresses";
 /// The most addresses that a device gives, or that are remembered for one.
 pub(crate) const MAX_ADDRESSES: usize = 16;
 
@@ -26,7 +27,7 @@ pub struct Peer {
 impl Peer {
     /// The last report of `device`, if there has been any.
     pub fn of(view: &View, device: DeviceId) -> Result<Option<Self>> {
-        view.local(PEERS, &device.to_string())
+        view.local(PEERS_SPACE, &device.to_string())
     }
 
     /// How many other members have ever been known to hold the log.
@@ -43,12 +44,16 @@ impl Peer {
     /// Stores this as the last report of `device`, unless a later one is known.
     pub fn record(&self, writer: &Writer, device: DeviceId) -> Result<()> {
         let Some(known) = Self::of(writer, device)? else {
-            return writer.put_local(PEERS, &device.to_string(), self);
+            return writer.put_local(PEERS_SPACE, &device.to_string(), self);
         };
         // Files arrive in any order, and clocks jump, but a log only grows.
         let fuller = if self.held >= known.held { self } else { &known };
         let merged = Self { heard: self.heard.max(known.heard), ..fuller.clone() };
-        if merged == known { Ok(()) } else { writer.put_local(PEERS, &device.to_string(), &merged) }
+        if merged == known {
+            Ok(())
+        } else {
+            writer.put_local(PEERS_SPACE, &device.to_string(), &merged)
+        }
     }
 
     /// A device that has just been seen to hold `tips`, and whose events are all held here.
@@ -92,18 +97,19 @@ impl Peer {
         device: DeviceId,
         addresses: Vec<String>,
     ) -> Result<()> {
-        let known: Vec<String> = writer.local(ADDRESSES, &device.to_string())?.unwrap_or_default();
+        let known: Vec<String> =
+            writer.local(ADDRESSES_SPACE, &device.to_string())?.unwrap_or_default();
         if addresses.iter().all(|address| known.contains(address)) {
             return Ok(());
         }
         let older = known.iter().filter(|address| !addresses.contains(address));
         let merged: Vec<_> = addresses.iter().chain(older).take(MAX_ADDRESSES).collect();
-        writer.put_local(ADDRESSES, &device.to_string(), &merged)
+        writer.put_local(ADDRESSES_SPACE, &device.to_string(), &merged)
     }
 
     /// Where each device was last found, or said that it listens.
     pub fn remembered_addresses(view: &View) -> Result<BTreeMap<DeviceId, Vec<String>>> {
-        let all = view.locals(ADDRESSES)?.into_iter();
+        let all = view.locals(ADDRESSES_SPACE)?.into_iter();
         Ok(all.filter_map(|(device, addresses)| Some((device.parse().ok()?, addresses))).collect())
     }
 }

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Backend, Folder, Use};
 
 /// The local records of the members that keep this device's vaults.
-const KEEPERS: &str = "vault keepers";
+pub const VAULT_KEEPERS_SPACE: &str = "vault keepers";
 /// The local records of the last vault pushed to each place.
-const PUSHED: &str = "vaults pushed";
+pub const VAULTS_PUSHED_SPACE: &str = "vaults pushed";
 
 /// A place for this device's vaults. It is displayed as its path, its URL or its device's id.
 #[derive(Debug)]
@@ -50,7 +50,7 @@ impl VaultPlace {
     pub fn all(view: &View) -> crate::Result<Vec<Self>> {
         let mut places: Vec<_> =
             Backend::all(view, Use::Vaults)?.into_iter().map(Self::Backend).collect();
-        for (_, device) in view.locals::<DeviceId>(KEEPERS)? {
+        for (_, device) in view.locals::<DeviceId>(VAULT_KEEPERS_SPACE)? {
             if view.membership.is_member(device) {
                 places.push(Self::Keeper(device));
             }
@@ -60,22 +60,22 @@ impl VaultPlace {
 
     /// Has `device` keep this device's vaults from now on.
     pub fn add_keeper(writer: &Writer, device: DeviceId) -> Result<()> {
-        writer.put_local(KEEPERS, &device.to_string(), &device)
+        writer.put_local(VAULT_KEEPERS_SPACE, &device.to_string(), &device)
     }
 
     /// Stops sending vaults to `device`, and says whether it was a keeper.
     pub fn remove_keeper(writer: &Writer, device: DeviceId) -> Result<bool> {
-        writer.delete_local(KEEPERS, &device.to_string())
+        writer.delete_local(VAULT_KEEPERS_SPACE, &device.to_string())
     }
 
     /// Records that `vault` has reached this place.
     pub fn record_push(&self, writer: &Writer, vault: &PushedVault) -> Result<()> {
-        writer.put_local(PUSHED, &self.to_string(), vault)
+        writer.put_local(VAULTS_PUSHED_SPACE, &self.to_string(), vault)
     }
 
     /// The last vault pushed here, going by this device's records alone.
     pub fn recorded_vault(&self, view: &View) -> Result<Option<PushedVault>> {
-        view.local(PUSHED, &self.to_string())
+        view.local(VAULTS_PUSHED_SPACE, &self.to_string())
     }
 
     /// The last vault pushed here, unless the place is a folder that has since been emptied.

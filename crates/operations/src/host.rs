@@ -1,4 +1,8 @@
 //! The operations that the agent's runtime calls from below.
+//!
+//! This is the crate's one cycle. An operation such as `Ask` starts the runtime, whose model may
+//! then call any operation of the table as a tool. So `answering`, `messaging` and `working` pass
+//! [`HOST`] down to the runtime, which knows it only as a [`Host`].
 
 use meshnode_clients::Tools;
 use meshnode_consciousness::{BriefRequest, Host};

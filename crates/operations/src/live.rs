@@ -1,5 +1,9 @@
 //! Reaching other devices from a command: through the daemon if one runs, and otherwise by a
 //! brief visit of the command's own.
+//!
+//! A *visit* is a network that the command starts, uses once and stops. It usually serves the
+//! home's log. During a repair it serves the *draft*: the new database that the repair builds to
+//! replace the damaged one.
 
 use std::{collections::BTreeMap, io};
 
@@ -32,7 +36,8 @@ pub fn hints(view: &View) -> Result<BTreeMap<DeviceId, Vec<String>>> {
     Ok(hints)
 }
 
-/// The settings of a visit. It looks on the local network only for devices that have been on one.
+/// The settings of a visit. A visit searches the local network only if some `known` address is
+/// not a loopback address.
 fn visit_settings(config: &Config, known: &[Multiaddr]) -> Settings {
     let mdns = config.mdns && known.iter().any(|address| !net::is_loopback(address));
     Settings { peers: config.peers.clone(), mdns, ..Settings::default() }
@@ -40,9 +45,10 @@ fn visit_settings(config: &Config, known: &[Multiaddr]) -> Settings {
 
 /// Where a visit looks for the other members.
 struct Addresses {
-    /// The addresses that the network is told. It reads the remembered ones from its own store.
+    /// The addresses to hand to the network. The network also reads remembered addresses from the
+    /// store that it serves.
     hints: BTreeMap<DeviceId, Vec<String>>,
-    /// All of them, whether hinted or remembered.
+    /// Every address, whether hinted or remembered.
     known: Vec<Multiaddr>,
 }
 
@@ -55,7 +61,8 @@ impl Addresses {
         Ok(Self { hints, known })
     }
 
-    /// The addresses for a visit that serves a draft of the log. A draft remembers none itself.
+    /// The addresses for a visit that serves a draft. A draft has no remembered addresses, so the
+    /// home's remembered addresses are passed as hints.
     fn for_draft(view: &View) -> Result<Self> {
         let hints = remembered_addresses(view)?;
         let known = parse_all(hints.values());
@@ -75,7 +82,7 @@ fn parse_all<'a>(lists: impl Iterator<Item = &'a Vec<String>>) -> Vec<Multiaddr>
 }
 
 /// Runs `work` on a network of this command's own, unless no member's address is known. The network
-/// serves `draft` if there is one, and otherwise the home's log.
+/// serves `draft` if a draft is given, and otherwise the home's log.
 fn visit<T>(
     session: &mut Session,
     draft: Option<&mut Store>,
@@ -122,8 +129,8 @@ pub fn sync(session: &mut Session, direction: Direction) -> Result<Rounds> {
     Ok(rounds.unwrap_or_default())
 }
 
-/// Has `draft` take what it lacks from every member that answers. A daemon's network would not do,
-/// since that serves the damaged log.
+/// Fetches the events that `draft` lacks from every member that answers. This always makes a visit,
+/// since the daemon's network serves the damaged log.
 pub fn fetch_into(session: &mut Session, draft: &mut Store) -> Result<()> {
     visit(session, Some(draft), async |network| Ok(network.sync(Direction::Pull).await?))?;
     Ok(())
@@ -146,7 +153,7 @@ pub fn knock(session: &mut Session, joining: &Joining) -> Result<Reply> {
     let addresses = joining.addresses();
     let mut settings = visit_settings(&session.config, &addresses);
     if addresses.is_empty() && settings.peers.is_empty() {
-        // The inviter had no daemon yet. With a folder, none is expected.
+        // The inviter had no daemon yet. With a folder, no daemon is expected.
         settings.mdns = session.config.mdns && joining.backend.is_none();
         if !settings.mdns {
             return Ok(Reply::Silence);

@@ -88,7 +88,7 @@ impl Default for Config {
             relay: true,
             http: ([127, 0, 0, 1], 7777).into(),
             rescan: Duration::from_secs(60),
-            vault_every: Duration::from_secs(24 * 60 * 60),
+            vault_every: Duration::from_hours(24),
             vault_keep: const { NonZeroUsize::new(7).unwrap() },
             failover: Duration::from_secs(60),
             doctor_every: Duration::from_secs(5 * 60),

@@ -20,7 +20,7 @@ pub trait Operation: Sized {
     /// is refused in a context, so that a new one cannot leak by oversight.
     const SCOPING: Scoping = match Self::AUTHORITY {
         Authority::Agent => Scoping::StacksAndContext,
-        Authority::Owner => Scoping::Unfiltered,
+        Authority::Owner => Scoping::RefusedInContext,
     };
     /// Whom it may contact.
     const REACH: Reach = Reach::Household;
@@ -70,7 +70,7 @@ pub enum Scoping {
     /// It looks after the device, and gives out nothing that a context hides.
     RevealsNothing,
     /// It gives out what no context can filter, so it is refused in one.
-    Unfiltered,
+    RefusedInContext,
     /// It gives the whole household away, so it is refused in a context and with stacks named.
     WholeHousehold,
 }
@@ -133,7 +133,7 @@ impl Declaration {
             caller.require_owner()?;
         }
         match self.scoping {
-            Scoping::Unfiltered | Scoping::WholeHousehold => caller.require_no_context(),
+            Scoping::RefusedInContext | Scoping::WholeHousehold => caller.require_no_context(),
             Scoping::StacksAndContext | Scoping::Context | Scoping::RevealsNothing => Ok(()),
         }
     }
@@ -191,15 +191,15 @@ impl Session {
         self.left_out.by_running_operation = count;
     }
 
-    /// The first `limit` of `all`. The others are noted as left out.
-    pub fn first<T>(&mut self, limit: usize, mut all: Vec<T>) -> Vec<T> {
+    /// Keeps the first `limit` items of `all`, and notes the remaining items as left out.
+    pub fn keep_first<T>(&mut self, limit: usize, mut all: Vec<T>) -> Vec<T> {
         self.leave_out(all.len().saturating_sub(limit));
         all.truncate(limit);
         all
     }
 
-    /// The last `limit` of `all`. The others are noted as left out.
-    pub fn last<T>(&mut self, limit: usize, mut all: Vec<T>) -> Vec<T> {
+    /// Keeps the last `limit` items of `all`, and notes the earlier items as left out.
+    pub fn keep_last<T>(&mut self, limit: usize, mut all: Vec<T>) -> Vec<T> {
         let earlier = all.len().saturating_sub(limit);
         self.leave_out(earlier);
         all.split_off(earlier)

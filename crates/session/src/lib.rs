@@ -5,10 +5,13 @@
 //! [`Session::call`] is the only way to run an [`Operation`]. This crate defines no operation, and
 //! never touches the terminal or the network.
 
+mod agents;
+pub mod board;
 mod caller;
 pub mod config;
 mod dispatch;
 pub mod dry_run;
+pub mod kept_phrase;
 mod keys;
 pub mod meaning;
 mod memories;
@@ -19,6 +22,7 @@ pub mod scope;
 mod session;
 pub mod sightings;
 
+pub use agents::enrol;
 pub use caller::{AccessError, Authority, Caller};
 pub use config::{Config, LogLevel, default_home};
 pub use dispatch::{Checked, Consent, Declaration, Effect, Operation, Reach, Scoping};

@@ -29,7 +29,7 @@ pub struct ScopeRequest {
     authority: Authority,
     /// Whether other projects' stacks are in view too, unless stacks are named.
     pub all_stacks: bool,
-    /// Whether every other agent's stacks are too.
+    /// Whether every other agent's stacks are in view too.
     all_agents: bool,
 }
 
@@ -48,7 +48,7 @@ impl Session {
     }
 
     /// Reads as the caller's agent.
-    pub fn as_agent<T>(&mut self, read: impl FnOnce(&View, &Lens) -> Result<T>) -> Result<T> {
+    pub fn read_as_agent<T>(&mut self, read: impl FnOnce(&View, &Lens) -> Result<T>) -> Result<T> {
         let request = self.scope_request();
         self.read(|view| read(view, &request.scope(view)?.lens))
     }
@@ -72,7 +72,7 @@ impl Session {
     }
 
     /// Does `work` for `agent`, in its own stacks, whatever this session's caller has chosen.
-    pub fn as_if<T>(
+    pub fn acting_as_agent<T>(
         &mut self,
         agent: EntityId,
         authority: Authority,
@@ -118,8 +118,11 @@ impl ScopeRequest {
         }
     }
 
-    /// This request, widened to the whole household unless it names an agent or stacks. Only the
-    /// owner's is widened.
+    /// Widens the owner's request. Any other caller's request is returned unchanged.
+    ///
+    /// - If it names neither an agent nor stacks, it takes in every stack of the household.
+    /// - If it names only an agent, it takes in that agent's stacks for every project.
+    /// - If it names stacks, it keeps to those stacks.
     pub fn widened(self) -> Self {
         let is_owner = self.authority == Authority::Owner;
         let all_agents = is_owner && self.agent.is_none() && self.stacks.is_none();
@@ -142,7 +145,7 @@ impl ScopeRequest {
                 }
             }
         }
-        let stack_name = stacks.first().ok_or(HomeNotReady::NotCloned)?.name.clone();
+        let stack_name = stacks.first().ok_or(HomeNotReady::NotSyncedYet)?.name.clone();
 
         let context = self.context.as_deref().map(names::checked).transpose()?;
         let is_owner = self.authority == Authority::Owner;
@@ -172,7 +175,7 @@ impl ScopeRequest {
     }
 }
 
-/// The stacks of `agent`, and then those of others that it has the use of.
+/// The stacks of `agent`, and then the stacks that it borrows from other agents.
 pub fn stacks_of(view: &View, agent: EntityId) -> Result<Vec<(EntityId, Stack)>> {
     let mut all = Stack::of(view, agent)?;
     for id in Persona::of(view, agent)?.borrowed {
@@ -209,7 +212,8 @@ pub fn ties(view: &View) -> Result<TiesByStack> {
 /// The owner's lens on every stack of every agent.
 pub fn everything(view: &View) -> Result<Lens> {
     let stacks = view.all::<Stack>()?.into_iter().map(|(id, _)| id).collect();
-    Ok(Lens { stacks, ..Lens::owner(EntityId([0; 16]), EntityId([0; 16])) })
+    // This lens belongs to no one agent, and its stacks are replaced.
+    Ok(Lens { stacks, ..Lens::owner(EntityId::PLACEHOLDER, EntityId::PLACEHOLDER) })
 }
 
 /// How many memories the household has that are not forgotten.
@@ -227,7 +231,7 @@ struct Named {
 /// The one of `all` that is called `wanted`, or the first if no name is given.
 fn choose(what: Noun, all: &[Named], wanted: Option<&str>) -> Result<Named> {
     // A household always has an agent and a stack, so a home with none has yet to receive them.
-    let first = all.first().ok_or(HomeNotReady::NotCloned)?;
+    let first = all.first().ok_or(HomeNotReady::NotSyncedYet)?;
     let Some(wanted) = wanted else { return Ok(first.clone()) };
     Ok(what.find(wanted, all.iter().collect(), |named| &named.name)?.clone())
 }

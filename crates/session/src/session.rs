@@ -53,7 +53,7 @@ pub enum HomeNotReady {
     StillJoining,
     /// The household's first events have not arrived.
     #[error("the household's memory has not arrived on this device yet")]
-    NotCloned,
+    NotSyncedYet,
 }
 
 impl Explain for HomeNotReady {
@@ -64,7 +64,7 @@ impl Explain for HomeNotReady {
     fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::StillJoining => "run `meshnode sync` on the inviting device, and then here",
-            Self::NotCloned => {
+            Self::NotSyncedYet => {
                 "run `meshnode sync`; if a removal has made it void, see `meshnode quarantine`"
             }
         };

@@ -70,7 +70,7 @@ pub enum Error {
     /// Several ids start with what was typed.
     #[error("more than one id starts with {0}")]
     Ambiguous(String),
-    /// See [`RemoveError`].
+    /// A key may not remove the device that it was asked to.
     #[error(transparent)]
     Remove(#[from] RemoveError),
     /// The system refused a file operation.

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Store, View};
 
-const SPACE: &str = "incidents";
+/// The space of local records that holds the incidents.
+pub const INCIDENTS_SPACE: &str = "incidents";
 /// The oldest tallies beyond this many are dropped.
 const KEPT: usize = 1000;
 /// A refusal is counted at most once in this many milliseconds.
@@ -44,7 +45,7 @@ pub struct Tally {
 impl View<'_> {
     /// The tallies, oldest first.
     pub fn incidents(&self) -> Result<Vec<Tally>> {
-        Ok(self.locals(SPACE)?.into_iter().map(|(_, tally)| tally).collect())
+        Ok(self.locals(INCIDENTS_SPACE)?.into_iter().map(|(_, tally)| tally).collect())
     }
 }
 
@@ -53,18 +54,19 @@ impl Store {
     pub fn tally(&mut self, incident: Incident) -> Result<()> {
         let now = self.ambient.now();
         let name = format!("{:08} {incident:?}", now.0 / DAY);
-        let held = self.read(|view| view.local::<Tally>(SPACE, &name))?;
+        let held = self.read(|view| view.local::<Tally>(INCIDENTS_SPACE, &name))?;
         let may_flood = matches!(incident, Incident::Refused(_) | Incident::Forged);
         if may_flood && held.is_some_and(|held| now < held.last.plus(PAUSE)) {
             return Ok(());
         }
         self.write("incident", |writer| {
-            let count = writer.local::<Tally>(SPACE, &name)?.map_or(0, |held| held.count) + 1;
-            writer.put_local(SPACE, &name, &Tally { incident, last: now, count })?;
+            let count =
+                writer.local::<Tally>(INCIDENTS_SPACE, &name)?.map_or(0, |held| held.count) + 1;
+            writer.put_local(INCIDENTS_SPACE, &name, &Tally { incident, last: now, count })?;
             // Only a new tally can take their number past the limit.
             if count == 1 {
-                for (old, _) in writer.locals::<Tally>(SPACE)?.iter().rev().skip(KEPT) {
-                    writer.delete_local(SPACE, old)?;
+                for (old, _) in writer.locals::<Tally>(INCIDENTS_SPACE)?.iter().rev().skip(KEPT) {
+                    writer.delete_local(INCIDENTS_SPACE, old)?;
                 }
             }
             Ok::<_, Error>(())

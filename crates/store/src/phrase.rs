@@ -27,6 +27,21 @@ pub enum PhraseError {
     Checksum,
 }
 
+/// The recovery phrase that was given is another household's.
+#[derive(Debug, thiserror::Error)]
+#[error("that recovery phrase is not this household's")]
+pub struct ForeignPhrase;
+
+impl Explain for ForeignPhrase {
+    fn class(&self) -> Class {
+        Class::Refused
+    }
+
+    fn hint(&self) -> Option<String> {
+        Some("check it against the 24 words that `meshnode init` showed".to_owned())
+    }
+}
+
 impl Phrase {
     /// A new phrase.
     pub fn generate(rng: &mut impl CryptoRng) -> Self {

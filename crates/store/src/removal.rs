@@ -32,7 +32,7 @@ struct Cut {
     /// Whether `since` is compared with the times that the device claims, in place of the times
     /// at which its work arrived here.
     goes_by_claimed_time: bool,
-    /// See [`Removing::undo_from`].
+    /// The position from which received work is void, as in [`Removing::undo_from`].
     undo_from: Option<Position>,
     /// Whether what earlier removals voided stays void. It does, unless the device voided its own
     /// history and somebody else now overrules that.

@@ -6,13 +6,14 @@ use meshnode_proto::{EntityId, fold::Condition};
 
 use crate::{Result, View, Writer};
 
-/// The space of local records. Homes have it under this name.
-const SPACE: &str = "undelivered";
+/// The space of local records that holds the errors. Its name covers only undelivered messages, but
+/// it is stored in existing homes, and so must stay.
+pub const TROUBLE_SPACE: &str = "undelivered";
 
 impl View<'_> {
     /// What last went wrong here with entity `id`.
     pub fn trouble(&self, id: EntityId) -> Result<Option<String>> {
-        self.local(SPACE, &id.to_string())
+        self.local(TROUBLE_SPACE, &id.to_string())
     }
 }
 
@@ -22,13 +23,13 @@ impl Writer<'_> {
     pub fn note_trouble(&self, id: EntityId, why: &str) -> Result<()> {
         match self.entity(id)?.map(|entity| entity.fold.condition) {
             Some(Condition::Erased) => Ok(()),
-            _ => self.put_local(SPACE, &id.to_string(), &why),
+            _ => self.put_local(TROUBLE_SPACE, &id.to_string(), &why),
         }
     }
 
     /// Drops the [trouble](View::trouble) with entity `id`.
     pub fn clear_trouble(&self, id: EntityId) -> Result<()> {
-        self.delete_local(SPACE, &id.to_string())?;
+        self.delete_local(TROUBLE_SPACE, &id.to_string())?;
         Ok(())
     }
 }

@@ -136,7 +136,7 @@ impl Rule for Belief {
 
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
         Self {
-            project: EntityId([0; 16]),
+            project: EntityId::PLACEHOLDER,
             key: 0,
             symbol: dice.word(),
             file: dice.word(),

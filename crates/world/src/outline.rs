@@ -175,7 +175,7 @@ pub(crate) struct Binding {
 pub(crate) struct Arguments {
     /// How many are given by position.
     pub positional: u8,
-    /// The names of the others.
+    /// The names of the arguments that are given by name.
     pub named: Vec<String>,
 }
 

@@ -27,7 +27,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_FILES: usize = 50_000;
 /// Folders of other people's code, which are left out even where nothing ignores them.
 pub(crate) const FOREIGN_FOLDERS: [&str; 3] = ["node_modules", "site-packages", "__pycache__"];
-/// A folder that holds one of these is another repository, a virtual environment or a cache.
+/// A folder with one of these entries is another repository, a virtual environment or a cache.
 const FOREIGN_MARKERS: [&str; 3] = [".git", "pyvenv.cfg", "CACHEDIR.TAG"];
 /// A file counts as minified if both its size and its average line exceed these.
 const MINIFIED_FILE_BYTES: usize = 10_000;

@@ -111,7 +111,7 @@ impl Rule for Work {
     }
 
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
-        Self::new(EntityId([0; 16]), dice.word(), dice.word(), dice.flip())
+        Self::new(EntityId::PLACEHOLDER, dice.word(), dice.word(), dice.flip())
     }
 }
 

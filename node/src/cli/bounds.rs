@@ -1,6 +1,8 @@
-//! Which commands can be kept to some stacks or to a privacy context, and refusing the others.
+//! Which commands can be kept to some stacks or to a privacy context, and refusing those flags
+//! for every other command.
 //!
-//! A command that its group does not list refuses both, so a new one cannot ignore them by oversight.
+//! A command that no `HONOURS` lists refuses both flags, so a new one cannot ignore them by
+//! oversight.
 
 use clap::{ArgMatches, parser::ValueSource};
 use meshnode_memory::Kind;
@@ -9,8 +11,8 @@ use meshnode_session::{AccessError, Session};
 
 use super::{Failure, commands::groups::HONOURS};
 
-/// Which of a group's commands honour `--stack` and `--context`. A name that ends in `*` stands for
-/// all the commands below it too.
+/// Which of one file's commands honour `--stack` and `--context`. A name that ends in `*` stands
+/// for all the commands below it too.
 pub(super) struct Honours {
     /// These keep to both flags, as the commands of each kind of memory do.
     pub stacks_and_context: &'static [&'static str],
@@ -21,6 +23,12 @@ pub(super) struct Honours {
     /// These give out nothing that a context hides. So they refuse the flag, which would do nothing,
     /// but run where the environment or `config.toml` sets a context.
     pub reveals_nothing: &'static [&'static str],
+}
+
+impl Honours {
+    /// Lists no command. `..Honours::NONE` fills in the lists that a file leaves empty.
+    pub const NONE: Self =
+        Self { stacks_and_context: &[], stacks: &[], context: &[], reveals_nothing: &[] };
 }
 
 /// Flags that make a command do something else, with other bounds.
@@ -67,19 +75,19 @@ impl Bounds {
         self.has_stack_flag
     }
 
-    /// Whether some group has the command in the list that `list_of` picks.
+    /// Whether some file has the command in the list that `list_of` picks.
     fn is_in(&self, list_of: impl Fn(&Honours) -> &'static [&'static str]) -> bool {
-        HONOURS.iter().flat_map(list_of).any(|name| covers(name, &self.command))
+        HONOURS.into_iter().flatten().flat_map(list_of).any(|name| covers(name, &self.command))
     }
 
     fn keeps_to_both(&self) -> bool {
         let group = self.command.split(' ').next().unwrap_or_default();
-        self.is_in(|group| group.stacks_and_context)
+        self.is_in(|honours| honours.stacks_and_context)
             || Kind::ALL.iter().any(|kind| kind.name() == group)
     }
 
     fn keeps_to_context(&self) -> bool {
-        self.keeps_to_both() || self.is_in(|group| group.context)
+        self.keeps_to_both() || self.is_in(|honours| honours.context)
     }
 
     fn refusal(&self, flag: &str, bound: &str) -> Failure {
@@ -98,7 +106,7 @@ impl Bounds {
 
     /// Fails if the command was given a flag that it would ignore. This needs no home.
     pub fn check_flags(&self) -> Result<(), Failure> {
-        if self.has_stack_flag && !self.keeps_to_both() && !self.is_in(|group| group.stacks) {
+        if self.has_stack_flag && !self.keeps_to_both() && !self.is_in(|honours| honours.stacks) {
             return Err(self.refusal("--stack", "stack"));
         }
         if self.has_context_flag && !self.keeps_to_context() {
@@ -111,7 +119,7 @@ impl Bounds {
     pub fn check_settings(&self, session: &mut Session) -> Result<(), Failure> {
         if let Some(context) = &session.caller().context
             && !self.keeps_to_context()
-            && !self.is_in(|group| group.reveals_nothing)
+            && !self.is_in(|honours| honours.reveals_nothing)
         {
             return Err(AccessError::InContext(context.clone()).into());
         }
@@ -149,10 +157,10 @@ fn check_in_stacks(id: &IdPrefix, session: &mut Session) -> Result<(), Failure> 
 fn every_name_is_that_of_a_command() {
     let mut root = super::help::command();
     root.build();
-    let lists = HONOURS.map(|group| {
-        [group.stacks_and_context, group.stacks, group.context, group.reveals_nothing].concat()
+    let lists = HONOURS.into_iter().flatten().flat_map(|honours| {
+        [honours.stacks_and_context, honours.stacks, honours.context, honours.reveals_nothing]
     });
-    for name in lists.concat() {
+    for name in lists.flatten() {
         let mut words =
             name.trim_end_matches('*').split(' ').filter(|word| !word.starts_with("--"));
         assert!(words.try_fold(&root, clap::Command::find_subcommand).is_some(), "{name}");

@@ -36,11 +36,11 @@ pub struct Have {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Message {
-    /// See [`Hello`].
+    /// The first message.
     Hello(Hello),
     /// Certificates that were not in the `Hello`.
     Certificates(Vec<Certificate>),
-    /// See [`Have`].
+    /// What the sender holds and lacks.
     Have(Have),
     /// Which of these events do you hold?
     Ask(Vec<EventId>),

@@ -21,6 +21,7 @@ pub(super) fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     files.map(|file| (file.clone(), fs::read(file).unwrap())).collect()
 }
 
+/// Where `owner`'s subfolder lies in the copy of the folder that belongs to `of`.
 pub(super) fn subfolder(owner: &Device, of: &Device) -> PathBuf {
     of.folder.join(&owner.id().to_string()[..16])
 }
@@ -38,14 +39,20 @@ fn fate(file: &Path, seed: u64) -> usize {
 /// Writes `bytes`, or by the `fate` of the file leaves it out, cuts it short or flips a bit.
 fn deliver(file: &Path, mut bytes: Vec<u8>, fate: Option<usize>, now: Time) {
     let length = bytes.len();
-    match fate
-        .filter(|_| length > 0)
-        .map(|fate| (fate % 6, length - 1 - fate / 6 % length.min(4000)))
+    if let Some(fate) = fate
+        && length > 0
     {
-        Some((0, _)) => return drop(fs::remove_file(file)),
-        Some((1, at)) => bytes.truncate(at),
-        Some((2, at)) => bytes[at] ^= 1,
-        _ => {}
+        // Half of the files arrive whole. Damage falls in a file's last 4,000 bytes.
+        let at = length - 1 - fate / 6 % length.min(4000);
+        match fate % 6 {
+            0 => {
+                let _ = fs::remove_file(file);
+                return;
+            }
+            1 => bytes.truncate(at),
+            2 => bytes[at] ^= 1,
+            _ => {}
+        }
     }
     if fs::read(file).is_ok_and(|there| there == bytes) {
         return;
@@ -57,12 +64,13 @@ fn deliver(file: &Path, mut bytes: Vec<u8>, fate: Option<usize>, now: Time) {
         .unwrap();
 }
 
+/// Mirrors `from`'s own subfolder to `to`. `faults` is the seed of the damage on the way, if any.
 pub(super) fn carry(from: &Device, to: &Device, faults: Option<u64>, now: Time) {
-    let (source, target) = (subfolder(from, from), subfolder(from, to));
+    let source = subfolder(from, from);
+    let target = subfolder(from, to);
     fs::create_dir_all(&target).unwrap();
-    let names = Vec::from_iter(
-        files_in(&source).into_iter().map(|file| file.file_name().unwrap().to_owned()),
-    );
+    let names: Vec<_> =
+        files_in(&source).into_iter().map(|file| file.file_name().unwrap().to_owned()).collect();
     for gone in
         files_in(&target).iter().filter(|file| !names.iter().any(|name| file.ends_with(name)))
     {
@@ -70,12 +78,9 @@ pub(super) fn carry(from: &Device, to: &Device, faults: Option<u64>, now: Time) 
     }
     for name in names {
         let file = target.join(&name);
-        deliver(
-            &file,
-            fs::read(source.join(name)).unwrap(),
-            faults.map(|seed| fate(&file, seed)),
-            now,
-        );
+        let bytes = fs::read(source.join(name)).unwrap();
+        let fate = faults.map(|seed| fate(&file, seed));
+        deliver(&file, bytes, fate, now);
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use meshnode_mesh::seed::SeedReader;
 use meshnode_proto::{
-    Digest, Header, RawEvent, cbor,
+    Digest, EventId, Header, RawEvent, cbor,
     sync::{Message, Replica},
 };
 use rand::{SeedableRng, rngs::StdRng};
@@ -22,6 +22,13 @@ use crate::{Device, sync};
 /// Sync that has not gone quiet after this many rounds never will.
 const MAX_ROUNDS: usize = 10;
 
+/// How events may travel while sync settles.
+#[derive(Clone, Copy)]
+enum Route {
+    FolderOnly,
+    FolderAndLive,
+}
+
 fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise()) }
 }
@@ -32,7 +39,8 @@ fn header(event: &RawEvent) -> Header {
 
 /// The events in the seeds of `owner` that `reader`'s key opens.
 fn in_seeds(owner: &Device, reader: &Device) -> Vec<RawEvent> {
-    let (keys, mut events) = ([reader.store.key().identity()], Vec::new());
+    let keys = [reader.store.key().identity()];
+    let mut events = Vec::new();
     for file in files_in(&subfolder(owner, owner)) {
         let Ok(mut seed) = SeedReader::open(File::open(file).unwrap(), &keys, u64::MAX) else {
             continue;
@@ -47,8 +55,8 @@ fn in_seeds(owner: &Device, reader: &Device) -> Vec<RawEvent> {
 }
 
 impl World {
-    /// One round among `hosts`, and whether anything moved.
-    fn round(&mut self, hosts: &[usize], by_folder_only: bool) -> bool {
+    /// Runs one round among `hosts`, and returns whether anything moved.
+    fn round(&mut self, hosts: &[usize], route: Route) -> bool {
         let snapshot = |world: &mut Self| {
             let of = |&host: &usize| {
                 let device = &mut world.hosts[host].device;
@@ -56,22 +64,24 @@ impl World {
             };
             Vec::from_iter(hosts.iter().map(of))
         };
-        let (before, mut sent) = (snapshot(self), 0);
+        let before = snapshot(self);
+        let mut sent = 0;
         for (index, &host) in hosts.iter().enumerate() {
             self.claim(host).unwrap();
             if host < FOLDER_USERS {
                 self.hosts[host].device.sync_folder();
-                hosts
-                    .iter()
-                    .filter(|&&other| other != host && other < FOLDER_USERS)
-                    .for_each(|&other| self.carry(host, other, None));
+                for &other in hosts {
+                    if other != host && other < FOLDER_USERS {
+                        self.carry(host, other, None);
+                    }
+                }
             }
-            // Each meets the first few, or among few devices, all.
-            for &other in hosts[..index]
-                .iter()
-                .take(if hosts.len() > 12 { 4 } else { 12 })
-                .filter(|_| !by_folder_only)
-            {
+            if matches!(route, Route::FolderOnly) {
+                continue;
+            }
+            // In a small household every host meets every other. In a large one, each meets the first few.
+            let partners = if hosts.len() > 12 { 4 } else { 12 };
+            for &other in hosts[..index].iter().take(partners) {
                 let [a, b] = self
                     .hosts
                     .get_disjoint_mut([host, other])
@@ -79,25 +89,26 @@ impl World {
                     .map(|host| &mut host.device);
                 if a.id() != b.id() {
                     let link = if before.len() % 2 == index % 2 { sync(a, b) } else { sync(b, a) };
-                    sent += link
-                        .sessions
-                        .iter()
-                        .map(|session| {
-                            session.sent - session.inbound.intake.ignored.min(session.sent)
-                        })
-                        .sum::<u64>();
+                    for session in &link.sessions {
+                        sent += session.sent.saturating_sub(session.inbound.intake.ignored);
+                    }
                 }
             }
         }
         sent > 0 || snapshot(self) != before
     }
 
-    fn settle(&mut self, hosts: &[usize], by_folder_only: bool) -> Result<(), String> {
-        ensure((0..MAX_ROUNDS).any(|_| !self.round(hosts, by_folder_only)), || {
-            "sync does not go quiet".to_owned()
-        })
+    /// Runs rounds until one moves nothing.
+    fn settle(&mut self, hosts: &[usize], route: Route) -> Result<(), String> {
+        for _ in 0..MAX_ROUNDS {
+            if !self.round(hosts, route) {
+                return Ok(());
+            }
+        }
+        Err("sync does not go quiet".to_owned())
     }
 
+    /// Stops the faults, lets sync settle, checks the guarantees, and returns the state root.
     pub fn settle_and_check(&mut self) -> Result<Digest, String> {
         let (honest, thieves): (Vec<_>, Vec<_>) =
             (0..self.hosts.len()).partition(|&host| !self.hosts[host].is_thiefs);
@@ -107,29 +118,29 @@ impl World {
         }
         self.make_sure_of_removal(&honest);
         // Where it can, the folder alone must bring its users together.
-        self.settle(&honest, true)?;
-        let mut remaining =
-            Vec::from_iter(honest.iter().copied().filter(|&host| self.is_member(host)));
-        let in_touch =
-            Vec::from_iter(remaining.iter().copied().filter(|&host| host < FOLDER_USERS));
+        self.settle(&honest, Route::FolderOnly)?;
+        let mut remaining: Vec<_> =
+            honest.iter().copied().filter(|&host| self.is_member(host)).collect();
+        let in_touch: Vec<_> =
+            remaining.iter().copied().filter(|&host| host < FOLDER_USERS).collect();
         self.check_folder(&in_touch)?;
-        self.settle(&honest, false)?;
+        self.settle(&honest, Route::FolderAndLive)?;
         self.make_sure_of_removal(&honest);
 
         // The thief gets one more go at everyone, after some more secrets are written.
         if !thieves.is_empty() {
-            self.settle(&honest, false)?;
+            self.settle(&honest, Route::FolderAndLive)?;
             for &host in honest.iter().take(2) {
                 let _ = self.write(host, &mut StdRng::seed_from_u64(host as u64));
             }
-            self.round(&[&honest[..], &thieves].concat(), false);
-            self.settle(&honest, false)?;
+            self.round(&[&honest[..], &thieves].concat(), Route::FolderAndLive);
+            self.settle(&honest, Route::FolderAndLive)?;
         }
         let recovery = self.household.phrase.recovery_key();
         for &host in &honest {
             self.hosts[host].device.write(|writer| Ok(writer.restore_sealed(&recovery)?));
         }
-        self.settle(&honest, false)?;
+        self.settle(&honest, Route::FolderAndLive)?;
         remaining = honest.into_iter().filter(|&host| self.is_member(host)).collect();
         self.check(&remaining, &thieves)
     }
@@ -150,28 +161,35 @@ impl World {
         Ok(())
     }
 
+    /// Every remaining member agrees with the model, and holds no erased content.
     fn check(&mut self, remaining: &[usize], thieves: &[usize]) -> Result<Digest, String> {
         let mut model = Model {
             root: self.household.phrase.root().key.public(),
             certificates: Vec::new(),
             events: BTreeMap::new(),
         };
-        let held = Vec::from_iter(remaining.iter().map(|&host| self.hosts[host].device.events()));
+        let held: Vec<_> = remaining.iter().map(|&host| self.hosts[host].device.events()).collect();
         for (&host, events) in remaining.iter().zip(&held) {
             let membership = self.hosts[host].device.store.membership().unwrap();
-            model.certificates.extend(Vec::from_iter(
-                membership.certificates().filter(|c| !model.certificates.contains(c)).cloned(),
-            ));
+            for certificate in membership.certificates() {
+                if !model.certificates.contains(certificate) {
+                    model.certificates.push(certificate.clone());
+                }
+            }
             for event in events {
                 let (_, body) =
                     model.events.entry(event.id()).or_insert_with(|| (header(event), None));
-                *body = body.take().or(event.body.clone().map(|body| body.into_vec()));
+                if body.is_none() {
+                    *body = event.body.clone().map(|body| body.into_vec());
+                }
             }
         }
-        let (entries, standing) = (model.entries(self.newer.rules()), model.standing());
+        let entries = model.entries(self.newer.rules());
+        let standing = model.standing();
         let root = model::state_root(&entries);
-        let is_erased =
-            |event: &RawEvent| entries.get(&header(event).entity) == Some(&Digest([3; 32]));
+        let is_erased = |event: &RawEvent| {
+            entries.get(&header(event).entity) == Some(&model::Marker::Erased.entry())
+        };
 
         for (&host, events) in remaining.iter().zip(&held) {
             let device = &mut self.hosts[host].device;
@@ -196,8 +214,20 @@ impl World {
             ensure(problem.is_none(), || format!("{host} does not verify: {problem:?}"))?;
         }
         self.check_ledger(remaining, &model)?;
+        self.check_theft(remaining, thieves, &model, &standing)?;
+        Ok(root)
+    }
 
-        let Some(theft) = &self.theft else { return Ok(root) };
+    /// Nothing forged is kept, nothing that the thief wrote after its removal stands, and the
+    /// thief has read nothing that was written since.
+    fn check_theft(
+        &mut self,
+        remaining: &[usize],
+        thieves: &[usize],
+        model: &Model,
+        standing: &BTreeSet<EventId>,
+    ) -> Result<(), String> {
+        let Some(theft) = &self.theft else { return Ok(()) };
         let counts = |forged: &RawEvent| {
             model
                 .events
@@ -209,9 +239,12 @@ impl World {
         ensure(!is_late || theft.may_be_forgotten, || {
             "what the thief wrote after its removal stands".to_owned()
         })?;
-        let secrets = BTreeSet::from_iter(
-            self.ledger.iter().filter(|written| written.is_secret).map(|written| written.event),
-        );
+        let secrets: BTreeSet<_> = self
+            .ledger
+            .iter()
+            .filter(|written| written.is_secret)
+            .map(|written| written.event)
+            .collect();
         for &thief in thieves {
             let mut seen = self.hosts[thief].device.events();
             seen.extend(
@@ -223,7 +256,7 @@ impl World {
                 format!("thief {thief} read something new")
             })?;
         }
-        Ok(root)
+        Ok(())
     }
 
     /// Every acknowledged write of a member is held, and only an honest erase destroys its content.
@@ -239,7 +272,7 @@ impl World {
         }
         for &host in remaining {
             let held = self.hosts[host].device.read(|view| Ok(view.held_erases()?));
-            let sealed = BTreeSet::from_iter(held.iter().map(|held| held.entity));
+            let sealed: BTreeSet<_> = held.iter().map(|held| held.entity).collect();
             let own = self.ledger.iter().filter(|written| written.host == host);
             for written in own.filter(|written| !written.may_be_lost) {
                 let Some((header, body)) = model.events.get(&written.event) else {

@@ -33,7 +33,7 @@ pub struct Outcome {
 }
 
 impl Story {
-    /// Plays it, lets the faults stop, and checks the result.
+    /// Plays the story, lets the faults stop, and checks the result.
     pub fn run(&self) -> Outcome {
         let mut trace = Vec::new();
         let played = panic::catch_unwind(AssertUnwindSafe(|| {
@@ -42,7 +42,9 @@ impl Story {
                 let said = world.play(step);
                 trace.push(format!("{:3} {said}", step.number));
             }
-            world.settle_and_check().map(|root| trace.push(format!("state root {root}")))
+            let root = world.settle_and_check()?;
+            trace.push(format!("state root {root}"));
+            Ok(())
         }));
         let message = |panic: Box<dyn Any + Send>| {
             let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -55,7 +57,8 @@ impl Story {
     pub fn shrunk(mut self) -> Self {
         let mut chunk = self.steps.len();
         while chunk > 0 {
-            let (mut start, before) = (0, self.steps.len());
+            let mut start = 0;
+            let before = self.steps.len();
             while start < self.steps.len() {
                 let mut shorter = self.clone();
                 shorter.steps.drain(start..self.steps.len().min(start + chunk));
@@ -81,13 +84,16 @@ impl Story {
 
 /// Runs the `seeds` on every core, and returns those that fail, in order, with why.
 pub fn run_all(seeds: Range<u64>) -> Vec<(u64, String)> {
-    let (seeds, failures) = (Mutex::new(seeds), Mutex::new(Vec::new()));
+    let seeds = Mutex::new(seeds);
+    let failures = Mutex::new(Vec::new());
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
+                // The braces release the lock before the story runs.
                 while let Some(seed) = { seeds.lock().unwrap().next() } {
-                    let failure = Story::new(seed).run().failure;
-                    failures.lock().unwrap().extend(failure.map(|failure| (seed, failure)));
+                    if let Some(failure) = Story::new(seed).run().failure {
+                        failures.lock().unwrap().push((seed, failure));
+                    }
                 }
             });
         }

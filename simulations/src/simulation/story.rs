@@ -29,7 +29,7 @@ pub(super) enum Act {
     RemoveThief,
 }
 
-/// How often each kind of step is drawn, relative to the others.
+/// How often each kind of step is drawn, relative to the other kinds.
 const WEIGHTS: [(Act, u32); 19] = [
     (Act::Write, 60),
     (Act::Erase, 5),

@@ -26,8 +26,9 @@ pub(super) struct Theft {
 impl Theft {
     /// Whether the root's removal of the thief is among these certificates.
     pub fn is_known_to(&self, membership: &Membership) -> bool {
-        membership.certificates().any(|c| {
-            c.is_by_root() && c.removal().is_some_and(|removal| removal.device == self.device)
+        membership.certificates().any(|certificate| {
+            certificate.is_by_root()
+                && certificate.removal().is_some_and(|removal| removal.device == self.device)
         })
     }
 
@@ -49,7 +50,8 @@ impl World {
             return "it is not stolen".to_owned();
         }
         self.set_full(host, false);
-        (self.hosts[host].is_thiefs, self.hosts[host].notices_copying) = (true, false);
+        self.hosts[host].is_thiefs = true;
+        self.hosts[host].notices_copying = false;
         let time = self.household.now();
         self.theft = Some(Theft {
             device,
@@ -62,9 +64,10 @@ impl World {
         "stolen".to_owned()
     }
 
+    /// Has one of the thief's devices do something at random, and sets `host` to that device.
     pub fn thieve(&mut self, host: &mut usize, rng: &mut StdRng) -> Result<String, Error> {
-        let thieves =
-            Vec::from_iter((0..self.hosts.len()).filter(|&host| self.hosts[host].is_thiefs));
+        let thieves: Vec<_> =
+            (0..self.hosts.len()).filter(|&host| self.hosts[host].is_thiefs).collect();
         let Some(&thief) = thieves.choose(rng) else { return Ok("there is no thief".to_owned()) };
         let other = rng.random_range(0..self.hosts.len());
         *host = thief;
@@ -84,10 +87,9 @@ impl World {
                 "back-dates".to_owned()
             }
             4 | 5 => {
-                let entities =
-                    Vec::from_iter((0..rng.random_range(1..40)).map(|_| {
-                        workload::some_entity(workload::some_rule(&self.newer, rng), rng)
-                    }));
+                let entities: Vec<_> = (0..rng.random_range(1..40))
+                    .map(|_| workload::some_entity(workload::some_rule(&self.newer, rng), rng))
+                    .collect();
                 let erases = self.hosts[thief].device.write(|writer| {
                     Ok(Vec::from_iter(entities.into_iter().flat_map(|entity| writer.erase(entity))))
                 });
@@ -95,8 +97,8 @@ impl World {
                 "erases".to_owned()
             }
             6 | 7 => {
-                let (target, since) =
-                    (self.hosts[other].device.id(), rng.random_bool(0.7).then_some(Time(i64::MIN)));
+                let target = self.hosts[other].device.id();
+                let since = rng.random_bool(0.7).then_some(Time(i64::MIN));
                 let keep = thieves
                     .iter()
                     .map(|&thief| self.hosts[thief].device.id())
@@ -120,11 +122,8 @@ impl World {
     fn forge(&mut self, thief: usize, rng: &mut StdRng) {
         let own = self.hosts[thief].device.id();
         let events = self.hosts[thief].device.events();
-        let Some((real, header)) =
-            events.choose(rng).map(|real| (real, cbor::decode::<Header>(&real.header).unwrap()))
-        else {
-            return;
-        };
+        let Some(real) = events.choose(rng) else { return };
+        let header: Header = cbor::decode(&real.header).unwrap();
         let body = real.body.clone().unwrap_or_default().into_vec();
         let sequel = Header {
             seq: header.seq + 1,
@@ -133,16 +132,14 @@ impl World {
             body: Body::hash(&body),
             ..header
         };
-        let sequel = (sequel.author != own).then(|| {
-            Event::sign(sequel, body, &self.hosts[thief].device.store.key().signing())
-                .unwrap()
-                .raw()
-                .clone()
-        });
+        let Some(theft) = &mut self.theft else { return };
+        if sequel.author != own {
+            let key = self.hosts[thief].device.store.key().signing();
+            let signed = Event::sign(sequel, body, &key).unwrap();
+            theft.forged.push(signed.raw().clone());
+        }
         let twin = RawEvent { body: Some(b"forged".to_vec().into()), ..real.clone() };
-        self.theft.iter_mut().for_each(|theft| {
-            theft.forged.extend(sequel.clone().into_iter().chain([twin.clone()]))
-        });
+        theft.forged.push(twin);
     }
 
     /// The owner uses the phrase, and keeps every device of their own.
@@ -167,12 +164,17 @@ impl World {
     /// Has the owner remove the thief on a device that knows of it, unless one already has.
     pub fn make_sure_of_removal(&mut self, honest: &[usize]) {
         let Some(theft) = &mut self.theft else { return };
-        let memberships = Vec::from_iter(
-            honest.iter().map(|&host| self.hosts[host].device.store.membership().unwrap()),
-        );
+        let memberships: Vec<_> = honest
+            .iter()
+            .map(|&host| self.hosts[host].device.store.membership().unwrap())
+            .collect();
         if !memberships.iter().any(|membership| theft.is_known_to(membership)) {
             theft.too_late.clear();
-            honest.iter().find(|&&host| self.remove_thief(host, true).is_ok());
+            for &host in honest {
+                if self.remove_thief(host, true).is_ok() {
+                    break;
+                }
+            }
         }
     }
 }

@@ -92,7 +92,8 @@ pub fn write(
     count: usize,
     rng: &mut StdRng,
 ) -> Result<Vec<EventId>, Error> {
-    let (household, mut written) = (writer.membership.household(), Vec::new());
+    let household = writer.membership.household();
+    let mut written = Vec::new();
     for _ in 0..count {
         let rule =
             registry.rules().keys().filter(|rule| is_in_play(rule, household)).choose(rng).unwrap();

@@ -26,13 +26,20 @@ const YEAR: i64 = 365 * 24 * 60 * 60 * 1000;
 /// Only the first few devices use the folder, whose cost is quadratic in their number.
 pub(super) const FOLDER_USERS: usize = 4;
 
+/// SQLite's page limit on a disk that is full, and on one that is not.
+const FULL_DISK_PAGES: i32 = 1;
+const FREE_DISK_PAGES: i32 = 1 << 30;
+
+/// One simulated machine.
 pub(super) struct Host {
     pub device: Device,
     pub registry: Arc<Registry>,
     pub is_thiefs: bool,
     /// False for a copy that cannot tell that it is one, as a cloned disk cannot at first.
     pub notices_copying: bool,
+    /// Which side of a partition it is on.
     side: bool,
+    /// Whether its disk is full.
     is_full: bool,
     /// A copy of its home, and how long the ledger was when that was made.
     backup: Option<(Device, usize)>,
@@ -48,12 +55,15 @@ pub(super) struct Written {
     pub is_secret: bool,
 }
 
+/// Everything in one run.
 pub(super) struct World {
     pub household: Household,
     pub hosts: Vec<Host>,
     pub ledger: Vec<Written>,
     pub theft: Option<Theft>,
+    /// The rules of a later version of the program.
     pub newer: Arc<Registry>,
+    /// How many homes have been named.
     homes: usize,
 }
 
@@ -112,7 +122,7 @@ impl World {
 
     pub fn set_full(&mut self, host: usize, is_full: bool) {
         self.hosts[host].is_full = is_full;
-        let pages = if is_full { 1 } else { 1 << 30 };
+        let pages = if is_full { FULL_DISK_PAGES } else { FREE_DISK_PAGES };
         self.hosts[host]
             .device
             .read(|view| Ok(view.projections()?.pragma_update(None, "max_page_count", pages)?));
@@ -122,28 +132,27 @@ impl World {
     pub fn restart(&mut self, host: usize, registry: Arc<Registry>) {
         let Host { device, registry: known, is_full, .. } = &mut self.hosts[host];
         device.restart(registry.clone());
-        (*known, *is_full) = (registry, false);
+        *known = registry;
+        *is_full = false;
         device.root();
     }
 
     /// Any host, or an honest one, and a different one on its side of the partition.
     fn pick(&self, rng: &mut StdRng, honest: bool) -> (usize, usize) {
-        let all = Vec::from_iter(
-            (0..self.hosts.len()).filter(|&host| !honest || !self.hosts[host].is_thiefs),
-        );
-        let one = *all.choose(rng).unwrap();
-        let others = Vec::from_iter(
-            (0..self.hosts.len())
-                .filter(|&other| other != one && self.hosts[other].side == self.hosts[one].side),
-        );
+        let candidates: Vec<_> =
+            (0..self.hosts.len()).filter(|&host| !honest || !self.hosts[host].is_thiefs).collect();
+        let one = *candidates.choose(rng).unwrap();
+        let others: Vec<_> = (0..self.hosts.len())
+            .filter(|&other| other != one && self.hosts[other].side == self.hosts[one].side)
+            .collect();
         (one, others.choose(rng).copied().unwrap_or(one))
     }
 
     /// Plays one step, and describes it with the state that it left its device in.
     pub fn play(&mut self, step: &Step) -> String {
         let rng = &mut StdRng::seed_from_u64(step.seed);
-        let (mut host, other) =
-            self.pick(rng, !matches!(step.act, Act::Meet | Act::SyncFolder | Act::Carry));
+        let only_honest = !matches!(step.act, Act::Meet | Act::SyncFolder | Act::Carry);
+        let (mut host, other) = self.pick(rng, only_honest);
         self.household.wait(rng.random_range(0..5000));
         let played = self.claim(host).and_then(|()| self.act(step.act, &mut host, other, rng));
         let said = match played {
@@ -157,7 +166,8 @@ impl World {
             Err(error) => panic!("{:?} failed: {error}", step.act),
         };
         let device = &mut self.hosts[host].device;
-        let (id, events) = (device.id(), device.read(|view| Ok(view.event_count())));
+        let id = device.id();
+        let events = device.read(|view| Ok(view.event_count()));
         format!(
             "{:?} on {host} ({id:?}): {said} [{events} events, root {:?}]",
             step.act,
@@ -175,6 +185,7 @@ impl World {
         Ok(())
     }
 
+    /// Does `act` on `host`, and describes the result. A thief's act changes `host` to the thief.
     fn act(
         &mut self,
         act: Act,
@@ -212,24 +223,16 @@ impl World {
             }
             Act::Partition => {
                 let is_split = rng.random_bool(0.6);
-                self.hosts.iter_mut().for_each(|host| host.side = is_split && rng.random());
+                for host in &mut self.hosts {
+                    host.side = is_split && rng.random();
+                }
             }
-            Act::CrashMidCommit => {
-                let Host { device, registry, .. } = &mut self.hosts[one];
-                let (before, registry) = (device.root(), registry.clone());
-                let crashed = device.store.write("test", |writer| {
-                    workload::write(writer, &registry, 5, rng).and(Err::<(), _>(Error::DiskFull))
-                });
-                self.restart(one, registry);
-                assert!(
-                    crashed.is_err() && self.hosts[one].device.root() == before,
-                    "half a commit was kept"
-                );
-            }
+            Act::CrashMidCommit => self.crash_mid_commit(one, rng),
             Act::FillOrFreeDisk => self.set_full(one, !self.hosts[one].is_full),
-            Act::SetClock => self.hosts[one]
-                .device
-                .set_skew(*[0, 0, 3000, -3000, 70 * YEAR, -50 * YEAR].choose(rng).unwrap()),
+            Act::SetClock => {
+                let skew = *[0, 0, 3000, -3000, 70 * YEAR, -50 * YEAR].choose(rng).unwrap();
+                self.hosts[one].device.set_skew(skew);
+            }
             Act::CopyHome => {
                 let name = self.new_name();
                 let copy = self.household.copy(&self.hosts[one].device, &name);
@@ -238,38 +241,59 @@ impl World {
             }
             Act::Backup => {
                 let name = self.new_name();
-                self.hosts[one].backup =
-                    Some((self.household.copy(&self.hosts[one].device, &name), self.ledger.len()));
+                let copy = self.household.copy(&self.hosts[one].device, &name);
+                self.hosts[one].backup = Some((copy, self.ledger.len()));
             }
-            Act::RestoreBackup => {
-                let Host { device, backup, registry, is_full, notices_copying, .. } =
-                    &mut self.hosts[one];
-                let Some((mut restored, length)) = backup.take() else {
-                    return Ok("there is none".to_owned());
-                };
-                restored.folder.clone_from(&device.folder);
-                (*device, *registry, *is_full, *notices_copying) =
-                    (restored, self.household.registry.clone(), false, rng.random());
-                self.ledger[length..]
-                    .iter_mut()
-                    .filter(|written| written.host == one)
-                    .for_each(|written| written.may_be_lost = true);
-                self.theft.iter_mut().for_each(|theft| theft.may_be_forgotten = true);
+            Act::RestoreBackup => return Ok(self.restore_backup(one, rng)),
+            Act::ChangeVersion => {
+                let registry =
+                    if rng.random_bool(0.7) { &self.newer } else { &self.household.registry };
+                self.restart(one, registry.clone());
             }
-            Act::ChangeVersion => self.restart(
-                one,
-                if rng.random_bool(0.7) {
-                    self.newer.clone()
-                } else {
-                    self.household.registry.clone()
-                },
-            ),
             Act::Steal => return Ok(self.steal(one)),
             Act::Thieve => return self.thieve(host, rng),
             Act::RemoveThief => return self.remove_thief(one, rng.random()),
             Act::SyncFolder | Act::Carry => return Ok("it has no folder".to_owned()),
         }
         Ok("done".to_owned())
+    }
+
+    /// Fails a commit halfway, restarts the host, and checks that none of the commit is left.
+    fn crash_mid_commit(&mut self, host: usize, rng: &mut StdRng) {
+        let Host { device, registry, .. } = &mut self.hosts[host];
+        let before = device.root();
+        let registry = registry.clone();
+        let crashed: Result<(), Error> = device.store.write("test", |writer| {
+            workload::write(writer, &registry, 5, rng)?;
+            Err(Error::DiskFull)
+        });
+        self.restart(host, registry);
+        assert!(
+            crashed.is_err() && self.hosts[host].device.root() == before,
+            "half a commit was kept"
+        );
+    }
+
+    /// Replaces the host's home with its backup, if it has one.
+    fn restore_backup(&mut self, index: usize, rng: &mut StdRng) -> String {
+        let host = &mut self.hosts[index];
+        let Some((mut restored, ledger_length)) = host.backup.take() else {
+            return "there is none".to_owned();
+        };
+        restored.folder.clone_from(&host.device.folder);
+        host.device = restored;
+        host.registry = self.household.registry.clone();
+        host.is_full = false;
+        host.notices_copying = rng.random();
+        for written in &mut self.ledger[ledger_length..] {
+            if written.host == index {
+                written.may_be_lost = true;
+            }
+        }
+        if let Some(theft) = &mut self.theft {
+            theft.may_be_forgotten = true;
+        }
+        "done".to_owned()
     }
 
     pub fn write(&mut self, host: usize, rng: &mut StdRng) -> Result<String, Error> {
@@ -282,6 +306,7 @@ impl World {
         Ok(said)
     }
 
+    /// Notes that `host` has written `events`, for the checks at the end.
     pub fn acknowledge(&mut self, host: usize, events: Vec<EventId>) {
         let membership = self.hosts[host].device.store.membership().unwrap();
         let is_secret = self.theft.as_ref().is_some_and(|theft| theft.is_known_to(&membership));
@@ -308,12 +333,12 @@ impl World {
     }
 
     pub fn carry(&mut self, from: usize, to: usize, faults: Option<u64>) {
-        let ([from, to], now) =
-            ([from, to].map(|host| &self.hosts[host].device), self.household.now());
-        carrier::carry(from, to, faults, now);
+        let now = self.household.now();
+        carrier::carry(&self.hosts[from].device, &self.hosts[to].device, faults, now);
         self.household.wait(1);
     }
 
+    /// Runs a live round between two hosts, which may be faulty or cut short.
     pub fn meet(&mut self, one: usize, other: usize, rng: &mut StdRng) -> Result<String, Error> {
         self.claim(other)?;
         let Ok([a, b]) = self.hosts.get_disjoint_mut([one, other]) else {
@@ -325,8 +350,8 @@ impl World {
         let direction = *[Direction::Both, Direction::Both, Direction::Pull, Direction::Push]
             .choose(rng)
             .unwrap();
-        let (mut link, is_faulty) =
-            (Link::new(&a.device, &b.device, direction), rng.random_ratio(1, 3));
+        let mut link = Link::new(&a.device, &b.device, direction);
+        let is_faulty = rng.random_ratio(1, 3);
         let forged = self.theft.as_ref().map(|theft| theft.forged.clone()).unwrap_or_default();
         let turns = if rng.random_ratio(1, 5) { rng.random_range(0..8) } else { usize::MAX };
         for _ in 0..turns {

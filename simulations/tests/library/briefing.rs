@@ -2,7 +2,7 @@
 
 use meshnode_memory::{
     Edit, Error, Field, Kind, Lens, Verdict,
-    anxiety::{self, Level, Session},
+    anxiety::{self, Level, TokenUsage},
     brief::{self, Brief, Request},
     reflection,
     search::Query,
@@ -116,7 +116,7 @@ fn reflection_points_at_repeated_lessons_and_forms_no_belief() {
 fn anxiety_follows_its_parts_up_to_a_checkpoint() {
     let (household, [mut a]) = household();
     let measure = |a: &mut Device, used| {
-        a.recall(|reader| anxiety::measure(reader, Some(Session { used, limit: 1000 })))
+        a.recall(|reader| anxiety::measure(reader, Some(TokenUsage { used, limit: 1000 })))
     };
     let scores =
         |anxiety: &anxiety::Anxiety| Vec::from_iter(anxiety.parts.iter().map(|part| part.score));

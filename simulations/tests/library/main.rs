@@ -30,7 +30,7 @@ use meshnode_store::{Moment, View};
 
 const DAY: i64 = 24 * 60 * 60 * 1000;
 
-/// A household whose first device has invited the others, all in sync.
+/// A household whose first device has invited the other devices, all in sync.
 fn household<const N: usize>() -> (Household, [Device; N]) {
     let mut household = Household::new(1);
     let mut devices = vec![household.found("a")];

@@ -37,126 +37,150 @@ pub fn transport_for(
     mailbox: &Mailbox,
     message: &Message,
 ) -> Result<Option<Transport>> {
-    let (peer, is_own) = (&message.post.peer, message.device == view.device);
+    let peer = &message.post.peer;
+    let came_here = message.device == view.device;
     Ok(match (peer.sort, Correspondent::of(view, peer)?) {
         (_, Some(Correspondent { way: Some(way), .. })) => Some(Transport::Post(way)),
         // A sender looks for its answer beside where it left its message.
-        (Sort::File, allowed) if is_own || allowed.is_some() && !mailbox.is_private => {
+        (Sort::File, allowed) if came_here || (allowed.is_some() && !mailbox.is_private) => {
             Some(Transport::Post(Destination::Folder(mailbox.outbox())))
         }
-        _ => peer.channel().filter(|_| is_own).map(|name| Transport::Channel(name.to_owned())),
+        _ => peer.channel().filter(|_| came_here).map(|name| Transport::Channel(name.to_owned())),
     })
 }
 
-/// The envelope for a contact, and its file's name. Only the recipient's fingerprint can be read of it.
-fn sealed(
-    session: &mut Session,
-    host: &dyn Host,
-    (id, message): (EntityId, &Message),
-    part: Part,
-) -> Result<(Envelope, String)> {
-    host.ready_key(session)?;
-    let peer = &message.post.peer;
-    let (own, (_, contact)) = session.read(|view| {
-        let own = Keyring::of(view, message.post.agent)?.current()?.key.public.fingerprint.clone();
-        Ok((
-            own,
-            Noun::new("contact").added_by("contact add").find(
-                &peer.name,
-                Contact::all(view)?,
-                |(_, it)| &it.name,
-            )?,
-        ))
-    })?;
-    let (theirs, _) = contact.pgp.ok_or(meshnode_identity::Error::CannotEncrypt(contact.name))?;
-    let data = Envelope::of((id, message), part, [own, theirs.clone()]).to_bytes();
-    let content = host.encrypt(session, peer.to_string(), data)?;
-    let name = format!("{theirs}.{}", Salt::random(&mut session.ambient.rng));
-    Ok((Envelope::sealed(content, theirs), name))
+/// One part of a message, on its way to the peer.
+#[derive(Clone, Copy)]
+pub(super) struct Parcel<'a> {
+    /// The message's id.
+    pub id: EntityId,
+    pub message: &'a Message,
+    pub part: Part,
 }
 
-fn write_into(folder: &Path, name: &str, envelope: &Envelope) -> Result<()> {
-    let file = folder.join(format!("{name}{SUFFIX}"));
-    write_atomically(&file, &envelope.to_bytes())?;
+/// How a try at sending ended, if no other is needed.
+pub(super) enum Carried {
+    Sent,
+    /// It can never be sent, for this reason.
+    Never(String),
+}
+
+/// An envelope, and the name for its file.
+struct Letter {
+    envelope: Envelope,
+    file_stem: String,
+}
+
+impl Parcel<'_> {
+    /// Sends the part by `transport`, and records that, or else why it failed.
+    ///
+    /// For a channel, `say` does the sending. It is given the channel's name.
+    pub fn carry(
+        self,
+        session: &mut Session,
+        host: &dyn Host,
+        transport: &Transport,
+        say: impl FnOnce(&mut Session, &str) -> Result<Carried>,
+    ) -> Result<()> {
+        let Self { id, message, part } = self;
+        let has_turned_local = part == Part::Answer
+            && !message.is_local_only()
+            && session.read(|view| Ok(local_only::applies_to(view, id)?))?;
+        let carried = match transport {
+            _ if has_turned_local => {
+                Ok(Carried::Never("its answer drew on what is now local-only".to_owned()))
+            }
+            Transport::Post(way) => self.post(session, host, way).map(|()| Carried::Sent),
+            Transport::Channel(name) => say(session, name),
+        };
+        let why_never = match carried {
+            Ok(Carried::Sent) => None,
+            Ok(Carried::Never(why)) => Some(trouble(&why)),
+            Err(why) => {
+                session.write(|writer| Ok(writer.note_trouble(id, &trouble(&why.to_string()))?))?;
+                return Err(why);
+            }
+        };
+        session.write(|writer| {
+            writer.clear_trouble(id)?;
+            // Another device may have sent it meanwhile.
+            if writer.state::<Message>(id)?.is_some_and(|current| !current.sent.contains(&part)) {
+                writer.commit(id, &Progress::Sent(part, why_never))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Puts the part in an envelope, and sends that to a folder or an address.
+    fn post(self, session: &mut Session, host: &dyn Host, way: &Destination) -> Result<()> {
+        let post = &self.message.post;
+        let letter = if post.peer.sort == Sort::Contact {
+            session.acting_as_agent(post.agent, Authority::Owner, None, |session| {
+                self.sealed_letter(session, host)
+            })?
+        } else {
+            self.plain_letter(session)?
+        };
+        match way {
+            Destination::Folder(folder) => write_into(session, folder, &letter),
+            Destination::Address(address) => send_to(session, address, &letter.envelope),
+        }
+    }
+
+    /// The letter for a sender of unsigned files.
+    fn plain_letter(self, session: &mut Session) -> Result<Letter> {
+        let Self { id, message, part } = self;
+        let agent = session.read(|view| Ok(view.state::<Agent>(message.post.agent)?))?;
+        let sender = agent.map(|agent| agent.name).unwrap_or_default();
+        let envelope = Envelope::of((id, message), part, [sender, message.post.peer.name.clone()]);
+        let file_stem = envelope.envelope_id.clone().unwrap_or_default();
+        Ok(Letter { envelope, file_stem })
+    }
+
+    /// The letter for a contact. Only the recipient's fingerprint can be read of it.
+    fn sealed_letter(self, session: &mut Session, host: &dyn Host) -> Result<Letter> {
+        let Self { id, message, part } = self;
+        let peer = &message.post.peer;
+        host.ready_key(session)?;
+        let (sender, contact) = session.read(|view| {
+            let keys = Keyring::of(view, message.post.agent)?;
+            let sender = keys.current()?.key.public.fingerprint.clone();
+            let noun = Noun::new("contact").added_by("contact add");
+            let (_, contact) =
+                noun.find(&peer.name, Contact::all(view)?, |(_, contact)| &contact.name)?;
+            Ok((sender, contact))
+        })?;
+        let (recipient, _) =
+            contact.pgp.ok_or(meshnode_identity::Error::CannotEncrypt(contact.name))?;
+        let inner = Envelope::of((id, message), part, [sender, recipient.clone()]);
+        let content = host.encrypt(session, peer.to_string(), inner.to_bytes())?;
+        let file_stem = format!("{recipient}.{}", Salt::random(&mut session.ambient.rng));
+        Ok(Letter { envelope: Envelope::sealed(content, recipient), file_stem })
+    }
+}
+
+fn write_into(session: &mut Session, folder: &Path, letter: &Letter) -> Result<()> {
+    // Only the outbox is made here. Any other folder may be on a disk that is not mounted.
+    if folder == Mailbox::of(session)?.outbox() && !folder.exists() {
+        fs::create_dir(folder).map_err(StoreError::at(folder))?;
+    }
+    let file = folder.join(format!("{}{SUFFIX}", letter.file_stem));
+    write_atomically(&file, &letter.envelope.to_bytes())?;
     // Whoever may read the folder may read this.
     let mode = file::mode(&fs::metadata(folder).map_err(StoreError::at(folder))?);
     let _ = file::set_mode(&file, mode & 0o644);
     Ok(())
 }
 
-fn post(
-    session: &mut Session,
-    host: &dyn Host,
-    (id, message): (EntityId, &Message),
-    part: Part,
-    way: &Destination,
-) -> Result<()> {
-    let (envelope, name) = match message.post.peer.sort {
-        Sort::Contact => session.as_if(message.post.agent, Authority::Owner, None, |session| {
-            sealed(session, host, (id, message), part)
-        })?,
-        _ => {
-            let agent = session
-                .read(|view| Ok(view.state::<Agent>(message.post.agent)?))?
-                .map(|it| it.name);
-            let envelope = Envelope::of(
-                (id, message),
-                part,
-                [agent.unwrap_or_default(), message.post.peer.name.clone()],
-            );
-            let name = envelope.envelope_id.clone().unwrap_or_default();
-            (envelope, name)
-        }
-    };
-    match way {
-        Destination::Folder(folder) => {
-            if *folder == Mailbox::of(session)?.outbox() && !folder.exists() {
-                fs::create_dir(folder).map_err(StoreError::at(folder))?;
-            }
-            write_into(folder, &name, &envelope)
-        }
-        Destination::Address(address) => {
-            let (to, key) = (
-                address.parse().map_err(DeliveryError::BadAddress)?,
-                DeviceKey::generate(&mut session.ambient.rng),
-            );
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            let is_taken = runtime.block_on(net::post(&key, to, &envelope.to_bytes()))?;
-            if !is_taken {
-                return Err(DeliveryError::NotTaken(address.clone()).into());
-            }
-            Ok(())
-        }
+/// Hands `envelope` to the daemon at `address`.
+fn send_to(session: &mut Session, address: &str, envelope: &Envelope) -> Result<()> {
+    let to = address.parse().map_err(DeliveryError::BadAddress)?;
+    // A throwaway key keeps the other household from learning which device this is.
+    let key = DeviceKey::generate(&mut session.ambient.rng);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let is_taken = runtime.block_on(net::post(&key, to, &envelope.to_bytes()))?;
+    if !is_taken {
+        return Err(DeliveryError::NotTaken(address.to_owned()).into());
     }
-}
-
-/// Sends `part` by `transport`, and records that, or else why not. A channel's goes by `send`, which gives the reason if it never can.
-pub(super) fn carry(
-    session: &mut Session,
-    host: &dyn Host,
-    (id, message): (EntityId, &Message),
-    (part, transport): (Part, &Transport),
-    send: impl FnOnce(&mut Session, &str) -> Result<Option<String>>,
-) -> Result<()> {
-    let has_turned_local = part == Part::Answer
-        && !message.is_local_only()
-        && session.read(|view| Ok(local_only::applies_to(view, id)?))?;
-    let sent = match transport {
-        _ if has_turned_local => Ok(Some("its answer drew on what is now local-only".to_owned())),
-        Transport::Post(way) => post(session, host, (id, message), part, way).map(|()| None),
-        Transport::Channel(name) => send(session, name),
-    };
-    session.write(|writer| {
-        match &sent {
-            Err(why) => writer.note_trouble(id, &trouble(&why.to_string()))?,
-            Ok(never) => {
-                writer.clear_trouble(id)?;
-                if writer.state::<Message>(id)?.is_some_and(|it| !it.sent.contains(&part)) {
-                    writer.commit(id, &Progress::Sent(part, never.as_deref().map(trouble)))?;
-                }
-            }
-        }
-        Ok(())
-    })?;
-    sent.map(drop)
+    Ok(())
 }

@@ -23,6 +23,13 @@ enum Left {
     Taken,
 }
 
+/// A file whose sender has been checked.
+struct Arrival {
+    file: PathBuf,
+    stamp: Stamp,
+    incoming: Incoming,
+}
+
 /// The files that were left in the mailbox, and why.
 #[derive(Default)]
 pub struct Inbox {
@@ -42,24 +49,43 @@ impl Inbox {
 
     /// Forgets why files were left, where that may no longer hold. Says whether there were any such.
     pub fn reconsider(&mut self, session: &mut Session) -> Result<bool> {
-        let before = self.left.len();
-        if self.left.values().any(|(_, why)| *why == Left::Held)
-            && SenderVerifier::of(session)?.terms() != self.terms
-        {
+        let count_before = self.left.len();
+        if self.has_held_files() && SenderVerifier::of(session)?.terms() != self.terms {
             self.left.retain(|_, (_, why)| *why != Left::Held);
         }
-        let mut lanes = BTreeMap::new();
+        let mut pending = BTreeMap::new();
         for (_, why) in self.left.values() {
             if let Left::Crowded(lane) = why
-                && !lanes.contains_key(lane)
+                && !pending.contains_key(lane)
             {
-                lanes.insert(lane.clone(), session.read(|view| Ok(lane.pending(view)?))?);
+                pending.insert(lane.clone(), session.read(|view| Ok(lane.pending(view)?))?);
             }
         }
-        self.left.retain(
-            |_, (_, why)| !matches!(why, Left::Crowded(lane) if lanes[lane] <= MAX_PENDING / 2),
-        );
-        Ok(self.left.len() < before)
+        // Waiting until a lane is half empty spares its files being read again after every answer.
+        self.left.retain(|_, (_, why)| match why {
+            Left::Crowded(lane) => pending[lane] > MAX_PENDING / 2,
+            Left::Held | Left::Taken => true,
+        });
+        Ok(self.left.len() < count_before)
+    }
+
+    fn has_held_files(&self) -> bool {
+        self.left.values().any(|(_, why)| *why == Left::Held)
+    }
+
+    /// Gives those of `files` that are new or have changed, and forgets the files that are gone.
+    fn sort_out_fresh(&mut self, files: Vec<(PathBuf, Stamp)>) -> Vec<(PathBuf, Stamp)> {
+        let mut before = std::mem::take(&mut self.left);
+        let mut fresh = Vec::new();
+        for (file, stamp) in files {
+            match before.remove(&file) {
+                Some((old_stamp, why)) if old_stamp == stamp => {
+                    self.left.insert(file, (stamp, why));
+                }
+                _ => fresh.push((file, stamp)),
+            }
+        }
+        fresh
     }
 
     /// Reads the `files` that are new or have changed, and gives those that may be taken in, oldest first.
@@ -67,51 +93,55 @@ impl Inbox {
         &mut self,
         session: &mut Session,
         files: Vec<(PathBuf, Stamp)>,
-    ) -> Result<Vec<(PathBuf, Stamp, Incoming)>> {
-        let (mut before, mut fresh, mut arrivals) =
-            (std::mem::take(&mut self.left), Vec::new(), Vec::new());
-        for (file, stamp) in files {
-            match before.remove(&file).filter(|(old, _)| *old == stamp) {
-                Some(known) => drop(self.left.insert(file, known)),
-                None => fresh.push((file, stamp)),
-            }
-        }
+    ) -> Result<Vec<Arrival>> {
+        let fresh = self.sort_out_fresh(files);
         if fresh.is_empty() {
-            return Ok(arrivals);
+            return Ok(Vec::new());
         }
-        let (verifier, had_held) =
-            (SenderVerifier::of(session)?, self.left.values().any(|(_, why)| *why == Left::Held));
+        let verifier = SenderVerifier::of(session)?;
+        let had_held_files = self.has_held_files();
+        let mut arrivals = Vec::new();
         for (file, stamp) in fresh {
             // One that cannot be read is tried again at the next scan.
-            match envelope::read(&file).map(|bytes| verifier.verify(&bytes)) {
-                // It was still being written, and its watcher will say when that is done.
-                _ if envelope::stamp(&file) != Some(stamp) => {}
-                Ok(Ok(arrival)) => arrivals.push((file, stamp, arrival)),
-                Ok(Err(_)) => drop(self.left.insert(file, (stamp, Left::Held))),
-                Err(_) => {}
+            let Ok(bytes) = envelope::read(&file) else { continue };
+            let verdict = verifier.verify(&bytes);
+            // It was still being written, and its watcher will say when that is done.
+            if envelope::stamp(&file) != Some(stamp) {
+                continue;
+            }
+            if let Ok(incoming) = verdict {
+                arrivals.push(Arrival { file, stamp, incoming });
+            } else {
+                self.left.insert(file, (stamp, Left::Held));
             }
         }
-        if !had_held && self.left.values().any(|(_, why)| *why == Left::Held) {
+        // The terms must stay those of the file that has been held longest.
+        if !had_held_files && self.has_held_files() {
             self.terms = verifier.terms();
         }
-        arrivals.sort_by_cached_key(|(file, stamp, arrival)| {
-            (arrival.envelope.made().unwrap_or(stamp.written), stamp.written, file.clone())
+        arrivals.sort_by_cached_key(|Arrival { file, stamp, incoming }| {
+            (incoming.envelope.made().unwrap_or(stamp.written), stamp.written, file.clone())
         });
         Ok(arrivals)
     }
 
-    fn take(
-        &mut self,
-        session: &mut Session,
-        (file, stamp, arrival): (PathBuf, Stamp, Incoming),
-    ) -> Result<()> {
-        let crowded = Left::Crowded(arrival.lane.clone());
+    /// Puts an arrival in the log and deletes its file, unless its lane is full.
+    fn take(&mut self, session: &mut Session, arrival: Arrival) -> Result<()> {
+        let Arrival { file, stamp, incoming } = arrival;
+        let crowded = Left::Crowded(incoming.lane.clone());
         // No newer file passes those that wait.
         let is_behind = self.left.values().any(|(_, why)| *why == crowded);
-        if is_behind || session.write(|writer| arrival.take(writer, Some(stamp)))? == Taken::NotYet
-        {
+        let taken = if is_behind {
+            Taken::NotYet
+        } else {
+            session.write(|writer| incoming.take(writer, Some(stamp)))?
+        };
+        if taken == Taken::NotYet {
             self.left.insert(file, (stamp, crowded));
-        } else if envelope::stamp(&file) == Some(stamp) && fs::remove_file(&file).is_err() {
+            return Ok(());
+        }
+        let is_unchanged = envelope::stamp(&file) == Some(stamp);
+        if is_unchanged && fs::remove_file(&file).is_err() {
             self.left.insert(file, (stamp, Left::Taken));
         }
         Ok(())

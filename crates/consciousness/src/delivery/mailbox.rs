@@ -1,11 +1,14 @@
 //! The folders that envelopes come from and go to on this device.
 
-use std::path::{Path, PathBuf};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
 
 use meshnode_error::{Error, Result};
 use meshnode_identity::{Agent, key::Keyring};
 use meshnode_session::Session;
-use meshnode_store::Error as StoreError;
+use meshnode_store::{Error as StoreError, View};
 
 use crate::message::{
     Correspondent, Destination, Sort,
@@ -24,49 +27,62 @@ pub struct Mailbox {
     fingerprints: Vec<String>,
 }
 
+/// `path`, with a leading `~` replaced by the user's home folder.
+fn expand_tilde(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+/// The folders by which contacts are reached, other than the `inbox`.
+fn shared_folders(view: &View, inbox: &Path) -> Result<Vec<PathBuf>> {
+    let mut folders = Vec::new();
+    for Correspondent { peer, way } in Correspondent::all(view)? {
+        if let Some(Destination::Folder(folder)) = way
+            && peer.sort == Sort::Contact
+            && folder != inbox
+        {
+            folders.push(folder);
+        }
+    }
+    folders.sort();
+    folders.dedup();
+    Ok(folders)
+}
+
+/// The fingerprints of all keys of the household's agents, in lower case.
+fn fingerprints(view: &View) -> Result<Vec<String>> {
+    let mut fingerprints = Vec::new();
+    for (agent, _) in Agent::all(view)? {
+        let keys = Keyring::of(view, agent)?;
+        fingerprints.extend(keys.0.iter().map(|held| held.key.public.fingerprint.to_lowercase()));
+    }
+    Ok(fingerprints)
+}
+
 impl Mailbox {
     /// Finds the folders, by the settings and the contacts as they are now.
     pub fn of(session: &mut Session) -> Result<Self> {
-        let set = session.config.inbox.as_deref().map(|typed| {
-            match typed.strip_prefix("~").ok().zip(std::env::home_dir()) {
-                Some((rest, home)) => home.join(rest),
-                None => typed.to_owned(),
-            }
-        });
-        let (is_private, inbox) =
-            (set.is_none(), session.home.path().join(set.unwrap_or("inbox".into())));
+        let configured = session.config.inbox.as_deref().map(expand_tilde);
+        let is_private = configured.is_none();
+        let inbox = session.home.path().join(configured.unwrap_or("inbox".into()));
         session.read(|view| {
-            let folder = |it: Correspondent| match it.way {
-                Some(Destination::Folder(folder))
-                    if it.peer.sort == Sort::Contact && folder != inbox =>
-                {
-                    Some(folder)
-                }
-                _ => None,
-            };
-            let mut shared =
-                Vec::from_iter(Correspondent::all(view)?.into_iter().filter_map(folder));
-            shared.sort();
-            shared.dedup();
-            let mut fingerprints = Vec::new();
-            for (agent, _) in Agent::all(view)?.into_iter().filter(|_| !shared.is_empty()) {
-                fingerprints.extend(
-                    Keyring::of(view, agent)?
-                        .0
-                        .iter()
-                        .map(|it| it.key.public.fingerprint.to_lowercase()),
-                );
-            }
-            Ok(Self { inbox: inbox.clone(), is_private, shared, fingerprints })
+            let shared = shared_folders(view, &inbox)?;
+            let fingerprints = if shared.is_empty() { Vec::new() } else { fingerprints(view)? };
+            Ok(Self { inbox, is_private, shared, fingerprints })
         })
     }
 
     /// Makes the home's own inbox. Any other may be on a disk that is not mounted.
     pub fn prepare(&self) -> Result<()> {
-        match self.is_private.then(|| std::fs::create_dir(&self.inbox)) {
-            Some(Err(why)) if !self.inbox.is_dir() => Err(StoreError::at(&self.inbox)(why).into()),
-            _ => Ok(()),
+        if self.is_private
+            && let Err(why) = fs::create_dir(&self.inbox)
+            && !self.inbox.is_dir()
+        {
+            return Err(StoreError::at(&self.inbox)(why).into());
         }
+        Ok(())
     }
 
     /// Where answers to unsigned files go, unless their sender has a folder.
@@ -81,13 +97,16 @@ impl Mailbox {
 
     /// The envelopes that are for this household, and why any folder could not be read.
     pub fn files(&self) -> (Vec<(PathBuf, Stamp)>, Vec<Error>) {
-        let (mut files, mut failures) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut failures = Vec::new();
         for folder in self.folders() {
             let is_ours = |name: &str| {
-                folder == self.inbox || self.fingerprints.iter().any(|it| name.starts_with(it))
+                folder == self.inbox
+                    || self.fingerprints.iter().any(|fingerprint| name.starts_with(fingerprint))
             };
             match envelope::files_in(folder, is_ours) {
                 Ok(found) => files.extend(found),
+                // The private inbox is made only when it is first needed.
                 Err(_) if self.is_private && folder == self.inbox && !folder.exists() => {}
                 Err(why) => failures.push(StoreError::at(folder)(why).into()),
             }

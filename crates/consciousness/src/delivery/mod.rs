@@ -12,6 +12,7 @@ mod outbox;
 mod receiving;
 mod schedule;
 mod sending;
+mod verifying;
 
 pub use carrying::{Transport, transport_for};
 pub use channels::{start_adapter, take_from_channel};
@@ -19,6 +20,7 @@ pub use error::DeliveryError;
 pub use inbox::Inbox;
 pub use mailbox::Mailbox;
 pub use outbox::drop_erased_envelopes;
-pub use receiving::{Incoming, SenderVerifier, Taken, take_letter};
+pub use receiving::{Incoming, Taken, take_letter};
 pub use schedule::{Delivery, Schedule};
 pub use sending::{Outgoing, carry_now, is_looping};
+pub use verifying::SenderVerifier;

@@ -11,7 +11,8 @@ use super::Mailbox;
 use crate::message::{Correspondent, Destination, envelope::SUFFIX};
 
 /// The local record of the log's body revision when the folders were last gone through.
-const SWEPT: (&str, &str) = ("node", "outbox swept");
+const SWEPT_KEY: &str = "outbox swept";
+const SWEPT_SPACE: &str = "node";
 
 /// The message that the file called `name` is a part of.
 fn message_of(name: &str) -> Option<EntityId> {
@@ -21,19 +22,23 @@ fn message_of(name: &str) -> Option<EntityId> {
 /// Deletes the envelopes of erased messages from the folders that this device answers into.
 pub fn drop_erased_envelopes(session: &mut Session) -> Result<()> {
     let revision = session.read(|view| Ok(view.body_revision()?))?;
-    let swept: Option<u64> = session.read(|view| Ok(view.local(SWEPT.0, SWEPT.1)?))?;
+    let swept: Option<u64> = session.read(|view| Ok(view.local(SWEPT_SPACE, SWEPT_KEY)?))?;
     if revision == swept.unwrap_or(0) {
         return Ok(());
     }
     let outbox = Mailbox::of(session)?.outbox();
     let is_done = session.read(|view| {
-        let mut folders = Vec::from_iter(outbox.exists().then_some(outbox));
+        let mut folders = Vec::new();
+        if outbox.exists() {
+            folders.push(outbox);
+        }
         for correspondent in Correspondent::all(view)? {
             if let Some(Destination::Folder(folder)) = correspondent.way {
                 folders.push(folder);
             }
         }
-        for file in folders.iter().flat_map(fs::read_dir).flatten().flatten() {
+        let listings = folders.iter().filter_map(|folder| fs::read_dir(folder).ok());
+        for file in listings.flatten().filter_map(Result::ok) {
             let Some(id) = file.file_name().to_str().and_then(message_of) else { continue };
             if view.entity(id)?.is_some_and(|entity| entity.fold.condition == Condition::Erased) {
                 match fs::remove_file(file.path()) {
@@ -47,7 +52,7 @@ pub fn drop_erased_envelopes(session: &mut Session) -> Result<()> {
         Ok(folders.iter().all(|folder| folder.exists()))
     })?;
     if is_done {
-        session.write(|writer| Ok(writer.put_local(SWEPT.0, SWEPT.1, &revision)?))?;
+        session.write(|writer| Ok(writer.put_local(SWEPT_SPACE, SWEPT_KEY, &revision)?))?;
     }
     Ok(())
 }

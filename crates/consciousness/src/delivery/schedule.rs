@@ -10,7 +10,7 @@ use meshnode_error::Result;
 use meshnode_proto::EntityId;
 use meshnode_session::Session;
 
-use super::{Mailbox, Transport, carrying::carry, channels::say, transport_for};
+use super::{Mailbox, Transport, carrying::Parcel, channels::say, transport_for};
 use crate::{
     Host,
     channel::Adapter,
@@ -34,16 +34,18 @@ impl Schedule {
     /// Notes that a try has ended, and pauses before any other.
     pub fn tried(&mut self, what: (EntityId, Part), now: Duration) {
         if let Some(wait) = self.0.get_mut(&what) {
-            (wait.failures, wait.due) = (wait.failures + 1, now + pause_after(wait.failures + 1));
+            wait.failures += 1;
+            wait.due = now + pause_after(wait.failures);
         }
     }
 
     /// Ends the pauses of what goes through channels.
     pub fn hurry(&mut self) {
-        for wait in
-            self.0.values_mut().filter(|wait| matches!(wait.transport, Transport::Channel(_)))
-        {
-            (wait.due, wait.failures) = (Duration::ZERO, 0);
+        for wait in self.0.values_mut() {
+            if matches!(wait.transport, Transport::Channel(_)) {
+                wait.due = Duration::ZERO;
+                wait.failures = 0;
+            }
         }
     }
 
@@ -54,31 +56,39 @@ impl Schedule {
         mailbox: &Mailbox,
         now: Duration,
     ) -> Result<(Vec<Delivery>, Option<Duration>)> {
-        let (own, next) = session.read(|view| {
-            let with_transport = |(id, it)| Ok((transport_for(view, mailbox, &it)?, id, it));
-            Ok((
-                view.device,
-                Message::next_to_carry(view)?
-                    .into_iter()
-                    .map(with_transport)
-                    .collect::<Result<Vec<_>>>()?,
-            ))
+        let (own, sendable) = session.read(|view| {
+            let mut sendable = Vec::new();
+            for (id, message) in Message::next_to_carry(view)? {
+                if let Some(transport) = transport_for(view, mailbox, &message)? {
+                    sendable.push((id, message, transport));
+                }
+            }
+            Ok((view.device, sendable))
         })?;
         let mut deliveries = Vec::new();
         let mut later = Vec::new();
+        // The waits of parts that are no longer due are dropped with this.
         let mut before = std::mem::take(&mut self.0);
-        for (transport, id, message) in next {
-            let Some((part, transport)) = message.due().zip(transport) else { continue };
-            // The device that took it in goes first.
-            let due =
-                now + if message.device == own { Duration::ZERO } else { session.config.failover };
-            let wait = before.remove(&(id, part)).filter(|it| it.transport == transport);
-            let wait = self.0.entry((id, part)).or_insert(wait.unwrap_or(Wait {
-                transport: transport.clone(),
-                due,
-                failures: 0,
-                left: Arc::default(),
-            }));
+        for (id, message, transport) in sendable {
+            let Some(part) = message.due() else { continue };
+            let wait = match before.remove(&(id, part)) {
+                Some(wait) if wait.transport == transport => wait,
+                _ => {
+                    // The device that took it in goes first.
+                    let delay = if message.device == own {
+                        Duration::ZERO
+                    } else {
+                        session.config.failover
+                    };
+                    Wait {
+                        transport: transport.clone(),
+                        due: now + delay,
+                        failures: 0,
+                        left: Arc::default(),
+                    }
+                }
+            };
+            let wait = self.0.entry((id, part)).or_insert(wait);
             if wait.due > now {
                 later.push(wait.due);
                 continue;
@@ -110,9 +120,10 @@ impl Delivery {
         adapter: Option<&Adapter>,
     ) -> Result<()> {
         let Self { id, message, part, transport, left } = self;
-        carry(session, host, (id, &message), (part, &transport), |session, name| {
+        let parcel = Parcel { id, message: &message, part };
+        parcel.carry(session, host, &transport, |session, name| {
             let mut left = left.lock().unwrap_or_else(PoisonError::into_inner);
-            say(session, name, adapter, (id, &message, part), &mut left)
+            say(session, name, adapter, parcel, &mut left)
         })
     }
 }

@@ -53,9 +53,10 @@ impl Projected for Message {
             let change = change?;
             lineage.follow(&change, Self::origin)?;
             match change {
-                Change { row, new: Some(it), .. } => {
-                    let (post, is_due) = (&it.post, it.due().is_some());
-                    let place = format!("{:010} {}", post.turn, it.device.short());
+                Change { row, new: Some(message), .. } => {
+                    let post = &message.post;
+                    let is_due = message.due().is_some();
+                    let place = format!("{:010} {}", post.turn, message.device.short());
                     db.prepare_cached(
                         "REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     )?
@@ -64,13 +65,13 @@ impl Projected for Message {
                         post.agent.0,
                         post.peer.to_string(),
                         place,
-                        it.time.0,
-                        it.device.0,
-                        it.status().name(),
+                        message.time.0,
+                        message.device.0,
+                        message.status().name(),
                         is_due,
-                        it.is_local_only(),
-                        u8::from(it.is_passed) << u8::from(post.is_local_only),
-                        it.answers.first().map(|(_, time, _)| time.0),
+                        message.is_local_only(),
+                        u8::from(message.is_passed) << u8::from(post.is_local_only),
+                        message.answers.first().map(|(_, time, _)| time.0),
                     ))
                 }
                 Change { row, .. } => {

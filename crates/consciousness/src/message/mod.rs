@@ -80,7 +80,7 @@ pub struct Response {
     /// The memory that was made of the exchange.
     pub memory: Option<EntityId>,
     /// The memories and messages that its prompt and its tools showed the model. It is local-only too
-    /// once one of these is.
+    /// once any of these sources is.
     pub sources: Vec<EntityId>,
 }
 

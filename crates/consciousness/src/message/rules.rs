@@ -50,7 +50,7 @@ impl Rule for Post {
     fn example(_: Option<&Message>, dice: &mut Dice) -> Self {
         let sort = [Sort::Owner, Sort::Contact, Sort::Public][dice.roll(3) as usize];
         Self {
-            agent: EntityId([0; 16]),
+            agent: EntityId::PLACEHOLDER,
             peer: Peer::new(sort, &dice.word()),
             is_outgoing: dice.flip(),
             foreign_id: dice.flip().then(|| dice.word().repeat(dice.roll(50) as usize)),

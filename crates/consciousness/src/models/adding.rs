@@ -6,6 +6,9 @@ use meshnode_session::Session;
 
 use super::pool::ollama_host;
 
+/// A name that is taken from the server is cut to this length.
+const MAX_NAME_BYTES: usize = 64;
+
 /// What the owner says of a model to add.
 pub struct NewModel {
     /// Who serves it.
@@ -37,21 +40,23 @@ impl NewModel {
             provider.url().map(str::to_owned)
         };
         let url = self.url.or(usual).ok_or(AddModelError::NoUrl)?;
+        // The URL is completed for the provider's own dialect, whichever is then spoken.
         let own = Model::at(provider, provider.dialect(), &url)?;
         let mut model = Model::at(provider, self.dialect.unwrap_or(own.dialect), &own.url)?;
         model.is_local = self.is_local.unwrap_or(model.is_local);
         session.read(|view| Ok(model.set_key(view, self.key)?))?;
         if provider.is_cloud() && is_said_local {
             return Err(AddModelError::CloudIsNotLocal(provider).into());
-        } else if provider.is_cloud() && !model.has_key() {
+        }
+        if provider.is_cloud() && !model.has_key() {
             return Err(AddModelError::NeedsKey(provider).into());
         }
         let offered = model.offered().map_err(|why| ModelError::Listing(model.url.clone(), why))?;
-        let known = Vec::from_iter(offered.iter().map(|it| it.id.clone()));
+        let known = offered.iter().map(|offer| offer.id.clone()).collect();
         let chosen = match (self.id, &offered[..]) {
             (Some(name), _) => offered
                 .iter()
-                .find(|it| it.is_called(name.trim()))
+                .find(|offer| offer.is_called(name.trim()))
                 .ok_or(UnknownName { what: Noun::new("model of that server"), name, known })?,
             (None, [only]) => only,
             (None, []) => {
@@ -64,14 +69,21 @@ impl NewModel {
         if chosen.is_remote && is_said_local {
             return Err(AddModelError::RemoteIsNotLocal(chosen.id.clone()).into());
         }
-        let short = chosen.id.trim_end_matches(":latest").rsplit('/').next().unwrap_or_default();
-        model.name = self.name.map_or(short[..short.floor_char_boundary(64)].to_owned(), |name| {
-            name.trim().to_owned()
-        });
-        (model.id, model.tiers) = (chosen.id.clone(), self.tiers.into_iter().collect());
+        model.name = match self.name {
+            Some(name) => name.trim().to_owned(),
+            None => short_name(&chosen.id).to_owned(),
+        };
+        model.id = chosen.id.clone();
+        model.tiers = self.tiers.into_iter().collect();
         model.is_local &= !chosen.is_remote;
         Ok(model)
     }
+}
+
+/// A model's `id` without its publisher, and without Ollama's usual tag.
+fn short_name(id: &str) -> &str {
+    let name = id.trim_end_matches(":latest").rsplit('/').next().unwrap_or_default();
+    &name[..name.floor_char_boundary(MAX_NAME_BYTES)]
 }
 
 /// Why a model cannot be added.

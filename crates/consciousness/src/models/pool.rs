@@ -30,15 +30,17 @@ pub struct ModelPool {
 impl ModelPool {
     /// Reads this device's models. No budget applies if a person is waiting.
     pub fn of(session: &mut Session, is_attended: bool) -> Result<Self> {
-        let (mut models, settings) =
-            (session.read(|view| Ok(Model::added(view)?))?, Settings::load(&session.home)?);
-        for found in if settings.find_ollama { found_models(&ollama_host()) } else { Vec::new() } {
-            models.extend(
-                models
+        let mut models = session.read(|view| Ok(Model::added(view)?))?;
+        let settings = Settings::load(&session.home)?;
+        if settings.find_ollama {
+            for found in found_models(&ollama_host()) {
+                let is_known = models
                     .iter()
-                    .all(|it| !it.is_called(&found.name) && !it.is_called(&found.id))
-                    .then_some(found),
-            );
+                    .any(|model| model.is_called(&found.name) || model.is_called(&found.id));
+                if !is_known {
+                    models.push(found);
+                }
+            }
         }
         Ok(Self { settings, models, is_attended, throttle: Default::default() })
     }
@@ -56,26 +58,26 @@ impl ModelPool {
     /// Finds the model called `name`, here or by its server.
     pub fn named(&self, name: &str) -> Result<&Model> {
         let by_name = self.models.iter().find(|model| model.name.eq_ignore_ascii_case(name.trim()));
-        by_name.or(self.models.iter().find(|model| model.is_called(name))).ok_or_else(
-            || match &self.models[..] {
-                [] => ModelError::NoModel.into(),
-                all => UnknownName {
-                    what: Noun::new("model").added_by("model add"),
-                    name: name.to_owned(),
-                    known: all.iter().map(|it| it.name.clone()).collect(),
-                }
-                .into(),
-            },
-        )
+        if let Some(model) = by_name.or(self.models.iter().find(|model| model.is_called(name))) {
+            return Ok(model);
+        }
+        if self.models.is_empty() {
+            return Err(ModelError::NoModel.into());
+        }
+        let known = self.models.iter().map(|model| model.name.clone()).collect();
+        let what = Noun::new("model").added_by("model add");
+        Err(UnknownName { what, name: name.to_owned(), known }.into())
     }
 
-    /// The models of a route, unless it has none.
+    /// The models of a route. Fails if it has none.
     pub(crate) fn some_of(&self, route: Vec<(Model, &str)>) -> Result<Vec<Model>> {
-        match (&route[..], &self.models[..]) {
-            ([], []) => Err(ModelError::NoModel.into()),
-            ([], _) => Err(ModelError::NoLocalModel.into()),
-            _ => Ok(route.into_iter().map(|(model, _)| model).collect()),
+        if route.is_empty() {
+            // Only privacy keeps every one of a device's models off a route.
+            let why =
+                if self.models.is_empty() { ModelError::NoModel } else { ModelError::NoLocalModel };
+            return Err(why.into());
         }
+        Ok(route.into_iter().map(|(model, _)| model).collect())
     }
 
     /// Sets aside what `prompt` may cost, if that counts against the budget.
@@ -116,6 +118,8 @@ impl ModelPool {
     }
 
     /// Asks one model, within the budget, and counts what that used.
+    ///
+    /// `sink` is given the answer as it comes. The inner error is the model's own failure.
     pub fn call(
         &self,
         session: &mut Session,
@@ -127,8 +131,9 @@ impl ModelPool {
             Ok(reserved) => reserved,
             Err(why) => return Ok(Err(why)),
         };
-        let _turn = model.is_local.then(|| self.throttle.lock());
+        let _throttle = if model.is_local { Some(self.throttle.lock()) } else { None };
         let reply = model.ask(prompt, &self.settings, sink);
-        Self::settle(session, model, reserved, &reply).map(|()| reply)
+        Self::settle(session, model, reserved, &reply)?;
+        Ok(reply)
     }
 }

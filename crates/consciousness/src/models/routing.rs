@@ -31,7 +31,8 @@ impl ModelRequest {
 
     /// The models to try for `text`, in order.
     pub fn route(&self, session: &mut Session, pool: &ModelPool, text: &str) -> Result<Route> {
-        let profile = session.as_agent(|view, lens| Ok(Persona::of(view, lens.agent)?.profile))?;
+        let profile =
+            session.read_as_agent(|view, lens| Ok(Persona::of(view, lens.agent)?.profile))?;
         let signal = Signal {
             text,
             privacy: self.privacy,
@@ -40,17 +41,17 @@ impl ModelRequest {
             usual_model: profile.model.as_deref(),
         };
         let mut route = pool.settings.route(signal, &pool.models);
-        if !self.names.is_empty() {
-            let named =
-                self.names.iter().map(|name| Ok((pool.named(name)?.clone(), "it was asked for")));
-            route.models = named.collect::<Result<_>>()?;
-            if let Some((model, _)) =
-                route.models.iter().find(|(model, _)| !route.privacy.admits(model))
-            {
-                return Err(
-                    ModelError::NoAnswer(vec![(model.name.clone(), Failure::NotLocal)]).into()
-                );
-            }
+        if self.names.is_empty() {
+            return Ok(route);
+        }
+        route.models.clear();
+        for name in &self.names {
+            route.models.push((pool.named(name)?.clone(), "it was asked for"));
+        }
+        // Naming a model does not lift a message's privacy.
+        let barred = route.models.iter().find(|(model, _)| !route.privacy.admits(model));
+        if let Some((model, _)) = barred {
+            return Err(ModelError::NoAnswer(vec![(model.name.clone(), Failure::NotLocal)]).into());
         }
         Ok(route)
     }

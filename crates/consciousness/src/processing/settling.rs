@@ -31,7 +31,7 @@ impl OpenSuggestion {
     /// Lists the suggestions that are open to the caller, oldest first.
     pub fn all(session: &mut Session) -> Result<Vec<Self>> {
         let now = session.ambient.now();
-        session.as_agent(|view, lens| {
+        session.read_as_agent(|view, lens| {
             let reader = Reader::new(view, lens, now);
             view.all()?
                 .into_iter()
@@ -66,28 +66,35 @@ pub fn settle(
     prefix: &IdPrefix,
     decision: Decision,
 ) -> Result<(EntityId, Option<EntityId>)> {
-    let wish = session.scope_request();
+    let scope_request = session.scope_request();
     session.write(|writer| {
-        let mut lens = wish.scope(writer)?.lens;
-        let (suggestion, it) = find(prefix, writer, &Reader::new(writer, &lens, writer.now()))?;
-        lens.stacks.sort_by_key(|stack| *stack != it.stack);
-        let mut values = Values::from([
-            (Field::Text, Value::Text(it.text)),
-            (Field::Confidence, Value::fraction(f64::from(it.confidence) / 100.0)),
-            (
-                Field::DerivedFrom,
-                Field::DerivedFrom.list(it.sources.iter().map(EntityId::to_string)),
-            ),
-            (Field::SourceType, "processing".into()),
-        ]);
-        values.extend(it.is_local_only.then_some((Field::LocalOnly, Value::SET)));
-        let id = (decision == Decision::Accept)
-            .then(|| Author::new(writer, &lens).add(it.kind, values))
-            .transpose()?
-            .map(|added| added.id);
-        writer.commit(suggestion, &id.map_or(Outcome::Dismissed, Outcome::Accepted))?;
-        Ok((suggestion, id))
+        let mut lens = scope_request.scope(writer)?.lens;
+        let (id, suggestion) = find(prefix, writer, &Reader::new(writer, &lens, writer.now()))?;
+        if decision == Decision::Dismiss {
+            writer.commit(id, &Outcome::Dismissed)?;
+            return Ok((id, None));
+        }
+        // A new memory goes to the first stack, which must be that of its sources.
+        lens.stacks.sort_by_key(|stack| *stack != suggestion.stack);
+        let memory = Author::new(writer, &lens).add(suggestion.kind, values_of(suggestion))?.id;
+        writer.commit(id, &Outcome::Accepted(memory))?;
+        Ok((id, Some(memory)))
     })
+}
+
+/// The fields of the memory that `suggestion` becomes.
+fn values_of(suggestion: Suggestion) -> Values {
+    let sources = suggestion.sources.iter().map(EntityId::to_string);
+    let mut values = Values::from([
+        (Field::Text, Value::Text(suggestion.text)),
+        (Field::Confidence, Value::fraction(f64::from(suggestion.confidence) / 100.0)),
+        (Field::DerivedFrom, Field::DerivedFrom.list(sources)),
+        (Field::SourceType, "processing".into()),
+    ]);
+    if suggestion.is_local_only {
+        values.insert(Field::LocalOnly, Value::SET);
+    }
+    values
 }
 
 /// Why a suggestion cannot be settled.

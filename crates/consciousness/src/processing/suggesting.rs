@@ -18,6 +18,8 @@ use crate::{
 
 /// For each layer, the memories that this device last showed a model, oldest first.
 const SHOWN: &str = "shown";
+/// How many of those are remembered for each layer.
+const MAX_SHOWN: usize = 2000;
 
 /// One round of processing.
 pub struct Processing {
@@ -54,25 +56,26 @@ impl Processing {
         let pool = ModelPool::of(session, false)?;
         let proposers = self.proposers(session, &pool)?;
         let mut done = Processed { capture_only: proposers.is_empty(), ..Processed::default() };
-        LAYERS.into_iter().try_for_each(|layer| {
-            self.process_layer(session, (&pool, &proposers), layer, &mut done)
-        })?;
+        for layer in LAYERS {
+            self.process_layer(session, &pool, &proposers, layer, &mut done)?;
+        }
         Ok(done)
     }
 
+    /// The models of the route. On a device that has none, the caller's own model stands in.
     fn proposers(&self, session: &mut Session, pool: &ModelPool) -> Result<Vec<Proposer>> {
         let Route { models, privacy, .. } =
             self.models.or_tier(Tier::Reason).route(session, pool, "")?;
         if models.is_empty() && !pool.models.is_empty() {
             return Err(ModelError::NoLocalModel.into());
         }
-        let client =
-            session.sampler.clone().filter(|_| models.is_empty() && privacy == Privacy::Open);
-        Ok(models
-            .into_iter()
-            .map(|(model, _)| Proposer::Model(model))
-            .chain(client.map(Proposer::Client))
-            .collect())
+        if let Some(sampler) = &session.sampler
+            && models.is_empty()
+            && privacy == Privacy::Open
+        {
+            return Ok(vec![Proposer::Client(sampler.clone())]);
+        }
+        Ok(models.into_iter().map(|(model, _)| Proposer::Model(model)).collect())
     }
 
     /// How many memories must wait before a model is asked for `layer`.
@@ -86,100 +89,130 @@ impl Processing {
         }
     }
 
-    /// Has the first of `proposers` that can propose for `layer`.
+    /// Tries `proposers` in turn, until one has proposed for `layer`.
     fn process_layer(
         &self,
         session: &mut Session,
-        (pool, proposers): (&ModelPool, &[Proposer]),
+        pool: &ModelPool,
+        proposers: &[Proposer],
         layer: Layer,
         done: &mut Processed,
     ) -> Result<()> {
-        let (now, mut failures) = (session.ambient.now(), Vec::new());
-        let (lens, needed) = (session.lens()?, self.needed(layer));
-        let mut shown: Vec<EntityId> =
+        let now = session.ambient.now();
+        let lens = session.lens()?;
+        let needed = self.needed(layer);
+        let shown: Vec<EntityId> =
             session.read(|view| Ok(view.local(SHOWN, layer.kind.name())?))?.unwrap_or_default();
-        let mut ready = None;
+        let mut failures = Vec::new();
+        let mut most_ready = None;
         for proposer in proposers {
-            let its = Lens {
-                sees_local: lens.sees_local
-                    && matches!(proposer, Proposer::Model(it) if it.is_local),
-                ..lens.clone()
-            };
-            let batch: Batch = session.read(|view| {
-                Ok(layer.batch(
-                    &Reader::new(view, &its, now),
-                    &view.all()?,
-                    &shown,
-                    self.batch.into(),
-                )?)
+            let proposer_lens =
+                Lens { sees_local: lens.sees_local && proposer.is_local(), ..lens.clone() };
+            let batch = session.read(|view| {
+                let reader = Reader::new(view, &proposer_lens, now);
+                Ok(layer.batch(&reader, &view.all()?, &shown, self.batch.into())?)
             })?;
             // A local model further on may be shown more.
             if batch.records.len() < needed {
-                ready = ready.max(Some(batch.records.len()));
+                most_ready = most_ready.max(Some(batch.records.len()));
                 continue;
             }
-            let prompt = batch.prompt(pool.settings.answer_tokens);
-            let (name, reply) = match proposer {
-                Proposer::Model(model) => (
-                    &*model.name,
-                    pool.call(session, model, &prompt, &mut |_| Ok(()))?.map(|reply| reply.text),
-                ),
-                Proposer::Client(sample) => ("the client's model", sample(&prompt)),
-            };
-            match reply.and_then(|reply| {
-                batch.read(&reply, name).ok_or(Failure::BrokeOff("it has no JSON list".into()))
-            }) {
-                Err(why) => failures.push((name.to_owned(), why)),
+            match proposer.propose(session, pool, &batch)? {
+                Err(why) => failures.push((proposer.name().to_owned(), why)),
                 Ok(proposals) => {
-                    shown.retain(|id| batch.records.iter().all(|it| it.entry.id != *id));
-                    shown.extend(batch.records.iter().map(|it| it.entry.id));
                     return session.write(|writer| {
-                        writer.put_local(
-                            SHOWN,
-                            layer.kind.name(),
-                            &&shown[shown.len().saturating_sub(2000)..],
-                        )?;
-                        proposals.into_iter().try_for_each(|it| done.take(writer, &lens, layer, it))
+                        note_shown(writer, layer, shown, &batch)?;
+                        for proposal in proposals {
+                            done.take(writer, &lens, layer, proposal)?;
+                        }
+                        Ok(())
                     });
                 }
             }
         }
-        match &done.suggestions[..] {
-            _ if failures.is_empty() => {
-                let (source, kind) = (layer.source, layer.kind);
-                done.passed_over.extend(ready.map(|ready| {
-                    format!("{source} to {kind}: {ready} of the {needed} that it takes are ready")
-                }));
+
+        let step = format!("{} to {}", layer.source, layer.kind);
+        if !failures.is_empty() {
+            let why = ModelError::NoAnswer(failures);
+            // An error would hide the suggestions that lower layers have already recorded.
+            if done.suggestions.is_empty() {
+                return Err(why.into());
             }
-            [] => return Err(ModelError::NoAnswer(failures).into()),
-            _ => done.passed_over.push(format!(
-                "{} to {}: {}",
-                layer.source,
-                layer.kind,
-                ModelError::NoAnswer(failures)
-            )),
+            done.passed_over.push(format!("{step}: {why}"));
+        } else if let Some(ready) = most_ready {
+            done.passed_over
+                .push(format!("{step}: {ready} of the {needed} that it takes are ready"));
         }
         Ok(())
     }
 }
 
+/// A suggestion, or why a model's proposal does not count as one.
+type Proposal = Result<Suggestion, &'static str>;
+
+impl Proposer {
+    fn name(&self) -> &str {
+        match self {
+            Self::Model(model) => &model.name,
+            Self::Client(_) => "the client's model",
+        }
+    }
+
+    fn is_local(&self) -> bool {
+        matches!(self, Self::Model(model) if model.is_local)
+    }
+
+    /// Asks for proposals from `batch`. The inner error is the model's own failure.
+    fn propose(
+        &self,
+        session: &mut Session,
+        pool: &ModelPool,
+        batch: &Batch,
+    ) -> Result<Result<Vec<Proposal>, Failure>> {
+        let prompt = batch.prompt(pool.settings.answer_tokens);
+        let reply = match self {
+            Self::Model(model) => {
+                pool.call(session, model, &prompt, &mut |_| Ok(()))?.map(|reply| reply.text)
+            }
+            Self::Client(sample) => sample(&prompt),
+        };
+        Ok(reply.and_then(|text| {
+            batch.read(&text, self.name()).ok_or(Failure::BrokeOff("it has no JSON list".into()))
+        }))
+    }
+}
+
+/// Saves the list of memories `shown` for `layer`, with those of `batch` moved to its end.
+fn note_shown(
+    writer: &mut Writer,
+    layer: Layer,
+    mut shown: Vec<EntityId>,
+    batch: &Batch,
+) -> Result<()> {
+    shown.retain(|id| batch.records.iter().all(|record| record.entry.id != *id));
+    shown.extend(batch.records.iter().map(|record| record.entry.id));
+    let latest = &shown[shown.len().saturating_sub(MAX_SHOWN)..];
+    Ok(writer.put_local(SHOWN, layer.kind.name(), &latest)?)
+}
+
 impl Processed {
+    /// Records `proposal` as a suggestion, or notes why it was passed over.
     fn take(
         &mut self,
         writer: &mut Writer,
         lens: &Lens,
         layer: Layer,
-        proposal: Result<Suggestion, &str>,
+        proposal: Proposal,
     ) -> Result<()> {
         match proposal {
             Err(why) => self.passed_over.push(format!("a proposed {}: {why}", layer.kind)),
             Ok(suggestion) => {
                 let id = writer.new_id();
                 writer.commit(id, &suggestion)?;
-                self.suggestions.extend(OpenSuggestion::of(
-                    &Reader::new(writer, lens, writer.now()),
-                    (id, suggestion),
-                )?);
+                let reader = Reader::new(writer, lens, writer.now());
+                if let Some(open) = OpenSuggestion::of(&reader, (id, suggestion))? {
+                    self.suggestions.push(open);
+                }
             }
         }
         Ok(())

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// How often a device with no model looks for one, while a message waits.
-const LOOKING: Duration = Duration::from_secs(10);
+const LOOK_INTERVAL: Duration = Duration::from_secs(10);
 /// How often several devices go round with a message of the public's.
 const PUBLIC_ROUNDS: u32 = 6;
 
@@ -36,7 +36,9 @@ pub struct Duty {
     /// The added models and the settings' time, when they were last looked at.
     models: Option<Vec<u8>>,
     has_model: bool,
+    /// When to look for a model again, if there is none.
     look_at: Duration,
+    /// When to show the other devices that this device is still at work.
     beat_at: Option<Duration>,
 }
 
@@ -48,8 +50,9 @@ pub fn leave_roster(session: &mut Session) -> Result<()> {
     Ok(())
 }
 
-/// Whether `why` would not keep the same sender's next message from being answered.
-fn is_its_own(message: &Message, why: &Error) -> bool {
+/// Whether the failure `why` is due to `message` itself, so that its sender's next one may fare better.
+fn is_own_fault(message: &Message, why: &Error) -> bool {
+    // These statuses say that the request is bad or too large.
     let is_refused = |(_, why): &(_, Failure)| matches!(why, Failure::Status(400 | 413 | 422, ..));
     message.post.is_local_only
         || matches!(why.find(), Some(ModelError::NoAnswer(all)) if all.iter().any(is_refused))
@@ -58,19 +61,25 @@ fn is_its_own(message: &Message, why: &Error) -> bool {
 /// Passes the message `id` on to the next device, and has its sender told once all have tried.
 fn give_up(session: &mut Session, id: EntityId, why: &Error) -> Result<()> {
     session.write(|writer| {
-        let (devices, trouble) = (Roster::of(writer)?.0.len() as u32, trouble(&why.to_string()));
-        let Some(it) = writer.state::<Message>(id)?.filter(Message::is_pending) else {
+        let devices = Roster::of(writer)?.0.len() as u32;
+        let trouble = trouble(&why.to_string());
+        let Some(message) = writer.state::<Message>(id)?.filter(Message::is_pending) else {
             return Ok(());
         };
-        let is_own = is_its_own(&it, why) && devices > 0;
-        // One device's further tries are no news to anyone, and the public must not keep several writing events.
-        if devices <= 1 && it.is_stalled && (it.is_passed || !is_own) {
+        let is_own_fault = is_own_fault(&message, why) && devices > 0;
+        // One device's further tries are no news to anyone, so they make no event.
+        let is_old_news =
+            devices <= 1 && message.is_stalled && (message.is_passed || !is_own_fault);
+        // The public must not keep several devices writing events for ever.
+        let is_given_up = message.post.peer.sort == Sort::Public
+            && message.attempts >= PUBLIC_ROUNDS * devices.max(1);
+        if is_old_news {
             writer.note_trouble(id, &trouble)?;
-        } else if it.post.peer.sort == Sort::Public && it.attempts >= PUBLIC_ROUNDS * devices.max(1)
-        {
+        } else if is_given_up {
             writer.commit(id, &Progress::Dropped)?;
         } else {
-            writer.commit(id, &Progress::Failed(trouble, it.attempts + 1 >= devices, is_own))?;
+            let have_all_tried = message.attempts + 1 >= devices;
+            writer.commit(id, &Progress::Failed(trouble, have_all_tried, is_own_fault))?;
         }
         Ok(())
     })
@@ -83,7 +92,11 @@ pub fn answer(
     id: EntityId,
     message: &Message,
 ) -> Result<()> {
-    reply_to(session, host, id, message).or_else(|why| give_up(session, id, &why).and(Err(why)))
+    let outcome = reply_to(session, host, id, message);
+    if let Err(why) = &outcome {
+        give_up(session, id, why)?;
+    }
+    outcome
 }
 
 impl Duty {
@@ -93,21 +106,36 @@ impl Duty {
     }
 
     /// Finds out whether this device has a model, if that may have changed.
-    fn look(&mut self, session: &mut Session, now: Duration, is_needed: bool) -> Result<()> {
-        let settings = Settings::file(&session.home).metadata().and_then(|it| it.modified()).ok();
+    fn look_for_model(
+        &mut self,
+        session: &mut Session,
+        now: Duration,
+        is_needed: bool,
+    ) -> Result<()> {
+        let settings_time =
+            Settings::file(&session.home).metadata().and_then(|file| file.modified()).ok();
         let (own, added) = session.read(|view| Ok((view.device, Model::added(view)?)))?;
-        let models = Some(cbor::encode(&(added, settings)));
-        if models != self.models || is_needed && !self.has_model && now >= self.look_at {
-            let first = first_model(session)?;
-            let had_model = std::mem::replace(&mut self.has_model, first.is_some());
-            first.filter(|_| !had_model).map(|model| thread::spawn(move || model.warm_up()));
-            (self.models, self.look_at) = (models, now + LOOKING);
-            self.turns.hurry(own);
+        let models = Some(cbor::encode(&(added, settings_time)));
+        // An Ollama may have been started, which changes nothing in the home.
+        let is_due = is_needed && !self.has_model && now >= self.look_at;
+        if models == self.models && !is_due {
+            return Ok(());
         }
+        let first = first_model(session)?;
+        let had_model = std::mem::replace(&mut self.has_model, first.is_some());
+        if let Some(model) = first
+            && !had_model
+        {
+            thread::spawn(move || model.warm_up());
+        }
+        self.models = models;
+        self.look_at = now + LOOK_INTERVAL;
+        self.turns.hurry(own);
         Ok(())
     }
 
-    /// Joins or leaves the roster, and shows the others that this device is at work, so that none takes over.
+    /// Joins or leaves the roster, and shows the other devices that this device is at work, so that
+    /// none takes over.
     fn attend(&mut self, session: &mut Session, now: Duration, is_answering: bool) -> Result<()> {
         let (is_on, is_alone) = session.read(|view| {
             Ok((Roster::of(view)?.has(view.device), view.membership.members().count() == 1))
@@ -115,7 +143,7 @@ impl Duty {
         let is_due = self.beat_at.take_if(|time| *time <= now).is_some() && is_answering;
         if !self.has_model {
             leave_roster(session)
-        } else if !is_on || is_due && !is_alone {
+        } else if !is_on || (is_due && !is_alone) {
             session.write(|writer| Ok(Roster::beat(writer)?))
         } else {
             Ok(())
@@ -130,20 +158,21 @@ impl Duty {
         is_answering: bool,
     ) -> Result<Orders> {
         let (own, next) = session.read(|view| Ok((view.device, Message::next_to_answer(view)?)))?;
-        let (is_first, failover) = (self.models.is_none(), session.config.failover);
-        self.look(session, now, !next.is_empty())?;
+        let is_first_plan = self.models.is_none();
+        let failover = session.config.failover;
+        self.look_for_model(session, now, !next.is_empty())?;
         self.attend(session, now, is_answering)?;
         let roster = session.read(|view| Ok(Roster::of(view)?))?;
         for (id, message) in &next {
             // Another device may have answered while this one was down, and its word takes a moment.
-            if is_first && roster.0.len() > 1 {
+            if is_first_plan && roster.0.len() > 1 {
                 self.turns.tried(*id, now);
             }
             if roster.0.is_empty() && !message.is_stalled {
                 give_up(session, *id, &ReplyError::NobodyAnswers.into())?;
             }
         }
-        let attempts = Vec::from_iter(next.iter().map(|(id, message)| (*id, message.attempts)));
+        let attempts: Vec<_> = next.iter().map(|(id, message)| (*id, message.attempts)).collect();
         let (orders, wake) = self.turns.plan((own, now), &roster, &attempts, failover);
         let look_at = (!next.is_empty() && !self.has_model).then_some(self.look_at);
         let to_answer =

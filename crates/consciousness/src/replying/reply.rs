@@ -10,13 +10,15 @@ use meshnode_store::{View, Writer};
 
 use crate::{
     Host,
-    message::{MAX_TEXT_BYTES, Message, Post, Response, Sort, rules::Progress},
+    message::{Lane, MAX_TEXT_BYTES, Message, Post, Response, Sort, rules::Progress},
     models::{ModelPool, ModelRequest},
     tools::Toolbox,
-    turn::{Listener, ModelAnswer, PastExchange, Prompts, REMEMBERED, cleaned},
+    turn::{Listener, Masking, ModelAnswer, PastExchange, Prompts, REMEMBERED, cleaned},
 };
 
-/// Moves the vector by the message, once, and gives the protocols that it calls for. The public moves nothing.
+/// Moves the agent's identity vector by the message, and gives the protocols that it calls for.
+///
+/// A message moves it only once, however often it is tried. One from the public never does.
 fn begin(
     session: &mut Session,
     id: EntityId,
@@ -33,6 +35,7 @@ fn begin(
     })
 }
 
+/// What the model is told of who wrote `post`.
 fn occasion(post: &Post, protocols: &[String]) -> String {
     let name = quoted_within(&post.peer.name, &mut 64);
     let sender = match post.peer.sort {
@@ -62,25 +65,72 @@ fn remember(
     post: &Post,
     answer: &Response,
 ) -> Result<EntityId> {
-    let (peer, agent) = (post.peer.to_string(), &lens.agent_name);
+    let peer = post.peer.to_string();
+    let text =
+        format!("{peer} wrote: {}\n{} answered: {}", post.text, lens.agent_name, answer.text);
     let mut values = Values::from([
-        (
-            Field::Text,
-            Value::Text(format!("{peer} wrote: {}\n{agent} answered: {}", post.text, answer.text)),
-        ),
+        (Field::Text, Value::Text(text)),
         (Field::Thread, Value::Text(post.peer.context().unwrap_or(peer))),
         (Field::Ref, Value::Text(id.to_string())),
         (Field::Tags, Field::Tags.list(["message"])),
     ]);
-    values.extend(lens.context.as_deref().map(|sender| (Field::Source, sender.into())));
-    values.extend(
-        matches!(post.peer.sort, Sort::Contact | Sort::File)
-            .then(|| (Field::SourceType, "external".into())),
-    );
-    values.extend(answer.is_local_only.then_some((Field::LocalOnly, Value::SET)));
+    if let Some(sender) = lens.context.as_deref() {
+        values.insert(Field::Source, sender.into());
+    }
+    if matches!(post.peer.sort, Sort::Contact | Sort::File) {
+        values.insert(Field::SourceType, "external".into());
+    }
+    if answer.is_local_only {
+        values.insert(Field::LocalOnly, Value::SET);
+    }
     Ok(Author::new(writer, lens).add(Kind::Note, values)?.id)
 }
 
+/// The latest answered messages of `lane`, without those whose note the owner has forgotten.
+fn history(view: &View, lane: &Lane, with_local: bool) -> Result<Vec<PastExchange>> {
+    let mut history = Vec::new();
+    for (id, earlier) in lane.answered(view, REMEMBERED, with_local)? {
+        let (.., response) = &earlier.answers[0];
+        if let Some(note) = response.memory
+            && view.state::<Memory>(note)?.is_some_and(|note| note.has(Field::Forgotten))
+        {
+            continue;
+        }
+        let is_local_only = earlier.is_local_only();
+        history.push(if earlier.post.is_outgoing {
+            // A prompt's history must start with the other side, so both texts go in the agent's turn.
+            let theirs = quoted_within(&response.text, &mut 2000);
+            let answer = format!("{}\n(They answered: {theirs})", earlier.post.text);
+            PastExchange { id, message: "(You wrote first.)".to_owned(), answer, is_local_only }
+        } else {
+            PastExchange {
+                id,
+                message: earlier.post.text,
+                answer: response.text.clone(),
+                is_local_only,
+            }
+        });
+    }
+    Ok(history)
+}
+
+/// A model's answer as it is kept: masked, and cut to a message's length.
+fn response_of(answer: ModelAnswer) -> Result<Response> {
+    // It is masked before the final cut, which could leave half a credential unrecognised.
+    let mut text = answer.reply.text;
+    text.truncate(text.floor_char_boundary(2 * MAX_TEXT_BYTES));
+    let text = cleaned(text, Masking::On)?.text;
+    Ok(Response {
+        text: text[..text.floor_char_boundary(MAX_TEXT_BYTES)].trim().to_owned(),
+        model: Some(answer.model.name),
+        tokens: answer.reply.tokens,
+        is_local_only: answer.is_local_only,
+        memory: None,
+        sources: answer.sources.into_iter().collect(),
+    })
+}
+
+/// Has a model answer `message` with what the session's caller may see, and records the answer.
 fn answer(
     session: &mut Session,
     host: &dyn Host,
@@ -88,94 +138,58 @@ fn answer(
     message: &Message,
     listener: &mut dyn Listener,
 ) -> Result<()> {
-    let (post, pool, lens) = (&message.post, ModelPool::of(session, false)?, session.lens()?);
+    let post = &message.post;
+    let pool = ModelPool::of(session, false)?;
+    let lens = session.lens()?;
     let privacy = if post.is_local_only { Privacy::LocalOnly } else { Privacy::Open };
     let Route { tier, privacy, models, .. } =
         ModelRequest::any(privacy).route(session, &pool, &post.text)?;
-    let (models, occasion) = (pool.some_of(models)?, occasion(post, &begin(session, id, message)?));
-    let past = |(id, it): (_, Message)| {
-        let (is_local_only, [theirs, own]) =
-            (it.is_local_only(), [it.post.text, it.answers[0].2.text.clone()]);
-        match it.post.is_outgoing {
-            false => PastExchange { id, message: theirs, answer: own, is_local_only },
-            true => PastExchange {
-                id,
-                message: "(You wrote first.)".to_owned(),
-                answer: format!("{theirs}\n(They answered: {})", quoted_within(&own, &mut 2000)),
-                is_local_only,
-            },
-        }
-    };
-    let earlier = |view: &View, local| {
-        let mut all = Vec::new();
-        for (id, it) in post.lane().answered(view, REMEMBERED, local)? {
-            let note = it.answers[0]
-                .2
-                .memory
-                .map(|note| view.state::<Memory>(note))
-                .transpose()?
-                .flatten();
-            all.extend(note.is_none_or(|note| !note.has(Field::Forgotten)).then(|| past((id, it))));
-        }
-        Ok(all)
-    };
+    let models = pool.some_of(models)?;
+    let protocols = begin(session, id, message)?;
     let mut prompts = Prompts {
         host,
         lens: &lens,
-        earlier: &earlier,
-        occasion: &occasion,
+        earlier: &|view, with_local| history(view, &post.lane(), with_local),
+        occasion: &occasion(post, &protocols),
         message: &post.text,
         is_local_only: privacy > Privacy::Open,
         tier,
         max_tokens: pool.settings.answer_tokens,
         memory_tokens: pool.settings.memory_tokens,
-        made: Default::default(),
-        sources: Default::default(),
+        cache: Default::default(),
     };
-    let ModelAnswer { model, reply, is_local_only, sources, .. } =
-        pool.cascade(session, models, &mut prompts, listener)?;
-    let text = cleaned(
-        reply.text[..reply.text.floor_char_boundary(2 * MAX_TEXT_BYTES)].to_owned(),
-        false,
-        session,
-    )?
-    .0;
-    let text = text[..text.floor_char_boundary(MAX_TEXT_BYTES)].trim().to_owned();
-    let mut response = Response {
-        text,
-        model: Some(model.name),
-        tokens: reply.tokens,
-        is_local_only,
-        memory: None,
-        sources: sources.into_iter().collect(),
-    };
+    let mut response = response_of(pool.cascade(session, models, &mut prompts, listener)?)?;
     session.write(|writer| {
         // Another device may have answered meanwhile, or the owner erased it.
-        if writer.state::<Message>(id)?.is_some_and(|it| it.is_pending()) {
-            if post.peer.sort != Sort::Public {
-                response.memory = Some(remember(writer, &lens, id, post, &response)?);
-            }
-            writer.commit(id, &response)?;
-            writer.clear_trouble(id)?;
+        if !writer.state::<Message>(id)?.is_some_and(|current| current.is_pending()) {
+            return Ok(());
         }
+        if post.peer.sort != Sort::Public {
+            response.memory = Some(remember(writer, &lens, id, post, &response)?);
+        }
+        writer.commit(id, &response)?;
+        writer.clear_trouble(id)?;
         Ok(())
     })
 }
 
-/// Has a model answer `message`, with what its sender may see. Only one from within the household is lent tools, which only read.
+/// Has a model answer `message`, with what its sender may see.
+///
+/// The model is lent tools only for a sender within the household, and those only read.
 pub(super) fn reply_to(
     session: &mut Session,
     host: &'static dyn Host,
     id: EntityId,
     message: &Message,
 ) -> Result<()> {
-    let (peer, context) = (&message.post.peer, message.post.peer.context());
+    let peer = &message.post.peer;
+    // Only a sender from outside has a privacy context.
+    let context = peer.context();
     // Any other answer leaves the household, or is read by an agent, so it draws on nothing local-only.
-    let caller = if peer.sort == Sort::Owner { Authority::Owner } else { Authority::Agent };
-    let mut toolbox =
-        if context.is_none() { Toolbox::unattended(host)? } else { Toolbox::default() };
-    let listener: &mut dyn Listener = if context.is_none() { &mut toolbox } else { &mut () };
-    session.as_if(message.post.agent, caller, context, |session| {
+    let authority = if peer.sort == Sort::Owner { Authority::Owner } else { Authority::Agent };
+    let listener: &mut dyn Listener =
+        if context.is_none() { &mut Toolbox::unattended(host)? } else { &mut () };
+    session.acting_as_agent(message.post.agent, authority, context, |session| {
         answer(session, host, id, message, listener)
     })
 }

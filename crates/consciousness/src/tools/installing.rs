@@ -8,27 +8,27 @@ use meshnode_jobs::secrets;
 use meshnode_session::Session;
 use serde_json::Value as Json;
 
-use super::Plugin;
+use super::{Plugin, ToolResult};
 use crate::masking::secrets_of;
 
-/// Providers take 128 tools at most.
+/// Providers take 128 tools at most, and some of those are meshnode's own.
 const MAX_TOOLS: usize = 100;
 
+/// The one tool of a script, as its `schema` describes it.
 fn script_tool(schema: &str) -> Result<Tool> {
     let json: Json = serde_json::from_str(schema).map_err(PluginError::SchemaIsNotJson)?;
+    // OpenAI's form has the description inside a `function`.
     let function = json.get("function").unwrap_or(&json);
-    match (function["description"].as_str(), function["parameters"].as_object()) {
-        (Some(description), Some(parameters))
-            if parameters.get("type").is_some_and(|it| it == "object") =>
-        {
-            Ok(Tool {
-                name: "run".to_owned(),
-                description: description.to_owned(),
-                parameters: parameters.clone(),
-            })
-        }
-        _ => Err(PluginError::IncompleteSchema.into()),
+    let description = function["description"].as_str().ok_or(PluginError::IncompleteSchema)?;
+    let parameters = function["parameters"].as_object().ok_or(PluginError::IncompleteSchema)?;
+    if function["parameters"]["type"] != "object" {
+        return Err(PluginError::IncompleteSchema.into());
     }
+    Ok(Tool {
+        name: "run".to_owned(),
+        description: description.to_owned(),
+        parameters: parameters.clone(),
+    })
 }
 
 impl Plugin {
@@ -36,42 +36,45 @@ impl Plugin {
     ///
     /// A script's one tool is described by `schema`. An MCP server has none, and is asked.
     pub fn install(&mut self, session: &mut Session, schema: Option<&str>) -> Result<()> {
-        let (secrets, all) =
-            (secrets_of(session, &self.secrets)?, session.read(|view| Ok(Plugin::all(view)?))?);
-        let others =
-            all.iter().filter(|it| it.name != self.name).map(|it| it.tools.len()).sum::<usize>();
+        let secrets = secrets_of(session, &self.secrets)?;
+        let installed = session.read(|view| Ok(Plugin::all(view)?))?;
+        let others = installed.iter().filter(|plugin| plugin.name != self.name);
+        let other_tools: usize = others.map(|plugin| plugin.tools.len()).sum();
         let tools = match schema {
             Some(schema) => {
-                let (tool, path) =
-                    (script_tool(schema)?, env::var("PATH").unwrap_or("/bin:/usr/bin".into()));
-                let program = self.command.first().map_or("", String::as_str);
-                let found = meshnode_jobs::find_program(program, &path, &self.directory);
-                found.map(|_| vec![tool]).ok_or_else(|| format!("there is no program {program:?}"))
+                let tool = script_tool(schema)?;
+                self.check_program().map(|()| vec![tool])
             }
             None => self.ask_for_tools(&session.home, &secrets),
         };
-        let tools = tools.and_then(|tools| {
-            if others + tools.len() > MAX_TOOLS {
-                Err(format!("plugins may have {MAX_TOOLS} tools in all"))
-            } else {
-                Ok(tools)
+        let why = match tools {
+            Ok(tools) if other_tools + tools.len() <= MAX_TOOLS => {
+                self.tools = tools;
+                return session.write(|writer| Ok(self.save(writer)?));
             }
-        });
+            Ok(_) => format!("plugins may have {MAX_TOOLS} tools in all"),
+            Err(why) => why,
+        };
+        let is_new = installed.iter().all(|plugin| plugin.name != self.name);
         let home = session.home.clone();
-        match tools {
-            Ok(tools) => self.tools = tools,
-            Err(why) => {
-                let why = session.write(|writer| {
-                    all.iter()
-                        .all(|it| it.name != self.name)
-                        .then(|| self.remove(writer, &home))
-                        .transpose()?;
-                    Ok(secrets::masked(writer, why)?)
-                })?;
-                return Err(PluginError::NotAdded { name: self.name.clone(), why }.into());
+        let why = session.write(|writer| {
+            // Asking for its tools has made its folder.
+            if is_new {
+                self.remove(writer, &home)?;
             }
+            Ok(secrets::masked(writer, why)?)
+        })?;
+        Err(PluginError::NotAdded { name: self.name.clone(), why }.into())
+    }
+
+    /// Fails unless the plugin's program can be found.
+    fn check_program(&self) -> ToolResult<()> {
+        let path = env::var("PATH").unwrap_or("/bin:/usr/bin".into());
+        let program = self.command.first().map_or("", String::as_str);
+        match meshnode_jobs::find_program(program, &path, &self.directory) {
+            Some(_) => Ok(()),
+            None => Err(format!("there is no program {program:?}")),
         }
-        session.write(|writer| Ok(self.save(writer)?))
     }
 }
 

@@ -2,18 +2,20 @@
 //!
 //! A [`Toolbox`] holds them for one message, and asks for consent. The tools themselves ask for none.
 
+mod consent;
 mod files;
 mod installing;
 mod plugin;
 mod toolbox;
 pub mod web;
 
+pub use consent::ConsentRequest;
 pub use files::{Access, FileTool, Project};
 pub use installing::PluginError;
 use meshnode_inference::Tool;
 pub use plugin::Plugin;
 use serde_json::{Map, Value as Json, json};
-pub use toolbox::{ConsentRequest, Toolbox};
+pub use toolbox::Toolbox;
 
 /// A result whose failure is a sentence for a model or a person.
 pub type ToolResult<T = String> = Result<T, String>;
@@ -59,8 +61,8 @@ fn skipped_bytes(skip: Option<&Json>) -> usize {
 }
 
 /// Formats a tool's result for a model, from the byte `skip` on, with its credentials masked.
-pub fn result(told: ToolResult, skip: Option<&Json>) -> String {
-    let (label, mut text) = match told {
+pub fn result(outcome: ToolResult, skip: Option<&Json>) -> String {
+    let (label, mut text) = match outcome {
         Ok(text) => ("text", text),
         Err(why) => ("error", why),
     };

@@ -1,20 +1,25 @@
-//! The tools that a model is lent, and which of them need the owner's consent.
+//! The tools that a model is lent, and serving its calls of them.
 
 use std::{env, io, path::Path};
 
 use meshnode_error::Result;
 use meshnode_inference::{Call, Settings, Tool};
 use meshnode_session::{Authority, Caller, Consent, Declaration, Session};
+use meshnode_store::Error as StoreError;
 use serde_json::{Map, Value as Json};
 
-use super::{Access, FileTool, Plugin, Project, ToolResult, described, result, text_in, web};
+use super::{
+    Access, ConsentRequest, FileTool, Plugin, Project, ToolResult,
+    consent::{Risk, ToolKind},
+    described, result, text_in, web,
+};
 use crate::{
     Host, copies,
     masking::{mask, secrets_of, without_secrets},
     turn::{Listener, Turn, ids_in},
 };
 
-/// The operations among them.
+/// The names of the operations that a model is lent.
 const OPERATIONS: &str = "remember search list show edit forget jobs job_show job_logs job_add job_run job_cancel job_remove \
     scripts script_show script_add script_edit script_remove code_callers code_callees code_impact";
 
@@ -45,16 +50,46 @@ enum Action {
     },
 }
 
-/// A call that waits for consent.
-pub struct ConsentRequest<'a> {
-    /// The tool's name.
-    pub tool: &'a str,
-    /// The call's input.
-    pub input: &'a Map<String, Json>,
-    /// What it would do.
-    pub effect: &'static str,
-    /// Whether it could take local-only text off this device, so that only a person's word for this very call counts.
-    pub may_leak: bool,
+impl Action {
+    fn kind(&self) -> ToolKind {
+        match self {
+            Self::Operation(operation) => ToolKind::Operation(operation.declared.consent),
+            Self::File(access) => ToolKind::File(*access),
+            Self::Web(_) => ToolKind::Web,
+            Self::Plugin { .. } => ToolKind::Plugin,
+        }
+    }
+}
+
+impl OperationTool {
+    /// Whether it puts the model's own words into a memory.
+    fn writes_memory(&self) -> bool {
+        matches!(self.name, "remember" | "edit")
+    }
+
+    /// Runs the operation with an agent's authority, and gives what the model is told.
+    fn run(&self, session: &mut Session, input: Map<String, Json>, turn: &Turn) -> Result<String> {
+        let model = Caller {
+            authority: Authority::Agent,
+            front: "model".to_owned(),
+            is_model: true,
+            // No consent was asked for it, so it must leave no record either.
+            is_read_only: self.declared.consent == Consent::NotNeeded,
+            ..session.caller().clone()
+        };
+        let mut text =
+            session.acting_as(model, |session| self.host.call_operation(session, self.name, input));
+        // The first id in the result is that of the memory which was written.
+        if self.writes_memory()
+            && let Some(written) = ids_in(&text).next()
+        {
+            session.write_as_agent(|writer, lens| {
+                copies::cite_sources(writer, lens, written, turn.sources)
+            })?;
+        }
+        mask(&mut text);
+        Ok(text)
+    }
 }
 
 /// The tools for one message.
@@ -63,7 +98,8 @@ pub struct Toolbox {
     all: Vec<(Tool, Action)>,
     project: Option<Project>,
     plugins: Vec<Plugin>,
-    engine: String,
+    /// The search engine's URL. It is empty if there is none, and `web_search` is then not lent.
+    search_url: String,
     /// Whether the model has read text from outside the household.
     has_read_outside: bool,
 }
@@ -75,10 +111,10 @@ fn repository(directory: &Path) -> Option<&Path> {
     home.is_none_or(|home| !home.starts_with(top)).then_some(top)
 }
 
-fn operations(host: &'static dyn Host) -> Result<Vec<(Tool, Action)>> {
+fn operations(host: &'static dyn Host) -> Result<Vec<(Tool, OperationTool)>> {
     let tool = |name| {
         let (tool, declared) = host.describe_operation(name)?;
-        Ok((tool, Action::Operation(OperationTool { host, name, declared })))
+        Ok((tool, OperationTool { host, name, declared }))
     };
     OPERATIONS.split(' ').map(tool).collect()
 }
@@ -95,60 +131,59 @@ impl Listener for Toolbox {
 }
 
 impl Toolbox {
-    /// All that this device has, with the files in `project`, or else of the repository at hand.
+    /// All the tools that this device has. The file tools reach `project`, or else the repository
+    /// that the caller is in.
     pub fn open(
         session: &mut Session,
         host: &'static dyn Host,
         project: Option<&Path>,
     ) -> Result<Self> {
-        let (plugins, engine) = (
-            session.read(|view| Ok(Plugin::all(view)?))?,
-            Settings::load(&session.home)?.search_url,
-        );
-        let project = project.or(session.caller().directory.as_deref().and_then(repository));
-        let project = project
-            .map(|folder| {
-                Project::at(folder, session.home.path()).map_err(meshnode_store::Error::at(folder))
-            })
-            .transpose()?;
-        let mut all = operations(host)?;
-        let files = Project::tools().into_iter().filter(|_| project.is_some());
-        all.extend(files.map(|FileTool { tool, access }| (tool, Action::File(access))));
-        let search = engine.as_ref().map(|_| {
-            (described("web_search", "Search the web.", &["query"]), Action::Web(Web::Search))
-        });
-        all.push((
-            described("web_fetch", "Read a page of the open internet as text.", &["url", "skip"]),
-            Action::Web(Web::Fetch),
-        ));
-        all.extend(search);
-        all.push((
-            described("browser_open", "Show the user a page in their browser.", &["url"]),
-            Action::Web(Web::Open),
-        ));
-        for (place, plugin) in plugins.iter().enumerate() {
-            all.extend(plugin.tools.iter().enumerate().map(|(own, tool)| {
-                (
-                    Tool { name: plugin.name_of(tool), ..tool.clone() },
-                    Action::Plugin { plugin: place, tool: own },
-                )
-            }));
+        let plugins = session.read(|view| Ok(Plugin::all(view)?))?;
+        let search_url = Settings::load(&session.home)?.search_url;
+        let folder = project.or(session.caller().directory.as_deref().and_then(repository));
+        let project = match folder {
+            Some(folder) => {
+                Some(Project::at(folder, session.home.path()).map_err(StoreError::at(folder))?)
+            }
+            None => None,
+        };
+
+        let mut all = Vec::new();
+        for (tool, operation) in operations(host)? {
+            all.push((tool, Action::Operation(operation)));
         }
-        Ok(Self {
-            all,
-            project,
-            plugins,
-            engine: engine.unwrap_or_default(),
-            has_read_outside: false,
-        })
+        if project.is_some() {
+            for FileTool { tool, access } in Project::tools() {
+                all.push((tool, Action::File(access)));
+            }
+        }
+        let fetch =
+            described("web_fetch", "Read a page of the open internet as text.", &["url", "skip"]);
+        all.push((fetch, Action::Web(Web::Fetch)));
+        if search_url.is_some() {
+            let search = described("web_search", "Search the web.", &["query"]);
+            all.push((search, Action::Web(Web::Search)));
+        }
+        let open = described("browser_open", "Show the user a page in their browser.", &["url"]);
+        all.push((open, Action::Web(Web::Open)));
+        for (plugin_index, plugin) in plugins.iter().enumerate() {
+            for (tool_index, tool) in plugin.tools.iter().enumerate() {
+                let tool = Tool { name: plugin.name_of(tool), ..tool.clone() };
+                all.push((tool, Action::Plugin { plugin: plugin_index, tool: tool_index }));
+            }
+        }
+        let search_url = search_url.unwrap_or_default();
+        Ok(Self { all, project, plugins, search_url, has_read_outside: false })
     }
 
     /// Only the operations that read, for when nobody is there to consent.
     pub fn unattended(host: &'static dyn Host) -> Result<Self> {
-        let mut all = operations(host)?;
-        all.retain(
-            |(_, action)| matches!(action, Action::Operation(operation) if operation.declared.effect.can_only_read()),
-        );
+        let mut all = Vec::new();
+        for (tool, operation) in operations(host)? {
+            if operation.declared.effect.can_only_read() {
+                all.push((tool, Action::Operation(operation)));
+            }
+        }
         Ok(Self { all, ..Self::default() })
     }
 
@@ -160,28 +195,23 @@ impl Toolbox {
     fn run_web(&self, web: Web, input: &Map<String, Json>) -> ToolResult {
         match web {
             Web::Fetch => web::fetch(text_in(input, "url")?),
-            Web::Search => web::search(&self.engine, text_in(input, "query")?),
+            Web::Search => web::search(&self.search_url, text_in(input, "query")?),
             Web::Open => web::open(text_in(input, "url")?).map(|()| "Done.".to_owned()),
         }
     }
 
-    /// Runs an operation with an agent's authority.
-    fn run_operation(
-        session: &mut Session,
-        operation: OperationTool,
-        input: Map<String, Json>,
-    ) -> String {
-        let model = Caller {
-            authority: Authority::Agent,
-            front: "model".to_owned(),
-            is_model: true,
-            // No consent was asked for it, so it must leave no record either.
-            is_read_only: operation.declared.consent == Consent::NotNeeded,
-            ..session.caller().clone()
-        };
-        session.acting_as(model, |session| {
-            operation.host.call_operation(session, operation.name, input)
-        })
+    fn run_file_tool(&self, name: &str, input: &Map<String, Json>) -> ToolResult {
+        self.project.as_ref().ok_or("there is no project")?.serve(name, input)
+    }
+
+    /// Has a memory that the model writes inherit the marks of what the model has been told.
+    fn mark_memory(&self, input: &mut Map<String, Json>, turn: &Turn) {
+        if turn.is_local_only {
+            input.insert("local_only".to_owned(), true.into());
+        }
+        if self.has_read_outside {
+            input.insert("source_type".to_owned(), "external".into());
+        }
     }
 
     /// Does `call`, if it needs no `consent` or has it, and gives what the model is told.
@@ -198,69 +228,39 @@ impl Toolbox {
         let Some(mut input) = call.input() else {
             return Ok("The input is not a JSON object. Correct that, and call again.".to_owned());
         };
+        // The input takes its final form first, so that the owner consents to what will really run.
         if let Action::Operation(operation) = action {
             operation.host.unescape(&mut input);
-        }
-        if matches!(action, Action::Operation(operation) if ["remember", "edit"].contains(&operation.name))
-        {
-            input.extend(turn.is_local_only.then(|| ("local_only".to_owned(), true.into())));
-            input.extend(
-                self.has_read_outside.then(|| ("source_type".to_owned(), "external".into())),
-            );
-        }
-        let effect = match action {
-            Action::Operation(operation) => match operation.declared.consent {
-                Consent::NotNeeded => None,
-                Consent::ToChangeMemory => Some(("change the memory", false)),
-                Consent::ToChangeJobs => Some(("change jobs or scripts", true)),
-            },
-            Action::File(Access::Read) => {
-                (!turn.model.is_local).then_some(("send this to a model that is not local", false))
+            if operation.writes_memory() {
+                self.mark_memory(&mut input, turn);
             }
-            Action::File(Access::Write) => Some(("change the project", false)),
-            Action::Web(_) => Some(("send this out", true)),
-            Action::Plugin { .. } => Some(("run a plugin", true)),
-        };
-        if let Some((effect, goes_out)) = effect
-            && !consent(ConsentRequest {
-                tool: &call.name,
-                input: &input,
-                effect,
-                may_leak: goes_out && turn.is_local_only,
-            })?
-        {
-            return Ok("The user has not allowed that. Do not try it another way.".to_owned());
         }
-        let skip = input
-            .get("skip")
-            .cloned()
-            .filter(|_| matches!(action, Action::File(_) | Action::Web(_)));
-        let told = match *action {
-            Action::Operation(operation) => {
-                let mut text = Self::run_operation(session, operation, input);
-                let is_a_write = ["remember", "edit"].contains(&operation.name);
-                if is_a_write && let Some(written) = ids_in(&text).next() {
-                    session.write_as_agent(|writer, lens| {
-                        copies::cite_sources(writer, lens, written, turn.sources)
-                    })?;
-                }
-                mask(&mut text);
-                return Ok(text);
+        if let Some(Risk { effect, exposes_input }) = action.kind().risk(turn.model.is_local) {
+            let may_leak = exposes_input && turn.is_local_only;
+            if !consent(ConsentRequest { tool: &call.name, input: &input, effect, may_leak })? {
+                return Ok("The user has not allowed that. Do not try it another way.".to_owned());
             }
-            Action::File(_) => self
-                .project
-                .as_ref()
-                .map_or(Err("there is no project".into()), |it| it.serve(&call.name, &input)),
-            Action::Web(web) => self.run_web(web, &input),
+        }
+
+        let mut skip = input.get("skip").cloned();
+        let outcome = match *action {
+            Action::Operation(operation) => return operation.run(session, input, turn),
+            Action::File(_) => self.run_file_tool(&call.name, &input),
+            Action::Web(web) => {
+                self.has_read_outside |= matches!(web, Web::Fetch | Web::Search);
+                self.run_web(web, &input)
+            }
             Action::Plugin { plugin, tool } => {
+                self.has_read_outside = true;
+                // A plugin's property of that name is the plugin's own business.
+                skip = None;
                 let plugin = &self.plugins[plugin];
-                secrets_of(session, &plugin.secrets).map_err(|why| why.to_string()).and_then(
-                    |secrets| plugin.call(&session.home, &secrets, &plugin.tools[tool], input),
-                )
+                match secrets_of(session, &plugin.secrets) {
+                    Ok(secrets) => plugin.call(&session.home, &secrets, &plugin.tools[tool], input),
+                    Err(why) => Err(why.to_string()),
+                }
             }
         };
-        self.has_read_outside |=
-            matches!(action, Action::Plugin { .. } | Action::Web(Web::Fetch | Web::Search));
-        Ok(result(without_secrets(session, told)?, skip.as_ref()))
+        Ok(result(without_secrets(session, outcome)?, skip.as_ref()))
     }
 }

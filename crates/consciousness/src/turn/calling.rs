@@ -1,13 +1,15 @@
 //! Getting an answer out of some models: one after another with their tools, or several at once.
 
-use std::{collections::BTreeSet, io};
+use std::{collections::BTreeSet, io, thread};
 
 use meshnode_error::Result;
-use meshnode_inference::{Error as ModelError, Failure, Model, Prompt, Reply, Round};
+use meshnode_inference::{
+    Error as ModelError, Failure, Model, Prompt, Reply, Round, usage::Reserved,
+};
 use meshnode_proto::EntityId;
 use meshnode_session::Session;
 
-use super::{Listener, News, Prompts, Turn, TurnError};
+use super::{Listener, News, Prompts, Turn, TurnError, prompts::SourcedPrompt};
 use crate::models::ModelPool;
 
 /// How often a model may call tools for one message.
@@ -35,38 +37,95 @@ pub(crate) struct ModelAnswer {
     pub sources: BTreeSet<EntityId>,
 }
 
+/// The names of the tools that were called in the rounds of `prompt`, without any that a model made up.
+fn tools_called(prompt: &Prompt) -> Vec<String> {
+    let is_lent = |name: &&String| prompt.tools.iter().any(|tool| tool.name == **name);
+    let calls = prompt.rounds.iter().flat_map(|round| &round.calls);
+    calls.map(|(call, _)| &call.name).filter(is_lent).cloned().collect()
+}
+
+impl ModelAnswer {
+    /// The answer of a model that could call tools. What those showed it may make it local-only.
+    fn with_tools(model: Model, reply: Reply, asked: SourcedPrompt) -> Self {
+        let tools = tools_called(&asked.prompt);
+        // A local model reads files without the consent that any other would need.
+        let has_read_files =
+            model.is_local && tools.iter().any(|name| name == "file_list" || name == "file_read");
+        // A source that is not recorded could turn local-only unnoticed.
+        let is_untraceable = asked.sources.len() > MAX_SOURCES;
+        Self {
+            model,
+            reply,
+            is_local_only: asked.prompt.is_local_only || has_read_files || is_untraceable,
+            tools,
+            sources: asked.sources.into_iter().take(MAX_SOURCES).collect(),
+        }
+    }
+}
+
 impl ModelPool {
-    /// Asks `model` again with each round's results, until it calls no more tools. What
-    /// those show it is added to `sources`.
+    /// Tries `models` in turn, until one answers.
+    ///
+    /// Once one has called a tool no other is tried, since it would do the same again.
+    pub(crate) fn cascade(
+        &self,
+        session: &mut Session,
+        models: Vec<Model>,
+        prompts: &mut Prompts,
+        listener: &mut dyn Listener,
+    ) -> Result<ModelAnswer> {
+        let mut failures = Vec::new();
+        for model in models {
+            let mut asked = prompts.for_model(session, &model)?;
+            asked.prompt.tools = listener.tools();
+            match self.converse(session, &model, &mut asked, listener)? {
+                Ok(reply) => return Ok(ModelAnswer::with_tools(model, reply, asked)),
+                // The listener has gone, so no other model would be heard either.
+                Err(Failure::Unheard) => {
+                    return Err(io::Error::from(io::ErrorKind::BrokenPipe).into());
+                }
+                Err(why) if !tools_called(&asked.prompt).is_empty() => {
+                    return Err(TurnError::FailedAfterTools { model: model.name, why }.into());
+                }
+                Err(why) => {
+                    listener.hear(News::Failed(&model.name, &why))?;
+                    failures.push((model.name, why));
+                }
+            }
+        }
+        Err(ModelError::NoAnswer(failures).into())
+    }
+
+    /// Asks `model`, serves its calls and asks again, until it calls no more tools.
+    ///
+    /// Each round is added to `asked`, with the ids that its results show. The inner error is the
+    /// model's own failure, after which another model may be tried.
     fn converse(
         &self,
         session: &mut Session,
         model: &Model,
-        prompt: &mut Prompt,
-        sources: &mut BTreeSet<EntityId>,
+        asked: &mut SourcedPrompt,
         listener: &mut dyn Listener,
     ) -> Result<Result<Reply, Failure>> {
+        let SourcedPrompt { prompt, sources } = asked;
         let mut whole = Reply::default();
         while prompt.rounds.len() < MAX_ROUNDS {
-            let Reply { text, calls, tokens, is_cut } =
-                match self
-                    .call(session, model, prompt, &mut |text| listener.hear(News::Text(text)))?
-                {
-                    Err(why)
-                        if why.refuses_tools()
-                            && prompt.rounds.is_empty()
-                            && !prompt.tools.is_empty() =>
-                    {
-                        listener.hear(News::Toolless(&model.name, &why))?;
-                        prompt.tools.clear();
-                        continue;
-                    }
-                    // After its tools, a model may have nothing to add.
-                    Err(Failure::Empty) if !whole.text.trim().is_empty() => return Ok(Ok(whole)),
-                    Err(why) => return Ok(Err(why)),
-                    Ok(reply) => reply,
-                };
-            (whole.text, whole.is_cut) = (format!("{}\n\n{text}", whole.text.trim_end()), is_cut);
+            let is_first_offer_of_tools = prompt.rounds.is_empty() && !prompt.tools.is_empty();
+            let reply =
+                self.call(session, model, prompt, &mut |text| listener.hear(News::Text(text)))?;
+            let Reply { text, calls, tokens, is_cut } = match reply {
+                Ok(reply) => reply,
+                Err(why) if is_first_offer_of_tools && why.refuses_tools() => {
+                    listener.hear(News::Toolless(&model.name, &why))?;
+                    prompt.tools.clear();
+                    continue;
+                }
+                // After its tools, a model may have nothing to add.
+                Err(Failure::Empty) if !whole.text.trim().is_empty() => return Ok(Ok(whole)),
+                Err(why) => return Ok(Err(why)),
+            };
+            whole.text = format!("{}\n\n{text}", whole.text.trim_end());
+            whole.is_cut = is_cut;
             whole.tokens = whole.tokens.plus(tokens);
             listener.count(tokens)?;
             if calls.is_empty() {
@@ -84,57 +143,6 @@ impl ModelPool {
         Ok(Err(Failure::Endless(MAX_ROUNDS)))
     }
 
-    /// Tries `models` in turn. Once one has called a tool no other is tried, since it would do the same again.
-    pub(crate) fn cascade(
-        &self,
-        session: &mut Session,
-        models: Vec<Model>,
-        prompts: &mut Prompts,
-        listener: &mut dyn Listener,
-    ) -> Result<ModelAnswer> {
-        let mut failures = Vec::new();
-        for model in models {
-            let mut prompt =
-                Prompt { tools: listener.tools(), ..prompts.fit_for(session, &model)? };
-            let mut sources = prompts.sources_for(&model);
-            let reply = self.converse(session, &model, &mut prompt, &mut sources, listener)?;
-            let called = prompt
-                .rounds
-                .iter()
-                .flat_map(|round| &round.calls)
-                .map(|(call, _)| call.name.clone());
-            let tools = Vec::from_iter(
-                called.filter(|name| prompt.tools.iter().any(|tool| tool.name == *name)),
-            );
-            match reply {
-                Ok(reply) => {
-                    // It has read those without the consent that any other model would need.
-                    let has_read_files = model.is_local
-                        && tools.iter().any(|name| ["file_list", "file_read"].contains(&&**name));
-                    let is_untraceable = sources.len() > MAX_SOURCES;
-                    return Ok(ModelAnswer {
-                        model,
-                        reply,
-                        is_local_only: prompt.is_local_only || has_read_files || is_untraceable,
-                        tools,
-                        sources: sources.into_iter().take(MAX_SOURCES).collect(),
-                    });
-                }
-                Err(Failure::Unheard) => {
-                    return Err(io::Error::from(io::ErrorKind::BrokenPipe).into());
-                }
-                Err(why) if !tools.is_empty() => {
-                    return Err(TurnError::FailedAfterTools { model: model.name, why }.into());
-                }
-                Err(why) => {
-                    listener.hear(News::Failed(&model.name, &why))?;
-                    failures.push((model.name, why));
-                }
-            }
-        }
-        Err(ModelError::NoAnswer(failures).into())
-    }
-
     /// Asks `wanted` of `models` at once, and the next ones in place of those that fail.
     pub(crate) fn gather(
         &self,
@@ -144,32 +152,24 @@ impl ModelPool {
         prompts: &mut Prompts,
         listener: &mut dyn Listener,
     ) -> Result<Vec<ModelAnswer>> {
-        // Answers can be compared only if all had one prompt.
-        let strictest =
+        // Answers can be compared only if all had one prompt, so it must be one that all may have.
+        let least_trusted =
             models.iter().min_by_key(|model| model.is_local).ok_or(ModelError::NoModel)?;
-        let prompt = prompts.fit_for(session, strictest)?;
-        let sources = prompts.sources_for(strictest);
-        let (mut heard, mut failures) = (Vec::new(), Vec::new());
-        while heard.len() < wanted && !models.is_empty() {
+        let SourcedPrompt { prompt, sources } = prompts.for_model(session, least_trusted)?;
+        let mut answers = Vec::new();
+        let mut failures = Vec::new();
+        while answers.len() < wanted && !models.is_empty() {
+            let count = models.len().min(wanted - answers.len());
             let mut calls = Vec::new();
-            for model in models.drain(..models.len().min(wanted - heard.len())) {
-                calls.push((self.reserve(session, &model, &prompt)?, model));
+            for model in models.drain(..count) {
+                let reserved = self.reserve(session, &model, &prompt)?;
+                calls.push(ReservedCall { model, reserved });
             }
-            let replies = std::thread::scope(|scope| {
-                let (settings, prompt) = (&self.settings, &prompt);
-                let threads = Vec::from_iter(calls.iter().map(|(reserved, model)| {
-                    scope.spawn(move || {
-                        reserved.clone().and_then(|_| model.ask(prompt, settings, &mut |_| Ok(())))
-                    })
-                }));
-                Vec::from_iter(
-                    threads.into_iter().map(|thread| thread.join().expect("a call does not panic")),
-                )
-            });
-            for ((reserved, model), reply) in calls.into_iter().zip(replies) {
+            let replies = self.ask_at_once(&calls, &prompt);
+            for (ReservedCall { model, reserved }, reply) in calls.into_iter().zip(replies) {
                 Self::settle(session, &model, reserved.unwrap_or_default(), &reply)?;
                 match reply {
-                    Ok(reply) => heard.push(ModelAnswer {
+                    Ok(reply) => answers.push(ModelAnswer {
                         model,
                         reply,
                         is_local_only: prompt.is_local_only,
@@ -178,18 +178,38 @@ impl ModelPool {
                     }),
                     Err(why) => {
                         listener.hear(News::Failed(&model.name, &why))?;
-                        failures.push((model.name, why));
+                        failures.push(format!("{}: {why}", model.name));
                     }
                 }
             }
         }
-        if heard.len() < 2 {
-            Err(TurnError::NoConsensus(
-                failures.iter().map(|(name, why)| format!("{name}: {why}")).collect(),
-            )
-            .into())
-        } else {
-            Ok(heard)
+        if answers.len() < 2 {
+            return Err(TurnError::NoConsensus(failures).into());
         }
+        Ok(answers)
     }
+
+    /// Makes each of `calls` on a thread of its own, and gives the replies in the same order.
+    fn ask_at_once(&self, calls: &[ReservedCall], prompt: &Prompt) -> Vec<Result<Reply, Failure>> {
+        thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for call in calls {
+                threads.push(scope.spawn(move || match &call.reserved {
+                    Ok(_) => call.model.ask(prompt, &self.settings, &mut |_| Ok(())),
+                    Err(why) => Err(why.clone()),
+                }));
+            }
+            threads
+                .into_iter()
+                .map(|thread| thread.join().expect("a call does not panic"))
+                .collect()
+        })
+    }
+}
+
+/// A call that is about to be made.
+struct ReservedCall {
+    model: Model,
+    /// What was set aside for it from the day's budget, or why it may not be made.
+    reserved: Result<Option<Reserved>, Failure>,
 }

@@ -10,25 +10,31 @@ use meshnode_session::Session;
 
 use super::{
     cleaned,
-    recording::{begun, record},
+    recording::{Masking, new_exchange, record},
 };
 use crate::{
     Answer, Exchange, Verdict,
     models::{ModelPool, ModelRequest},
 };
 
+const CHARS_PER_TOKEN: usize = 4;
+
 fn compare(
     question: &str,
     answers: &[Answer],
     judge: impl FnMut([&str; 2]) -> Option<String>,
 ) -> Comparison {
-    let answers =
-        answers.iter().map(|it| consensus::Answer { text: &it.text, tokens: it.tokens.output });
-    consensus::compare(question, &Vec::from_iter(answers), judge)
+    let answers: Vec<_> = answers
+        .iter()
+        .map(|answer| consensus::Answer { text: &answer.text, tokens: answer.tokens.output })
+        .collect();
+    consensus::compare(question, &answers, judge)
 }
 
 impl ModelPool {
-    /// Compares the answers of `exchange`, and gives it the verdict. The first of `judges` that answers is heard.
+    /// Compares the answers of `exchange`, and gives it the verdict.
+    ///
+    /// Where a judge is needed, the first of `judges` that answers decides.
     pub(super) fn compare(
         &self,
         session: &mut Session,
@@ -41,7 +47,10 @@ impl ModelPool {
                 ..consensus::judging(&exchange.message, pair)
             };
             judges.iter().find_map(|judge| {
-                Some(self.call(session, judge, &prompt, &mut |_| Ok(())).ok()?.ok()?.text)
+                match self.call(session, judge, &prompt, &mut |_| Ok(())) {
+                    Ok(Ok(reply)) => Some(reply.text),
+                    _ => None,
+                }
             })
         });
         let Comparison { integrity, reason, best, .. } = comparison;
@@ -65,11 +74,13 @@ pub struct GivenAnswers {
 impl GivenAnswers {
     /// Compares the answers. Gives the event that records that too, if there is a home.
     pub fn compare(self, session: &mut Session) -> Result<(Comparison, Option<EventId>)> {
-        let (question, mut answers) = (cleaned(self.question, false, session)?.0, Vec::new());
+        let question = cleaned(self.question, Masking::On)?.text;
+        let mut answers = Vec::new();
         for text in self.answers {
-            let tokens =
-                Tokens { input: 0, output: text.encode_utf16().count().div_ceil(4) as u64 };
-            answers.push(Answer { model: None, text: cleaned(text, false, session)?.0, tokens });
+            // No server has counted its tokens, so they are estimated.
+            let output = text.encode_utf16().count().div_ceil(CHARS_PER_TOKEN) as u64;
+            let text = cleaned(text, Masking::On)?.text;
+            answers.push(Answer { model: None, text, tokens: Tokens { input: 0, output } });
         }
         if !session.home.exists() {
             return Ok((compare(&question, &answers, |_| None), None));
@@ -78,11 +89,11 @@ impl GivenAnswers {
         let pool =
             if self.asks_no_model { ModelPool::empty() } else { ModelPool::of(session, false)? };
         let route = self.judge.route(session, &pool, "")?;
-        let judges = Vec::from_iter(route.models.into_iter().map(|(model, _)| model));
+        let judges: Vec<_> = route.models.into_iter().map(|(model, _)| model).collect();
         let mut exchange = Exchange {
             answers,
             is_local_only: route.privacy > Privacy::Open,
-            ..begun(&lens, question)
+            ..new_exchange(&lens, question)
         };
         let comparison = pool.compare(session, &mut exchange, &judges)?;
         Ok((comparison, Some(record(session, exchange)?.event)))

@@ -9,11 +9,11 @@ use meshnode_session::Session;
 
 /// What happens while an answer is awaited.
 pub enum News<'a> {
-    /// More of it has come.
+    /// More of the answer has come.
     Text(&'a str),
     /// The model of this name has failed, and whatever came from it is void.
     Failed(&'a str, &'a Failure),
-    /// Its server has refused the tools, and it is asked without them.
+    /// The server of the model of this name has refused the tools, and is asked again without them.
     Toolless(&'a str, &'a Failure),
 }
 
@@ -29,12 +29,12 @@ pub struct Turn<'a> {
 
 /// Follows an answer as it comes, and may lend the model tools. `()` does neither.
 pub trait Listener {
-    /// Takes note.
+    /// Is told what happens. An error breaks the answer off.
     fn hear(&mut self, _: News) -> io::Result<()> {
         Ok(())
     }
 
-    /// Takes note of what a call has used, and may end the work.
+    /// Is told the tokens that a call has used. An error ends the turn.
     fn count(&mut self, _: meshnode_inference::Tokens) -> Result<()> {
         Ok(())
     }
@@ -44,7 +44,7 @@ pub trait Listener {
         Vec::new()
     }
 
-    /// What the model is told of its call.
+    /// Runs a tool that the model has called, and gives the result as the model is told it.
     fn serve(&mut self, _: &mut Session, _: &Call, _: &Turn) -> Result<String> {
         Ok("There are no tools here. Answer without them.".to_owned())
     }

@@ -16,5 +16,5 @@ pub use comparing::GivenAnswers;
 pub use error::TurnError;
 pub use listener::{Listener, News, Turn};
 pub(crate) use prompts::{PastExchange, Prompts, REMEMBERED};
-pub(crate) use recording::cleaned;
+pub(crate) use recording::{Masking, cleaned};
 pub use recording::{Recorded, conversation_name, stays_local};

@@ -3,6 +3,8 @@
 use meshnode_error::{Class, Explain};
 use meshnode_proto::IdPrefix;
 
+use super::Limit;
+
 /// Why a run cannot start, keeps nothing, or cannot be found.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
@@ -21,9 +23,9 @@ pub enum RunError {
     /// What a model wrote cannot be run apart from the user's files, for this reason.
     #[error("there is no sandbox here for what the model writes: {0}")]
     NoSandbox(String),
-    /// The run passed the limit of this name.
+    /// The run passed this limit.
     #[error("it reached its limit of {0}, which --{0} raises")]
-    LimitReached(&'static str),
+    LimitReached(Limit),
     /// The models changed no file.
     #[error("it changed nothing")]
     NoChange,

@@ -1,35 +1,41 @@
-//! Having the agent work on code: plan, execute, reflect, persist.
+//! Having the agent work on code, as `meshnode agent run` does.
 //!
-//! [`Task::run`] copies the project into a worktree, has a runner take the models through the first
-//! three steps there, and records how that ended.
+//! Start at [`Task::run`]. It copies the project into a worktree, and goes through four steps:
+//!
+//! 1. Plan: a model reads the code, and splits the task into phases of subtasks.
+//! 2. Execute: models do the subtasks, with tools that reach only the worktree's files.
+//! 3. Reflect: the tests run, and a model corrects the work while they fail.
+//! 4. Persist: work that passes becomes a branch. The outcome is recorded either way.
+//!
+//! The first three are in `runner.rs`, and the last is in `persisting.rs`.
 
 mod context;
 mod error;
+mod limits;
 mod models;
+mod persisting;
+mod run_tools;
 mod runner;
 mod testing;
 mod worktree;
 
-pub use context::Limits;
 pub use error::RunError;
+pub use limits::{Limit, Limits};
 use meshnode_error::Result;
-use meshnode_memory::{Field, Kind, Value, Values};
 use meshnode_proto::EntityId;
 use meshnode_session::Session;
 use meshnode_world::{
     Graph,
     git::Checkout,
-    ledger::{Finding, Ledger, Note},
     plan::Plan,
-    survey::Survey,
-    work::{End, MAX_DIFF_BYTES, Step, Work},
+    work::{End, Step, Work},
 };
 use models::TaskModels;
 use runner::Runner;
 use testing::Tests;
 use worktree::Worktree;
 
-use crate::{Host, masking::masked, message::trouble, models::ModelRequest};
+use crate::{Host, message::trouble, models::ModelRequest};
 
 /// Some work on one project's code.
 pub struct Task<'a> {
@@ -58,7 +64,9 @@ pub struct Testing {
 }
 
 impl Task<'_> {
-    /// Does the task by `plan`, or by a model's, and gives the run's id. Work that passes the tests becomes a branch.
+    /// Does the task, and gives the run's id. Without a `plan`, a model makes one.
+    ///
+    /// A run whose work fails is no error here: it is recorded as a run that failed.
     pub fn run(
         &self,
         session: &mut Session,
@@ -66,104 +74,61 @@ impl Task<'_> {
         plan: Option<Plan>,
         testing: Testing,
     ) -> Result<EntityId> {
-        let checkout = self.checkout;
-        let models = TaskModels::of(session, host, &self.models, self.watcher.is_some())?;
+        // All that may refuse the run comes before its first event.
+        let models = self.choose_models(session, host)?;
         let author = session.lens()?.agent_name;
-        let test = testing.command.or(testing::usual_command(&checkout.top).map(str::to_owned));
-        let test = test.ok_or(RunError::NoTestCommand)?;
-        let base = checkout.head.clone().unwrap_or_default();
+        let command = self.test_command(testing.command)?;
+        let base = self.base_commit().to_owned();
         let work = Work::new(self.project, self.text.to_owned(), base, models.is_local_only);
         let id = session.write(|writer| Ok(writer.new_id()))?;
-        let worktree = Worktree::open(session, id, &checkout.top, &work.base)?;
-        let tests = if !testing.is_sandboxed {
-            Tests::unconfined(test, &worktree)
+        let worktree = Worktree::open(session, id, &self.checkout.top, &work.base)?;
+        let tests = if testing.is_sandboxed {
+            Tests::sandboxed(command, &worktree, session.home.path())?
         } else {
-            Tests::sandboxed(test, &worktree, session.home.path())?
+            Tests::unconfined(command, &worktree)
         };
         let runner = Runner::new(session, models, self, &worktree, Some(id))?;
         session.write(|writer| Ok(writer.commit(id, &work)?))?;
+
+        let outcome = runner.work(session, plan, &tests);
+
+        // The diff is recorded even if the work is not kept.
+        let diff = runner.stage_changes()?;
+        let tokens = runner.tokens_spent();
         let branch = format!("meshnode/{}", id.short());
-        let done = plan.map_or_else(|| runner.plan(session), Ok).and_then(|plan| {
-            runner.context.record(
-                session,
-                "plan",
-                &Vec::from_iter(plan.phases.iter().map(|phase| phase.join("; "))).join(". Then: "),
-                None,
-            )?;
-            runner.execute(session, &plan)?;
-            runner.reflect(session, &worktree, &tests)
-        });
-        let (paths, tokens) = {
-            let spent = runner.context.spent();
-            (spent.paths.clone(), spent.tokens)
+        let end = match outcome.and_then(|()| worktree.keep(&branch, &author, self.text)) {
+            Ok(()) => End { branch: Some(branch), failure: None, diff, tokens },
+            Err(why) => {
+                End { branch: None, failure: Some(trouble(&why.to_string())), diff, tokens }
+            }
         };
-        let diff = worktree.stage(paths)?;
-        let failure = done
-            .and_then(|()| worktree.keep(&branch, &author, self.text))
-            .err()
-            .map(|why| trouble(&why.to_string()));
-        persist(
-            session,
-            (id, &work),
-            self,
-            &worktree,
-            End { branch: failure.is_none().then_some(branch), failure, diff, tokens },
-        )?;
+        persisting::record_end(session, id, self, &worktree, &end)?;
+        persisting::remember_episode(session, &work, &end)?;
         Ok(id)
     }
 
-    /// Has a model draft a plan for the task, which changes nothing.
+    /// Has a model draft a plan for the task. No file is changed, and no run is recorded.
     pub fn draft_plan(&self, session: &mut Session, host: &'static dyn Host) -> Result<Plan> {
-        let models = TaskModels::of(session, host, &self.models, self.watcher.is_some())?;
-        // It reads what is committed, and so none of the user's ignored files.
+        let models = self.choose_models(session, host)?;
+        // In a worktree the model reads what is committed, and so none of the user's ignored files.
         let id = session.write(|writer| Ok(writer.new_id()))?;
-        let base = self.checkout.head.as_deref().unwrap_or_default();
-        let worktree = Worktree::open(session, id, &self.checkout.top, base)?;
+        let worktree = Worktree::open(session, id, &self.checkout.top, self.base_commit())?;
         Runner::new(session, models, self, &worktree, None)?.plan(session)
     }
-}
 
-/// Records how the run `id` ended, as its last event, an episode, and evidence about what it changed.
-fn persist(
-    session: &mut Session,
-    (id, work): (EntityId, &Work),
-    task: &Task,
-    worktree: &Worktree,
-    mut end: End,
-) -> Result<()> {
-    end.diff = masked(session, &end.diff)?;
-    end.diff.truncate(end.diff.floor_char_boundary(MAX_DIFF_BYTES));
-    session.write(|writer| {
-        writer.commit(id, &end)?;
-        if end.branch.is_some() {
-            let checkout =
-                Checkout { top: worktree.folder.clone(), branch: String::new(), head: None };
-            let (new, old) = (Survey::of(writer, &checkout)?.sources, &task.graph.sources);
-            let findings = new
-                .differing(old)
-                .into_iter()
-                .map(|it| (new.key(it), Finding::Confirmed))
-                .collect();
-            writer.commit(Ledger::id(writer, task.project)?, &Note { report: None, findings })?;
-        }
-        Ok(())
-    })?;
-    let (result, outcome) = match (&end.branch, end.failure) {
-        (Some(branch), _) => ("success", format!("The tests pass on the branch {branch}.")),
-        (None, why) => ("failure", format!("Nothing was kept: {}", why.unwrap_or_default())),
-    };
-    let mut values = Values::from([
-        (Field::Text, Value::Text(work.task.clone())),
-        (Field::Result, result.into()),
-        (Field::Outcome, Value::Text(outcome)),
-    ]);
-    if work.is_local_only {
-        values.insert(Field::LocalOnly, Value::SET);
+    fn choose_models(&self, session: &mut Session, host: &'static dyn Host) -> Result<TaskModels> {
+        let is_attended = self.watcher.is_some();
+        TaskModels::of(session, host, &self.models, is_attended)
     }
-    session.author(|author| {
-        author.masks = true;
-        let episode = author.add(Kind::Episode, values)?;
-        author.keep_originals(episode)
-    })?;
-    Ok(())
+
+    /// The commit that the work starts from.
+    fn base_commit(&self) -> &str {
+        self.checkout.head.as_deref().unwrap_or_default()
+    }
+
+    /// The `given` command, or else the usual one for such a project.
+    fn test_command(&self, given: Option<String>) -> Result<String, RunError> {
+        let usual = || testing::usual_command(&self.checkout.top).map(str::to_owned);
+        given.or_else(usual).ok_or(RunError::NoTestCommand)
+    }
 }

@@ -1,4 +1,4 @@
-//! Asking models in the course of other work, which records no exchange.
+//! The models that do a run. Their answers are not recorded as exchanges.
 
 use meshnode_error::Result;
 use meshnode_inference::{Model, Privacy, Route, Tier};
@@ -16,10 +16,12 @@ pub(super) struct TaskModels {
     pool: ModelPool,
     models: Vec<Model>,
     tier: Tier,
+    /// Whether only the household's own models may have the work.
     pub is_local_only: bool,
 }
 
 impl TaskModels {
+    /// The models that `request` routes to, which are those for code unless it names a tier.
     pub fn of(
         session: &mut Session,
         host: &'static dyn Host,
@@ -29,20 +31,15 @@ impl TaskModels {
         let pool = ModelPool::of(session, is_attended)?;
         let Route { tier, privacy, models, .. } =
             request.or_tier(Tier::Code).route(session, &pool, "")?;
-        Ok(Self {
-            host,
-            models: pool.some_of(models)?,
-            pool,
-            tier,
-            is_local_only: privacy > Privacy::Open,
-        })
+        let models = pool.some_of(models)?;
+        Ok(Self { host, pool, models, tier, is_local_only: privacy > Privacy::Open })
     }
 
     /// The answer to `message`, with the memories that the caller may see.
     pub fn ask(
         &self,
         session: &mut Session,
-        occasion: &str,
+        instructions: &str,
         message: &str,
         listener: &mut dyn Listener,
     ) -> Result<String> {
@@ -51,15 +48,15 @@ impl TaskModels {
             host: self.host,
             lens: &session.lens()?,
             earlier: &|_, _| Ok(Vec::new()),
-            occasion,
+            occasion: instructions,
             message,
             is_local_only: self.is_local_only,
             tier: self.tier,
             max_tokens: settings.answer_tokens,
             memory_tokens: settings.memory_tokens,
-            made: Default::default(),
-            sources: Default::default(),
+            cache: Default::default(),
         };
-        Ok(self.pool.cascade(session, self.models.clone(), &mut prompts, listener)?.reply.text)
+        let answer = self.pool.cascade(session, self.models.clone(), &mut prompts, listener)?;
+        Ok(answer.reply.text)
     }
 }

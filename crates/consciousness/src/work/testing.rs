@@ -18,10 +18,15 @@ use meshnode_platform::{
 use super::{RunError, worktree::Worktree};
 
 /// What a command outside the sandbox is given of the caller's environment, which may hold keys.
-const KEPT: [&str; 7] =
+const KEPT_VARIABLES: [&str; 7] =
     ["HOME", "USER", "TMPDIR", "VIRTUAL_ENV", "CARGO_HOME", "RUSTUP_HOME", "NODE_PATH"];
+/// How much of the end of the tests' output a model is shown.
 const TAIL_BYTES: u64 = 6000;
+/// Tests that print this much are stopped.
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// Words that mark the line which says what failed, the most telling first.
+const FAILURE_WORDS: [&str; 5] = ["FAILED", "panicked", "Error", "error", "not ok"];
 
 /// The usual command that tests the project in `top`.
 pub(super) fn usual_command(top: &Path) -> Option<&'static str> {
@@ -41,12 +46,35 @@ pub(super) struct Tests {
     sandbox: Option<Sandbox>,
 }
 
+/// What came of running the tests.
+pub(super) enum Verdict {
+    Passed,
+    Failed(TestFailure),
+}
+
 /// Tests that did not pass.
-pub(super) struct Failed {
+pub(super) struct TestFailure {
     /// Their exit code, unless they were stopped.
-    pub code: Option<i32>,
+    code: Option<i32>,
     /// The end of what they printed.
     pub output: String,
+}
+
+impl TestFailure {
+    /// Whether the shell could not execute the command (126), or could not find it (127).
+    pub fn could_not_start(&self) -> bool {
+        matches!(self.code, Some(126 | 127))
+    }
+}
+
+/// The line of a test's `output` that best says what failed.
+///
+/// Its digits are replaced, so that one failure reads the same whatever its counts and times.
+pub(super) fn gist(output: &str) -> String {
+    let line_with = |word| output.lines().find(|line| line.contains(word));
+    let telling = FAILURE_WORDS.into_iter().find_map(line_with);
+    let line = telling.or(output.lines().last()).unwrap_or_default();
+    line.trim().replace(|c: char| c.is_ascii_digit(), "#")
 }
 
 impl Tests {
@@ -84,13 +112,14 @@ impl Tests {
         }
         let mut shell = process::command_without_secrets(process::SHELL);
         shell.args(["-c", &self.command]).current_dir(&self.folder);
-        shell.envs(KEPT.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        shell.envs(KEPT_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         shell
     }
 
-    /// Runs them for as long as they `may_go_on`, and then ends whatever they have started.
-    pub fn run(&self, may_go_on: impl Fn() -> bool) -> Result<Result<(), Failed>> {
-        // It has no name. A script can open `/dev/stderr` only if that is in a folder it may change.
+    /// Runs the tests, for as long as `may_go_on` holds.
+    pub fn run(&self, may_go_on: impl Fn() -> bool) -> Result<Verdict> {
+        // The file has no name. It is in the worktree, since a script can open `/dev/stderr` only
+        // if that is in a folder which it may change.
         let mut output = tempfile::tempfile_in(&self.folder)?;
         let mut shell = self.shell();
         // A package that is installed in place would otherwise be read from the user's checkout.
@@ -100,22 +129,35 @@ impl Tests {
         shell.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
 
         let mut running = GuardedChild::spawn(&mut shell)?;
-        let status = loop {
-            match running.child.try_wait()? {
-                None if may_go_on() && output.metadata()?.len() < MAX_OUTPUT_BYTES => {
-                    thread::sleep(Duration::from_millis(20))
-                }
-                status => break status,
+        let code = loop {
+            if let Some(status) = running.child.try_wait()? {
+                break status.code();
             }
+            if !may_go_on() || output.metadata()?.len() >= MAX_OUTPUT_BYTES {
+                break None;
+            }
+            thread::sleep(POLL_INTERVAL);
         };
+        // This ends the tests if they are still running, and whatever they have started.
         drop(running);
-        let code = status.and_then(|status| status.code());
         if code == Some(0) {
-            return Ok(Ok(()));
+            return Ok(Verdict::Passed);
         }
         let mut tail = Vec::new();
         output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
         output.take(TAIL_BYTES).read_to_end(&mut tail)?;
-        Ok(Err(Failed { code, output: String::from_utf8_lossy(&tail).into_owned() }))
+        Ok(Verdict::Failed(TestFailure {
+            code,
+            output: String::from_utf8_lossy(&tail).into_owned(),
+        }))
     }
+}
+
+#[test]
+fn one_failure_has_one_gist_whatever_its_numbers() {
+    assert_eq!(
+        gist("running 3 tests\n test sums FAILED in 12s\nerror: 1 failed"),
+        "test sums FAILED in ##s"
+    );
+    assert_eq!(gist("one\ntwo"), "two");
 }

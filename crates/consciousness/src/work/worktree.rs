@@ -5,6 +5,7 @@
 //! is handed the changed files as data.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Component, Path, PathBuf},
 };
@@ -16,19 +17,26 @@ use meshnode_session::Session;
 use meshnode_store::Presence;
 use meshnode_world::git;
 
-/// The repository and the folder of each run that has not been cleared away.
+/// The local records that hold the repository and the folder of each run that has not been cleared away.
 const SPACE: &str = "worktrees";
 
+/// A run's copy of the files. Dropping it deletes them.
 pub(super) struct Worktree {
+    /// The user's checkout.
     pub repository: PathBuf,
+    /// The copy.
     pub folder: PathBuf,
     /// The commit that the files were copied from.
     base: String,
+    /// Shows other processes that the run is alive, so that they leave its folder alone.
     _presence: Presence,
 }
 
+/// Deletes a worktree, with all that is beside it. What cannot be deleted stays.
 fn clear(repository: &Path, folder: &Path) {
-    let _ = folder.parent().map(fs::remove_dir_all);
+    if let Some(parent) = folder.parent() {
+        let _ = fs::remove_dir_all(parent);
+    }
     // The first release registered the folder with git, and a crash may have left that behind.
     let _ = git::run(
         repository,
@@ -42,8 +50,20 @@ impl Drop for Worktree {
     }
 }
 
+/// Clears away the worktrees of runs that are no longer `attended` by a process.
+fn clear_abandoned(session: &mut Session, attended: &BTreeSet<EntityId>) -> Result<()> {
+    let recorded = session.read(|view| Ok(view.locals::<[PathBuf; 2]>(SPACE)?))?;
+    for (run, [repository, folder]) in recorded {
+        if run.parse().is_ok_and(|run| !attended.contains(&run)) {
+            clear(&repository, &folder);
+            session.write(|writer| Ok(writer.delete_local(SPACE, &run)?))?;
+        }
+    }
+    Ok(())
+}
+
 impl Worktree {
-    /// Makes one at `base` for the run `id`, and clears away those that dead runs have left.
+    /// Copies the files at the commit `base` for the run `id`, and clears away those that dead runs have left.
     pub fn open(
         session: &mut Session,
         id: EntityId,
@@ -63,14 +83,7 @@ impl Worktree {
             base: base.to_owned(),
             _presence: presence,
         };
-        for (run, [repository, folder]) in
-            session.read(|view| Ok(view.locals::<[PathBuf; 2]>(SPACE)?))?
-        {
-            if run.parse().is_ok_and(|run| !attended.contains(&run)) {
-                clear(&repository, &folder);
-                session.write(|writer| Ok(writer.delete_local(SPACE, &run)?))?;
-            }
-        }
+        clear_abandoned(session, &attended)?;
         let record = [&worktree.repository, &worktree.folder];
         session.write(|writer| Ok(writer.put_local(SPACE, &id.to_string(), &record)?))?;
 
@@ -86,11 +99,12 @@ impl Worktree {
         self.folder.with_added_extension(extension)
     }
 
+    /// Runs git in the user's checkout, with the run's own index.
     fn git(&self, args: &[&str]) -> Result<String> {
         Ok(git::run_with_index(&self.repository, &self.beside("index"), args)?)
     }
 
-    /// Takes in these `paths`, and nothing that a test has left, and gives the whole diff so far.
+    /// Stages these `paths`, and nothing that a test has left, and gives the whole diff so far.
     pub fn stage(&self, paths: impl IntoIterator<Item = String>) -> Result<String> {
         for path in paths {
             let named = self.folder.join(path);
@@ -106,6 +120,7 @@ impl Worktree {
         self.git(&[&["diff", "--cached"], &plain[..], &[&self.base, "--"]].concat())
     }
 
+    /// Stages `file` under `name`, or its deletion if it is gone.
     fn stage_file(&self, file: &Path, name: &str) -> Result<()> {
         let Ok(metadata) = file.symlink_metadata() else {
             // Git refuses some names, such as `.git`, and then has no such file to remove.
@@ -140,7 +155,8 @@ impl Worktree {
         let commit_tree =
             ["commit-tree", "--no-gpg-sign", "-p", &self.base, "-m", message, tree.trim()];
         let commit = self.git(&[&identity[..], &commit_tree].concat())?;
-        self.git(&["branch", branch, commit.trim()]).map(drop)
+        self.git(&["branch", branch, commit.trim()])?;
+        Ok(())
     }
 }
 

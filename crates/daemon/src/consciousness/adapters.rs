@@ -29,21 +29,42 @@ struct Keeper {
     adapter: Mutex<Option<Arc<Adapter>>>,
 }
 
-/// Dropping this ends the adapter, and the thread that keeps it.
-struct Kept(Arc<Keeper>, Option<Sender<()>>);
+/// A keeper whose thread is running. Dropping this ends the thread, and the adapter.
+struct RunningKeeper {
+    keeper: Arc<Keeper>,
+    /// Nothing is ever sent on this. The thread stops when it is dropped.
+    stop: Option<Sender<()>>,
+}
 
-impl Drop for Kept {
-    fn drop(&mut self) {
-        self.1 = None;
-        self.0.adapter().iter().for_each(|adapter| adapter.hang_up());
+impl RunningKeeper {
+    fn start(pass: &Pass, name: String, program: Program) -> Self {
+        let keeper = Arc::new(Keeper { name, program, adapter: Mutex::default() });
+        let (stop, stopped) = mpsc::channel();
+        let thread_keeper = keeper.clone();
+        let shared = pass.shared.clone();
+        let bell = pass.workers.bell.clone();
+        thread::spawn(move || thread_keeper.keep(&shared, &bell, &stopped));
+        Self { keeper, stop: Some(stop) }
     }
 }
 
-#[derive(Default)]
-pub(super) struct Adapters(BTreeMap<String, Kept>);
+impl Drop for RunningKeeper {
+    fn drop(&mut self) {
+        // The thread must see the stop first, or it would report the hang-up as a failure.
+        self.stop = None;
+        if let Some(adapter) = &*self.keeper.adapter() {
+            adapter.hang_up();
+        }
+    }
+}
 
-fn is_over(stop: &Receiver<()>, after: Duration) -> bool {
-    stop.recv_timeout(after) != Err(RecvTimeoutError::Timeout)
+/// The keeper of each channel, by the channel's name.
+#[derive(Default)]
+pub(super) struct Adapters(BTreeMap<String, RunningKeeper>);
+
+/// Waits for up to `wait`, and says whether the thread has been told to stop.
+fn is_stopped(stop: &Receiver<()>, wait: Duration) -> bool {
+    stop.recv_timeout(wait) != Err(RecvTimeoutError::Timeout)
 }
 
 impl Keeper {
@@ -51,14 +72,21 @@ impl Keeper {
         self.adapter.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs the adapter once. `works` is told when that first says something.
-    fn run(&self, session: &mut Session, stop: &Receiver<()>, works: impl FnOnce()) -> Result<()> {
+    /// Runs the adapter once. `on_connected` is called when that first says something.
+    fn run(
+        &self,
+        session: &mut Session,
+        stop: &Receiver<()>,
+        on_connected: impl FnOnce(),
+    ) -> Result<()> {
         let adapter = Arc::new(start_adapter(session, &self.program)?);
         *self.adapter() = Some(adapter.clone());
-        let mut works = Some(works);
-        while !is_over(stop, Duration::ZERO) {
+        let mut on_connected = Some(on_connected);
+        while !is_stopped(stop, Duration::ZERO) {
             let heard = adapter.listen().map_err(DeliveryError::Adapter)?;
-            works.take().into_iter().for_each(|tell| tell());
+            if let Some(notify) = on_connected.take() {
+                notify();
+            }
             if let Some(heard) = heard {
                 adapter.tell(&take_from_channel(session, &self.name, heard)?)?;
             }
@@ -66,22 +94,27 @@ impl Keeper {
         Ok(())
     }
 
+    /// Runs the adapter, and starts it again after a pause whenever it ends.
     fn keep(&self, shared: &Shared, bell: &Bell, stop: &Receiver<()>) {
-        let (part, mut session, mut pause) =
-            (format!("channel {}", self.name), shared.template().sibling(), Duration::ZERO);
-        while !is_over(stop, pause) {
+        let part = format!("channel {}", self.name);
+        let mut session = shared.template().sibling();
+        let mut pause = Duration::ZERO;
+        while !is_stopped(stop, pause) {
             let started = Instant::now();
-            let ran = self.run(&mut session, stop, || {
+            let outcome = self.run(&mut session, stop, || {
                 shared.recovered(&part);
                 bell.ring(News::Connected);
             });
-            self.adapter().take().iter().for_each(|adapter| adapter.hang_up());
-            if let Err(why) = ran
-                && !is_over(stop, Duration::ZERO)
+            if let Some(adapter) = self.adapter().take() {
+                adapter.hang_up();
+            }
+            if let Err(why) = outcome
+                && !is_stopped(stop, Duration::ZERO)
             {
-                let why =
+                // An adapter's complaint may quote its secrets.
+                let masked =
                     session.read(|view| Ok(meshnode_jobs::secrets::masked(view, why.to_string())?));
-                shared.failed(&part, trouble(&why.unwrap_or_else(|why| why.to_string())));
+                shared.failed(&part, trouble(&masked.unwrap_or_else(|why| why.to_string())));
             }
             pause = back_off(pause, started.elapsed());
         }
@@ -92,25 +125,19 @@ impl Keeper {
 impl Adapters {
     /// The adapter of the channel `name`, if that is running.
     pub fn of(&self, name: &str) -> Option<Arc<Adapter>> {
-        self.0.get(name)?.0.adapter().clone()
+        self.0.get(name)?.keeper.adapter().clone()
     }
 
+    /// Stops the adapters of channels that were removed or changed, and starts those that are missing.
     pub fn pass(&mut self, pass: &mut Pass) -> Result<()> {
-        let wanted = pass.session.read(|view| Ok(Channel::all(view)?))?;
-        self.0.retain(|name, kept| {
-            wanted.iter().any(|it| it.name == *name && it.program == kept.0.program)
+        let channels = pass.session.read(|view| Ok(Channel::all(view)?))?;
+        self.0.retain(|name, running| {
+            channels
+                .iter()
+                .any(|channel| channel.name == *name && channel.program == running.keeper.program)
         });
-        for Channel { name, program, .. } in wanted {
-            self.0.entry(name.clone()).or_insert_with(|| {
-                let (keeper, (stop, stopped)) = (
-                    Arc::new(Keeper { name, program, adapter: Mutex::default() }),
-                    mpsc::channel(),
-                );
-                let (own, shared, bell) =
-                    (keeper.clone(), pass.shared.clone(), pass.workers.bell.clone());
-                thread::spawn(move || own.keep(&shared, &bell, &stopped));
-                Kept(keeper, Some(stop))
-            });
+        for Channel { name, program, .. } in channels {
+            self.0.entry(name.clone()).or_insert_with(|| RunningKeeper::start(pass, name, program));
         }
         Ok(())
     }

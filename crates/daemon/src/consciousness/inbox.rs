@@ -12,6 +12,7 @@ const NAME: &str = "inbox";
 
 #[derive(Default)]
 pub(super) struct InboxWatcher {
+    /// Whether the folders must be scanned in the next pass.
     pub has_news: bool,
     watching: Option<(Mailbox, notify::Result<RecommendedWatcher>)>,
     rescan_at: Duration,
@@ -21,16 +22,17 @@ pub(super) struct InboxWatcher {
 fn watch(pass: &Pass, mailbox: &Mailbox) -> notify::Result<RecommendedWatcher> {
     let bell = pass.workers.bell.clone();
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        if !event
-            .is_ok_and(|event| matches!(event.kind, EventKind::Access(_) | EventKind::Remove(_)))
-        {
+        // Reading and deleting are what this device itself does there.
+        let is_harmless = event
+            .is_ok_and(|event| matches!(event.kind, EventKind::Access(_) | EventKind::Remove(_)));
+        if !is_harmless {
             bell.ring(News::Files);
         }
     })?;
-    let mut there = mailbox.folders().filter(|folder| folder.is_dir());
-    there
-        .try_for_each(|folder| watcher.watch(folder, RecursiveMode::NonRecursive))
-        .map(|()| watcher)
+    for folder in mailbox.folders().filter(|folder| folder.is_dir()) {
+        watcher.watch(folder, RecursiveMode::NonRecursive)?;
+    }
+    Ok(watcher)
 }
 
 impl InboxWatcher {
@@ -47,6 +49,7 @@ impl InboxWatcher {
         Ok(())
     }
 
+    /// Keeps the folders watched, and takes in what has come.
     pub fn pass(&mut self, pass: &mut Pass, mailbox: &Mailbox) -> Result<()> {
         // A watcher does not survive its folder being made or mounted again.
         if pass.now >= self.rescan_at
@@ -54,7 +57,8 @@ impl InboxWatcher {
         {
             mailbox.prepare()?;
             self.watching = Some((mailbox.clone(), watch(pass, mailbox)));
-            (self.has_news, self.rescan_at) = (true, pass.now + pass.session.config.rescan);
+            self.has_news = true;
+            self.rescan_at = pass.now + pass.session.config.rescan;
         }
         pass.wake_by(self.rescan_at);
         self.has_news |= self.inbox.reconsider(pass.session)?;

@@ -33,12 +33,13 @@ use super::{
 const NAME: &str = "messages";
 const AFTER_A_FAILURE: Duration = Duration::from_secs(2);
 
+/// What wakes the thread, besides a change to the store.
 pub(super) enum News {
     /// Something has changed in a watched folder.
     Files,
     /// An adapter has begun to work.
     Connected,
-    /// A worker has ended, and gives back its handle.
+    /// A worker has ended, and gives back its session.
     Done(Task, Box<Session>, Result<()>),
 }
 
@@ -59,6 +60,7 @@ struct Pass<'a> {
     workers: &'a mut Workers,
     /// Since the thread began. It stands still while the device sleeps, so nobody seems silent for that long.
     now: Duration,
+    /// When the next pass is due, at the latest.
     wake: Duration,
 }
 
@@ -71,6 +73,7 @@ impl Pass<'_> {
 
 /// What there is only while the loop is on.
 struct Parts {
+    /// Shows other processes that the loop is running.
     _presence: Presence,
     inbox: inbox::InboxWatcher,
     adapters: adapters::Adapters,
@@ -80,12 +83,14 @@ struct Parts {
 
 /// What takes in envelopes from the network.
 pub(super) fn letterbox(shared: &Arc<Shared>) -> Letterbox {
-    let (session, shared) = (Mutex::new(shared.template().sibling()), shared.clone());
+    let session = Mutex::new(shared.template().sibling());
+    let shared = shared.clone();
     Arc::new(move |bytes| {
-        let is_on = shared.config.borrow().consciousness;
-        is_on
-            && take_letter(&mut session.lock().unwrap_or_else(PoisonError::into_inner), bytes)
-                .unwrap_or(false)
+        if !shared.config.borrow().consciousness {
+            return false;
+        }
+        let mut session = session.lock().unwrap_or_else(PoisonError::into_inner);
+        take_letter(&mut session, bytes).unwrap_or(false)
     })
 }
 
@@ -96,7 +101,7 @@ pub(super) fn start(shared: &Arc<Shared>) -> Thread<News> {
     })
 }
 
-/// RunContext the messages that this device is to answer to workers, and strikes silent devices off the roster.
+/// Hands the messages that this device is to answer to workers, and strikes silent devices off the roster.
 fn start_answers(pass: &mut Pass, duty: &mut Duty) -> Result<()> {
     let orders = duty.plan(pass.session, pass.now, pass.workers.are_answering())?;
     for (id, message) in orders.to_answer {
@@ -115,7 +120,7 @@ fn start_answers(pass: &mut Pass, duty: &mut Duty) -> Result<()> {
     Ok(())
 }
 
-/// RunContext what is due to a peer to workers.
+/// Hands what is due to a peer to workers.
 fn start_deliveries(
     pass: &mut Pass,
     schedule: &mut Schedule,
@@ -135,8 +140,9 @@ fn start_deliveries(
     Ok(())
 }
 
+/// Makes one pass, having first switched the loop on or off as it `is_wanted`.
 fn work(pass: &mut Pass, parts: &mut Option<Parts>, is_wanted: bool) -> Result<()> {
-    let (id, is_member) =
+    let (roster_id, is_member) =
         pass.session.read(|view| Ok((Roster::id(view), view.membership.is_member(view.device))))?;
     if !(is_wanted && is_member) {
         *parts = None;
@@ -145,7 +151,7 @@ fn work(pass: &mut Pass, parts: &mut Option<Parts>, is_wanted: bool) -> Result<(
     let parts = match parts {
         Some(parts) => parts,
         none => none.insert(Parts {
-            _presence: pass.shared.home.attend(id)?,
+            _presence: pass.shared.home.attend(roster_id)?,
             inbox: inbox::InboxWatcher::default(),
             adapters: adapters::Adapters::default(),
             duty: Duty::default(),
@@ -164,11 +170,14 @@ fn work(pass: &mut Pass, parts: &mut Option<Parts>, is_wanted: bool) -> Result<(
 }
 
 fn run(shared: &Arc<Shared>, mut workers: Workers, wakes: &Receiver<Wake<News>>) {
-    let (mut session, start) = (shared.template().sibling(), Instant::now());
-    let (mut parts, mut is_stopping) = (None, false);
+    let mut session = shared.template().sibling();
+    let start = Instant::now();
+    let mut parts = None;
+    let mut is_stopping = false;
     loop {
-        session.config = shared.config.borrow().clone();
-        let (is_wanted, now) = (session.config.consciousness && !is_stopping, start.elapsed());
+        session = shared.with_present_settings(session);
+        let is_wanted = session.config.consciousness && !is_stopping;
+        let now = start.elapsed();
         let mut pass = Pass {
             shared,
             wake: now + session.config.rescan,
@@ -187,29 +196,40 @@ fn run(shared: &Arc<Shared>, mut workers: Workers, wakes: &Receiver<Wake<News>>)
             return;
         }
         let first = match wakes.recv_timeout(pass.wake.saturating_sub(start.elapsed())) {
+            Ok(wake) => Some(wake),
+            Err(RecvTimeoutError::Disconnected) => Some(Wake::Stop),
+            // Nothing has happened for a while, so caches are freed.
             Err(RecvTimeoutError::Timeout) => {
                 workers.rest();
-                session.store_if_open().into_iter().for_each(meshnode_store::Store::release_memory);
+                if let Some(store) = session.store_if_open() {
+                    store.release_memory();
+                }
                 None
             }
-            first => Some(first.unwrap_or(Wake::Stop)),
         };
-        for item in first.into_iter().chain(wakes.try_iter()) {
-            match (item, &mut parts) {
-                (Wake::Stop, _) => is_stopping = true,
-                (Wake::News(News::Files), Some(parts)) => parts.inbox.has_news = true,
-                (Wake::News(News::Connected), Some(parts)) => parts.schedule.hurry(),
-                (Wake::News(News::Done(task, session, done)), parts) => {
-                    workers.ended(&task, *session, &done);
-                    match (task, parts) {
-                        (Task::Answer(id, _), Some(parts)) => parts.duty.tried(id, start.elapsed()),
-                        (Task::Carry(id, part, _), Some(parts)) => {
-                            parts.schedule.tried((id, part), start.elapsed())
-                        }
-                        (_, None) => {}
-                    }
-                }
-                _ => {}
+        for wake in first.into_iter().chain(wakes.try_iter()) {
+            match wake {
+                // One more pass takes this device off the roster.
+                Wake::Stop => is_stopping = true,
+                Wake::News(news) => take_news(news, &mut workers, parts.as_mut(), start.elapsed()),
+                Wake::Written => {}
+            }
+        }
+    }
+}
+
+/// Tells `news` to the part that it concerns, for the next pass to act on.
+fn take_news(news: News, workers: &mut Workers, parts: Option<&mut Parts>, now: Duration) {
+    match (news, parts) {
+        (News::Files, Some(parts)) => parts.inbox.has_news = true,
+        (News::Connected, Some(parts)) => parts.schedule.hurry(),
+        (News::Files | News::Connected, None) => {}
+        (News::Done(task, session, outcome), parts) => {
+            workers.ended(&task, *session, &outcome);
+            let Some(parts) = parts else { return };
+            match task {
+                Task::Answer(id, _) => parts.duty.tried(id, now),
+                Task::Carry(id, part, _) => parts.schedule.tried((id, part), now),
             }
         }
     }

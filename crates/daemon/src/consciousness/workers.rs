@@ -27,19 +27,23 @@ pub(crate) enum Task {
 }
 
 impl Task {
-    /// Whether it answers, and its lane.
-    fn place(&self) -> (bool, &Lane) {
+    fn is_answer(&self) -> bool {
+        matches!(self, Self::Answer(..))
+    }
+
+    fn lane(&self) -> &Lane {
         match self {
-            Self::Answer(_, lane) => (true, lane),
-            Self::Carry(_, _, lane) => (false, lane),
+            Self::Answer(_, lane) | Self::Carry(_, _, lane) => lane,
         }
     }
 }
 
+/// The tasks that are running, each on a thread of its own.
 pub(super) struct Workers {
     shared: Arc<Shared>,
     pub bell: Bell,
     running: Vec<Task>,
+    /// Sessions that workers have given back, whose stores are still open.
     idle: Vec<Session>,
     /// A failure that comes again is not logged again.
     last_failure: String,
@@ -51,7 +55,7 @@ impl Workers {
     }
 
     pub fn are_answering(&self) -> bool {
-        self.running.iter().any(|task| task.place().0)
+        self.running.iter().any(Task::is_answer)
     }
 
     /// Starts `work`, unless too many tasks of its sort are running, or one in its lane is.
@@ -60,24 +64,22 @@ impl Workers {
         task: Task,
         work: impl FnOnce(&mut Session) -> Result<()> + Send + 'static,
     ) {
-        let alike =
-            || self.running.iter().map(Task::place).filter(|other| other.0 == task.place().0);
-        if alike().count() >= AT_ONCE || alike().any(|other| other == task.place()) {
+        let alike = || self.running.iter().filter(|other| other.is_answer() == task.is_answer());
+        if alike().count() >= AT_ONCE || alike().any(|other| other.lane() == task.lane()) {
             return;
         }
-        let (mut session, bell) = (
-            self.idle.pop().unwrap_or_else(|| self.shared.template().sibling()),
-            self.bell.clone(),
-        );
-        session.config = self.shared.config.borrow().clone();
+        let mut session = self.idle.pop().unwrap_or_else(|| self.shared.template().sibling());
+        let bell = self.bell.clone();
+        let shared = self.shared.clone();
         self.running.push(task.clone());
         thread::spawn(move || {
-            let done = catch_unwind(AssertUnwindSafe(|| work(&mut session)));
+            let done = catch_unwind(AssertUnwindSafe(|| shared.under_settings(&mut session, work)));
             let done = done.unwrap_or_else(|_| Err(ReplyError::WorkerPanicked.into()));
             bell.ring(News::Done(task, Box::new(session), done));
         });
     }
 
+    /// Notes that `task` has ended, and takes its worker's session back.
     pub fn ended(&mut self, task: &Task, session: Session, done: &Result<()>) {
         self.running.retain(|other| other != task);
         let (id, verb) = match task {
@@ -87,18 +89,18 @@ impl Workers {
         self.idle.push(session);
         if let Err(why) = done {
             let failure = format!("{NAME}: {} was not {verb}: {why}; trying again", id.short());
-            if std::mem::replace(&mut self.last_failure, failure.clone()) != failure {
+            if failure != self.last_failure {
                 self.shared.say(&failure);
+                self.last_failure = failure;
             }
         }
     }
 
-    /// Closes all idle handles but one, and frees that one's caches.
+    /// Closes all idle sessions but one, and frees that one's caches.
     pub fn rest(&mut self) {
         self.idle.truncate(1);
-        self.idle
-            .iter()
-            .filter_map(Session::store_if_open)
-            .for_each(meshnode_store::Store::release_memory);
+        if let Some(store) = self.idle.first().and_then(Session::store_if_open) {
+            store.release_memory();
+        }
     }
 }

@@ -125,7 +125,7 @@ impl Rule for Install {
             text,
             grants: [dice.word()].into(),
         };
-        Self { agent: EntityId([0; 16]), content }
+        Self { agent: EntityId::PLACEHOLDER, content }
     }
 }
 

@@ -115,7 +115,7 @@ impl Rule for Set {
     fn example(_: Option<&Policy>, dice: &mut Dice) -> Self {
         let tier = Tier::ALL.get(dice.roll(4) as usize).copied();
         Self {
-            agent: EntityId([0; 16]),
+            agent: EntityId::PLACEHOLDER,
             tier,
             mesh_host: None,
             domain: dice.flip().then(|| dice.word()),
@@ -141,7 +141,7 @@ impl Rule for Narrow {
 
     fn example(_: Option<&Policy>, dice: &mut Dice) -> Self {
         Self {
-            agent: EntityId([0; 16]),
+            agent: EntityId::PLACEHOLDER,
             tier: if dice.flip() { Tier::Mesh } else { Tier::Private },
         }
     }

@@ -12,9 +12,11 @@ use meshnode_proto::{
 };
 pub use ring::{Exposure, Held, Keyring, are_awaited, is_upkeep_due, rotate, upkeep};
 use schemars::JsonSchema;
-pub use seal::{Seal, Secret};
+pub use seal::Seal;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
+
+pub use crate::secret::Secret;
 
 const MAX_BYTES: usize = 4096;
 const WORD: Domain = Domain::new("root's word");
@@ -99,7 +101,7 @@ impl Rule for PublicPart {
 
     fn example(_: Option<&Key>, dice: &mut Dice) -> Self {
         Self {
-            agent: EntityId([0; 16]),
+            agent: EntityId::PLACEHOLDER,
             key: PublicKey([dice.roll(256) as u8; 32]),
             fingerprint: dice.word(),
             pgp: vec![0; dice.roll(5000) as usize].into(),

@@ -1,38 +1,17 @@
-//! A key's secret, and how it reaches each member: encrypted with age, inside an event.
+//! How a key's secret reaches each member: encrypted with age, inside an event.
 
 use age::pq::Recipient;
-use meshnode_proto::{DeviceId, Dice, Domain, EntityId, Header, Rule, SigningKey};
+use meshnode_proto::{DeviceId, Dice, EntityId, Header, Rule};
 use meshnode_store::{DeviceKey, View, Writer};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use zeroize::Zeroizing;
 
-use super::{Held, Key};
+use super::{Held, Key, Secret};
 use crate::Result;
 
 /// A post-quantum age file of 32 bytes takes about 1,700.
 const MAX_BYTES: usize = 4096;
-
-/// The seed of an agent's signing and encryption keys. It cannot be printed or encoded.
-pub struct Secret(Zeroizing<[u8; 32]>);
-
-impl Secret {
-    pub(super) fn generate(writer: &mut Writer) -> Self {
-        Self(writer.random_secret().0.into())
-    }
-
-    pub(crate) fn signing_seed(&self) -> Zeroizing<[u8; 32]> {
-        Domain::new("agent signing key").hash(&[&*self.0]).0.into()
-    }
-
-    pub(crate) fn encryption_seed(&self) -> Zeroizing<[u8; 32]> {
-        Domain::new("agent encryption key").hash(&[&*self.0]).0.into()
-    }
-
-    pub(crate) fn signing(&self) -> SigningKey {
-        SigningKey::from_seed(&self.signing_seed())
-    }
-}
 
 /// Who can open a seal: a device, or with `None` the recovery phrase.
 type Reader = Option<DeviceId>;

@@ -28,7 +28,7 @@ use sequoia_openpgp::{
 pub(crate) use writing::armour_signature;
 pub use writing::{encrypt, sign};
 
-use crate::{Error, Result, Subject, key::Secret};
+use crate::{Error, Result, Subject, secret::Secret};
 
 /// The largest public key that is read.
 pub const MAX_KEY_BYTES: usize = 256 << 10;

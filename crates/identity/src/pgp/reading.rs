@@ -27,7 +27,7 @@ use sequoia_openpgp::{
 };
 
 use super::{MAX_DATA_BYTES, MAX_KEY_BYTES, POLICY, PgpKey, failed, now, subkey};
-use crate::{Error, Result, Subject, key::Secret};
+use crate::{Error, Result, Subject, secret::Secret};
 
 /// The most recipients of a message that are tried. Each is tried with every key, since a message
 /// need not name them.

@@ -13,7 +13,7 @@ use sequoia_openpgp::{
 };
 
 use super::{MAX_DATA_BYTES, POLICY, PgpKey, failed, system_time};
-use crate::{Error, Result, Subject, key::Secret};
+use crate::{Error, Result, Subject, secret::Secret};
 
 /// Starts a message that is written to `text` in ASCII armour.
 fn armourer(text: &mut Vec<u8>, kind: armor::Kind) -> openpgp::Result<Message<'_>> {

@@ -39,7 +39,7 @@ impl Rule for Input {
 
     fn example(_: Option<&Self>, dice: &mut Dice) -> Self {
         let context = dice.flip().then(|| dice.word().repeat(dice.roll(2) as usize));
-        Self { agent: EntityId([0; 16]), text: dice.word(), context }
+        Self { agent: EntityId::PLACEHOLDER, text: dice.word(), context }
     }
 }
 

@@ -111,7 +111,7 @@ impl Rule for Step {
 
     fn example(state: Option<&Vector>, dice: &mut Dice) -> Self {
         Self {
-            input: EntityId([0; 16]),
+            input: EntityId::PLACEHOLDER,
             matched: dice.word(),
             effect: Effect::example(dice),
             opening: Opening::example(state),

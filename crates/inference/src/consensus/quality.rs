@@ -10,6 +10,15 @@ use super::{
     style::{mentions, runs},
 };
 
+/// Terms that make a question complex, wherever in a word they stand.
+const COMPLEX_TERMS: &str =
+    "philosophy consciousness analysis theoretical abstract nuanced sophisticated complex detailed";
+/// Terms that make a question simple, wherever in a word they stand.
+const SIMPLE_TERMS: &str = "hi hello what how yes no ok spiral basic";
+const ABSTRACT_WORDS: &str =
+    "consciousness philosophy abstract complex nuanced sophisticated conceptual theoretical";
+const DIRECT_WORDS: &str = "simply basically essentially directly clearly straightforward";
+
 /// How much a question asks for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -22,15 +31,12 @@ pub enum Complexity {
 
 impl Complexity {
     pub(super) fn of(question: &str) -> Self {
-        let (text, words) = (question.to_lowercase(), question.split(' ').count());
+        let text = question.to_lowercase();
+        let words = question.split(' ').count();
         let has_any = |terms: &str| terms.split(' ').any(|term| text.contains(term));
-        if words > 10
-            || has_any(
-                "philosophy consciousness analysis theoretical abstract nuanced sophisticated complex detailed",
-            )
-        {
+        if words > 10 || has_any(COMPLEX_TERMS) {
             Self::High
-        } else if words <= 3 || has_any("hi hello what how yes no ok spiral basic") {
+        } else if words <= 3 || has_any(SIMPLE_TERMS) {
             Self::Low
         } else {
             Self::Medium
@@ -40,6 +46,7 @@ impl Complexity {
 
 /// The tokens that each answer to `question` may take.
 pub fn allowance(question: &str) -> u32 {
+    // Lengths are in UTF-16 units, as JavaScript counts them.
     match question.encode_utf16().count() {
         ..=50 => 400,
         51..=100 => 600,
@@ -54,39 +61,54 @@ pub struct Quality {
     pub length: f64,
     /// For abstract words.
     pub nuance: f64,
-    /// For direct ones.
+    /// For direct words.
     pub efficiency: f64,
-    /// For many different ones.
+    /// For many different words.
     pub richness: f64,
     /// For whole sentences.
     pub coherence: f64,
     /// For the first model on a simple question, and the last on a complex one.
     pub bonus: f64,
-    /// All of those, weighed.
+    /// The weighted sum of the five scores, plus the bonus.
     pub score: f64,
 }
 
 impl Quality {
-    pub(super) fn of(answers: &[Answer], place: usize, complexity: Complexity) -> Self {
-        let Answer { text, tokens } = answers[place];
-        let best = [60.0, 100.0, 140.0][complexity as usize];
-        let is_stop = |c: char| ".!?".contains(c);
-        let parts = [
-            (1.0 - (tokens as f64 - best).abs() / best).max(0.0),
-            mentions(text, "consciousness philosophy abstract complex nuanced sophisticated conceptual theoretical") / 3.0,
-            mentions(text, "simply basically essentially directly clearly straightforward") / 2.0,
-            BTreeSet::from_iter(runs(&text.to_lowercase()).filter(|run| run.len() >= 4)).len() as f64 / 25.0,
-            text.split(|c| !is_stop(c)).filter(|run| !run.is_empty()).count() as f64 / 4.0,
-        ]
-        .map(|part| part.min(1.0));
-        let (weights, is_favoured) = match complexity {
-            Complexity::High => ([0.15, 0.35, 0.05, 0.25, 0.2], place == answers.len() - 1),
-            other => ([0.2, 0.1, 0.3, 0.2, 0.2], other == Complexity::Low && place == 0),
+    /// Scores the answer at `index`.
+    pub(super) fn of(answers: &[Answer], index: usize, complexity: Complexity) -> Self {
+        let Answer { text, tokens } = answers[index];
+        let ideal_tokens = match complexity {
+            Complexity::Low => 60.0,
+            Complexity::Medium => 100.0,
+            Complexity::High => 140.0,
         };
-        let ([length, nuance, efficiency, richness, coherence], bonus) =
-            (parts, if is_favoured { 0.1 } else { 0.0 });
-        let score =
-            parts.iter().zip(weights).map(|(part, weight)| part * weight).sum::<f64>() + bonus;
-        Self { length, nuance, efficiency, richness, coherence, bonus, score }
+        let share = |count: f64, enough: f64| (count / enough).min(1.0);
+        let length = (1.0 - (tokens as f64 - ideal_tokens).abs() / ideal_tokens).max(0.0);
+        let nuance = share(mentions(text, ABSTRACT_WORDS), 3.0);
+        let efficiency = share(mentions(text, DIRECT_WORDS), 2.0);
+        let richness = share(distinct_long_words(text) as f64, 25.0);
+        let coherence = share(sentence_ends(text) as f64, 4.0);
+
+        let weighted = if complexity == Complexity::High {
+            0.15 * length + 0.35 * nuance + 0.05 * efficiency + 0.25 * richness + 0.2 * coherence
+        } else {
+            0.2 * length + 0.1 * nuance + 0.3 * efficiency + 0.2 * richness + 0.2 * coherence
+        };
+        let is_favoured = match complexity {
+            Complexity::Low => index == 0,
+            Complexity::Medium => false,
+            Complexity::High => index == answers.len() - 1,
+        };
+        let bonus = if is_favoured { 0.1 } else { 0.0 };
+        Self { length, nuance, efficiency, richness, coherence, bonus, score: weighted + bonus }
     }
+}
+
+fn distinct_long_words(text: &str) -> usize {
+    runs(&text.to_lowercase()).filter(|word| word.len() >= 4).collect::<BTreeSet<_>>().len()
+}
+
+/// Counts the runs of `.`, `!` and `?` in `text`.
+fn sentence_ends(text: &str) -> usize {
+    text.split(|c| !".!?".contains(c)).filter(|run| !run.is_empty()).count()
 }

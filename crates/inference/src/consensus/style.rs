@@ -7,17 +7,24 @@ use serde::Serialize;
 
 use super::Answer;
 
-/// Each is from 0, for alike, to 1.
+const PRAISE: &str = "good great excellent positive helpful clear confident strong";
+const BLAME: &str = "bad poor difficult negative unclear uncertain weak problematic";
+const ANALYTIC: &str = "analyze logical systematic structured reasoning";
+const WARM: &str = "feel understand support emotional care";
+const SURE: &str = "clearly definitely certainly obviously assured";
+const UNSURE: &str = "maybe perhaps might possibly uncertain";
+
+/// How far answers differ in style. Each measure is from 0, for alike, to 1.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Style {
-    /// In length.
+    /// How they differ in length.
     pub length_variance: f64,
-    /// In praise and blame.
+    /// How they differ in praise and blame.
     pub sentiment_divergence: f64,
-    /// In their first long words.
+    /// How they differ in their first long words.
     pub topic_divergence: f64,
-    /// In how analytic, warm and sure they sound.
+    /// How they differ in how analytic, warm and sure they sound.
     pub tone_consistency: f64,
 }
 
@@ -32,13 +39,16 @@ pub(super) fn mentions(text: &str, terms: &str) -> f64 {
         as f64
 }
 
+/// The standard deviation of `measure` over the answers.
 fn deviation(answers: &[Answer], measure: impl Fn(&str) -> f64) -> f64 {
-    let values = Vec::from_iter(answers.iter().map(|answer| measure(answer.text)));
-    let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
-    let centre = mean(&values);
-    mean(&Vec::from_iter(values.iter().map(|value| (value - centre).powi(2)))).sqrt()
+    let values: Vec<_> = answers.iter().map(|answer| measure(answer.text)).collect();
+    let count = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / count;
+    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count;
+    variance.sqrt()
 }
 
+/// The first ten words of `text` that have more than four letters.
 fn topics(text: &str) -> BTreeSet<String> {
     let is_cut =
         |c: char| c == ' ' || !(c.is_ascii_alphanumeric() || c == '_' || c.is_whitespace());
@@ -50,33 +60,30 @@ fn topics(text: &str) -> BTreeSet<String> {
         .collect()
 }
 
+/// The share of all the answers' topics that some answer lacks.
+fn topic_divergence(answers: &[Answer]) -> f64 {
+    let topics: Vec<_> = answers.iter().map(|answer| topics(answer.text)).collect();
+    let all: BTreeSet<_> = topics.iter().flatten().collect();
+    let unshared = all.iter().filter(|word| topics.iter().any(|own| !own.contains(**word))).count();
+    unshared as f64 / all.len().max(1) as f64
+}
+
 impl Style {
     pub(super) fn of(answers: &[Answer]) -> Self {
-        let share = |for_it: &str, against: &str| {
+        // How much the answers differ in their use of some words, less their use of the opposites.
+        let spread = |words: &str, opposites: &str| {
             deviation(answers, |text| {
-                (mentions(text, for_it) - mentions(text, against)) / text.split(' ').count() as f64
+                let balance = mentions(text, words) - mentions(text, opposites);
+                balance / text.split(' ').count() as f64
             })
         };
-        let sentiment = share(
-            "good great excellent positive helpful clear confident strong",
-            "bad poor difficult negative unclear uncertain weak problematic",
-        );
-        let tone = share("analyze logical systematic structured reasoning", "")
-            + share("feel understand support emotional care", "")
-            + share(
-                "clearly definitely certainly obviously assured",
-                "maybe perhaps might possibly uncertain",
-            );
-        let topics = Vec::from_iter(answers.iter().map(|answer| topics(answer.text)));
-        let all = BTreeSet::from_iter(topics.iter().flatten());
-        let unshared =
-            all.iter().filter(|word| topics.iter().any(|own| !own.contains(**word))).count();
+        let length = deviation(answers, |text| text.encode_utf16().count() as f64);
+        let sentiment = spread(PRAISE, BLAME);
+        let tone = spread(ANALYTIC, "") + spread(WARM, "") + spread(SURE, UNSURE);
         Self {
-            length_variance: (deviation(answers, |text| text.encode_utf16().count() as f64)
-                / 200.0)
-                .min(1.0),
+            length_variance: (length / 200.0).min(1.0),
             sentiment_divergence: (10.0 * sentiment).min(1.0),
-            topic_divergence: unshared as f64 / all.len().max(1) as f64,
+            topic_divergence: topic_divergence(answers),
             tone_consistency: (20.0 * tone).min(1.0),
         }
     }

@@ -1,276 +1,227 @@
 //! Whether two answers say the same, as far as their words alone can tell.
 
-use std::collections::BTreeSet;
-
 use super::{
     Integrity::{self, High, Low, Medium},
-    numbers::{notation, ungrouped},
+    claim::Claim,
+    numbers::notation,
     words::Word,
 };
 
 /// A longer answer than this, in words, says too much for one difference to be its point.
-const BRIEF: usize = 60;
+const MAX_BRIEF_WORDS: usize = 60;
+/// Brief answers that share this much of their content are taken for one sentence.
+const MIN_PARALLEL_SHARE: f64 = 0.6;
 
+/// How far two answers agree.
 pub(super) struct Finding {
     pub integrity: Integrity,
     pub reason: &'static str,
-    /// The most that a model's judgement can make of it.
+    /// The highest integrity that a model's judgement may give the two.
     pub at_most: Integrity,
 }
 
-/// What one answer says.
-struct Claim {
-    words: Vec<Word>,
-    all: BTreeSet<String>,
-    /// Whether it opens with a yes or a no.
-    stance: Option<bool>,
-    /// The words after that, but for fillers and negations.
-    content: Vec<String>,
-    negations: usize,
+impl Finding {
+    /// A finding that needs no model's judgement.
+    pub const fn settled(integrity: Integrity, reason: &'static str) -> Self {
+        Self { integrity, reason, at_most: integrity }
+    }
 }
 
-impl Claim {
-    fn of(text: &str) -> Self {
-        let words = Word::all(text);
-        // "No" opens an answer only if it stands apart: "No entry" is a negation like any other.
-        let opening = text.split(|c: char| ",.!;:。、—–-\n".contains(c)).next().unwrap_or_default();
-        let stance = match &Word::all(opening)[..] {
-            [only] => only.stance(),
-            [first, next, ..]
-                if ["yes", "no"].contains(&&*first.text)
-                    && ["it", "you", "they", "i", "we", "that", "there"].contains(&&*next.text) =>
-            {
-                first.stance()
-            }
-            _ => None,
-        };
-        let rest = &words[usize::from(stance.is_some()).min(words.len())..];
-        Self {
-            all: words.iter().map(|word| word.text.clone()).collect(),
-            stance,
-            content: rest
-                .iter()
-                .filter(|it| !it.is_filler() && !it.is_negation())
-                .map(|it| it.text.clone())
-                .collect(),
-            negations: rest.iter().filter(|word| word.is_negation()).count(),
-            words,
+/// The finding for answers that agree.
+pub(super) const SAME: Finding = Finding::settled(High, "they say the same");
+
+/// Compares two `answers` to `question`. The first test that applies decides.
+pub(super) fn compare(question: &str, answers: [&str; 2]) -> Finding {
+    let pair = Pair {
+        question: Claim::of(question),
+        texts: answers,
+        a: Claim::of(answers[0]),
+        b: Claim::of(answers[1]),
+    };
+    if pair.has_same_words() {
+        SAME
+    } else if let Some(finding) = pair.by_stance() {
+        finding
+    } else if pair.is_denial() {
+        Finding::settled(Low, "one denies what another says")
+    } else if pair.has_rival_numbers() {
+        Finding::settled(Low, "they give different numbers")
+    } else if pair.has_rival_names() {
+        Finding::settled(Low, "they give different names")
+    } else if pair.differs_in_a_detail() {
+        let reason = "they differ in a negation, a number or a name";
+        Finding { integrity: Medium, reason, at_most: Medium }
+    } else if pair.has_same_one_word_answer() {
+        SAME
+    } else {
+        Finding { integrity: Medium, reason: "they are put in other words", at_most: High }
+    }
+}
+
+/// Two answers to one question.
+struct Pair<'a> {
+    question: Claim,
+    /// The answers as they were written.
+    texts: [&'a str; 2],
+    a: Claim,
+    b: Claim,
+}
+
+impl Pair<'_> {
+    /// Whether the answers differ only in fillers, punctuation and spelling.
+    fn has_same_words(&self) -> bool {
+        let Self { texts, a, b, .. } = self;
+        if texts[0].trim() == texts[1].trim() {
+            return true;
+        }
+        let words = a.without_fillers();
+        !words.is_empty()
+            && words == b.without_fillers()
+            && self.has_same_marks()
+            && a.final_letter() == b.final_letter()
+    }
+
+    /// The finding, if both answers open with a yes or a no and that settles it.
+    fn by_stance(&self) -> Option<Finding> {
+        if self.a.stance? != self.b.stance? {
+            Some(Finding::settled(Low, "one says yes, and another no"))
+        } else if self.a.content.is_empty() && self.b.content.is_empty() {
+            Some(SAME)
+        } else {
+            None
         }
     }
 
-    /// Its words that `other` lacks.
-    fn beyond<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Word> {
-        self.words.iter().filter(|word| !other.all.contains(&word.text) && !word.is_filler())
-    }
-
-    /// The share of its content that `other` has too.
-    fn share_in(&self, other: &Self) -> f64 {
-        self.content.iter().filter(|word| other.all.contains(*word)).count() as f64
-            / self.content.len().max(1) as f64
-    }
-
-    /// Its numbers that `other` lacks, each with the word after it.
-    fn numbers_beyond<'a>(&'a self, other: &Self) -> Vec<Option<&'a str>> {
-        let others = BTreeSet::from_iter(other.all.iter().map(|it| ungrouped(it)));
-        let is_there = |word: &Word| others.contains(&ungrouped(&word.text));
-        let own =
-            self.words.iter().enumerate().filter(|(_, word)| word.is_number() && !is_there(word));
-        own.map(|(at, _)| self.words.get(at + 1).filter(|it| !it.is_first).map(|it| &*it.text))
-            .collect()
-    }
-
-    /// Its words that may be names, and that `other` lacks. One that only starts a sentence is among them if that is all that differs.
-    fn names_beyond<'a>(&'a self, other: &'a Self) -> Vec<&'a Word> {
-        self.beyond(other)
-            .filter(|word| {
-                word.is_proper()
-                    && (!word.is_first || self.content.len() <= 2 || self.is_like(other))
-            })
-            .collect()
-    }
-
-    /// Whether its `word` is surely a name, and not a unit or a sentence's first verb.
-    fn is_name(&self, word: &Word) -> bool {
-        let place = self.words.iter().position(|it| it == word).unwrap_or(0);
-        let is_subject = |next: &Word| {
-            next.is_capital
-                || next.text.ends_with("ed")
-                || ["is", "was", "are", "has", "wrote", "won", "ist", "est", "es"]
-                    .contains(&&*next.text)
+    /// Whether one answer denies the other, by a negation or by an opposite.
+    fn is_denial(&self) -> bool {
+        let Self { a, b, .. } = self;
+        // "No" and "No, it is not" agree.
+        if a.stance.is_some() && a.stance == b.stance {
+            return false;
+        }
+        let is_one_negated = a.negations % 2 != b.negations % 2;
+        let denies = if is_one_negated {
+            // "Not safe" and "unsafe" agree.
+            !self.is_opposed() && (a.negates(b) || b.negates(a))
+        } else {
+            self.is_opposed()
         };
-        let is_unit = place > 0 && self.words[place - 1].is_number();
-        !is_unit && (!word.is_first || self.words.get(place + 1).is_none_or(is_subject))
+        denies && self.is_parallel()
     }
 
-    /// Its numbers, negations and names in order, the first two each with the word that follows.
-    fn keys(&self, other: &Self) -> Vec<(String, Option<&str>)> {
-        let is_name = |word: &Word| {
-            word.is_proper()
-                && [self, other].iter().any(|it| {
-                    it.words
-                        .iter()
-                        .any(|same| same.text == word.text && same.is_capital && !same.is_first)
-                })
-        };
-        let key = |(place, word): (usize, &Word)| {
-            let next = self
-                .words
-                .get(place + 1)
-                .filter(|it| !it.is_first && !it.is_filler())
-                .map(|it| &*it.text);
-            (word.is_number() || word.is_negation())
-                .then(|| (ungrouped(&word.text), next))
-                .or_else(|| is_name(word).then(|| (word.text.clone(), None)))
-        };
-        self.words.iter().enumerate().take(1000).filter_map(key).collect()
+    /// Whether each answer has a number that the other lacks, in what may be the same unit.
+    fn has_rival_numbers(&self) -> bool {
+        let units_a = self.a.units_of_numbers_beyond(&self.b);
+        let units_b = self.b.units_of_numbers_beyond(&self.a);
+        let may_share_a_unit = units_a.iter().any(|unit| {
+            units_b.iter().any(|other| unit == other || unit.is_none() || other.is_none())
+        });
+        may_share_a_unit
+            && notation(self.texts[0]) == notation(self.texts[1])
+            && (self.is_brief() || self.is_parallel())
     }
 
-    /// Whether the two differ in one word at most.
-    fn is_like(&self, other: &Self) -> bool {
-        self.beyond(other).count() <= 1 && other.beyond(self).count() <= 1
+    /// Whether each answer has a name that the other lacks, and little else differs.
+    fn has_rival_names(&self) -> bool {
+        let Self { question, a, b, .. } = self;
+        let [names_a, names_b] = self.unshared_names();
+        // An acronym in only one answer may stand for the name in the other.
+        let has_acronym = |names: &[&Word]| names.iter().any(|word| word.is_acronym);
+        let are_rivals = has_acronym(&names_a) == has_acronym(&names_b)
+            && names_a.iter().any(|word| a.is_name(word))
+            && names_b.iter().any(|word| b.is_name(word));
+        let is_just_names =
+            |claim: &Claim, names: &[&Word]| claim.news(question).len() <= names.len() + 1;
+        are_rivals && (a.is_like(b) || (is_just_names(a, &names_a) && is_just_names(b, &names_b)))
     }
 
-    /// Whether it has the words of `other`, or nearly, with other numbers, units, names or negations in their places.
-    fn is_alike_but_for_keys(&self, other: &Self) -> bool {
-        self.is_like(other) && self.keys(other) != other.keys(self)
+    /// Whether the answers differ in something that could matter, though it is no clear conflict.
+    fn differs_in_a_detail(&self) -> bool {
+        let Self { a, b, .. } = self;
+        a.negations != b.negations
+            || !a.units_of_numbers_beyond(b).is_empty()
+            || !b.units_of_numbers_beyond(a).is_empty()
+            || self.unshared_names().iter().any(|names| !names.is_empty())
+            || self.is_opposed()
+            || (a.is_like(b) && (!self.has_same_marks() || a.has_other_keys_than(b)))
     }
 
-    /// Its content that the `question` did not give.
-    fn news<'a>(&'a self, question: &Self) -> Vec<&'a String> {
-        self.content.iter().filter(|word| !question.all.contains(*word)).collect()
+    /// Whether one answer is a single word, and the other adds only the question's words to it.
+    fn has_same_one_word_answer(&self) -> bool {
+        let Self { question, a, b, .. } = self;
+        let news = a.news(question);
+        a.negations == 0
+            && news.len() == 1
+            && news == b.news(question)
+            && (a.content.len() == 1 || b.content.len() == 1)
     }
 
-    /// Whether one of its negations is about something that `other` says, and not about more that it adds.
-    fn negates(&self, other: &Self) -> bool {
-        self.words.chunk_by(|_, next| !next.is_first).any(|sentence| {
-            let mut after = sentence.iter().skip_while(|it| !it.is_negation());
-            let is_content = |it: &&Word| {
-                !it.is_filler()
-                    && !it.text.ends_with("ly")
-                    && !["very", "at", "all", "to"].contains(&&*it.text)
-            };
-            after.next().is_some()
-                && after.find(is_content).is_none_or(|it| other.all.contains(&it.text))
-        })
+    /// The names that only the first answer has, and those that only the second has.
+    fn unshared_names(&self) -> [Vec<&Word>; 2] {
+        let mut both = [self.a.names_beyond(&self.b), self.b.names_beyond(&self.a)];
+        // One may repeat a name of the question's that the other leaves unsaid.
+        if both.iter().any(Vec::is_empty) {
+            for names in &mut both {
+                names.retain(|word| !self.question.has(&word.text));
+            }
+        }
+        both
     }
 
-    /// Whether it has the two sides of a comparison the other way round from `other`.
-    fn reverses(&self, other: &Self) -> bool {
-        let shared = |a: &Self, b: &Self| {
-            Vec::from_iter(a.content.iter().filter(|it| b.all.contains(*it)).cloned())
-        };
-        let (own, theirs) = (shared(self, other), shared(other, self));
-        let is_relation =
-            |word: &String| ["than", "before", "after", "above", "below"].contains(&&**word);
-        self.content.iter().any(is_relation)
-            && own.first() != theirs.first()
-            && own.first() == theirs.last()
-            && own.last() == theirs.first()
+    /// Whether the answers have opposite words or a reversed comparison. Both at once cancel out,
+    /// as in "A is larger than B" and "B is smaller than A".
+    fn is_opposed(&self) -> bool {
+        let Self { a, b, .. } = self;
+        (a.opposes(b) || b.opposes(a)) != a.reverses(b)
     }
 
-    fn opposes(&self, other: &Self) -> bool {
-        self.beyond(other)
-            .flat_map(Word::opposites)
-            .any(|word| other.all.contains(&word) && !self.all.contains(&word))
+    fn is_brief(&self) -> bool {
+        self.a.words.len().max(self.b.words.len()) <= MAX_BRIEF_WORDS
+    }
+
+    /// Whether the answers are one sentence, but for the difference at hand.
+    fn is_parallel(&self) -> bool {
+        let Self { a, b, .. } = self;
+        let overlap = a.share_in(b).max(b.share_in(a));
+        (self.is_brief() && overlap >= MIN_PARALLEL_SHARE) || a.is_like(b)
+    }
+
+    fn has_same_marks(&self) -> bool {
+        marks(self.texts[0]) == marks(self.texts[1])
     }
 }
 
 /// The operators in `text`, and its capitals inside words, either of which can turn its sense.
 fn marks(text: &str) -> String {
+    // Markdown's bold is no operator.
     let text = text.replace("**", "");
-    let words = text.split_whitespace().map(|word| {
-        word.trim_end_matches(['.', ',', ';', ':', '!', '?']).trim_matches(['"', '\'', '`'])
-    });
-    let marks = |word: &str| {
-        let is_mixed = word.chars().any(|c| !c.is_uppercase()) || word.len() <= 2;
-        let is_mark = |(at, c): &(usize, char)| {
-            "!&|/*^~\\".contains(*c) || word == "-" || *at > 0 && c.is_uppercase() && is_mixed
-        };
-        String::from_iter(word.char_indices().filter(is_mark).map(|(_, c)| c))
-    };
-    words.map(marks).collect()
+    let mut marks = String::new();
+    for word in text.split_whitespace() {
+        let word =
+            word.trim_end_matches(['.', ',', ';', ':', '!', '?']).trim_matches(['"', '\'', '`']);
+        // Capitals matter in "mW" and "MW", but not in a longer word that is all capitals.
+        let case_matters = word.chars().any(|c| !c.is_uppercase()) || word.len() <= 2;
+        for (at, c) in word.char_indices() {
+            let is_operator = "!&|/*^~\\".contains(c) || word == "-";
+            let is_inner_capital = at > 0 && c.is_uppercase();
+            if is_operator || (is_inner_capital && case_matters) {
+                marks.push(c);
+            }
+        }
+    }
+    marks
 }
 
-pub(super) fn compare(question: &str, answers: [&str; 2]) -> Finding {
-    let (question, [a, b]) = (Claim::of(question), answers.map(Claim::of));
-    let settled = |integrity, reason| Finding { integrity, reason, at_most: integrity };
-    let numbers = [a.numbers_beyond(&b), b.numbers_beyond(&a)];
-    let mut names = [a.names_beyond(&b), b.names_beyond(&a)];
-    // One may repeat a name of the question's that the other leaves unsaid.
-    if names.iter().any(Vec::is_empty) {
-        names.iter_mut().for_each(|all| all.retain(|word| !question.all.contains(&word.text)));
-    }
-    let are_short = names.each_ref().map(|all| all.iter().any(|word| word.is_short_form));
-    let are_rivals = are_short[0] == are_short[1]
-        && names[0].iter().any(|it| a.is_name(it))
-        && names[1].iter().any(|it| b.is_name(it));
-    let (names, are_marked_alike) =
-        (names.map(|all| all.len()), marks(answers[0]) == marks(answers[1]));
-    let (is_negated, is_opposed) =
-        (a.negations % 2 != b.negations % 2, (a.opposes(&b) || b.opposes(&a)) != a.reverses(&b));
-    let is_denied =
-        if is_negated { !is_opposed && (a.negates(&b) || b.negates(&a)) } else { is_opposed };
-    let is_brief = a.words.len().max(b.words.len()) <= BRIEF;
-    let overlap = a.share_in(&b).max(b.share_in(&a));
-    // They are one sentence, but for the difference at hand.
-    let is_parallel = is_brief && overlap >= 0.6 || a.is_like(&b);
-    let is_bare =
-        |claim: &Claim, count: usize| count > 0 && claim.news(&question).len() <= count + 1;
-    let in_one_unit = numbers[0].iter().any(|unit| {
-        numbers[1].iter().any(|other| unit == other || unit.is_none() || other.is_none())
-    });
-    let texts = |claim: &Claim| {
-        Vec::from_iter(claim.words.iter().filter(|it| !it.is_filler()).map(|it| it.text.clone()))
-    };
-    let is_same = |end: fn(&Claim) -> Option<&String>| end(&a) == end(&b);
-    if answers[0].trim() == answers[1].trim()
-        || !texts(&a).is_empty()
-            && texts(&a) == texts(&b)
-            && are_marked_alike
-            && is_same(|it| it.words.last().map(|word| &word.text).filter(|word| word.len() == 1))
-    {
-        return settled(High, "they say the same");
-    }
-    match (a.stance, b.stance) {
-        (Some(one), Some(other)) if one != other => {
-            return settled(Low, "one says yes, and another no");
-        }
-        (Some(_), Some(_)) if a.content.is_empty() && b.content.is_empty() => {
-            return settled(High, "they say the same");
-        }
-        _ => {}
-    }
-    // "No" and "No, it is not" agree, as do "not safe" and "unsafe".
-    let agree_on_stance = a.stance.is_some() && a.stance == b.stance;
-    if is_denied && !agree_on_stance && is_parallel {
-        settled(Low, "one denies what another says")
-    } else if in_one_unit
-        && notation(answers[0]) == notation(answers[1])
-        && (is_brief || is_parallel)
-    {
-        settled(Low, "they give different numbers")
-    } else if are_rivals && (a.is_like(&b) || is_bare(&a, names[0]) && is_bare(&b, names[1])) {
-        settled(Low, "they give different names")
-    } else if a.negations != b.negations
-        || numbers.iter().any(|it| !it.is_empty())
-        || names != [0, 0]
-        || is_opposed
-        || a.is_like(&b) && !are_marked_alike
-        || a.is_alike_but_for_keys(&b)
-    {
-        Finding {
-            integrity: Medium,
-            reason: "they differ in a negation, a number or a name",
-            at_most: Medium,
-        }
-    } else if a.negations == 0
-        && !is_opposed
-        && a.news(&question).len() == 1
-        && a.news(&question) == b.news(&question)
-        && [&a, &b].iter().any(|it| it.content.len() == 1)
-    {
-        settled(High, "they say the same")
-    } else {
-        Finding { integrity: Medium, reason: "they are put in other words", at_most: High }
+#[test]
+fn words_alone_settle_plain_agreement_and_plain_conflict() {
+    for (answers, reason) in [
+        (["Paris.", "paris"], "they say the same"),
+        (["Twenty one", "21"], "they say the same"),
+        (["Yes.", "No."], "one says yes, and another no"),
+        (["It is safe.", "It is not safe."], "one denies what another says"),
+        (["It takes 3 days.", "It takes 4 days."], "they give different numbers"),
+        (["It is Paris.", "It is Lyon."], "they give different names"),
+    ] {
+        assert_eq!(compare("Well?", answers).reason, reason, "{answers:?}");
     }
 }

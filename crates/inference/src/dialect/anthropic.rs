@@ -2,30 +2,30 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Piece, adapt, count, text, told_back};
+use super::{Conversation, Piece, input_object, text, update_count};
 use crate::{
-    Call, Model, Prompt, Reply, Tier,
+    Call, Model, Prompt, Reply, Round, Tier, Tool,
     settings::{Profile, Thinking},
 };
 
 pub(super) fn body(model: &Model, prompt: &Prompt, profile: &Profile) -> Json {
-    let (system, mut turns) = adapt(prompt, profile);
+    let Conversation { system, mut turns } = Conversation::of(prompt, profile);
     for round in &prompt.rounds {
-        let words =
-            (!round.text.trim().is_empty()).then(|| json!({ "type": "text", "text": round.text }));
-        let calls = round.calls.iter().map(|(call, _)| json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": told_back(call) }));
-        let results = round.calls.iter().map(|(call, result)| json!({ "type": "tool_result", "tool_use_id": call.id, "content": result }));
-        turns.push(json!({ "role": "assistant", "content": Json::from_iter(words.into_iter().chain(calls)) }));
-        turns.push(json!({ "role": "user", "content": Json::from_iter(results) }));
+        turns.extend(round_turns(round));
     }
-    let mut body = json!({ "model": model.id, "messages": turns, "stream": true, "max_tokens": prompt.max_tokens });
+    let mut body = json!({
+        "model": model.id,
+        "messages": turns,
+        "stream": true,
+        "max_tokens": prompt.max_tokens,
+    });
     if let Some(system) = system {
         body["system"] = system.into();
     }
     if !prompt.tools.is_empty() {
-        body["tools"] = prompt.tools.iter().map(|it| json!({ "name": it.name, "description": it.description, "input_schema": it.parameters })).collect();
+        body["tools"] = prompt.tools.iter().map(tool_definition).collect();
     }
-    // Thinking on after a call would need the earlier thoughts told back.
+    // To think after a tool call, the model would need its earlier thoughts sent back.
     if profile.thinking == Thinking::Budget
         && prompt.tier == Tier::Reason
         && prompt.rounds.is_empty()
@@ -38,10 +38,29 @@ pub(super) fn body(model: &Model, prompt: &Prompt, profile: &Profile) -> Json {
     body
 }
 
+fn tool_definition(tool: &Tool) -> Json {
+    json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters })
+}
+
+/// The model's turn with its tool calls, and the user's turn with their results.
+fn round_turns(round: &Round) -> [Json; 2] {
+    let mut said = Vec::new();
+    let mut results = Vec::new();
+    if !round.text.trim().is_empty() {
+        said.push(json!({ "type": "text", "text": round.text }));
+    }
+    for (call, result) in &round.calls {
+        let input = input_object(call);
+        said.push(json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": input }));
+        results.push(json!({ "type": "tool_result", "tool_use_id": call.id, "content": result }));
+    }
+    [json!({ "role": "assistant", "content": said }), json!({ "role": "user", "content": results })]
+}
+
 pub(super) fn read<'a>(json: &'a Json, reply: &mut Reply) -> Piece<'a> {
     for usage in [&json["message"]["usage"], &json["usage"]] {
-        count(&mut reply.tokens.input, &usage["input_tokens"]);
-        count(&mut reply.tokens.output, &usage["output_tokens"]);
+        update_count(&mut reply.tokens.input, &usage["input_tokens"]);
+        update_count(&mut reply.tokens.output, &usage["output_tokens"]);
     }
     let block = &json["content_block"];
     if block["type"] == "tool_use" {

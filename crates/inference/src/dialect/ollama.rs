@@ -2,9 +2,9 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Piece, adapt, count, offer_functions, text, told_back, with_system};
+use super::{Conversation, Piece, input_object, offer_functions, text, update_count};
 use crate::{
-    Call, Model, Prompt, Reply, Tier,
+    Call, Model, Prompt, Reply, Round, Tier,
     settings::{Profile, Thinking},
 };
 
@@ -14,15 +14,9 @@ pub(crate) const LEAST_CONTEXT: u64 = 8192;
 pub(super) fn body(model: &Model, prompt: &Prompt, profile: &Profile) -> Json {
     let context =
         (prompt.size() + u64::from(prompt.max_tokens)).next_power_of_two().max(LEAST_CONTEXT);
-    let mut messages = with_system(adapt(prompt, profile));
+    let mut messages = Conversation::of(prompt, profile).into_messages();
     for round in &prompt.rounds {
-        let calls = round.calls.iter().map(
-            |(call, _)| json!({ "function": { "name": call.name, "arguments": told_back(call) } }),
-        );
-        messages.push(json!({ "role": "assistant", "content": round.text, "tool_calls": Json::from_iter(calls) }));
-        messages.extend(round.calls.iter().map(
-            |(call, result)| json!({ "role": "tool", "tool_name": call.name, "content": result }),
-        ));
+        push_round(&mut messages, round);
     }
     let mut body = json!({
         "model": model.id,
@@ -42,21 +36,33 @@ pub(super) fn body(model: &Model, prompt: &Prompt, profile: &Profile) -> Json {
     body
 }
 
+/// Adds the model's message with its tool calls, and a message for each result.
+fn push_round(messages: &mut Vec<Json>, round: &Round) {
+    let mut calls = Vec::new();
+    for (call, _) in &round.calls {
+        calls.push(json!({ "function": { "name": call.name, "arguments": input_object(call) } }));
+    }
+    messages.push(json!({ "role": "assistant", "content": round.text, "tool_calls": calls }));
+    for (call, result) in &round.calls {
+        messages.push(json!({ "role": "tool", "tool_name": call.name, "content": result }));
+    }
+}
+
 pub(super) fn read<'a>(json: &'a Json, reply: &mut Reply) -> Piece<'a> {
-    count(&mut reply.tokens.input, &json["prompt_eval_count"]);
-    count(&mut reply.tokens.output, &json["eval_count"]);
-    reply.calls.extend(json["message"]["tool_calls"].as_array().into_iter().flatten().map(
-        |call| {
-            Call {
-                name: text(&call["function"]["name"]).into(),
-                arguments: Some(&call["function"]["arguments"])
-                    .filter(|it| !it.is_null())
-                    .map(Json::to_string)
-                    .unwrap_or_default(),
-                ..Call::default()
-            }
-        },
-    ));
+    update_count(&mut reply.tokens.input, &json["prompt_eval_count"]);
+    update_count(&mut reply.tokens.output, &json["eval_count"]);
+    for call in json["message"]["tool_calls"].as_array().into_iter().flatten() {
+        let function = &call["function"];
+        let arguments = match &function["arguments"] {
+            Json::Null => String::new(),
+            arguments => arguments.to_string(),
+        };
+        reply.calls.push(Call {
+            name: text(&function["name"]).into(),
+            arguments,
+            ..Call::default()
+        });
+    }
     reply.is_cut |= json["done_reason"] == "length";
     Piece { text: text(&json["message"]["content"]), is_last: json["done"] == true }
 }

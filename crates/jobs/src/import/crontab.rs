@@ -17,7 +17,7 @@ const SCHEDULE_FIELDS: usize = 5;
 const NUMERIC_FIELDS: usize = 3;
 /// Programs that only start another, and so say nothing of what a job does.
 const WRAPPERS: [&str; 4] = ["sudo", "nice", "env", "exec"];
-/// If a command starts with one of these, it is really the user field of a system crontab.
+/// If a command starts with one of these names, the name is really a system crontab's user field.
 const SYSTEM_USERS: [&str; 3] = ["root", "www-data", "nobody"];
 
 /// The variables that the lines so far have set.

@@ -263,7 +263,7 @@ impl Rule for Start {
         let run = EntityId([dice.roll(3) as u8; 16]);
         let slot = dice.flip().then_some(Time(1));
         Self {
-            job: EntityId([0; 16]),
+            job: EntityId::PLACEHOLDER,
             run,
             cause: Cause::Schedule,
             slot,

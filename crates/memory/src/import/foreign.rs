@@ -61,7 +61,8 @@ impl Foreign {
         Self { columns, values: Values::new(), details: Vec::new(), fault: None }
     }
 
-    /// Takes all of the columns with these `names`, and returns the first that is not null or blank.
+    /// Takes all of the columns with these `names`, and returns the first that is not null or
+    /// blank.
     pub fn take(&mut self, names: &[&str]) -> Option<Json> {
         let taken: Vec<_> =
             names.iter().filter_map(|name| self.columns.shift_remove(*name)).collect();
@@ -102,7 +103,7 @@ impl Foreign {
         time
     }
 
-    /// Moves the columns of a nested object up among the others.
+    /// Moves the columns of a nested object up among the record's own columns.
     pub fn flatten(&mut self, name: &str) {
         match self.take(&[name]) {
             Some(Json::Object(inner)) => {

@@ -18,9 +18,6 @@ const BATCH_RECORDS: usize = 10_000;
 /// A batch is also committed once it has this much text.
 const BATCH_BYTES: usize = 8 << 20;
 
-/// Stands in for an id that is filled in later.
-const UNSET: EntityId = EntityId([0; 16]);
-
 /// A record's origin: the hash of an `identity` that tells it from every other record.
 pub(crate) fn origin(identity: &impl Serialize) -> EntityId {
     EntityId(Domain::new("import").short_hash(&[&cbor::encode(identity)]).0)
@@ -75,7 +72,7 @@ impl Draft {
     pub fn new(kind: Kind, fields: Values, time: Option<Time>, origin: EntityId) -> Self {
         Self {
             place: Place::Line(0),
-            memory: Memory::new(UNSET, kind, time.unwrap_or_default(), fields),
+            memory: Memory::new(EntityId::PLACEHOLDER, kind, time.unwrap_or_default(), fields),
             origin,
             lifetime: Lifetime::Fixed,
             undated: time.is_none(),
@@ -149,9 +146,9 @@ impl<'a> Importer<'a> {
         time: Option<Time>,
         origin_of: impl Fn(&Memory) -> EntityId,
     ) -> Draft {
-        let unmasked = Draft::new(Kind::Note, values.clone(), time, UNSET);
+        let unmasked = Draft::new(Kind::Note, values.clone(), time, EntityId::PLACEHOLDER);
         let masking = self.mask(&mut values);
-        let draft = Draft::new(Kind::Note, values, time, UNSET);
+        let draft = Draft::new(Kind::Note, values, time, EntityId::PLACEHOLDER);
         let unmasked_origin = (!masking.kinds.is_empty()).then(|| origin_of(&unmasked.memory));
         Draft { origin: origin_of(&draft.memory), unmasked_origin, masking, ..draft }
     }

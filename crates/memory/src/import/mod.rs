@@ -81,7 +81,8 @@ pub struct Report {
     /// The agents that the source named.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub agents: BTreeSet<String>,
-    /// The stacks that an export says are lent, each with the name of the agent that has the use of it.
+    /// The stacks that an export says are lent, each with the name of the agent that has the use of
+    /// it.
     #[serde(skip)]
     pub loans: BTreeSet<(EntityId, String)>,
     /// How many new things other than memories were imported, by their sort.
@@ -176,7 +177,7 @@ fn read_stream(importer: &mut Importer, input: impl Read) -> Result<()> {
     }
 }
 
-/// Imports JSON Lines, or a Kernle export. Good records are kept whatever happens to the others.
+/// Imports JSON Lines, or a Kernle export. Good records are kept even if other records are bad.
 pub fn import(
     store: &mut Store,
     lens: &Lens,

@@ -184,7 +184,7 @@ impl<'a> Card<'a> {
         Kind::ALL[self.line[KIND] as usize % Kind::ALL.len()]
     }
 
-    /// See [`stack_key`].
+    /// The number that stands for the memory's stack, as [`stack_key`] makes it.
     pub fn stack(self) -> i64 {
         self.line[STACK]
     }

@@ -15,10 +15,10 @@ pub(crate) mod twins;
 use card::TextStats;
 pub(crate) use card::{Card, Mark};
 use meshnode_proto::Time;
-use meshnode_store::{Change, Result, Row, Tables, View, annex};
+use meshnode_store::{Change, Projected, Result, Row, Tables, View, annex};
 use postings::{Edits, FULL_WEIGHT, HALF_WEIGHT, Side};
 use rusqlite::Connection;
-pub(crate) use term::{Term, exact, plain, words};
+pub(crate) use term::{Term, plain, words};
 
 use crate::{
     Field, Memory,
@@ -53,6 +53,16 @@ const AUDITS: &[(&str, &str)] = &[
 /// The fields that a memory can be looked up by, besides its audience.
 const KEYS: [Field; 6] =
     [Field::Tags, Field::Role, Field::Source, Field::DerivedFrom, Field::Evidence, Field::Subjects];
+
+impl Projected for Memory {
+    fn tables() -> Tables {
+        tables()
+    }
+
+    fn project(db: &Connection, changes: impl Iterator<Item = Result<Change<Self>>>) -> Result<()> {
+        project(db, changes)
+    }
+}
 
 /// The tables of the index, with the revision that decides when they are rebuilt.
 pub(crate) fn tables() -> Tables {

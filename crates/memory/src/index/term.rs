@@ -1,7 +1,5 @@
 //! Terms: the hashes of words and keys under which the index lists a memory.
 
-use std::borrow::Cow;
-
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
@@ -10,7 +8,7 @@ use super::{
     irregular, stop_words,
     tokens::{Class, tokenize},
 };
-use crate::{Field, Kind, Memory};
+use crate::{Field, Kind, Memory, model::exact};
 
 /// 48 bits of the hash of a stem, and 16 of the hash of one of its spellings. A search takes
 /// every spelling, and puts "universe" above "university" when that is what was typed.
@@ -91,12 +89,6 @@ pub(crate) fn plain(text: &str) -> String {
     }
     let words: Vec<&str> = text.split_whitespace().collect();
     words.join(" ").to_lowercase().nfc().collect()
-}
-
-/// `text` without what cannot be seen: white space at its end, and its Unicode form.
-pub(crate) fn exact(text: &str) -> Cow<'_, str> {
-    let text = text.trim_end();
-    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
 }
 
 /// Gives `emit` each token of `text`, and each two that are joined by a mark, as in `BX-20417`.

@@ -78,7 +78,7 @@ impl Facts {
             return None;
         }
         let context = memory.word(Field::WrittenIn).unwrap_or_default();
-        let text = super::exact(memory.text());
+        let text = crate::model::exact(memory.text());
         let parts: [&[u8]; 4] =
             [&memory.stack.0, memory.kind.name().as_bytes(), context.as_bytes(), text.as_bytes()];
         let marks = [Mark::External, Mark::Closed, Mark::Superseded];

@@ -100,7 +100,7 @@ impl Kind {
     }
 
     /// Whether a stack has one for each name, which writing again changes. A self-narrative is
-    /// named by its type, and the others by their text.
+    /// named by its type, and the other kinds by their text.
     pub fn is_named(self) -> bool {
         matches!(
             self,

@@ -11,5 +11,5 @@ pub use field::{Field, MAX_TEXT_BYTES, Shape};
 pub use kind::Kind;
 pub(crate) use state::MAX_RIVALS;
 pub use state::{Memory, Written};
-pub(crate) use value::ONE;
+pub(crate) use value::{ONE, exact, rounded};
 pub use value::{Value, Values};

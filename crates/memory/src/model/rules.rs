@@ -3,12 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use meshnode_proto::{AnyRule, Dice, EntityId, Header, Rule, ShortDigest, Time};
-use meshnode_store::{Projected, Result, Tables};
-use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::{Field, Kind, Memory, ONE, Shape, Value, Values, Written, state::MAX_RIVALS};
-use crate::index;
 
 impl meshnode_proto::Kind for Memory {
     const NAME: &'static str = "memory";
@@ -26,19 +23,6 @@ impl meshnode_proto::Kind for Memory {
             AnyRule::of::<Restate>(),
             AnyRule::of::<Contest>(),
         ]
-    }
-}
-
-impl Projected for Memory {
-    fn tables() -> Tables {
-        index::tables()
-    }
-
-    fn project(
-        db: &Connection,
-        changes: impl Iterator<Item = Result<meshnode_store::Change<Self>>>,
-    ) -> Result<()> {
-        index::project(db, changes)
     }
 }
 
@@ -84,7 +68,7 @@ impl Rule for Create {
         let kind = Kind::ALL[dice.roll(Kind::ALL.len() as u32) as usize];
         let mut fields = example_values(kind, dice);
         fields.insert(Field::Text, Value::Text(dice.word()));
-        Self(Memory::new(EntityId([0; 16]), kind, Time(dice.roll(9).into()), fields))
+        Self(Memory::new(EntityId::PLACEHOLDER, kind, Time(dice.roll(9).into()), fields))
     }
 }
 

@@ -30,7 +30,7 @@ const WEB_WORDS: &str = "web www website websites webpage webpages webfetch webs
 const ENGINES: &str = "google bing brave exa jina kagi serper ddg";
 /// Words that may stand beside the name of an engine without making it a person or a firm.
 const ABOUT_SEARCHING: &str = "search searches result results reader tool api a the via from on";
-/// With one of these, the source is people who work on the web, as in "Web team".
+/// With one of these words, the source is people who work on the web, as in "Web team".
 const PEOPLE: &str = "team teams group squad crew guild department dept developer developers dev devs \
     designer designers engineer engineers admin lead manager colleague meeting standup agency";
 /// MCP servers that read only the user's own data. Any other may pass on what strangers wrote.

@@ -214,7 +214,7 @@ impl Memory {
             (field.is_prose() && **field != Field::Details) || **field == Field::Subjects
         });
         said.flat_map(|(_, value)| value.texts())
-            .map(|text| crate::index::exact(text).into_owned())
+            .map(|text| super::exact(text).into_owned())
             .collect()
     }
 

@@ -1,11 +1,12 @@
 //! A field's value: as stored, as typed, and in JSON.
 
-use std::{collections::BTreeMap, fmt};
+use std::{borrow::Cow, collections::BTreeMap, fmt};
 
 use jiff::tz::TimeZone;
 use meshnode_proto::{IdPrefix, Time};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value as Json;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{Field, Shape};
 use crate::{Invalid, timestamp};
@@ -246,4 +247,15 @@ impl Field {
         }
         if fits { Ok(()) } else { Err(Invalid::Shape(self)) }
     }
+}
+
+/// `text` without what cannot be seen: white space at its end, and its Unicode form.
+pub(crate) fn exact(text: &str) -> Cow<'_, str> {
+    let text = text.trim_end();
+    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
+}
+
+/// Rounds to four decimals, so that a moment's decay does not show.
+pub(crate) fn rounded(fraction: f64) -> f64 {
+    (fraction * 1e4).round() / 1e4
 }

@@ -17,7 +17,7 @@ pub struct Conflict {
     pub id: EntityId,
     /// The field.
     pub field: Field,
-    /// The value that won for now, and then the others.
+    /// The value that won for now, and then the values that lost.
     pub versions: Vec<Version>,
 }
 

@@ -139,7 +139,7 @@ impl Reader<'_> {
         })
     }
 
-    /// Settles which of the twins that a query chooses stands for the others.
+    /// Settles which of the twins that a query chooses stands for its other twins.
     fn merge_twins(&self, is_chosen: impl Fn(Card) -> bool) -> Result<Merger> {
         let doubles = self.doubles()?;
         if doubles.is_empty() {

@@ -17,5 +17,4 @@ pub use filter::Filter;
 pub use history::{Revision, describe, is_bookkeeping};
 pub use lineage::{Lineage, Link, Orphan, Step};
 pub use reader::{Entry, Lens, Reader};
-pub(crate) use record::rounded;
 pub use record::{Record, Tier};

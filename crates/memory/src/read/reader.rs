@@ -155,7 +155,7 @@ impl<'a> Reader<'a> {
         Ok(self.doubles.get().map_or(&[], Vec::as_slice))
     }
 
-    /// See [`index::earlier_times`].
+    /// When memories were said before the time that their cards have, in order of row.
     pub(super) fn earlier_times(&self) -> Result<Vec<(Row, Time)>> {
         Ok(index::earlier_times(self.view)?)
     }
@@ -481,7 +481,7 @@ impl<'a> Reader<'a> {
         Ok(self.stack_names.get().and_then(|names| names.get(&stack)).map_or("", String::as_str))
     }
 
-    /// See [`View::numbering`].
+    /// A value that changes whenever a position or a row may come to stand for something else.
     pub(crate) fn numbering(&self) -> Result<(DeviceId, u64)> {
         Ok(self.view.numbering()?)
     }

@@ -9,6 +9,7 @@ use serde_json::{Map, Value as Json};
 use crate::{
     Entry, Field, Invalid, Kind, Memory, Reader, Result, Value, Written,
     index::card::{self, days, last_used},
+    model::rounded,
     timestamp,
 };
 
@@ -122,11 +123,6 @@ impl Written {
         let json = value.as_ref().map_or(Json::Null, |value| field.to_json(value));
         Map::from_iter([(field.name().to_owned(), json)])
     }
-}
-
-/// Rounds to four decimals, so that a moment's decay does not show.
-pub(crate) fn rounded(fraction: f64) -> f64 {
-    (fraction * 1e4).round() / 1e4
 }
 
 /// A memory, and how it stands now.

@@ -32,7 +32,7 @@ pub(super) fn all_shared_marks(doubles: &[Double]) -> BTreeMap<Row, Vec<Mark>> {
     marks
 }
 
-/// Which of the twins that a query has chosen stands for the others.
+/// Which of the twins that a query has chosen stands for its other twins.
 #[derive(Default)]
 pub(super) struct Merger(BTreeMap<Row, Part>);
 

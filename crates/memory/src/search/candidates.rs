@@ -16,7 +16,8 @@ pub(super) struct Candidate {
     /// The number of its thread in this search. A memory in no thread has a number to itself.
     pub thread: u32,
     pub time: Time,
-    /// See [`Card::age`](crate::index::Card::age).
+    /// The time by which the memory sorts from old to new: the first part of
+    /// [`Card::age`](crate::index::Card::age).
     place: Time,
     position: u32,
     pub row: Row,

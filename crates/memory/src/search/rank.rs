@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Meaning, Query, bm25::WordScores, candidates::Candidates, cues::Cues, query};
-use crate::{Reader, Result, read::rounded};
+use crate::{Reader, Result, model::rounded};
 
 // What each part can add to a base score, where the words of the best memory give 1.
 const THREAD_WORDS_WEIGHT: f32 = 0.2;

@@ -1,7 +1,7 @@
 //! Keeping a device's own subfolder a whole, compact copy of its log.
 //!
 //! Each seed covers a range of the log in order of arrival. A push keeps the seeds that are
-//! still valid, writes the ranges between them, and only then deletes the others.
+//! still valid, writes the ranges between them, and only then deletes the invalid seeds.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -117,7 +117,7 @@ fn unlimited_relay() -> relay::Config {
     relay::Config {
         max_circuits: 4096,
         max_circuits_per_peer: 256,
-        max_circuit_duration: Duration::from_secs(7 * 24 * 60 * 60),
+        max_circuit_duration: Duration::from_hours(7 * 24),
         // Zero means no limit.
         max_circuit_bytes: 0,
         reservation_rate_limiters: Vec::new(),

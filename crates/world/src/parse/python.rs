@@ -15,7 +15,7 @@ const NAME_KINDS: [&str; 1] = ["identifier"];
 /// Decorators that leave a function's parameters as they are.
 const TRANSPARENT_DECORATORS: &str =
     "staticmethod classmethod abstractmethod override final lru_cache cache contextmanager";
-/// A class decorator with one of these in its text generates a constructor.
+/// A class decorator with one of these words in its text generates a constructor.
 const CONSTRUCTOR_DECORATORS: [&str; 3] = ["dataclass", "define", "attr"];
 
 /// What a method's first parameter is given.

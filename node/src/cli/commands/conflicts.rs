@@ -6,7 +6,7 @@ use meshnode_proto::IdPrefix;
 use meshnode_session::Session;
 
 use super::{Done, memories};
-use crate::cli::{Ui, text};
+use crate::cli::{Ui, bounds::Honours, text};
 
 /// How many characters of a script, soul or skill are listed.
 const LISTED_TEXT: usize = 200;
@@ -33,6 +33,12 @@ enum Command {
     #[command(after_help = "Example:\n  meshnode conflicts settle 3f9a --keep 2")]
     Settle(Settle),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    stacks_and_context: &["conflicts list", "conflicts show", "conflicts settle"],
+    ..Honours::NONE
+};
 
 /// The number of `version`, which is at `index` in its conflict. The first is the one that holds.
 fn number(version: &VersionEntry, index: usize) -> String {

@@ -9,7 +9,7 @@ use meshnode_session::Session;
 use serde_json::json;
 
 use super::Done;
-use crate::cli::{Ui, text};
+use crate::cli::{Ui, bounds::Honours, text};
 
 #[derive(clap::Args)]
 #[command(mut_arg("client", |client| client.required(false).required_unless_present("list")))]
@@ -21,6 +21,9 @@ struct ListFlag {
 
 /// A client to connect, or with `--list`, none. clap cannot derive this, since [`Connect`] needs one.
 pub struct Args(Option<Connect>);
+
+/// How `connect --list` treats `--stack` and `--context`.
+pub const HONOURS: Honours = Honours { reveals_nothing: &["connect --list"], ..Honours::NONE };
 
 impl clap::FromArgMatches for Args {
     fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {

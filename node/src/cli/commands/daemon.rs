@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Done;
 use crate::{
-    cli::{Ui, text},
+    cli::{Ui, bounds::Honours, text},
     daemon::{self, Flags, Running, Service},
 };
 
@@ -51,6 +51,9 @@ pub enum Command {
     /// Stop it, and undo `install`
     Uninstall,
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours { reveals_nothing: &["daemon*"], ..Honours::NONE };
 
 impl Command {
     /// Whether it reads `config.toml`. A broken file must not keep the daemon from being stopped.

@@ -94,7 +94,12 @@ impl Tour<'_> {
     }
 
     /// Shows a command whose output is too long or too secret to show, and returns one `field` of it.
-    fn run_for(&mut self, device: &str, args: &[&str], field: &str) -> Result<String, Failure> {
+    fn run_and_read_field(
+        &mut self,
+        device: &str,
+        args: &[&str],
+        field: &str,
+    ) -> Result<String, Failure> {
         self.show_command(device, args)?;
         let result = self.json(device, args)?;
         Ok(result[field].as_str().unwrap_or_default().to_owned())
@@ -119,14 +124,16 @@ impl Tour<'_> {
     /// Steps 1 and 2. Returns the household's id.
     fn pair(&mut self, file: Option<&Path>) -> Result<String, Failure> {
         self.heading("1. A laptop starts a household")?;
-        let household = self.run_for("laptop", &["init", "--device", "laptop"], "household")?;
+        let household =
+            self.run_and_read_field("laptop", &["init", "--device", "laptop"], "household")?;
         self.run("laptop", &["remember", "The spare key is under the terracotta heron"])?;
         if let Some(file) = file {
             self.run("laptop", &["import", &file.to_string_lossy()])?;
         }
 
         self.heading("2. A desktop joins through a shared folder")?;
-        let ticket = self.run_for("laptop", &["invite", "--folder", "shared"], "ticket")?;
+        let ticket =
+            self.run_and_read_field("laptop", &["invite", "--folder", "shared"], "ticket")?;
         self.run("desktop", &["join", &ticket, "--folder", "shared", "--device", "desktop"])?;
         self.run("laptop", &["sync"])?;
         self.run("desktop", &["sync"])?;
@@ -158,7 +165,7 @@ impl Tour<'_> {
     fn prove(&mut self, id: &str, household: &str) -> Done {
         self.heading("5. The desktop checks who wrote it, and a stranger checks a redacted proof")?;
         self.run("desktop", &["verify", id])?;
-        self.run_for(
+        self.run_and_read_field(
             "desktop",
             &["verify", id, "--export", "boiler.proof", "--redact"],
             "exported",

@@ -14,7 +14,7 @@ use meshnode_session::{Session, When};
 use serde_json::json;
 
 use super::{Done, sync};
-use crate::cli::{Ui, text};
+use crate::cli::{Ui, bounds::Honours, text};
 
 /// The most of a removed device's changes that are listed.
 const MAX_LISTED: usize = 10;
@@ -35,6 +35,10 @@ Examples:
   meshnode device remove laptop --undo 3f9a1c07be42 --phrase-file phrase.txt")]
     Remove(RemoveArgs),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours =
+    Honours { reveals_nothing: &["device list", "device rename"], ..Honours::NONE };
 
 #[derive(clap::Args)]
 pub struct RemoveArgs {

@@ -95,7 +95,7 @@ fn print_erased(ui: &mut Ui, erased: &Erased) -> io::Result<()> {
     ui.line("Git history, old vaults, backups and other people's copies keep it, encrypted.")
 }
 
-/// Prints the memories among `all`, and as many of the others as there is room for.
+/// Prints the memories among `all`, and as many of the other records as there is room for.
 fn print_related(ui: &mut Ui, all: &[Related]) -> io::Result<()> {
     let (memories, others): (Vec<_>, Vec<_>) = all.iter().partition(|record| record.of == "memory");
     let shown = all.len().min(RELATED_ROWS.max(memories.len()));

@@ -12,7 +12,7 @@ use meshnode_session::Session;
 use meshnode_store::{ExposeSecret, Passphrase, Protection};
 
 use super::Done;
-use crate::cli::{Failure, Ui};
+use crate::cli::{Failure, Ui, bounds::Honours};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +33,9 @@ enum Command {
         passphrase_file: Option<PathBuf>,
     },
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours { reveals_nothing: &["keys protect"], ..Honours::NONE };
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum ProtectionChoice {

@@ -10,7 +10,7 @@ use meshnode_operations::ops::{
 use meshnode_session::Session;
 
 use super::{Done, Worded};
-use crate::cli::{Failure, Ui, files::read_text, text};
+use crate::cli::{Failure, Ui, bounds::Honours, files::read_text, text};
 
 const MAX_KEY_BYTES: usize = 16 << 10;
 
@@ -48,6 +48,9 @@ Examples:
     /// Wait until every memory is embedded; this also happens in the background
     Index(IndexMemories),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours { reveals_nothing: &["model*"], ..Honours::NONE };
 
 fn embedded(ui: &mut Ui, state: &Embedded) -> io::Result<()> {
     let fetched = if state.fetched { "Fetched and checked the model. " } else { "" };

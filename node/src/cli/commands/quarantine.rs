@@ -5,7 +5,7 @@ use meshnode_session::Session;
 use serde_json::json;
 
 use super::Done;
-use crate::cli::{Ui, text};
+use crate::cli::{Ui, bounds::Honours, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +23,9 @@ enum Command {
     )]
     Adopt(Adopt),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours::NONE;
 
 pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
     if let Some(Command::Adopt(input)) = args.command {

@@ -4,7 +4,7 @@ use meshnode_operations::ops::{AddStack, StackEntry, Stacks};
 use meshnode_session::Session;
 
 use super::Done;
-use crate::cli::{Ui, text};
+use crate::cli::{Ui, bounds::Honours, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -16,6 +16,13 @@ pub enum Command {
     /// List the agent's stacks, and which are in use here
     List,
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    stacks_and_context: &["stack list"],
+    reveals_nothing: &["stack add"],
+    ..Honours::NONE
+};
 
 pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {

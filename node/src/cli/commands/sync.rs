@@ -14,6 +14,7 @@ use serde_json::json;
 use super::{Done, vault};
 use crate::cli::{
     Failure, Ui,
+    bounds::Honours,
     text::{self, count},
 };
 
@@ -46,6 +47,18 @@ enum Command {
     )]
     Vault(vault::Command),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    reveals_nothing: &[
+        "sync push",
+        "sync pull",
+        "sync status",
+        "sync add-backend",
+        "sync remove-backend",
+    ],
+    ..Honours::NONE
+};
 
 pub(super) fn run(args: Args, session: &mut Session, ui: &mut Ui) -> Done {
     match args.command {

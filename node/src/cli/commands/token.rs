@@ -4,7 +4,7 @@ use meshnode_operations::ops::{AddToken, RemoveToken, Token, Tokens};
 use meshnode_session::Session;
 
 use super::Done;
-use crate::cli::{Ui, text::or_dash};
+use crate::cli::{Ui, bounds::Honours, text::or_dash};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -15,6 +15,13 @@ pub enum Command {
     /// Revoke one, at once
     Remove(RemoveToken),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    stacks_and_context: &["token add"],
+    reveals_nothing: &["token list", "token remove"],
+    ..Honours::NONE
+};
 
 pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {

@@ -18,6 +18,7 @@ use meshnode_store::Phrase;
 use super::{Done, daemon, init, sync};
 use crate::cli::{
     Failure, Ui,
+    bounds::Honours,
     text::{self, count},
 };
 
@@ -55,6 +56,18 @@ Examples:
         phrase_file: Option<PathBuf>,
     },
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    reveals_nothing: &[
+        "sync vault push",
+        "sync vault pull",
+        "sync vault status",
+        "sync vault add-backend",
+        "sync vault remove-backend",
+    ],
+    ..Honours::NONE
+};
 
 #[derive(clap::Args)]
 pub struct RestoreArgs {

@@ -13,7 +13,9 @@ use meshnode_world::{goal::Goal, project::Decision};
 
 use super::{Done, working};
 use crate::cli::{
-    Ui, text,
+    Ui,
+    bounds::Honours,
+    text,
     ui::{DIM, ID},
 };
 
@@ -69,6 +71,9 @@ pub enum Command {
     /// Take a project off the list
     Remove(RemoveProject),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours::NONE;
 
 pub(super) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {

@@ -171,7 +171,7 @@ pub(super) fn read_export(importer: &mut Importer, text: &str) -> Result<()> {
     read_tables(importer, tables, stack.as_deref(), Lifetime::Partial)
 }
 
-/// Imports the tables that hold memories, and reports the others.
+/// Imports the tables that hold memories, and reports the other tables.
 fn read_tables(
     importer: &mut Importer,
     mut tables: Tables,

@@ -102,7 +102,7 @@ fn path_text(path: PathBuf) -> Result<String, ConnectError> {
 /// Where the caller names none, a client that is connected keeps those that it has.
 #[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 pub struct Connect {
-    /// See [`Place`].
+    /// The client settings to change.
     #[command(flatten)]
     #[serde(flatten)]
     pub place: Place,
@@ -222,7 +222,7 @@ fn program_with_flags(home: &Home, agent: Option<&str>, access: &Access) -> Resu
 #[derive(Debug, clap::Args, Deserialize, JsonSchema)]
 #[schemars(transform = keep_empty_project)]
 pub struct Disconnect {
-    /// See [`Place`].
+    /// The client settings to change.
     #[command(flatten)]
     #[serde(flatten)]
     pub place: Place,

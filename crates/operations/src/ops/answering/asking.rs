@@ -65,7 +65,7 @@ pub struct Ask {
     /// Go on with the conversation of this name, or start it [default: it stands alone]
     #[arg(long, value_name = "NAME")]
     pub conversation: Option<String>,
-    /// See [`Choice`].
+    /// Which models may answer.
     #[command(flatten)]
     #[serde(flatten)]
     pub choice: Choice,

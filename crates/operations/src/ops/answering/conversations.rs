@@ -134,7 +134,7 @@ impl Operation for Conversations {
     type Output = Vec<ConversationEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ConversationEntry>> {
-        session.as_agent(|view, lens| {
+        session.read_as_agent(|view, lens| {
             let all = Conversation::within(lens, None).siblings(view, lens.sees_local)?;
             Ok(all
                 .into_iter()
@@ -170,11 +170,11 @@ impl Operation for ShowConversation {
         let name = conversation_name(self.name.as_deref())?;
         let names = session.read(Names::of)?;
         // Which of them the caller may see is known only once they are read.
-        let all = session.as_agent(|view, lens| {
+        let all = session.read_as_agent(|view, lens| {
             let conversation = Conversation::within(lens, name.as_deref());
             Ok(conversation.latest(view, usize::MAX, lens.sees_local)?)
         })?;
-        let latest = session.last(self.limit, all).into_iter();
+        let latest = session.keep_last(self.limit, all).into_iter();
         Ok(latest.map(|(id, exchange)| ExchangeEntry::of(&names, id, exchange)).collect())
     }
 }

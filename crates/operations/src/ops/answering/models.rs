@@ -235,7 +235,7 @@ pub struct RouteMessage {
     /// The message; `-` reads standard input
     #[arg(allow_hyphen_values = true)]
     pub text: String,
-    /// See [`Choice`].
+    /// Which models may answer.
     #[command(flatten)]
     #[serde(flatten)]
     pub choice: Choice,

@@ -40,7 +40,7 @@ pub struct Suggest {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_BATCH, value_parser = clap::value_parser!(u8).range(BATCH_SIZES))]
     #[serde(default = "default_batch", deserialize_with = "read_batch")]
     pub batch: u8,
-    /// See [`Choice`].
+    /// Which models may answer.
     #[command(flatten)]
     #[serde(flatten)]
     pub choice: Choice,

@@ -1,4 +1,4 @@
-//! The alarms by which each device's doctor tells the others what it could not mend.
+//! The alarms by which each device's doctor tells the other devices what it could not mend.
 
 use std::collections::BTreeSet;
 
@@ -11,13 +11,14 @@ use meshnode_store::View;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// The alarm that tells the first release to upgrade. No later one shows it.
+/// The name of an alarm that asks devices which still run meshnode's first release to upgrade. That
+/// release shows every alarm, whereas later releases leave this one out.
 pub(crate) const UPGRADE_ALARM: &str = "upgrade";
 
 /// The checks of the whole household, whose findings every device is likely to repeat.
 const SHARED_CHECKS: [&str; 2] = ["devices", "forks"];
 
-/// What another device's doctor could not mend.
+/// What one device's doctor could not mend.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct AlarmEntry {
     /// The device's name.
@@ -35,7 +36,10 @@ pub struct AlarmEntry {
     pub(super) is_own: bool,
 }
 
-/// The household's alarms. One that several devices have raised in the same words is given once.
+/// The alarms of every device, including this one, except for [`UPGRADE_ALARM`].
+///
+/// If several devices have raised an alarm of the [`SHARED_CHECKS`] in the same words, only the
+/// first is given. The alarms of other checks are given once for each device.
 pub(crate) fn alarms(view: &View) -> Result<Vec<AlarmEntry>> {
     let names = Names::of(view)?;
     let mut shared_details = BTreeSet::new();

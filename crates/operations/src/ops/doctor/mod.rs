@@ -14,9 +14,9 @@ mod places;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use alarms::AlarmEntry;
+pub use alarms::*;
 pub(crate) use alarms::{UPGRADE_ALARM, alarms};
-pub use check::{Check, Health};
+pub use check::*;
 use check::{Findings, with_hint};
 pub(crate) use lapses::{Lapse, lapses};
 use meshnode_error::{Error, Result};

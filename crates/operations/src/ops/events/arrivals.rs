@@ -49,7 +49,7 @@ impl Operation for Events {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Arrived> {
         let now = session.ambient.now();
-        let (arrived, left_out) = session.as_agent(|view, lens| {
+        let (arrived, left_out) = session.read_as_agent(|view, lens| {
             let names = Names::of(view)?;
             let reader = Reader::new(view, lens, now);
             let present = view.event_count();

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::ops::TransitionFields;
+use super::TransitionFields;
 
 /// All that a proof holds.
 #[derive(Debug, Serialize, JsonSchema)]

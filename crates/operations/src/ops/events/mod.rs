@@ -1,5 +1,6 @@
-//! Reading, replaying and verifying the log.
+//! Reading, replaying and verifying the log, and adopting its void events.
 
+pub(crate) mod adoption;
 mod arrivals;
 mod audit;
 pub(super) mod entries;
@@ -7,15 +8,14 @@ pub(crate) mod envelope;
 mod log;
 mod proof_file;
 pub(crate) mod replay;
+mod transition;
 mod verify;
 
-pub use arrivals::{Arrival, Arrived, Events};
-pub use audit::{Audit, AuditEntry};
-pub use envelope::{Content, Envelope, Link};
-pub use log::{Log, LogEntry, LogEntryKind};
-pub use proof_file::{ProofFileError, write_proof};
-pub use replay::{Replay, Replayed};
-pub use verify::{
-    CheckProof, EventVerdict, HomeVerdict, StateVerdict, VerifyEvent, VerifyHome, VerifyProof,
-    WithinBounds,
-};
+pub use arrivals::*;
+pub use audit::*;
+pub use envelope::*;
+pub use log::*;
+pub use proof_file::*;
+pub use replay::*;
+pub use transition::*;
+pub use verify::*;

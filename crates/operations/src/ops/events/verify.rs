@@ -19,10 +19,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
-    Envelope,
+    Envelope, TransitionFields,
     proof_file::{read_proof, write_proof},
 };
-use crate::ops::TransitionFields;
 
 /// Checks every signature, link, admission and state hash, and the projections.
 pub struct VerifyHome;

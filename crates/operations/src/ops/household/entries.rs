@@ -4,11 +4,11 @@ use meshnode_clients::ToolSet;
 use meshnode_proto::sync::Direction;
 
 use super::{
-    Adopt, Devices, Invite, Keys, Quarantine, RenameDevice, Status, Sync, devices::RemovalInput,
+    Adopt, Devices, Invite, Keys, Quarantine, RenameDevice, Status, devices::RemovalInput,
 };
 use crate::{
     entry::{Entry, Nothing, in_set},
-    ops::Doctor,
+    ops::{Doctor, Sync},
 };
 
 /// This folder's part of the table.

@@ -5,12 +5,11 @@ use meshnode_identity::{Agent, key};
 use meshnode_memory::Stack;
 use meshnode_mesh::Joining;
 use meshnode_proto::{DeviceId, HouseholdId};
-use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, names};
+use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, kept_phrase, names};
 use meshnode_store::{Phrase, Store};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::phrase;
 use crate::registry;
 
 /// The first agent's name, if none is given.
@@ -65,7 +64,7 @@ impl Operation for Init {
                 let agent = Agent::ensure(writer, &agent)?;
                 Stack::ensure(writer, agent, &stack)?;
                 key::rotate(writer, agent, &[], Some(&phrase.root()))?;
-                phrase::keep(writer, &recovery_phrase)
+                kept_phrase::keep(writer, &recovery_phrase)
             },
         )?;
         let device_id = store.key().id();

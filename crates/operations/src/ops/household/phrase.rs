@@ -1,4 +1,4 @@
-//! The recovery phrase: keeping it until the owner has it, and reading it back from a file.
+//! The recovery phrase: handing it to the owner, and reading it back from a file.
 
 use std::{
     fs::File,
@@ -8,30 +8,11 @@ use std::{
 
 use meshnode_error::{Class, Explain, Result};
 use meshnode_platform::text;
-use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
-use meshnode_store::{Phrase, View, Writer};
-
-// The key space and the name of the local record that keeps the phrase until the owner has it.
-const RECORD_SPACE: &str = "node";
-const RECORD_NAME: &str = "recovery phrase";
+use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, kept_phrase};
+use meshnode_store::Phrase;
 
 /// No more than this is read from a file that should hold a phrase.
 const MAX_FILE_BYTES: u64 = 64 << 10;
-
-/// The recovery phrase that was given is another household's.
-#[derive(Debug, thiserror::Error)]
-#[error("that recovery phrase is not this household's")]
-pub struct ForeignPhrase;
-
-impl Explain for ForeignPhrase {
-    fn class(&self) -> Class {
-        Class::Refused
-    }
-
-    fn hint(&self) -> Option<String> {
-        Some("check it against the 24 words that `meshnode init` showed".to_owned())
-    }
-}
 
 /// The owner has taken the recovery phrase already, or this device never had it.
 #[derive(Debug, thiserror::Error)]
@@ -48,22 +29,6 @@ impl Explain for PhraseNotKept {
     }
 }
 
-/// Stores the phrase on this device.
-pub(super) fn keep(writer: &Writer, phrase: &str) -> Result<()> {
-    Ok(writer.put_local(RECORD_SPACE, RECORD_NAME, &phrase)?)
-}
-
-/// The phrase, if this device still has it.
-pub(super) fn kept(view: &View) -> Result<Option<String>> {
-    Ok(view.local(RECORD_SPACE, RECORD_NAME)?)
-}
-
-/// Deletes the phrase, and its traces on the disk.
-pub(super) fn discard(writer: &Writer) -> Result<()> {
-    writer.delete_local(RECORD_SPACE, RECORD_NAME)?;
-    Ok(writer.scrub_afterwards()?)
-}
-
 /// The recovery phrase, if the owner has not taken it yet.
 pub struct KeptPhrase;
 
@@ -74,7 +39,7 @@ impl Operation for KeptPhrase {
     type Output = Option<String>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Option<String>> {
-        session.read(kept)
+        session.read(kept_phrase::read)
     }
 }
 
@@ -88,7 +53,7 @@ impl Operation for DiscardPhrase {
     type Output = ();
 
     fn run(self, session: &mut Checked<Self>) -> Result<()> {
-        session.write(|writer| discard(writer))
+        session.write(|writer| kept_phrase::discard(writer))
     }
 }
 

@@ -1,17 +1,19 @@
 //! Void events: what removed devices wrote that does not stand.
 
 use meshnode_error::{Class, Explain, Result};
-use meshnode_identity::key::Seal;
 use meshnode_memory::timestamp;
-use meshnode_proto::{EntityId, EventId, Header, IdPrefix, Time, fold::Condition};
+use meshnode_proto::{EntityId, EventId, IdPrefix, Time};
 use meshnode_session::{Authority, Checked, Effect, Operation, names::Names};
-use meshnode_store::{Error as StoreError, Logged, View, Writer};
+use meshnode_store::Error as StoreError;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     entry::{self, InputError},
-    ops::events::envelope::{payload_json, summary},
+    ops::events::{
+        adoption::{Adopted, adopt, adoptable_event},
+        envelope::{payload_json, summary},
+    },
 };
 
 /// Lists the void events that nobody has adopted.
@@ -36,35 +38,6 @@ pub struct VoidEntry {
     pub change: Option<serde_json::Value>,
     /// The change in a few words.
     pub summary: String,
-}
-
-/// The rules whose events are never adopted: what a device says of itself, what only goes with
-/// another change, and keys, which a thief would then share with the household.
-const NEVER_ADOPTED: [&str; 10] = [
-    "hold.place",
-    "key.carry",
-    "device.start",
-    "device.stop",
-    "alarm.set",
-    "job.ready",
-    "run.start",
-    "run.end",
-    "key.create",
-    Seal::RULE,
-];
-
-/// Whether events of `rule` are a device's own housekeeping, or only keep a count.
-pub(super) fn is_routine(rule: &str) -> bool {
-    NEVER_ADOPTED.contains(&rule) || meshnode_memory::is_bookkeeping(rule)
-}
-
-/// The void event at `position`, unless it is routine, adopted already, or its record is erased.
-fn adoptable_event(view: &View, position: u64) -> Result<Option<(Logged, Header)>> {
-    let logged = view.event_at(position)?;
-    let header = logged.header()?;
-    let is_erased = view.entity_at(logged.entity)?.fold.condition == Condition::Erased;
-    let is_closed = is_erased || is_routine(&header.rule) || view.is_adopted(&logged)?;
-    Ok((!is_closed).then_some((logged, header)))
 }
 
 impl Operation for Quarantine {
@@ -125,34 +98,6 @@ impl Explain for NotInQuarantine {
     fn hint(&self) -> Option<String> {
         Some("`meshnode quarantine` lists what is there".to_owned())
     }
-}
-
-/// A void event that was written again.
-pub(super) struct Adopted {
-    event: EventId,
-    entity: EntityId,
-}
-
-/// Adopts the void events for which `is_chosen` holds, oldest first.
-pub(super) fn adopt(
-    writer: &mut Writer,
-    is_chosen: impl Fn(EventId, &Header) -> bool,
-) -> Result<Vec<Adopted>> {
-    let mut adopted = Vec::new();
-    for position in writer.void_events()? {
-        let Some((logged, header)) = adoptable_event(writer, position)? else { continue };
-        let event = logged.raw.id();
-        if !is_chosen(event, &header) {
-            continue;
-        }
-        match writer.adopt(&logged) {
-            Ok(_) => adopted.push(Adopted { event, entity: header.entity }),
-            // It is an erase, or it changes something that does not stand.
-            Err(StoreError::Invalid(_) | StoreError::ReadOnly(..)) => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(adopted)
 }
 
 /// Fails unless `id` stands for adopted events of exactly one record.

@@ -5,7 +5,9 @@ use meshnode_memory::{Lens, Reader};
 use meshnode_mesh::{Backend, Joining, Peer, Use, VaultPlace};
 use meshnode_proto::{DeviceId, Digest, HouseholdId, Time, fold::Condition};
 use meshnode_session::{
-    Authority, Checked, Effect, HomeNotReady, Operation, Session, meaning,
+    Authority, Checked, Effect, HomeNotReady, Operation, Session,
+    board::lost_claims,
+    kept_phrase, meaning,
     names::Names,
     scope::{self, ScopeRequest},
 };
@@ -13,13 +15,13 @@ use meshnode_store::{Home, View};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{KeyState, phrase};
+use super::KeyState;
 use crate::{
     control,
     ops::{
         Pillar, SetUp,
         doctor::{Lapse, alarms, lapses},
-        identity::{Facts, lost_claims, pillars},
+        identity::{Facts, pillars},
         jobs::waiting_here,
         memory::conflicts::of_other_kinds,
     },
@@ -124,7 +126,7 @@ fn overview(view: &View, request: &ScopeRequest, home: &Home, now: Time) -> Resu
     // There is no agent, and so no scope, until the household's first events have arrived.
     let scope = match request.scope(view) {
         Ok(scope) => Some(scope),
-        Err(error) if matches!(error.find(), Some(HomeNotReady::NotCloned)) => None,
+        Err(error) if matches!(error.find(), Some(HomeNotReady::NotSyncedYet)) => None,
         Err(error) => return Err(error),
     };
     let lens = scope.as_ref().map(|scope| &scope.lens);
@@ -137,7 +139,7 @@ fn overview(view: &View, request: &ScopeRequest, home: &Home, now: Time) -> Resu
     let facts = Facts {
         openers: home.keys()?,
         now,
-        keeps_phrase: phrase::kept(view)?.is_some(),
+        keeps_phrase: kept_phrase::read(view)?.is_some(),
         holds_back_erases: held_erases >= MANY_ERASES,
         peers,
         has_second_copy: peers > 0 || has_backup(view, home)?,

@@ -7,14 +7,14 @@ use meshnode_identity::{
     Agent,
     blueprint::{Blueprint, Content, Sort},
     did,
-    key::{self, Keyring},
+    key::Keyring,
     persona::{ModelTier, Persona, Profile, Switch},
     team::{Member, Team},
 };
 use meshnode_memory::{Stack, mask_all, timestamp};
 use meshnode_proto::{EntityId, Time};
 use meshnode_session::{
-    Authority, Checked, Effect, HomeNotReady, Operation, Scoping, Session,
+    Authority, Checked, Effect, HomeNotReady, Operation, Scoping, Session, enrol,
     names::{self, Names},
     scope::AGENT,
 };
@@ -25,23 +25,11 @@ use serde::{Deserialize, Serialize};
 use super::parsers::one_of;
 use crate::control;
 
-/// The agent called `name`, with its first stack and a key. Whatever it lacks is made.
-pub(crate) fn enrol(writer: &mut Writer, name: &str) -> Result<EntityId> {
-    let agent = Agent::ensure(writer, &names::checked(name)?)?;
-    if Stack::of(writer, agent)?.is_empty() {
-        Stack::ensure(writer, agent, Stack::FIRST)?;
-    }
-    if Keyring::of(writer, agent)?.0.is_empty() {
-        key::rotate(writer, agent, &[], None)?;
-    }
-    Ok(agent)
-}
-
 /// Makes the agent that `member` describes, or brings an existing one into line with it.
 fn install(writer: &mut Writer, member: Member) -> Result<()> {
     // The first agent to arrive would otherwise be taken for the default.
     if Agent::all(writer)?.is_empty() {
-        return Err(HomeNotReady::NotCloned.into());
+        return Err(HomeNotReady::NotSyncedYet.into());
     }
     let agent = enrol(writer, &member.name)?;
     // Adding a retired agent brings it back. One that never retired needs no such mark.

@@ -83,7 +83,7 @@ impl Operation for ShowBond {
     type Output = BondShown;
 
     fn run(self, session: &mut Checked<Self>) -> Result<BondShown> {
-        session.as_agent(show)
+        session.read_as_agent(show)
     }
 }
 
@@ -96,7 +96,7 @@ impl Operation for BondHistory {
     type Output = Vec<SnapshotEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<SnapshotEntry>> {
-        session.as_agent(|view, lens| {
+        session.read_as_agent(|view, lens| {
             require_no_context(lens, BOND)?;
             Ok(Bond::snapshots(view, lens.agent)?.into_iter().map(Into::into).collect())
         })

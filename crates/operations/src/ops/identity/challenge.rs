@@ -81,7 +81,8 @@ impl Operation for CheckResponse {
         let respondent = session.read(|view| Ok(challenge::respondent(view, challenge, now)?))?;
         let Some(respondent) = respondent else { return Ok(SignatureVerdict::failed(NOT_OPEN)) };
 
-        let holder = session.as_agent(|view, lens| directory(view, lens)?.named(&respondent))?;
+        let holder =
+            session.read_as_agent(|view, lens| directory(view, lens)?.named(&respondent))?;
         let keys = holder.into_directory();
         let verdict = session.call(CheckSignature {
             data: challenge::signed_line(challenge, keys.signers(), &self.response),

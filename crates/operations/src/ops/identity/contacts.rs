@@ -104,7 +104,7 @@ impl Operation for VerifyPeer {
     type Output = PeerVerdict;
 
     fn run(self, session: &mut Checked<Self>) -> Result<PeerVerdict> {
-        session.as_agent(|_, lens| require_no_context(lens, "the contacts"))?;
+        session.read_as_agent(|_, lens| require_no_context(lens, "the contacts"))?;
         let peer = resolve(session, &self.peer)?;
         let (contact, pin) = session.read(|view| match &self.contact {
             None => Ok(Contact::compare(view, &peer, None)?),
@@ -180,7 +180,7 @@ impl Operation for Contacts {
     type Output = Vec<ContactEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ContactEntry>> {
-        session.as_agent(|view, lens| {
+        session.read_as_agent(|view, lens| {
             require_no_context(lens, "the contacts")?;
             Contact::all(view)?.into_iter().map(|(_, contact)| ContactEntry::of(contact)).collect()
         })

@@ -123,7 +123,9 @@ impl Operation for ShowDid {
 
     fn run(self, session: &mut Checked<Self>) -> Result<DidShown> {
         let openers = openers(session)?;
-        session.as_agent(|view, lens| did_of(view, lens.agent, &slug_of(lens), self.tier, &openers))
+        session.read_as_agent(|view, lens| {
+            did_of(view, lens.agent, &slug_of(lens), self.tier, &openers)
+        })
     }
 }
 
@@ -137,7 +139,7 @@ impl Operation for IdentityCard {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Card> {
         let openers = openers(session)?;
-        session.as_agent(|view, lens| {
+        session.read_as_agent(|view, lens| {
             require_no_context(lens, "the card, which names devices")?;
             Ok(Card::of(view, lens.agent, &openers, true)?)
         })
@@ -216,7 +218,7 @@ impl Operation for DidPolicy {
 
     fn run(self, session: &mut Checked<Self>) -> Result<PolicyShown> {
         if self.tier.is_none() && !self.names_site() {
-            return session.as_agent(show_policy);
+            return session.read_as_agent(show_policy);
         }
         let authority = session.caller().authority;
         let (shown, slug) = session.write_as_agent(|writer, lens| {

@@ -1,4 +1,5 @@
-//! Fitting lines of stored text into a budget of tokens, so that no long one crowds the others out.
+//! Fitting lines of stored text into a budget of tokens, so that no long line crowds out
+//! the other lines.
 
 use meshnode_memory::quote::{quoted_within, tokens};
 

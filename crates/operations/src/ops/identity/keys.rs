@@ -67,8 +67,9 @@ impl Operation for ReadyKey {
 
     fn run(self, session: &mut Checked<Self>) -> Result<()> {
         let openers = openers(session)?;
-        let problem = session
-            .as_agent(|view, lens| Ok(Keyring::of(view, lens.agent)?.unlock(&openers).err()))?;
+        let problem = session.read_as_agent(|view, lens| {
+            Ok(Keyring::of(view, lens.agent)?.unlock(&openers).err())
+        })?;
         match problem {
             Some(IdentityError::NoKey | IdentityError::KeyExposed) => {
                 session.write_as_agent(|writer, lens| {
@@ -188,7 +189,7 @@ impl Operation for ShowIdentity {
     type Output = Identity;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Identity> {
-        session.as_agent(|view, lens| {
+        session.read_as_agent(|view, lens| {
             let ring = Keyring::of(view, lens.agent)?;
             let persona = Persona::of(view, lens.agent)?;
             let vector = Vector::of(view, lens.agent)?.unwrap_or_default();
@@ -242,7 +243,7 @@ impl Operation for ExportPgp {
     fn run(self, session: &mut Checked<Self>) -> Result<Exported> {
         let openers = openers(session)?;
         let now = session.ambient.now();
-        session.as_agent(|view, lens| {
+        session.read_as_agent(|view, lens| {
             let ring = Keyring::of(view, lens.agent)?;
             let current = ring.current()?;
             let mut key = String::new();
@@ -275,7 +276,7 @@ impl Operation for RotateKey {
         openers.extend(self.phrase.as_ref().map(Phrase::recovery_key));
         session.write_as_agent(|writer, lens| {
             if root.as_ref().is_some_and(|root| root.household() != writer.membership.household()) {
-                return Err(crate::ops::ForeignPhrase.into());
+                return Err(meshnode_store::ForeignPhrase.into());
             }
             key::rotate(writer, lens.agent, &openers, root.as_ref())?;
             Ok(key::upkeep(writer, &openers)?)

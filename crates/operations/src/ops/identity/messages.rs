@@ -30,7 +30,7 @@ fn with_signing_key<T>(
 ) -> Result<T> {
     let openers = ready_openers(session)?;
     let now = session.ambient.now();
-    let (agent, signed) = session.as_agent(|view, lens| {
+    let (agent, signed) = session.read_as_agent(|view, lens| {
         let ring = Keyring::of(view, lens.agent)?;
         let (held, secret) = ring.unlock(&openers)?;
         let signed = sign(view, lens, (&held.pgp()?, &secret), now)?;
@@ -116,7 +116,7 @@ impl Operation for CheckSignature {
     fn run(self, session: &mut Checked<Self>) -> Result<SignatureVerdict> {
         at_most_one(&[("from", self.from.is_some()), ("key", self.key.is_some())])?;
         let (agent, everyone) =
-            session.as_agent(|view, lens| Ok((lens.agent, directory(view, lens)?)))?;
+            session.read_as_agent(|view, lens| Ok((lens.agent, directory(view, lens)?)))?;
         let candidates = match (&self.key, &self.from) {
             (Some(key), _) => everyone.given_key(key)?.into_directory(),
             (None, Some(name)) => everyone.named(name)?.into_directory(),
@@ -233,7 +233,7 @@ impl Operation for Decrypt {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Decrypted> {
         let openers = ready_openers(session)?;
-        session.as_agent(|view, lens| {
+        session.read_as_agent(|view, lens| {
             require_no_context(lens, "what is encrypted to the agent")?;
             let ring = Keyring::of(view, lens.agent)?;
             let own_keys: Vec<_> = ring

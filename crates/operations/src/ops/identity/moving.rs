@@ -1,5 +1,4 @@
-//! Bringing agents in, with all that they have besides memories: from SKCapstone, or from the
-//! household that this home was in before.
+//! Bringing agents in from SKCapstone, with all that they have besides memories.
 
 use std::{mem, path::Path};
 
@@ -15,38 +14,7 @@ use meshnode_memory::{
     import::{self, Options, Place, Report, Skipped},
     mask_all,
 };
-use meshnode_proto::EntityId;
-use meshnode_session::{Session, dry_run::write_unless};
-use meshnode_store::Writer;
-use serde::{Deserialize, Serialize};
-
-use super::enrol;
-
-/// A former household's agents, as the first release set them aside during a join.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Luggage {
-    belongings: Belongings,
-    /// Each is a borrower's index in the agents, a lender's, and the name of the stack that is lent.
-    loans: Vec<(usize, usize, String)>,
-}
-
-impl Luggage {
-    /// Writes it all to this household. What the former default agent had goes to `default`.
-    pub fn unpack(mut self, writer: &mut Writer, default: EntityId) -> Result<()> {
-        let mut agents = Vec::new();
-        let mut brought = Brought::default();
-        for former in mem::take(&mut self.belongings.agents) {
-            let agent = if agents.is_empty() { default } else { enrol(writer, &former.name)? };
-            former.bring(writer, agent, &mut brought)?;
-            agents.push(agent);
-        }
-        for (borrower, lender, name) in self.loans {
-            let stack = Stack::id(writer, agents[lender], &name);
-            Persona::borrow(writer, agents[borrower], stack)?;
-        }
-        Ok(self.belongings.bring_shared(writer, &mut brought)?)
-    }
-}
+use meshnode_session::{Session, dry_run::write_unless, enrol};
 
 /// Masks the credentials in blueprints and tasks. Returns how many of those had any.
 fn mask_belongings(belongings: &mut Belongings) -> u64 {

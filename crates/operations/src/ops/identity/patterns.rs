@@ -76,7 +76,7 @@ impl Operation for ListPatterns {
     type Output = Vec<Pattern>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<Pattern>> {
-        session.as_agent(|view, lens| Ok(Patterns::of(view, lens.agent)?.0))
+        session.read_as_agent(|view, lens| Ok(Patterns::of(view, lens.agent)?.0))
     }
 }
 

@@ -1,67 +1,20 @@
-//! What a transition's envelope shows, and its zero-knowledge proof.
+//! The zero-knowledge proof of a transition.
 
 use data_encoding::{BASE64, DecodeError};
 use meshnode_error::{Class, Explain, Result};
 use meshnode_identity::{
-    Billionths, Error as IdentityError,
+    Billionths,
     vector::{
-        Transition, Values, find_transition,
+        find_transition,
         proof::{self, Ranges, StepProof},
     },
 };
-use meshnode_memory::timestamp;
-use meshnode_proto::{Body, Event, EventId, HouseholdId, IdPrefix, Proof, ShortDigest, Time};
+use meshnode_proto::{EventId, HouseholdId, IdPrefix, Proof};
 use meshnode_session::{Authority, Checked, Effect, Operation, Scoping};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::ops::CheckProof;
-
-/// A transition, in the fields of Skyla's envelope.
-#[derive(Debug, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct TransitionFields {
-    /// The salted hash of the vector before.
-    pub previous_state_hash: Option<ShortDigest>,
-    /// The salted hash of the vector after.
-    pub current_state_hash: Option<ShortDigest>,
-    /// The rule that matched the input.
-    pub rule_applied: String,
-    /// What caused the transition.
-    pub input_trigger: String,
-    /// The proof of its ranges, in base64. One that was adopted has none.
-    pub zk_proof: Option<String>,
-    /// When its author says that it was written.
-    #[serde(serialize_with = "timestamp::rfc3339")]
-    #[schemars(with = "String")]
-    pub timestamp: Time,
-    /// The vector after it, as its author had it.
-    pub identity_vector: Values,
-    /// The protocols that it called for.
-    pub protocols_active: Vec<String>,
-}
-
-impl TransitionFields {
-    /// The fields of `event`, if it is a transition. Fails if its commitment is false.
-    pub(crate) fn of(event: &Event, body: &Body) -> Result<Option<Self>, IdentityError> {
-        let Some(transition) = Transition::of_event(event, body)? else { return Ok(None) };
-        let header = event.header();
-        let ranges = match header.commitment {
-            Some(_) => Some(Ranges::prove(event.id(), header, &transition)?),
-            None => None,
-        };
-        Ok(Some(Self {
-            previous_state_hash: transition.before.salted_hash(&body.salt),
-            current_state_hash: body.after,
-            rule_applied: transition.matched,
-            input_trigger: body.trigger.clone(),
-            zk_proof: ranges.map(|ranges| BASE64.encode(&ranges.to_bytes())),
-            timestamp: header.time,
-            identity_vector: transition.after.values,
-            protocols_active: transition.after.protocols,
-        }))
-    }
-}
 
 /// Proves that a transition kept within bounds, revealing neither its vectors nor its input.
 #[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
@@ -95,7 +48,7 @@ impl Operation for ProveStep {
     type Output = StepProven;
 
     fn run(self, session: &mut Checked<Self>) -> Result<StepProven> {
-        session.as_agent(|view, lens| {
+        session.read_as_agent(|view, lens| {
             let (event, transition) = find_transition(view, lens.agent, self.event.as_ref())?;
             let ranges = Ranges::prove(event.id(), event.header(), &transition)?;
             Ok(StepProven {

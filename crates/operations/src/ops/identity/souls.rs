@@ -109,7 +109,7 @@ impl Operation for Blueprints {
     type Output = Vec<BlueprintEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<BlueprintEntry>> {
-        let mut all = session.as_agent(|view, lens| installed(view, lens, self.0))?;
+        let mut all = session.read_as_agent(|view, lens| installed(view, lens, self.0))?;
         for entry in &mut all {
             entry.content.text.clear();
         }
@@ -126,7 +126,7 @@ impl Operation for ShowBlueprint {
     type Output = BlueprintEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<BlueprintEntry> {
-        session.as_agent(|view, lens| find(view, lens, self.0, &self.1))
+        session.read_as_agent(|view, lens| find(view, lens, self.0, &self.1))
     }
 }
 
@@ -227,7 +227,7 @@ impl Operation for SoulHistory {
     type Output = Vec<SwitchEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<SwitchEntry>> {
-        session.as_agent(|view, lens| {
+        session.read_as_agent(|view, lens| {
             require_no_context(lens, "the history of souls")?;
             Persona::switches(view, lens.agent)?
                 .into_iter()

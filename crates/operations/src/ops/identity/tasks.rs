@@ -9,15 +9,15 @@ use meshnode_identity::{
 };
 use meshnode_memory::mask_all;
 use meshnode_proto::{EntityId, IdPrefix};
-use meshnode_session::{Authority, Checked, Effect, Operation, Session};
+use meshnode_session::{
+    Authority, Checked, Effect, Operation, Session,
+    board::{Board, BoardError, TaskEntry},
+};
 use meshnode_store::Writer;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{
-    board::{Board, BoardError, TaskEntry},
-    parsers::one_of,
-};
+use super::parsers::one_of;
 
 /// Lists the tasks that are not done, most urgent first.
 #[derive(Debug, Default, clap::Args, Deserialize, JsonSchema)]
@@ -37,7 +37,7 @@ impl Operation for Tasks {
     type Output = Vec<TaskEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<TaskEntry>> {
-        let mut tasks = session.as_agent(|view, lens| {
+        let mut tasks = session.read_as_agent(|view, lens| {
             let board = Board::new(view, lens)?;
             if self.all { board.all() } else { board.live() }
         })?;
@@ -63,7 +63,7 @@ impl Operation for ShowTask {
     type Output = TaskEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<TaskEntry> {
-        session.as_agent(|view, lens| Board::new(view, lens)?.show(&self.id))
+        session.read_as_agent(|view, lens| Board::new(view, lens)?.show(&self.id))
     }
 }
 

@@ -196,7 +196,7 @@ impl Operation for VectorHistory {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<StepEntry>> {
         let mut left_out = 0;
-        let steps = session.as_agent(|view, lens| {
+        let steps = session.read_as_agent(|view, lens| {
             require_no_context(lens, "the vector's history")?;
             let names = Names::of(view)?;
             let mut latest = VecDeque::new();

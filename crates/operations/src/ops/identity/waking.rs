@@ -11,11 +11,11 @@ use meshnode_memory::{
     Lens,
     quote::{quoted_within, tokens},
 };
+use meshnode_session::board::Board;
 use meshnode_store::View;
 
 use super::{
     VectorState,
-    board::Board,
     fitting::{Line, fit_lines},
     souls::installed,
 };

@@ -22,7 +22,7 @@ use crate::entry::at_most_one;
 pub struct AddJob {
     /// Its name, of letters, digits, dots, hyphens and underscores
     pub name: String,
-    /// See [`Terms`].
+    /// What the job runs, when and where.
     #[command(flatten)]
     #[serde(flatten)]
     pub terms: Terms,
@@ -60,7 +60,7 @@ impl Operation for AddJob {
 pub struct EditJob {
     /// The job's name, or its id
     pub name: String,
-    /// See [`Terms`].
+    /// What the job runs, when and where.
     #[command(flatten)]
     #[serde(flatten)]
     pub terms: Terms,

@@ -14,7 +14,7 @@ pub enum JobInputError {
     /// This time of a one-off job is in the past.
     #[error("the time {0:?} has passed")]
     TimePassed(String),
-    /// A schedule was given no time zone, and this device's cannot be named to the others.
+    /// A schedule was given no time zone, and this device's zone has no name to give other devices.
     #[error("this device's time zone has no name; set TZ to one such as Europe/Berlin")]
     NamelessZone,
     /// A job was to be placed on this device, which is no longer a member.

@@ -70,7 +70,7 @@ pub struct ShowJob {
 /// One job in full.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct JobShown {
-    /// See [`JobEntry`].
+    /// The job, as a listing gives it.
     #[serde(flatten)]
     pub job: JobEntry,
     /// The text of its script.

@@ -16,24 +16,22 @@ mod summary;
 mod terms;
 mod timing;
 
-pub use credentials::{HoldsCredential, masked};
-pub use defining::{AddJob, ApproveJob, EditJob};
-pub use error::JobInputError;
+pub use credentials::*;
+pub use defining::*;
+pub use error::*;
 pub(crate) use importing::import_jobs;
 pub(crate) use listing::waiting_here;
-pub use listing::{JobShown, JobTimes, Jobs, NextTime, ShowJob};
+pub use listing::*;
 use meshnode_error::Result;
 use meshnode_jobs::{Actor, Plan};
 use meshnode_session::Session;
 use meshnode_store::{View, Writer};
-pub use output::{FollowJob, JobLog, JobLogs};
-pub use running::{AskJob, Asked, RunJobHere, SteerJob};
-pub use scripts::{
-    AddScript, RemoveScript, ScriptEntry, ScriptWritten, Scripts, ShowScript, WriteScript,
-};
-pub use secrets::{RemoveSecret, SecretEntry, Secrets, SetSecret, secrets_of};
-pub use summary::{JobDevice, JobEntry, RunEntry};
-pub use terms::Terms;
+pub use output::*;
+pub use running::*;
+pub use scripts::*;
+pub use secrets::*;
+pub use summary::*;
+pub use terms::*;
 
 /// The caller, as one who reads or changes jobs and scripts.
 fn actor(session: &mut Session) -> Result<Actor> {

@@ -123,7 +123,7 @@ impl Operation for JobLogs {
             Source::File(mut tail) => tail.last(usize::MAX),
             Source::Records(mut records) => session.read(|view| records.new_lines(view))?,
         };
-        Ok(JobLog { whole, lines: session.last(self.lines, all) })
+        Ok(JobLog { whole, lines: session.keep_last(self.lines, all) })
     }
 }
 

@@ -1,10 +1,8 @@
 //! This device's secrets. Nothing gives one out, but to a job, plugin or channel that names it.
 
-use std::collections::BTreeMap;
-
 use meshnode_error::{Noun, Result, UnknownName};
 use meshnode_jobs::{Job, secrets};
-use meshnode_session::{Authority, Checked, Effect, Operation, Session};
+use meshnode_session::{Authority, Checked, Effect, Operation};
 use meshnode_store::View;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,20 +35,6 @@ impl SecretEntry {
 /// The error for a secret that this device does not have.
 fn unknown_secret(view: &View, name: &str) -> Result<UnknownName> {
     Ok(UnknownName { what: SECRET, name: name.to_owned(), known: secrets::names(view)? })
-}
-
-/// The values of the secrets with these `names`, for a plugin or a channel's adapter.
-pub fn secrets_of(session: &mut Session, names: &[String]) -> Result<BTreeMap<String, String>> {
-    session.read(|view| {
-        let mut values = BTreeMap::new();
-        for name in names {
-            let Some(value) = secrets::get(view, name)? else {
-                return Err(unknown_secret(view, name)?.into());
-            };
-            values.insert(name.clone(), value);
-        }
-        Ok(values)
-    })
 }
 
 /// Lists the secrets' names.

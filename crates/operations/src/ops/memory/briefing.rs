@@ -100,7 +100,7 @@ fn opening(session: &mut Session, notice: Option<String>, room: usize) -> Result
         notice.clear();
     }
     let room_left = room - tokens(&notice);
-    let identity = session.as_agent(|view, lens| waking::identity(view, lens, room_left))?;
+    let identity = session.read_as_agent(|view, lens| waking::identity(view, lens, room_left))?;
     Ok(notice + &identity)
 }
 

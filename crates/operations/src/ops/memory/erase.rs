@@ -5,6 +5,7 @@ use std::fs;
 use meshnode_consciousness::{
     Exchange, Suggestion,
     copies::{ErasePlan, Related},
+    delivery::drop_erased_envelopes,
     message::Message,
 };
 use meshnode_error::Result;
@@ -27,7 +28,7 @@ use serde::Serialize;
 
 use crate::{
     control,
-    ops::{Sync, SyncBackend, SyncError, Synced, drop_erased_envelopes},
+    ops::{Sync, SyncBackend, SyncError, Synced},
 };
 
 /// Erases a memory or an [`Erasable`], and tells the devices that can be reached. For one that is

@@ -1,9 +1,12 @@
 //! How much attention the memory needs.
+//!
+//! *Anxiety* is a score from 0 to 100 that rises as work goes unsaved, the model's context fills
+//! up, and memories wait to be sorted out.
 
 use meshnode_error::Result;
 use meshnode_memory::{
     Changed, Field, Value, Values,
-    anxiety::{self, DEFAULT_CONTEXT, Level},
+    anxiety::{self, DEFAULT_CONTEXT, Level, TokenUsage},
     diagnosis::Finding,
 };
 use meshnode_proto::EntityId;
@@ -25,7 +28,8 @@ pub struct Anxiety {
     #[arg(long)]
     #[serde(default)]
     pub peek: bool,
-    /// Whether to measure only the five parts that a stack has.
+    /// Whether to measure only the five parts that a stack has, and leave out the two parts for
+    /// token usage and unsaved work. It has no effect if `tokens` is given: then all seven count.
     #[arg(skip)]
     #[serde(skip)]
     pub stack_only: bool,
@@ -51,10 +55,10 @@ impl Operation for Anxiety {
     type Output = Measured;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Measured> {
-        let measures_context = !self.stack_only || self.tokens.is_some();
-        let context = anxiety::Session { used: self.tokens, limit: self.token_limit };
-        let context = measures_context.then_some(context);
-        let anxiety = session.recall(|reader| anxiety::measure(reader, context))?;
+        let measures_all_parts = !self.stack_only || self.tokens.is_some();
+        let usage = TokenUsage { used: self.tokens, limit: self.token_limit };
+        let usage = measures_all_parts.then_some(usage);
+        let anxiety = session.recall(|reader| anxiety::measure(reader, usage))?;
 
         let mut checkpoint = None;
         if anxiety.level == Level::Critical && !self.peek {

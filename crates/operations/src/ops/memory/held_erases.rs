@@ -66,7 +66,7 @@ fn confirm(session: &mut Session, phrase: Option<Phrase>) -> Result<(usize, Sync
     let count = session.write(|writer| {
         match phrase {
             Some(phrase) if phrase.root().household() != writer.membership.household() => {
-                return Err(crate::ops::ForeignPhrase.into());
+                return Err(meshnode_store::ForeignPhrase.into());
             }
             None if !writer.held_erases()?.is_empty() => {
                 return Err(NeedsPhrase.into());

@@ -1,4 +1,4 @@
-//! Saving a memory. This is a good first operation to read, since the others have the same shape.
+//! Saving a memory. This is a good first operation to read, since all operations have this shape.
 //!
 //! [`Remember`] is the operation, and its fields are its input. One declaration serves every
 //! front: clap makes the flags of `meshnode remember` from it, serde reads it from JSON, and its

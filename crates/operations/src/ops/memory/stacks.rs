@@ -58,7 +58,7 @@ impl Operation for Stacks {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<StackEntry>> {
         let now = session.ambient.now();
-        session.as_agent(|view, lens| entries(view, lens, now))
+        session.read_as_agent(|view, lens| entries(view, lens, now))
     }
 }
 
@@ -106,7 +106,10 @@ impl Operation for AddStack {
             // The change may have put the stack in view, or out of it.
             let lens = request.scope(writer)?.lens;
             let entries = entries(writer, &lens, writer.now())?;
-            entries.into_iter().find(|entry| entry.id == id).ok_or(HomeNotReady::NotCloned.into())
+            entries
+                .into_iter()
+                .find(|entry| entry.id == id)
+                .ok_or(HomeNotReady::NotSyncedYet.into())
         })
     }
 }

@@ -14,15 +14,12 @@ use meshnode_memory::{
     import::{self, Options, Report},
 };
 use meshnode_proto::EntityId;
-use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, Session, Stage};
+use meshnode_session::{Authority, Checked, Effect, Operation, Scoping, Session, Stage, enrol};
 use meshnode_store::{Error as StoreError, View};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::ops::{
-    identity::{enrol, moving::import_skcapstone},
-    jobs::import_jobs,
-};
+use crate::ops::{identity::moving::import_skcapstone, jobs::import_jobs};
 
 /// The longest file that can be one of jobs.
 const MAX_JOBS_BYTES: u64 = MAX_BYTES as u64;

@@ -8,6 +8,7 @@ use meshnode_consciousness::{
         telegram::{self, Bot},
     },
     delivery::is_looping,
+    secrets_of,
 };
 use meshnode_error::Result;
 use meshnode_identity::Agent;
@@ -24,7 +25,7 @@ use super::AddChannelError;
 use crate::{
     control,
     entry::{InputError, at_most_one},
-    ops::{from_text, secrets_of},
+    ops::from_text,
 };
 
 /// One channel.
@@ -120,12 +121,14 @@ pub struct AddChannel {
     /// How long a login lasts
     #[arg(long, value_name = "SPAN", default_value = DEFAULT_SESSION, value_parser = span_millis)]
     #[serde(default = "default_session", deserialize_with = "from_text::span")]
-    #[schemars(with = "String", extend("default" = DEFAULT_SESSION))]
+    // Without `skip_serializing`, the schema would give the default in milliseconds.
+    #[schemars(with = "String", skip_serializing, extend("default" = DEFAULT_SESSION))]
     pub session: i64,
     /// How long it lasts with no message
     #[arg(long, value_name = "SPAN", default_value = DEFAULT_IDLE, value_parser = span_millis)]
     #[serde(default = "default_idle", deserialize_with = "from_text::span")]
-    #[schemars(with = "String", extend("default" = DEFAULT_IDLE))]
+    // Without `skip_serializing`, the schema would give the default in milliseconds.
+    #[schemars(with = "String", skip_serializing, extend("default" = DEFAULT_IDLE))]
     pub idle: i64,
     /// The longest message that the service takes [default: 4096 for Telegram, and else 2000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(MAX_LENGTHS))]
@@ -344,7 +347,7 @@ impl Operation for ChannelLog {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<NoteEntry>> {
         let all = session.read(|view| Ok(Channel::named(view, &self.name)?.trail(view)?))?;
-        let entries = session.last(self.limit, all).into_iter().map(|note| NoteEntry {
+        let entries = session.keep_last(self.limit, all).into_iter().map(|note| NoteEntry {
             time: note.time,
             what: note.deed,
             user: note.user,

@@ -199,7 +199,7 @@ impl Operation for Messages {
             // Which of them the caller may see is known only once they are read.
             Ok(Message::latest(view, reader, (with.as_deref(), agent), u32::MAX)?)
         })?;
-        let latest = session.last(self.limit as usize, all);
+        let latest = session.keep_last(self.limit as usize, all);
         session.read(|view| entries(view, &mailbox, latest))
     }
 }
@@ -297,7 +297,7 @@ pub struct Figures {
 impl Operation for Consciousness {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Figures;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Figures> {

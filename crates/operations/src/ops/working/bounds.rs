@@ -28,7 +28,8 @@ pub struct Bounds {
     /// The longest that it may take
     #[arg(long, value_name = "SPAN", default_value = DEFAULT_TIME, value_parser = span_millis)]
     #[serde(default = "default_time", deserialize_with = "from_text::span")]
-    #[schemars(with = "String", extend("default" = DEFAULT_TIME))]
+    // Without `skip_serializing`, the schema would give the default in milliseconds.
+    #[schemars(with = "String", skip_serializing, extend("default" = DEFAULT_TIME))]
     pub time: i64,
     /// The most calls of tools
     #[arg(long, value_name = "N", default_value_t = DEFAULT_STEPS, value_parser = clap::value_parser!(u16).range(STEP_LIMITS))]
@@ -38,7 +39,7 @@ pub struct Bounds {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_TOKENS)]
     #[serde(default = "default_tokens")]
     pub tokens: u64,
-    /// See [`Choice`].
+    /// Which models may answer.
     #[command(flatten)]
     #[serde(flatten)]
     pub choice: Choice,

@@ -138,7 +138,7 @@ impl Operation for Runs {
             Ok(())
         })?;
         all.sort_by_key(|(_, work)| Reverse(work.time));
-        let latest = session.first(self.limit as usize, all);
+        let latest = session.keep_first(self.limit as usize, all);
         session.read(|view| {
             let mut entries = Vec::new();
             for (id, work) in latest {

@@ -3,11 +3,13 @@
 
 mod bounds;
 pub(super) mod entries;
+pub(super) mod goal_runs;
 mod listing;
 mod requests;
 
-pub use bounds::Bounds;
-pub use listing::{RunStatus, Runs, ShowRun, WorkEntry};
+pub use bounds::*;
+pub use goal_runs::*;
+pub use listing::*;
 use meshnode_consciousness::{
     masked,
     work::{Limits, RunError, Task, Testing},
@@ -43,7 +45,7 @@ fn scan_project(session: &mut Session) -> Result<Map> {
         return Err(RunError::NoRepository.into());
     }
     session.call(ScanWorld::default())?;
-    Whence::default().map(session)
+    Whence::default().load_map(session)
 }
 
 fn task_on<'a>(map: &'a Map, checkout: &'a Checkout, text: &'a str, bounds: &Bounds) -> Task<'a> {
@@ -67,7 +69,7 @@ pub struct RunTask {
     pub task: String,
     /// The plan to follow. With none, a model makes one.
     pub plan: Option<Plan>,
-    /// See [`Bounds`].
+    /// The limits of the work, and the models and tests that it uses.
     pub bounds: Bounds,
 }
 
@@ -96,7 +98,7 @@ impl Operation for RunTask {
 pub struct DraftPlan {
     /// What to do.
     pub task: String,
-    /// See [`Bounds`].
+    /// The limits of the work, and the models and tests that it uses.
     pub bounds: Bounds,
 }
 

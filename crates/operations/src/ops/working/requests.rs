@@ -6,26 +6,13 @@
 use std::path::PathBuf;
 
 use meshnode_error::Result;
-use meshnode_session::{Authority, Caller, Checked, Effect, Operation, Reach, Session};
+use meshnode_session::{Authority, Checked, Effect, Operation, Reach};
 use meshnode_world::plan::Plan;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Bounds, DraftPlan, Drafted, RunTask, WorkEntry};
-use crate::entry::InputError;
-
-/// Calls `operation` as if the caller worked in `directory`, if one is named.
-fn call_in<O: Operation>(
-    session: &mut Session,
-    directory: Option<PathBuf>,
-    operation: O,
-) -> Result<O::Output> {
-    if directory.is_none() {
-        return session.call(operation);
-    }
-    let caller = Caller { directory, ..session.caller().clone() };
-    session.acting_as(caller, |session| session.call(operation))
-}
+use crate::{entry::InputError, ops::in_directory::InDirectory};
 
 /// The input of `agent_run`.
 #[derive(Deserialize, JsonSchema)]
@@ -55,7 +42,8 @@ impl Operation for RunRequest {
             (None, Some(plan)) => plan.task.clone(),
             (None, None) => return Err(InputError::MissingAll(&["task", "plan"]).into()),
         };
-        call_in(session, self.directory, RunTask { task, plan, bounds: self.bounds })
+        let operation = RunTask { task, plan, bounds: self.bounds };
+        session.call(InDirectory { directory: self.directory, operation })
     }
 }
 
@@ -79,7 +67,8 @@ impl Operation for PlanRequest {
 
     fn run(self, session: &mut Checked<Self>) -> Result<Drafted> {
         self.bounds.choice.check()?;
-        call_in(session, self.directory, DraftPlan { task: self.task, bounds: self.bounds })
+        let operation = DraftPlan { task: self.task, bounds: self.bounds };
+        session.call(InDirectory { directory: self.directory, operation })
     }
 }
 

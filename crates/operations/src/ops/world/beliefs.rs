@@ -94,11 +94,11 @@ pub struct BelieveOfCode {
 impl Operation for BelieveOfCode {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Adds;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = CodeBeliefEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<CodeBeliefEntry> {
-        let map = Whence::default().map(session)?;
+        let map = Whence::default().load_map(session)?;
         let mut text = self.text.trim().to_owned();
         if !(1..=MAX_BYTES).contains(&text.len()) {
             return Err(BeliefError::BadLength.into());
@@ -127,7 +127,7 @@ pub struct WeighCodeBelief {
 impl Operation for WeighCodeBelief {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Changes;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = CodeBeliefEntry;
 
     fn run(self, session: &mut Checked<Self>) -> Result<CodeBeliefEntry> {
@@ -150,7 +150,7 @@ pub struct CodeBeliefs {
     #[arg(long)]
     #[serde(default)]
     pub all: bool,
-    /// See [`Whence`].
+    /// The project, branch and moment whose map is asked.
     #[command(flatten)]
     #[serde(flatten)]
     pub whence: Whence,
@@ -159,11 +159,11 @@ pub struct CodeBeliefs {
 impl Operation for CodeBeliefs {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Vec<CodeBeliefEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<CodeBeliefEntry>> {
-        let Map { id, graph, .. } = self.whence.map(session)?;
+        let Map { id, graph, .. } = self.whence.load_map(session)?;
         let mut beliefs =
             session.read_at(self.whence.at.as_ref(), None, |view| Ok(Belief::of(view, id)?))?;
         if let Some(query) = &self.symbol {

@@ -13,7 +13,7 @@ use super::{Map, Spot, Whence};
 pub struct Calls {
     /// The end of its full name, a file, FILE:NAME or FILE:LINE
     pub symbol: String,
-    /// See [`Whence`].
+    /// The project, branch and moment whose map is asked.
     #[command(flatten)]
     #[serde(flatten)]
     pub whence: Whence,
@@ -44,11 +44,11 @@ pub struct CallEntry {
 impl Operation for Calls {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Vec<CallEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<CallEntry>> {
-        let Map { graph, ledger, .. } = self.whence.map(session)?;
+        let Map { graph, ledger, .. } = self.whence.load_map(session)?;
         let mut edges = Vec::<Edge>::new();
         for symbol in graph.find_with_members(&self.symbol)? {
             if self.is_caller {

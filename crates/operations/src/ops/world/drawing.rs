@@ -34,7 +34,7 @@ pub struct Draw {
     #[arg(long, default_value = "mermaid", value_parser = notation_parser(), ignore_case = true)]
     #[serde(default)]
     pub format: Notation,
-    /// See [`Whence`].
+    /// The project, branch and moment whose map is asked.
     #[command(flatten)]
     #[serde(flatten)]
     pub whence: Whence,
@@ -50,11 +50,11 @@ pub struct Drawing {
 impl Operation for Draw {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Drawing;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Drawing> {
-        let graph = self.whence.map(session)?.graph;
+        let graph = self.whence.load_map(session)?.graph;
         let diagram = match &self.symbol {
             Some(query) => Diagram::around(&graph, &graph.find(query)?, self.depth),
             None => Diagram::of_files(&graph),

@@ -4,8 +4,8 @@ use meshnode_clients::ToolSet;
 
 use super::{
     BelieveOfCode, Calls, CodeBeliefs, CodeGoals, Cycles, DecideGoal, Draw, Gaps, HotSpots, Impact,
-    Misfits, Projects, ReadReport, RemoveProject, RunGoal, ScanWorld, SetProject, WeighCodeBelief,
-    goal_runs::SandboxedGoalRun,
+    Misfits, Projects, ReadReport, RemoveProject, ScanWorld, WeighCodeBelief,
+    projects::ProjectRequest,
 };
 use crate::entry::{Entry, Nothing, in_set};
 
@@ -98,13 +98,9 @@ fn owner() -> Vec<Entry> {
         }),
         Entry::of::<DecideGoal>("code_goal_dismiss", "Dismiss a goal."),
         Entry::making(
-            "code_goal_run",
-            "Have the agent work on a goal of this folder's project. What it writes is tested in a sandbox.",
-            |input: SandboxedGoalRun| RunGoal::from(input),
-        ),
-        Entry::of::<SetProject>(
             "code_project_set",
             "Set this device's test command and autonomy for this folder's project.",
+            ProjectRequest::into_operation,
         ),
         Entry::of::<RemoveProject>("code_project_remove", "Take a project off the list."),
     ]

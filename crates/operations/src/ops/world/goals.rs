@@ -16,11 +16,11 @@ fn default_limit() -> usize {
 }
 
 /// The project that `whence` means, and all of its goals, highest priority first.
-pub(super) fn goals_of(
+pub(crate) fn goals_of(
     session: &mut Session,
     whence: &Whence,
 ) -> Result<(EntityId, Vec<GoalEntry>)> {
-    let map = whence.map(session)?;
+    let map = whence.load_map(session)?;
     let now = session.ambient.now();
     let goals =
         session.read_at(whence.at.as_ref(), None, |view| GoalEntry::all(view, &map, now))?;
@@ -38,7 +38,7 @@ pub struct CodeGoals {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMIT)]
     #[serde(default = "default_limit")]
     pub limit: usize,
-    /// See [`Whence`].
+    /// The project, branch and moment whose map is asked.
     #[command(flatten)]
     #[serde(flatten)]
     pub whence: Whence,
@@ -47,7 +47,7 @@ pub struct CodeGoals {
 impl Operation for CodeGoals {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Vec<GoalEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<GoalEntry>> {
@@ -55,7 +55,7 @@ impl Operation for CodeGoals {
         if !self.all {
             goals.retain(GoalEntry::is_open);
         }
-        Ok(session.first(self.limit, goals))
+        Ok(session.keep_first(self.limit, goals))
     }
 }
 
@@ -64,7 +64,7 @@ impl Operation for CodeGoals {
 pub struct DecideGoal {
     /// Its id, or its first digits
     pub id: IdPrefix,
-    /// See [`Whence`].
+    /// The project, branch and moment whose map is asked.
     #[command(flatten)]
     #[serde(flatten)]
     pub whence: Whence,

@@ -33,7 +33,7 @@ pub struct Impact {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_DEPTH)]
     #[serde(default = "default_depth")]
     pub depth: u32,
-    /// See [`Whence`].
+    /// The project, branch and moment whose map is asked.
     #[command(flatten)]
     #[serde(flatten)]
     pub whence: Whence,
@@ -42,13 +42,13 @@ pub struct Impact {
 impl Operation for Impact {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Impacted;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Impacted> {
         let has_base = !self.base.is_empty() && self.base != DEFAULT_BASE;
         at_most_one(&[("symbol", self.symbol.is_some()), ("base", has_base)])?;
-        let map = self.whence.map(session)?;
+        let map = self.whence.load_map(session)?;
         let graph = &map.graph;
         if let Some(query) = &self.symbol {
             return Ok(Impacted::by_symbols(graph, &graph.find_with_members(query)?, self.depth));
@@ -61,7 +61,7 @@ impl Operation for Impact {
 /// Gives the calls that do not fit their callees.
 #[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Misfits {
-    /// See [`Whence`].
+    /// The project, branch and moment whose map is asked.
     #[command(flatten)]
     #[serde(flatten)]
     pub whence: Whence,
@@ -70,10 +70,10 @@ pub struct Misfits {
 impl Operation for Misfits {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Vec<Misfit>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<Misfit>> {
-        Ok(misfits(&self.whence.map(session)?.graph, |_| true))
+        Ok(misfits(&self.whence.load_map(session)?.graph, |_| true))
     }
 }

@@ -4,7 +4,6 @@ mod beliefs;
 mod calls;
 mod drawing;
 pub(super) mod entries;
-mod goal_runs;
 mod goals;
 mod impact;
 mod projects;
@@ -13,12 +12,12 @@ mod risks;
 mod scanning;
 mod whence;
 
-pub use beliefs::{BelieveOfCode, CodeBeliefEntry, CodeBeliefs, KnownBy, WeighCodeBelief};
-pub use calls::{CallEntry, Calls};
-pub use drawing::{Draw, Drawing};
-pub use goal_runs::RunGoal;
-pub use goals::{CodeGoals, DecideGoal};
-pub use impact::{Impact, Misfits};
+pub use beliefs::*;
+pub use calls::*;
+pub use drawing::*;
+pub(crate) use goals::goals_of;
+pub use goals::*;
+pub use impact::*;
 pub(crate) use meshnode_world::{Map, Terms as ProjectTerms};
 pub use meshnode_world::{
     drawing::Notation,
@@ -27,8 +26,8 @@ pub use meshnode_world::{
     impact::{Impacted, Misfit, Touched},
     risks::GapKind,
 };
-pub use projects::{ProjectEntry, Projects, RemoveProject, SetProject};
-pub use reports::{ReadReport, ReportRead};
-pub use risks::{Cycle, CycleKind, Cycles, Gap, Gaps, HotSpot, HotSpots};
-pub use scanning::{ScanWorld, Scanned};
-pub use whence::Whence;
+pub use projects::*;
+pub use reports::*;
+pub use risks::*;
+pub use scanning::*;
+pub use whence::*;

@@ -1,6 +1,6 @@
 //! The household's projects, and this device's terms for working on them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use meshnode_error::Result;
 use meshnode_memory::{Stack, timestamp};
@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ProjectTerms;
-use crate::ops::{AddJob, Jobs, Terms as JobTerms};
+use crate::ops::{AddJob, Jobs, Terms as JobTerms, in_directory::InDirectory};
 
 /// One project.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -64,7 +64,7 @@ pub struct Projects;
 impl Operation for Projects {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Vec<ProjectEntry>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<ProjectEntry>> {
@@ -137,6 +137,26 @@ impl Operation for SetProject {
             let project = writer.state(id)?.unwrap_or_default();
             ProjectEntry::of(writer, request.scope(writer)?.lens.agent, id, project)
         })
+    }
+}
+
+/// The input of `code_project_set`: a [`SetProject`], and the folder that it is for.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ProjectRequest {
+    /// The shell command that tests it
+    #[schemars(extend("x-keeps-empty" = true))]
+    test: Option<String>,
+    /// Whether an hourly job runs the goals that have earned it, unasked
+    autonomy: Option<bool>,
+    /// A folder of the project [default: the caller's own]
+    #[schemars(extend("x-path" = true, "x-keeps-empty" = true))]
+    directory: Option<PathBuf>,
+}
+
+impl ProjectRequest {
+    pub(super) fn into_operation(self) -> InDirectory<SetProject> {
+        let Self { test, autonomy, directory } = self;
+        InDirectory { directory, operation: SetProject { test, autonomy } }
     }
 }
 

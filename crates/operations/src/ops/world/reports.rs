@@ -55,11 +55,11 @@ impl ReportRead {
 impl Operation for ReadReport {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Adds;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = ReportRead;
 
     fn run(self, session: &mut Checked<Self>) -> Result<ReportRead> {
-        let map = Whence::default().map(session)?;
+        let map = Whence::default().load_map(session)?;
         let top = &map.checkout("a report")?.top;
         let path = session.caller().directory.clone().unwrap_or_default().join(&self.file);
         let path = path.canonicalize().map_err(StoreError::at(&self.file))?;

@@ -22,7 +22,7 @@ fn default_gaps() -> usize {
 /// Gives the files that import each other, and the functions that call each other.
 #[derive(Debug, Deserialize, JsonSchema, clap::Args)]
 pub struct Cycles {
-    /// See [`Whence`].
+    /// The project, branch and moment whose map is asked.
     #[command(flatten)]
     #[serde(flatten)]
     pub whence: Whence,
@@ -60,11 +60,11 @@ pub struct Cycle {
 impl Operation for Cycles {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Vec<Cycle>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<Cycle>> {
-        let graph = self.whence.map(session)?.graph;
+        let graph = self.whence.load_map(session)?.graph;
         let mut cycles = Vec::new();
         for (kind, groups) in
             [(CycleKind::Imports, graph.import_cycles()), (CycleKind::Calls, graph.call_cycles())]
@@ -85,7 +85,7 @@ pub struct HotSpots {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_HOT_SPOTS)]
     #[serde(default = "default_hot_spots")]
     pub limit: usize,
-    /// See [`Whence`].
+    /// The project, branch and moment whose map is asked.
     #[command(flatten)]
     #[serde(flatten)]
     pub whence: Whence,
@@ -108,11 +108,11 @@ pub struct HotSpot {
 impl Operation for HotSpots {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Vec<HotSpot>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<HotSpot>> {
-        let map = self.whence.map(session)?;
+        let map = self.whence.load_map(session)?;
         let ranked = risks::hot_spots(&map.graph, &map.tree, session.ambient.now());
         let entry = |Heat { function, complexity, callers, commits }| HotSpot {
             spot: map.graph.spot(function),
@@ -120,7 +120,7 @@ impl Operation for HotSpots {
             callers,
             commits,
         };
-        Ok(session.first(self.limit, ranked).into_iter().map(entry).collect())
+        Ok(session.keep_first(self.limit, ranked).into_iter().map(entry).collect())
     }
 }
 
@@ -131,7 +131,7 @@ pub struct Gaps {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_GAPS)]
     #[serde(default = "default_gaps")]
     pub limit: usize,
-    /// See [`Whence`].
+    /// The project, branch and moment whose map is asked.
     #[command(flatten)]
     #[serde(flatten)]
     pub whence: Whence,
@@ -152,17 +152,17 @@ pub struct Gap {
 impl Operation for Gaps {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Reads;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Vec<Gap>;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Vec<Gap>> {
-        let map = self.whence.map(session)?;
+        let map = self.whence.load_map(session)?;
         let ranked = risks::test_gaps(&map.graph, &map.ledger);
         let entry = |TestGap { symbol, kind, untested }| Gap {
             spot: map.graph.spot(symbol),
             kind,
             untested,
         };
-        Ok(session.first(self.limit, ranked).into_iter().map(entry).collect())
+        Ok(session.keep_first(self.limit, ranked).into_iter().map(entry).collect())
     }
 }

@@ -57,7 +57,7 @@ pub struct Scanned {
 impl Operation for ScanWorld {
     const AUTHORITY: Authority = Authority::Agent;
     const EFFECT: Effect = Effect::Adds;
-    const SCOPING: Scoping = Scoping::Unfiltered;
+    const SCOPING: Scoping = Scoping::RefusedInContext;
     type Output = Scanned;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Scanned> {

@@ -25,8 +25,8 @@ pub struct Whence {
 }
 
 impl Whence {
-    /// Loads the map that is meant.
-    pub(crate) fn map(&self, session: &mut Session) -> Result<Map> {
+    /// Loads the map of the chosen project, branch and moment.
+    pub(crate) fn load_map(&self, session: &mut Session) -> Result<Map> {
         let directory = session.caller().directory.clone();
         let (id, checkout) = session.read(|view| self.find_project(view, directory.as_deref()))?;
         let version = match (self.branch.clone(), checkout) {

@@ -14,7 +14,7 @@ use meshnode_platform::socket::Stream;
 use meshnode_session::Session;
 
 use super::{Done, message::note_daemon};
-use crate::cli::{Ui, files::read_text, text};
+use crate::cli::{Ui, bounds::Honours, files::read_text, text};
 
 const MAX_TOKEN_BYTES: usize = 16 << 10;
 
@@ -43,6 +43,10 @@ Examples:
     #[command(hide = true)]
     TelegramAdapter,
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours =
+    Honours { reveals_nothing: &["channel telegram-adapter"], ..Honours::NONE };
 
 /// Runs the built-in adapter, on the socket that is standard input.
 pub(in crate::cli) fn adapt() -> Done {

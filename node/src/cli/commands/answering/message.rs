@@ -11,7 +11,7 @@ use meshnode_session::Session;
 
 use super::{super::Worded, Done, quote};
 use crate::{
-    cli::{Failure, Ui, text, ui::DIM},
+    cli::{Failure, Ui, bounds::Honours, text, ui::DIM},
     daemon,
 };
 
@@ -50,6 +50,9 @@ pub enum Command {
     /// Have nothing more done with one
     Drop(RetryMessage),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours::NONE;
 
 fn show(ui: &mut Ui, message: &MessageEntry) -> io::Result<()> {
     let heading = [

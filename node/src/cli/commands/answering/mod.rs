@@ -20,7 +20,9 @@ use meshnode_session::Session;
 
 use super::{Done, Worded};
 use crate::cli::{
-    Ui, text,
+    Ui,
+    bounds::Honours,
+    text,
     ui::{BOLD, DIM},
 };
 
@@ -48,6 +50,10 @@ pub enum Conversation {
     /// Print one's latest exchanges
     Show(ShowConversation),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours =
+    Honours { context: &["conversation*", "consensus compare"], ..Honours::NONE };
 
 /// Asks, and on a terminal prints the answer as it comes.
 fn ask_aloud(ask: Ask, lending: &mut Lending, session: &mut Session, ui: &mut Ui) -> Done {

@@ -6,7 +6,7 @@ use meshnode_operations::ops::{AddPlugin, PluginEntry, Plugins, RemovePlugin};
 use meshnode_session::Session;
 
 use super::Done;
-use crate::cli::{Ui, files::read_text, text};
+use crate::cli::{Ui, bounds::Honours, files::read_text, text};
 
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
 
@@ -29,6 +29,9 @@ Examples:
     /// Remove one and its folder; the memories that it wrote stay
     Remove(RemovePlugin),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours { reveals_nothing: &["plugin*"], ..Honours::NONE };
 
 pub(in crate::cli) fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {

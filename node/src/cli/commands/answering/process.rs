@@ -8,7 +8,7 @@ use meshnode_operations::ops::{
 use meshnode_session::Session;
 
 use super::Done;
-use crate::cli::{Ui, text};
+use crate::cli::{Ui, bounds::Honours, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -21,6 +21,12 @@ pub enum Command {
     /// Turn one down
     Dismiss(SettleSuggestion),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    stacks_and_context: &["process run", "process list", "process accept", "process dismiss"],
+    ..Honours::NONE
+};
 
 fn list(ui: &mut Ui, suggestions: &[SuggestionEntry]) -> io::Result<()> {
     for SuggestionEntry { id, kind, text, confidence, model, sources } in suggestions {

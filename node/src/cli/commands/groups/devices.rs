@@ -112,28 +112,14 @@ fn run_daemon(command: daemon::Command, invocation: Invocation) -> Done {
     daemon::run(command, &mut session, invocation.ui)
 }
 
-pub const HONOURS: Honours = Honours {
-    stacks_and_context: &[],
-    stacks: &[],
-    context: &[],
-    reveals_nothing: &[
-        "restore",
-        "verify",
-        "keys",
-        "keys protect",
-        "daemon*",
-        "sync",
-        "sync push",
-        "sync pull",
-        "sync status",
-        "sync add-backend",
-        "sync remove-backend",
-        "sync vault push",
-        "sync vault pull",
-        "sync vault status",
-        "sync vault add-backend",
-        "sync vault remove-backend",
-        "device list",
-        "device rename",
-    ],
-};
+/// Which of this group's commands honour `--stack` and `--context`. Subcommands are listed in the
+/// files that define them.
+pub const HONOURS: &[Honours] = &[
+    Honours { reveals_nothing: &["restore", "verify", "keys", "sync"], ..Honours::NONE },
+    daemon::HONOURS,
+    device::HONOURS,
+    keys::HONOURS,
+    quarantine::HONOURS,
+    sync::HONOURS,
+    vault::HONOURS,
+];

@@ -68,35 +68,14 @@ pub fn run(command: Command, invocation: Invocation) -> Done {
     }
 }
 
-pub const HONOURS: Honours = Honours {
-    stacks_and_context: &[],
-    stacks: &[],
-    context: &[
-        "skill*",
-        "agent list",
-        "soul install",
-        "soul list",
-        "soul show",
-        "soul remove",
-        "identity show",
-        "identity process",
-        "identity settle",
-        "identity verify",
-        "identity encrypt",
-        "identity check-response",
-    ],
-    reveals_nothing: &[
-        "agent add",
-        "agent team",
-        "agent retire",
-        "identity export-pgp",
-        "identity rotate",
-        "identity sign",
-        "identity challenge",
-        "identity respond",
-        "identity prove",
-        "did show",
-        "did verify",
-        "did publish",
-    ],
-};
+/// Which of this group's commands honour `--stack` and `--context`. Subcommands are listed in the
+/// files that define them.
+pub const HONOURS: &[Honours] = &[
+    identity::HONOURS,
+    identity::agent::HONOURS,
+    identity::bond::HONOURS,
+    identity::did::HONOURS,
+    identity::pgp::HONOURS,
+    identity::soul::HONOURS,
+    identity::vector::HONOURS,
+];

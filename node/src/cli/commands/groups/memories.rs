@@ -119,27 +119,27 @@ pub fn run(command: Command, invocation: Invocation) -> Done {
     }
 }
 
-pub const HONOURS: Honours = Honours {
-    stacks_and_context: &[
-        "load",
-        "list",
-        "show",
-        "edit",
-        "forget",
-        "recover",
-        "protect",
-        "erase",
-        "unmask",
-        "history",
-        "conflicts",
-        "conflicts list",
-        "conflicts show",
-        "conflicts settle",
-        "dump",
-        "export",
-        "stack list",
-    ],
-    stacks: &[],
-    context: &[],
-    reveals_nothing: &["stack add"],
-};
+/// Which of this group's commands honour `--stack` and `--context`. Subcommands are listed in the
+/// files that define them.
+pub const HONOURS: &[Honours] = &[
+    Honours {
+        stacks_and_context: &[
+            "load",
+            "list",
+            "show",
+            "edit",
+            "forget",
+            "recover",
+            "protect",
+            "erase",
+            "unmask",
+            "history",
+            "conflicts",
+            "dump",
+            "export",
+        ],
+        ..Honours::NONE
+    },
+    conflicts::HONOURS,
+    stack::HONOURS,
+];

@@ -54,7 +54,8 @@ pub const GROUPS: [Group; 8] = [
     Group { title: "Other programs", add_commands: programs::Command::augment_subcommands },
 ];
 
-pub const HONOURS: [Honours; 7] = [
+/// Every group's lists of the commands that honour `--stack` and `--context`.
+pub const HONOURS: [&[Honours]; 7] = [
     start::HONOURS,
     memories::HONOURS,
     reflection::HONOURS,

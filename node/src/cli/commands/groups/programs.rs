@@ -67,9 +67,13 @@ pub fn run(command: Command, invocation: Invocation) -> Done {
     }
 }
 
-pub const HONOURS: Honours = Honours {
-    stacks_and_context: &["mcp", "hook", "call", "token add"],
-    stacks: &[],
-    context: &[],
-    reveals_nothing: &["disconnect", "token list", "token remove", "completions", "man", "demo"],
-};
+/// Which of this group's commands honour `--stack` and `--context`. Subcommands are listed in the
+/// files that define them.
+pub const HONOURS: &[Honours] = &[
+    Honours {
+        stacks_and_context: &["mcp", "hook", "call"],
+        reveals_nothing: &["disconnect", "completions", "man", "demo"],
+        ..Honours::NONE
+    },
+    token::HONOURS,
+];

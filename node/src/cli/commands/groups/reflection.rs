@@ -63,19 +63,12 @@ pub fn run(command: Command, invocation: Invocation) -> Done {
     }
 }
 
-pub const HONOURS: Honours = Honours {
-    stacks_and_context: &[
-        "why",
-        "orphans",
-        "link",
-        "promote",
-        "anxiety",
-        "process run",
-        "process list",
-        "process accept",
-        "process dismiss",
-    ],
-    stacks: &[],
-    context: &[],
-    reveals_nothing: &[],
-};
+/// Which of this group's commands honour `--stack` and `--context`. Subcommands are listed in the
+/// files that define them.
+pub const HONOURS: &[Honours] = &[
+    Honours {
+        stacks_and_context: &["why", "orphans", "link", "promote", "anxiety"],
+        ..Honours::NONE
+    },
+    answering::process::HONOURS,
+];

@@ -123,9 +123,14 @@ fn run_doctor(invocation: Invocation) -> Done {
     doctor::run(&mut session, invocation.ui)
 }
 
-pub const HONOURS: Honours = Honours {
-    stacks_and_context: &["remember", "search", "import", "status", "connect"],
-    stacks: &["init", "dashboard"],
-    context: &[],
-    reveals_nothing: &["init", "doctor", "connect --list"],
-};
+/// Which of this group's commands honour `--stack` and `--context`. Subcommands are listed in the
+/// files that define them.
+pub const HONOURS: &[Honours] = &[
+    Honours {
+        stacks_and_context: &["remember", "search", "import", "status", "connect"],
+        stacks: &["init", "dashboard"],
+        reveals_nothing: &["init", "doctor"],
+        ..Honours::NONE
+    },
+    connect::HONOURS,
+];

@@ -134,9 +134,18 @@ pub fn run(command: Command, mut invocation: Invocation) -> Done {
     }
 }
 
-pub const HONOURS: Honours = Honours {
-    stacks_and_context: &["ask", "chat"],
-    stacks: &[],
-    context: &["task*", "job*", "script*", "conversation*", "consensus compare"],
-    reveals_nothing: &["model*", "plugin*", "channel telegram-adapter"],
-};
+/// Which of this group's commands honour `--stack` and `--context`. Subcommands are listed in the
+/// files that define them.
+pub const HONOURS: &[Honours] = &[
+    Honours { stacks_and_context: &["ask", "chat"], ..Honours::NONE },
+    answering::HONOURS,
+    answering::channel::HONOURS,
+    answering::message::HONOURS,
+    answering::plugin::HONOURS,
+    identity::task::HONOURS,
+    jobs::HONOURS,
+    jobs::script::HONOURS,
+    jobs::secret::HONOURS,
+    model::HONOURS,
+    world::HONOURS,
+];

@@ -10,7 +10,7 @@ use meshnode_session::Session;
 
 use super::{super::working, Done};
 use crate::{
-    cli::{Ui, text},
+    cli::{Ui, bounds::Honours, text},
     daemon,
 };
 
@@ -46,6 +46,13 @@ Example:
     /// Print one run, with its steps and its diff; `identity show` describes an agent
     Show(ShowRun),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    context: &["agent list"],
+    reveals_nothing: &["agent add", "agent team", "agent retire"],
+    ..Honours::NONE
+};
 
 /// The agent's model tier and model, as far as it has them.
 pub(super) fn describe_model(profile: &Profile) -> String {

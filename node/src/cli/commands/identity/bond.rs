@@ -10,7 +10,7 @@ use meshnode_operations::ops::{
 use meshnode_session::Session;
 
 use super::{Done, read_small};
-use crate::cli::{Ui, help::as_called, text};
+use crate::cli::{Ui, bounds::Honours, help::as_called, text};
 
 const ENTANGLE: &str = "meshnode bond statement | gpg --detach-sign | meshnode bond entangle -";
 
@@ -34,6 +34,9 @@ pub enum Command {
         signature: PathBuf,
     },
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours::NONE;
 
 fn row(snapshot: &SnapshotEntry) -> [String; 5] {
     [

@@ -10,7 +10,7 @@ use meshnode_operations::ops::{
 use meshnode_session::Session;
 
 use super::{Done, fail_on, read_small};
-use crate::cli::{Failure, Ui, text, ui::GOOD};
+use crate::cli::{Failure, Ui, bounds::Honours, text, ui::GOOD};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -50,6 +50,10 @@ pub enum Contact {
     /// Drop one, and its pin
     Remove(RemoveContact),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours =
+    Honours { reveals_nothing: &["did show", "did verify", "did publish"], ..Honours::NONE };
 
 /// A DID as it is, or else the text of the file that is named.
 fn read_peer(typed: String) -> Result<String, Failure> {

@@ -4,7 +4,7 @@ pub mod agent;
 pub mod audit;
 pub mod bond;
 pub mod did;
-mod pgp;
+pub mod pgp;
 pub mod soul;
 pub mod task;
 pub mod vector;
@@ -23,6 +23,7 @@ use meshnode_session::Session;
 use super::Done;
 use crate::cli::{
     Failure, Ui,
+    bounds::Honours,
     files::{read_decoded, read_up_to},
     text,
 };
@@ -58,6 +59,13 @@ pub enum Command {
     #[command(flatten)]
     Vector(vector::Command),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    context: &["identity show"],
+    reveals_nothing: &["identity export-pgp", "identity rotate"],
+    ..Honours::NONE
+};
 
 /// Reads what is to be signed, checked, encrypted or decrypted.
 fn read_data(file: &Path) -> Result<Vec<u8>, Failure> {

@@ -13,7 +13,7 @@ use meshnode_operations::ops::{
 use meshnode_session::Session;
 
 use super::{Done, fail_on, read_data, read_small};
-use crate::cli::{Ui, files::read_decoded, text, ui::GOOD};
+use crate::cli::{Ui, bounds::Honours, files::read_decoded, text, ui::GOOD};
 
 /// The largest message that is read to be decrypted. Armour adds a third to its content.
 const MAX_MESSAGE_BYTES: usize = MAX_DATA_BYTES * 3 / 2;
@@ -82,6 +82,13 @@ Example:
         response: PathBuf,
     },
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    context: &["identity verify", "identity encrypt", "identity check-response"],
+    reveals_nothing: &["identity sign", "identity challenge", "identity respond"],
+    ..Honours::NONE
+};
 
 fn describe(signer: &Signatory) -> String {
     let mut description = match signer.kind {

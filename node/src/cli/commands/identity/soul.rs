@@ -10,7 +10,7 @@ use meshnode_operations::ops::{
 use meshnode_session::Session;
 
 use super::Done;
-use crate::cli::{Ui, text};
+use crate::cli::{Ui, bounds::Honours, text};
 
 /// What souls and skills have in common.
 #[derive(clap::Subcommand)]
@@ -44,6 +44,12 @@ pub enum Command {
     #[command(after_help = "Example:\n  meshnode soul anchor --warmth 7 --phrase \"Start gently\"")]
     Anchor(SetAnchor),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    context: &["skill*", "soul install", "soul list", "soul show", "soul remove"],
+    ..Honours::NONE
+};
 
 fn install(input: InstallBlueprint, session: &mut Session, ui: &mut Ui) -> Done {
     let sort = input.sort;

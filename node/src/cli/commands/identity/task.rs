@@ -9,7 +9,7 @@ use meshnode_proto::EntityId;
 use meshnode_session::Session;
 
 use super::Done;
-use crate::cli::{Ui, commands::Worded, text};
+use crate::cli::{Ui, bounds::Honours, commands::Worded, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -30,6 +30,9 @@ pub enum Command {
     /// Mark one done
     Complete(CompleteTask),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours { context: &["task*"], ..Honours::NONE };
 
 /// `items`, with commas between. An `Option` gives its value, or nothing.
 fn joined(items: impl IntoIterator<Item: ToString>) -> String {

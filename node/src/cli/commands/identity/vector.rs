@@ -13,7 +13,7 @@ use meshnode_operations::ops::{
 use meshnode_session::Session;
 
 use super::Done;
-use crate::cli::{Ui, commands::Worded, text};
+use crate::cli::{Ui, bounds::Honours, commands::Worded, text};
 
 /// The most characters of an input that the history shows.
 const MAX_INPUT_CHARACTERS: usize = 200;
@@ -64,6 +64,13 @@ pub enum Patterns {
     /// Remove one
     Remove(RemovePattern),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours {
+    context: &["identity process", "identity settle"],
+    reveals_nothing: &["identity prove"],
+    ..Honours::NONE
+};
 
 /// Each dimension's name and value, with commas between.
 pub fn spelt(values: &Values) -> String {

@@ -16,7 +16,7 @@ use meshnode_session::Session;
 
 use super::Done;
 use crate::{
-    cli::{Failure, Ui},
+    cli::{Failure, Ui, bounds::Honours},
     daemon,
 };
 
@@ -63,6 +63,9 @@ Examples:
         follow: bool,
     },
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours { context: &["job*"], ..Honours::NONE };
 
 pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {

@@ -12,7 +12,7 @@ use meshnode_operations::ops::{
 use meshnode_session::Session;
 
 use super::Done;
-use crate::cli::{Failure, Ui, files::read_decoded};
+use crate::cli::{Failure, Ui, bounds::Honours, files::read_decoded};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,6 +38,9 @@ Example:
     #[command(visible_alias = "delete")]
     Remove(RemoveScript),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours { context: &["script*"], ..Honours::NONE };
 
 #[derive(clap::Args)]
 pub struct Writing {

@@ -6,7 +6,7 @@ use meshnode_operations::ops::{RemoveSecret, SecretEntry, Secrets, SetSecret};
 use meshnode_session::Session;
 
 use super::Done;
-use crate::cli::{Ui, ui::fill_from_stdin};
+use crate::cli::{Ui, bounds::Honours, ui::fill_from_stdin};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -24,6 +24,9 @@ Example:
     /// Clear one from this device
     Remove(RemoveSecret),
 }
+
+/// Which of this file's subcommands honour `--stack` and `--context`.
+pub const HONOURS: Honours = Honours::NONE;
 
 pub fn run(command: Command, session: &mut Session, ui: &mut Ui) -> Done {
     match command {

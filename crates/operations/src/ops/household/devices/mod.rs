@@ -16,8 +16,8 @@ use meshnode_session::{
 };
 use meshnode_store::View;
 pub use recent::{RecentAction, RecentChange, RecentChanges, UndoOffer};
+pub(super) use removal::RemovalInput;
 pub use removal::{Dependant, Reach, RemoveDevice, Removed};
-pub(super) use removal::{RemovalInput, warn_older_builds};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -15,7 +15,7 @@ use meshnode_store::{Logged, View};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ops::household::quarantine::is_routine;
+use crate::ops::events::adoption::is_routine;
 
 /// In milliseconds, how long a new home may take to receive the household's past.
 const FIRST_SYNC: i64 = HOUR;

@@ -3,22 +3,20 @@
 use std::{collections::BTreeSet, sync::mpsc, thread, time::Duration};
 
 use meshnode_error::Result;
-use meshnode_identity::Alarm;
 use meshnode_memory::local_only::Hold;
 use meshnode_mesh::removal;
 use meshnode_proto::{DeviceId, IdPrefix, Rule, Time, sync::Direction};
 use meshnode_session::{
     Authority, Checked, Effect, Operation, Session, When, moment::NoSuchEvent, names::Names,
 };
-use meshnode_store::{DeviceKey, Moment, Phrase, Position, Removing, View, Writer};
+use meshnode_store::{DeviceKey, ForeignPhrase, Moment, Phrase, Position, Removing, View, Writer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DeviceError, recent::RecentChanges};
 use crate::ops::{
-    doctor::UPGRADE_ALARM,
-    household::{ForeignPhrase, sync_everything},
     identity::rotate_all,
+    joining::sync_everything,
     syncing::{SyncError, Synced, sync::all_backends},
 };
 
@@ -306,21 +304,4 @@ impl Operation for UndoChanges {
     fn run(self, session: &mut Checked<Self>) -> Result<Removed> {
         self.removal.carry_out(session, Some(self.first))
     }
-}
-
-/// Raises an alarm that tells users of the first release to upgrade, if that would misread this
-/// household's removals. It counts only the highest authority's removal of a device, and so errs
-/// where those of two authorities count.
-pub fn warn_older_builds(session: &mut Session) -> Result<()> {
-    let is_due = session.read(|view| {
-        Ok(view.membership.is_member(view.device)
-            && removal::has_double_removal(&view.membership)
-            && Alarm::raised(view)?.iter().all(|alarm| alarm.check != UPGRADE_ALARM))
-    })?;
-    if is_due {
-        let trouble = "a device was removed twice, and this version keeps changes of it that \
-                       should be void; upgrade meshnode on this device";
-        session.write(|writer| Ok(Alarm::set(writer, UPGRADE_ALARM, Some(trouble))?))?;
-    }
-    Ok(())
 }

@@ -96,7 +96,7 @@ impl Operation for Conflicts {
             session.recall_at(request, None, None, |reader| Ok(reader.conflicts()?))?;
         let mut conflicts: Vec<_> =
             of_memories.into_iter().map(|conflict| of_memory(conflict, &names)).collect();
-        conflicts.extend(session.as_agent(of_other_kinds)?);
+        conflicts.extend(session.read_as_agent(of_other_kinds)?);
         Ok(conflicts)
     }
 }

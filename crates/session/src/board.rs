@@ -6,20 +6,26 @@ use meshnode_error::{Class, Explain, Result};
 use meshnode_identity::task::{Priority, Status, Task, Worker};
 use meshnode_memory::{Lens, timestamp};
 use meshnode_proto::{EntityId, IdPrefix, Time};
-use meshnode_session::names::Names;
 use meshnode_store::View;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::names::Names;
+
 /// Why a caller cannot have a task.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum BoardError {
+pub enum BoardError {
     /// No task in view has this id.
     #[error("no task has the id {0}")]
     NoSuchTask(IdPrefix),
     /// Somebody else has the task.
     #[error("task {} is held by {holder}", id.short())]
-    Held { id: EntityId, holder: WorkerEntry },
+    Held {
+        /// The task.
+        id: EntityId,
+        /// Who has it.
+        holder: WorkerEntry,
+    },
 }
 
 impl Explain for BoardError {
@@ -121,13 +127,14 @@ impl TaskEntry {
 }
 
 /// The board, as one caller sees it.
-pub(super) struct Board<'a> {
+pub struct Board<'a> {
     view: &'a View<'a>,
     lens: &'a Lens,
     names: Names,
 }
 
 impl<'a> Board<'a> {
+    /// The board in `view`, as the caller with `lens` sees it.
     pub fn new(view: &'a View<'a>, lens: &'a Lens) -> Result<Self> {
         Ok(Self { view, lens, names: Names::of(view)? })
     }
@@ -206,7 +213,7 @@ impl<'a> Board<'a> {
 }
 
 /// A notice of each claim that was lost on this device: the caller's, and for the owner any agent's.
-pub(crate) fn lost_claims(view: &View, lens: &Lens) -> Result<Vec<String>> {
+pub fn lost_claims(view: &View, lens: &Lens) -> Result<Vec<String>> {
     let board = Board::new(view, lens)?;
     let mut notices = Vec::new();
     for (id, task) in Task::live(view)? {

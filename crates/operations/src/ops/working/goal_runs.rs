@@ -1,5 +1,7 @@
 //! Having the agent work on a goal.
 
+use std::path::PathBuf;
+
 use meshnode_error::Result;
 use meshnode_inference::Tier;
 use meshnode_proto::{IdPrefix, millis::MINUTE};
@@ -8,10 +10,14 @@ use meshnode_world::project::Decision;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
-use super::{GoalEntry, ProjectTerms, Whence, goals::goals_of};
+use super::{Bounds, RunTask, WorkEntry};
 use crate::{
-    entry::{InputError, at_most_one, parsed},
-    ops::{Bounds, Choice, RunTask, WorkEntry},
+    entry::{Entry, InputError, at_most_one, parsed},
+    ops::{
+        Choice,
+        in_directory::InDirectory,
+        world::{GoalEntry, ProjectTerms, Whence, goals_of},
+    },
 };
 
 // The flags of `Bounds` have the same defaults and limit, as a test below checks.
@@ -29,7 +35,7 @@ pub struct RunGoal {
     /// Run the first new goal that has earned autonomy, if that is switched on here
     #[arg(long, conflicts_with = "id")]
     pub earned: bool,
-    /// See [`Bounds`].
+    /// How the run is tested, and how far it may go.
     #[command(flatten)]
     pub bounds: Bounds,
 }
@@ -74,14 +80,29 @@ impl RunGoal {
     }
 }
 
+/// The table's entry for [`RunGoal`].
+pub(crate) fn entry() -> Entry {
+    Entry::making(
+        "code_goal_run",
+        "Have the agent work on a goal of this folder's project. What it writes is tested in a sandbox.",
+        |mut input: SandboxedGoalRun| {
+            let directory = input.directory.take();
+            InDirectory { directory, operation: RunGoal::from(input) }
+        },
+    )
+}
+
 /// A [`RunGoal`] as JSON gives it. Only the command line can skip the sandbox.
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct SandboxedGoalRun {
+struct SandboxedGoalRun {
     /// The goal's id, or its first digits
     id: Option<IdPrefix>,
     /// Run the first new goal that has earned autonomy, if that is switched on here
     #[serde(default)]
     earned: bool,
+    /// A folder of the project [default: the caller's own]
+    #[schemars(extend("x-path" = true, "x-keeps-empty" = true))]
+    directory: Option<PathBuf>,
     /// The shell command that tests the work [default: the one from `code_project_set`, or the usual one]
     test: Option<String>,
     /// The longest that it may take, such as 30m [default: 10m]

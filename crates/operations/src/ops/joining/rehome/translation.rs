@@ -1,6 +1,8 @@
-//! Putting a former household's ids and names into the new one's terms.
+//! Putting a former household's ids and names into the new household's terms.
 //!
 //! This works on CBOR and knows no rule's shape, so a new kind or local record needs nothing here.
+//!
+//! This is part of *rehoming*: moving a device's data into the household that the device joins.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +11,7 @@ use meshnode_error::Result;
 use meshnode_proto::{DeviceId, EntityId, EventId, PublicKey, cbor};
 use serde::Serialize;
 
-/// What changes its id or its name on the way.
+/// The ids and names that differ between the former household and the new household.
 pub(super) struct Translation {
     /// The device that this home was.
     pub former_device: DeviceId,
@@ -25,7 +27,7 @@ pub(super) struct Translation {
     pub names: BTreeMap<(Named, String), String>,
 }
 
-/// The things that others refer to by name.
+/// The sorts of thing that entities and records refer to by name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Named {
     Agent,
@@ -36,7 +38,7 @@ pub(super) enum Named {
 /// How the data of one entity or record is translated.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Options<'a> {
-    /// Its own name, if that changes.
+    /// The entity's or record's new name, if its name changes.
     pub name: Option<&'a str>,
     /// Whether the other devices become this one too. This device signs all events again, so a
     /// rule that compares a device with its event's author needs that.

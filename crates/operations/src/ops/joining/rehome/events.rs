@@ -1,4 +1,6 @@
 //! Writing one entity's events again, each with its time, its trigger and its place in the history.
+//!
+//! This is part of *rehoming*: moving a device's data into the household that the device joins.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,7 +32,7 @@ const STATE_MAY_DIFFER: [&str; 4] = [Bond::NAME, Job::NAME, Stack::NAME, Task::N
 struct Event {
     id: EventId,
     header: Header,
-    /// There is none if it is void, or was never received.
+    /// The body is missing if the event is void, or if the body was never received.
     body: Option<Body>,
 }
 
@@ -59,7 +61,7 @@ impl History {
     }
 }
 
-/// Writes `entity` in the new household, and says whether it came out as it was.
+/// Writes `entity` in the new household, and returns whether its state came out the same.
 pub fn carry(former: &View, entity: &Entity, plan: &mut Plan, writer: &mut Writer) -> Result<bool> {
     let history = History::of(former, entity)?;
     let id = plan.translation.entity(entity.id);
@@ -126,7 +128,8 @@ fn events_by_time(
 struct Copier<'a> {
     id: EntityId,
     options: Options<'a>,
-    /// Its events in the new household that are not yet matched to a former one, the last first.
+    /// The entity's events in the new household that are not yet matched to a former event, the
+    /// last first.
     present: BTreeMap<(Time, String), Vec<EventId>>,
     /// For each former event, its copy, or else the copies of its parents.
     stand_ins: BTreeMap<EventId, BTreeSet<EventId>>,

@@ -3,6 +3,8 @@
 //! By default an entity keeps its id, or gets the new household's id for the same name. If the
 //! household has an entity of that id, the two merge as if two devices had been apart. This file
 //! has the exceptions, in which a merge would override the household or lose something.
+//!
+//! This is part of *rehoming*: moving a device's data into the household that the device joins.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,18 +25,18 @@ use super::{
     translation::{Named, Options, Translation, untyped},
 };
 
-/// These describe the former household's devices, and none of those is a member here.
+/// These kinds describe the former household's devices, and none of those devices is a member here.
 pub(super) const STAY_BEHIND: [&str; 3] = [Device::NAME, Alarm::NAME, Roster::NAME];
 /// The entities of these kinds are made anew, since their events would take the place of the
 /// household's default agent and current keys.
 pub(super) const MADE_ANEW: [&str; 2] = [Agent::NAME, Key::NAME];
 
-/// Where everything goes.
+/// Where each entity of the former household goes.
 pub(super) struct Plan {
     pub translation: Translation,
     /// The entities whose events are not written again.
     pub omitted: BTreeSet<EntityId>,
-    /// New names for the entities whose own are taken.
+    /// New names for the entities whose own names are taken.
     pub renamed: BTreeMap<EntityId, String>,
     /// For each agent, stack and project here, its former id.
     pub owners: BTreeMap<EntityId, EntityId>,
@@ -76,7 +78,7 @@ impl Plan {
 }
 
 impl Planner<'_> {
-    /// The former default agent becomes the household's. The others go by their names.
+    /// The former default agent becomes the household's. Other agents are matched by name.
     fn place_agents(&mut self, writer: &mut Writer) -> Result<()> {
         let household = Agent::all(writer)?;
         for (rank, (former_id, agent)) in Agent::all(self.former)?.into_iter().enumerate() {
@@ -203,7 +205,7 @@ impl Planner<'_> {
         Ok(if is_erased || own == as_imported(view, held)? { held.id } else { entity.id })
     }
 
-    /// The household has a script, contact or blueprint of the same name, and keeps that.
+    /// The household has a script, contact or blueprint of the same name, and keeps its own.
     fn place_namesake(
         &mut self,
         entity: &Entity,
@@ -242,7 +244,7 @@ impl Planner<'_> {
         unreachable!("a log holds fewer names than there are numbers")
     }
 
-    /// Whether another entity that is on its way has this name already.
+    /// Whether another entity of the former household has this name already.
     fn former_has(&self, name: &Name) -> bool {
         let of_that_kind = self.names.iter().filter(|(_, other)| other.kind == name.kind);
         let mut others = of_that_kind.filter_map(|(id, _)| self.translated_name(*id));

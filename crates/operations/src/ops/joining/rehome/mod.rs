@@ -1,4 +1,4 @@
-//! Becoming a member, and bringing along all that the home already had.
+//! Rehoming: a home becomes a member of another household, and brings along all that it already had.
 //!
 //! A home that changes its household goes through these steps. Each leaves a whole home behind it,
 //! and the next sync goes on from there.
@@ -11,6 +11,7 @@
 
 mod contents;
 mod events;
+mod luggage;
 mod names;
 mod plan;
 mod records;

@@ -1,21 +1,27 @@
-//! The device's local records. Each comes along unless it is named here.
+//! What becomes of the device's local records. Each record is kept, with its ids and names
+//! translated, unless [`drop_stale`] deletes it.
+//!
+//! This is part of *rehoming*: moving a device's data into the household that the device joins.
 
 use meshnode_error::Result;
-use meshnode_mesh::{Backend, Use};
-use meshnode_store::{Home, Writer};
+use meshnode_identity::challenge::CHALLENGES_SPACE;
+use meshnode_mesh::{
+    ADDRESSES_SPACE, Backend, PEERS_SPACE, Use, VAULT_KEEPERS_SPACE, VAULTS_PUSHED_SPACE,
+};
+use meshnode_session::kept_phrase;
+use meshnode_store::{Home, INCIDENTS_SPACE, TROUBLE_SPACE, Writer};
 
 use super::translation::{Options, Translation};
-use crate::ops::household::phrase;
 
 /// The spaces whose records tell of the former household's devices, or of its log as it was here.
 const OF_THE_HOUSEHOLD: [&str; 7] = [
-    "peers",
-    "addresses",
-    "vault keepers",
-    "vaults pushed",
-    "undelivered",
-    "incidents",
-    "challenges",
+    PEERS_SPACE,
+    ADDRESSES_SPACE,
+    VAULT_KEEPERS_SPACE,
+    VAULTS_PUSHED_SPACE,
+    TROUBLE_SPACE,
+    INCIDENTS_SPACE,
+    CHALLENGES_SPACE,
 ];
 
 /// Deletes the records that would be wrong in another household.
@@ -26,10 +32,10 @@ pub(super) fn drop_stale(writer: &Writer, home: &Home) -> Result<()> {
     for backend in Backend::all(writer, Use::Sync)? {
         backend.forget_files(writer, home)?;
     }
-    phrase::discard(writer)
+    kept_phrase::discard(writer)
 }
 
-/// Puts the new ids and names into the others.
+/// Puts the new ids and names into the local records that are kept.
 pub(super) fn translate(writer: &Writer, translation: &Translation) -> Result<()> {
     for space in writer.local_spaces()? {
         for (name, former) in writer.locals::<ciborium::Value>(&space)? {

@@ -1,22 +1,21 @@
 //! A whole sync: completing a join, trading events, and the upkeep that new events call for.
 
+use meshnode_consciousness::delivery::drop_erased_envelopes;
 use meshnode_error::Result;
 use meshnode_proto::sync::Direction;
-use meshnode_session::{Authority, Checked, Effect, Operation, Session, keep_keys, names::Names};
+use meshnode_session::{
+    Authority, Checked, Effect, Operation, Session, board::lost_claims, keep_keys, names::Names,
+};
 use meshnode_store::View;
 
 use super::{
-    devices::warn_older_builds,
     join::{self, JoinProgress},
+    older_builds::warn_older_builds,
     rehome,
 };
-use crate::ops::{
-    drop_erased_envelopes,
-    identity::lost_claims,
-    syncing::{
-        SyncError, Synced,
-        sync::{all_backends, finish_erases, let_go_of_erased},
-    },
+use crate::ops::syncing::{
+    SyncError, Synced,
+    sync::{all_backends, finish_erases, let_go_of_erased},
 };
 
 /// Pulls from every backend and live device, pushes to them all, or both in that order.

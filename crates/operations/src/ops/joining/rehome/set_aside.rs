@@ -1,4 +1,6 @@
-//! Changes that wait in local records until the household's own have arrived.
+//! Changes that wait in local records until the household's first agent has arrived.
+//!
+//! This is part of *rehoming*: moving a device's data into the household that the device joins.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,13 +13,14 @@ use meshnode_session::Session;
 use meshnode_store::{View, Writer};
 use serde::{Deserialize, Serialize};
 
-use crate::ops::{household::quarantine, identity::moving::Luggage};
+use super::luggage::Luggage;
+use crate::ops::events::adoption;
 
 /// The local records of what is still to be written again.
 const CARRIED: &str = "carried";
 
-/// A change that waits. Only the last variant is still made. The others are what the first release
-/// left in a home that it had not finished moving to another household.
+/// A change that waits. Only the last variant is still made. The earlier variants are what the
+/// first release left in a home that it had not finished moving to another household.
 #[derive(Serialize, Deserialize)]
 enum Carried {
     /// Another household's stacks, each with its projects, and some of their exported lines. No
@@ -27,7 +30,7 @@ enum Carried {
         stacks: BTreeMap<String, BTreeSet<String>>,
         lines: Vec<String>,
     },
-    /// All else that its agents had.
+    /// Everything else that the former household's agents had.
     Agents(Box<Luggage>),
     /// This device's jobs, with the scripts and its secrets.
     Jobs(Bundle),
@@ -79,7 +82,7 @@ fn write_one(writer: &mut Writer, carried: Carried, first_agent: EntityId) -> Re
     let events_before = writer.event_count();
     match carried {
         Carried::VoidEventsOf(device) => {
-            let adopted = quarantine::adopt(writer, |_, header| header.author == device)?;
+            let adopted = adoption::adopt(writer, |_, header| header.author == device)?;
             Ok(adopted.len() as u64)
         }
         Carried::Agents(luggage) => {

@@ -1,4 +1,6 @@
-//! Every kind and local record comes along, whichever the registry has.
+//! Tests that every kind in the registry, and every local record, reaches the new household.
+//!
+//! This is part of *rehoming*: moving a device's data into the household that the device joins.
 
 use std::collections::BTreeSet;
 

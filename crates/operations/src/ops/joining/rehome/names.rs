@@ -1,7 +1,10 @@
 //! Finding the name from which an entity's id was made.
 //!
-//! Such an id is a hash under the household's key, so the new household has another for the same
-//! name. The log does not record names. They are guessed, and the hash shows which guess is right.
+//! Such an id is a hash under the household's key, so the new household has another id for the same
+//! name. The log does not record names, so they are guessed, and the hash shows which guess is
+//! right.
+//!
+//! This is part of *rehoming*: moving a device's data into the household that the device joins.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,12 +30,12 @@ pub(super) const CONVERSATION: &str = "conversation";
 pub(super) struct Name {
     pub kind: String,
     pub value: Value,
-    /// Whether it is one that can be used again after an erasure.
+    /// Whether the name can be used again after an erasure.
     is_reusable: bool,
 }
 
 impl Name {
-    /// The id that the household of `view` has for it.
+    /// The id that the household of `view` has for this name.
     pub fn id_in(&self, view: &View) -> Result<EntityId> {
         let key = &view.membership.charter().expect("no home is made without the charter").id_key;
         if !self.is_reusable {
@@ -49,7 +52,7 @@ impl Name {
     }
 }
 
-/// The names of the entities of `view` whose ids were made from one.
+/// The names of the entities of `view` whose ids were made from a name.
 pub(super) fn find(view: &View) -> Result<BTreeMap<EntityId, Name>> {
     let mut guesses = Guesses { view, right: BTreeMap::new() };
     guesses.try_owners()?;

@@ -1,4 +1,7 @@
-//! Bringing all that a former home holds into the new household, in one transaction.
+//! Copying a former home's entities, keys and local records into the new household, in one
+//! transaction.
+//!
+//! This is part of *rehoming*: moving a device's data into the household that the device joins.
 
 use meshnode_error::Result;
 use meshnode_identity::{
@@ -11,8 +14,8 @@ use meshnode_store::{DeviceKey, View, Writer};
 
 use super::{events, plan::Plan, records, translation::Named};
 
-/// Writes it all, and gives the entities that did not come out as they were. `keys` are the
-/// former home's.
+/// Writes the contents of the `former` home, whose device keys are `keys`, into the new household.
+/// Returns the entities whose states came out differently.
 pub fn carry(former: &View, keys: &[DeviceKey], writer: &mut Writer) -> Result<Vec<EntityId>> {
     let mut personas = Vec::new();
     for (agent, _) in Agent::all(writer)? {
@@ -47,7 +50,8 @@ pub fn carry(former: &View, keys: &[DeviceKey], writer: &mut Writer) -> Result<V
     Ok(differing)
 }
 
-/// What the household had said of its own agent stands, and the joiner's fills the gaps.
+/// Restores what the household had set in its own agent's persona. The joining device's persona
+/// only fills the gaps.
 fn restore_persona(writer: &mut Writer, agent: EntityId, before: Persona) -> Result<()> {
     let merged = Persona::of(writer, agent)?;
     let retired = before.profile.retired.or(merged.profile.retired.map(|_| false));
