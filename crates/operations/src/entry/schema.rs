@@ -62,7 +62,6 @@ fn shortened(property: &Json) -> Json {
         short["default"] = default.clone();
     }
     match property["format"].as_str() {
-        Some("uint8") => short[UNSIGNED_MAX] = u8::MAX.into(),
         Some("uint32") => short[UNSIGNED_MAX] = u32::MAX.into(),
         Some("uint" | "uint64") => short[UNSIGNED_MAX] = u64::MAX.into(),
         _ => {}
