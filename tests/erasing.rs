@@ -221,7 +221,7 @@ fn the_git_mirror_lets_go_after_the_week_also_of_a_late_device_s_seeds() {
 
     // This time the desktop hears only after the laptop has ended the week.
     laptop.ok(&["erase", &second, "--yes"]);
-    laptop.ok(&["erase", "--confirm"]);
+    laptop.ok(&["erase", "--confirm", "--context", "work"]);
     laptop.remember("still syncing");
     settle(&[&desktop, &laptop]);
     assert!(!can_read_in(&laptop, "git", "7731zzkq"));

@@ -391,3 +391,20 @@ fn so_is_one_that_also_answers_every_acknowledgement() {
     });
     assert!(model.count() <= 120);
 }
+
+#[test]
+fn the_flags_that_the_daemon_was_started_with_bring_no_project_into_its_replies() {
+    let world = World::new();
+    let laptop = world.founder("laptop");
+    let project = world.path("orchard");
+    fs::create_dir(&project).unwrap();
+    laptop.ok(&["stack", "add", "orchard", "--project", project.to_str().unwrap()]);
+    laptop.ok(&["remember", "zqcanary boiler of the orchard", "--stack", "orchard"]);
+    laptop.remember("The boiler at home is a BX-20417");
+    let model = laptop.answering(&[]);
+
+    let _daemon = laptop.daemon_with(&["--listen", QUIC, "--no-mdns", "--all-stacks"]);
+    laptop.ok(&["message", "send", "assistant", "Which boiler?", "--wait"]);
+    let heard = json!(model.heard()).to_string();
+    assert!(heard.contains("BX-20417") && !heard.contains("zqcanary"), "{heard}");
+}

@@ -106,7 +106,13 @@ pub(crate) fn run_until(
     mode: Mode,
     until: impl AsyncFnOnce(&Shared) -> Result<()>,
 ) -> Result<File> {
-    let daemon = Caller { front: "daemon".to_owned(), ..session.caller().clone() };
+    // Where the daemon was started, and with which flags, must not bring projects into its replies.
+    let daemon = Caller {
+        front: "daemon".to_owned(),
+        all_stacks: false,
+        directory: None,
+        ..session.caller().clone()
+    };
     session.acting_as(daemon, |session| run_as_daemon(session, flags, mode, until))
 }
 

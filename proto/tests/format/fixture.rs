@@ -25,15 +25,6 @@ pub fn admit(household: HouseholdId, by: &SigningKey, key: &SigningKey, name: &s
     Certificate::issue(household, by, NOW, Statement::Admission(admission))
 }
 
-/// The neutral point as a key, and a signature that holds under it for any message, by ZIP-215.
-pub fn weak_key_and_signature() -> (PublicKey, Signature) {
-    let mut key = PublicKey([0; 32]);
-    key.0[0] = 1;
-    let mut signature = Signature([0; 64]);
-    signature.0[0] = 1;
-    (key, signature)
-}
-
 impl Fixture {
     pub fn new() -> Self {
         let root = Root::from_entropy(&[0; 32]);

@@ -7,3 +7,4 @@ mod refused;
 mod removals;
 mod tampering;
 mod vectors;
+mod weak_key;

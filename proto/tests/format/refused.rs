@@ -6,7 +6,10 @@ use meshnode_proto::{
     RawEvent, Signature, SigningKey, Statement, cbor,
 };
 
-use crate::fixture::{Fixture, NOW, admit, weak_key_and_signature};
+use crate::{
+    fixture::{Fixture, NOW, admit},
+    weak_key::weak_key_and_signature,
+};
 
 /// Each fault's name, and its proof.
 pub fn proofs(f: &Fixture) -> Vec<(&'static str, Vec<u8>)> {

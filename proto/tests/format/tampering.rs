@@ -8,7 +8,10 @@ use proptest::{
 };
 use rand::{SeedableRng, rngs::StdRng};
 
-use crate::fixture::{Fixture, NOW, admit, weak_key_and_signature};
+use crate::{
+    fixture::{Fixture, NOW, admit},
+    weak_key::weak_key_and_signature,
+};
 
 fn is_genuine_event(bytes: &[u8]) -> bool {
     cbor::decode::<RawEvent>(bytes)

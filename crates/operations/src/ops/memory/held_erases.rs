@@ -82,6 +82,7 @@ fn confirm(session: &mut Session, phrase: Option<Phrase>) -> Result<(usize, Sync
 impl Operation for ConfirmErases {
     const AUTHORITY: Authority = Authority::Owner;
     const EFFECT: Effect = Effect::Changes;
+    const SCOPING: Scoping = Scoping::RevealsNothing;
     type Output = (usize, Synced);
 
     fn run(self, session: &mut Checked<Self>) -> Result<(usize, Synced)> {
@@ -92,6 +93,7 @@ impl Operation for ConfirmErases {
 impl Operation for ConfirmWithPhrase {
     const AUTHORITY: Authority = Authority::Owner;
     const EFFECT: Effect = Effect::Changes;
+    const SCOPING: Scoping = Scoping::RevealsNothing;
     type Output = (usize, Synced);
 
     fn run(self, session: &mut Checked<Self>) -> Result<(usize, Synced)> {
@@ -112,7 +114,6 @@ pub(super) struct Confirmed {
 impl Operation for ConfirmAndCount {
     const AUTHORITY: Authority = ConfirmErases::AUTHORITY;
     const EFFECT: Effect = ConfirmErases::EFFECT;
-    const SCOPING: Scoping = ConfirmErases::SCOPING;
     type Output = Confirmed;
 
     fn run(self, session: &mut Checked<Self>) -> Result<Confirmed> {
