@@ -1,8 +1,8 @@
 //! One small household with fixed keys: the root admits a laptop, which admits a desktop.
 
 use meshnode_proto::{
-    Admission, Body, Certificate, Charter, EntityId, Event, Header, HouseholdId, Membership,
-    PublicKey, Root, Salt, Signature, SigningKey, Statement, Time, VERSION, cbor,
+    Admission, Body, Certificate, Charter, EntityId, Event, Header, HouseholdId, Membership, Root,
+    Salt, SigningKey, Statement, Time, VERSION, cbor,
     fold::{Fold, Rules},
 };
 
