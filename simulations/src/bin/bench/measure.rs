@@ -135,6 +135,9 @@ impl Bench {
 /// Runs a program that must succeed, and returns its cost and its standard output.
 #[expect(clippy::disallowed_methods, reason = "this measures real time")]
 pub fn measure(command: &mut Command) -> (Cost, String) {
+    // Notes such as "20 more not shown" would break up the tables, so they are shown only on failure.
+    let notes = tempfile::NamedTempFile::new().unwrap();
+    command.stderr(notes.reopen().unwrap());
     let start = Instant::now();
     let mut child = command
         .stdin(Stdio::null())
@@ -143,7 +146,7 @@ pub fn measure(command: &mut Command) -> (Cost, String) {
         .expect("the program should be built");
     let out = io::read_to_string(child.stdout.take().unwrap()).unwrap();
     let used = child.wait4().unwrap();
-    assert!(used.status.success(), "{command:?} failed");
+    assert!(used.status.success(), "{command:?} failed: {}", fs::read_to_string(&notes).unwrap());
     (
         Cost {
             wall: start.elapsed(),
