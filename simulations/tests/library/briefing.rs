@@ -256,3 +256,26 @@ fn a_text_that_was_imported_many_times_is_loaded_once_unless_it_says_more() {
     assert!(brief.text.contains(r#""Fed the cat" reason "hungry""#));
     assert_eq!((brief.memories.len(), brief.left_out), (2, Default::default()));
 }
+
+#[test]
+fn a_checkpoint_saved_at_the_very_place_that_another_was_given_comes_after_it() {
+    let mut has_met_the_tie = false;
+    // Each look at the clock moves it on, so the last save is begun at several moments.
+    for millis_early in 0..8 {
+        let (household, [mut a]) = household();
+        a.add(Kind::Checkpoint, "First", &[]);
+        // A slow clock's checkpoint is placed at the next whole second.
+        a.set_skew(-7 * DAY);
+        a.add(Kind::Checkpoint, "Slow", &[]);
+        a.set_skew(0);
+
+        let now = household.now().0;
+        let next_second = (now / 1000 + 1) * 1000;
+        household.wait(next_second - now - millis_early);
+        let last = a.add(Kind::Checkpoint, "Last", &[]);
+        has_met_the_tie |= a.memory(last).unwrap().time.0 == next_second;
+        let brief = load(&mut a, 2000, None).text;
+        assert!(brief.contains("Last"), "{millis_early}: {brief}");
+    }
+    assert!(has_met_the_tie);
+}

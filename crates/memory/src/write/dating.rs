@@ -35,13 +35,17 @@ impl Author<'_, '_> {
     pub(super) fn place_after_known_checkpoints(&self, new: &mut Memory) -> Result<()> {
         let stack = stack_key(new.stack);
         let mut latest = new.time;
+        let mut would_lose_a_tie = false;
         self.reader().cards(|card| {
             let is_rival = card.kind() == Kind::Checkpoint && card.stack() == stack;
             if is_rival && card.claimed_place() < new.time.plus(YEAR) {
                 latest = latest.max(card.claimed_place());
+                // At one place, a checkpoint that was given its position sorts last.
+                let was_placed = card.claimed_place() > card.time();
+                would_lose_a_tie |= was_placed && card.claimed_place() == new.time;
             }
         })?;
-        if latest > new.time {
+        if latest > new.time || would_lose_a_tie {
             // A checkpoint's position is its place in seconds. See `Card::claimed_place`.
             let seconds = (latest.0 / 1000 + 1).min(u32::MAX.into());
             new.put(Field::Position, Some(Value::Number(seconds)));
